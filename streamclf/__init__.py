@@ -1,0 +1,33 @@
+"""An online text classifier that learns from Redis streams."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from streamclf.errors import InputError, ModelFileError, StreamclfError
+from streamclf.results import Explanation, Prediction
+
+if TYPE_CHECKING:
+    from streamclf.client import AsyncClient, Client
+    from streamclf.models import KNN, Classifier, NaiveBayes
+
+__all__ = [
+    "KNN",
+    "AsyncClient",
+    "Classifier",
+    "Client",
+    "Explanation",
+    "InputError",
+    "ModelFileError",
+    "NaiveBayes",
+    "Prediction",
+    "StreamclfError",
+]
+
+# Imported on first use, so that a client never loads numba and a model never loads redis.
+_HOMES = {"AsyncClient": "client", "Client": "client", "Classifier": "models", "KNN": "models", "NaiveBayes": "models"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,7 @@
+"""The largest inputs that streamclf takes. They are part of the learning algorithm: replicas must agree on them."""
+
+MAX_TEXT_BYTES = 1 << 20
+MAX_LABEL_LENGTH = 256
+MAX_ID_LENGTH = 256
+MAX_DIMENSIONS = 4096
+MAX_MAGNITUDE = 1e15  # Of a vector's values, so that squared distances stay finite in float32.

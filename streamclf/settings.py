@@ -1,0 +1,38 @@
+"""What shapes a model. Settings are stored with it, so that every replica learns the same thing."""
+
+from typing import Annotated, Literal, Self
+
+import msgspec
+from msgspec import Meta
+
+from streamclf.errors import InputError
+
+ALGORITHM = 1  # Covers the feature scheme, the arithmetic and the limits.
+
+Method = Literal["blend", "bayes", "knn"]
+
+# These can change on a trained model. The others need retraining.
+ADJUSTABLE = ("min_confidence", "capacity", "memory_bytes", "max_features", "max_labels")
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The settings of one model. `changed` is the way to make them from users' input."""
+
+    method: Annotated[Method, Meta(description="The blend, or Naive Bayes or the kNN memory alone.")] = "blend"
+    encoder: Annotated[str, Meta(description="A sentence encoder: a Hugging Face name or a folder.")] = ""
+    min_confidence: Annotated[float, Meta(ge=0, le=1, description="Abstain below this confidence.")] = 0.0
+    capacity: Annotated[int, Meta(ge=1, le=10_000_000, description="Examples that the memory holds.")] = 50_000
+    memory_bytes: Annotated[int, Meta(ge=1 << 16, le=1 << 32, description="The memory's byte budget.")] = 128 << 20
+    max_features: Annotated[int, Meta(ge=1000, le=100_000_000, description="Prune rare features past this.")] = (
+        2_000_000
+    )
+    max_labels: Annotated[int, Meta(ge=2, le=10_000, description="Reject new labels past this.")] = 1000
+    encoder_digest: Annotated[str, Meta(description="The encoder's fingerprint, set when it first loads.")] = ""
+    algorithm: Annotated[int, Meta(description="The version of the learning algorithm.")] = ALGORITHM
+
+    def changed(self, **changes: object) -> Self:
+        """A checked copy with some values replaced. Numbers may be given as strings."""
+        try:
+            return msgspec.convert(msgspec.structs.asdict(self) | changes, type(self), strict=False)
+        except msgspec.ValidationError as error:
+            raise InputError(f"Bad setting: {str(error).replace('$.', '')}.", "bad_setting") from None

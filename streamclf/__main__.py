@@ -1,0 +1,3 @@
+from streamclf.cli import main
+
+main(prog_name="streamclf")

@@ -1,0 +1,72 @@
+"""The `streamclf` command. A subcommand is imported only when it runs, so that help comes at once."""
+
+import errno
+import logging
+from importlib import import_module
+
+import click
+
+from streamclf.cli.terminal import LogFormatter, printable
+from streamclf.errors import StreamclfError
+
+# Name: (module, function, summary), in the order in which a newcomer needs them.
+_COMMANDS = {
+    "demo": ("demo", "demo", "Watch a model learn, on a throwaway Redis."),
+    "eval": ("evaluate", "evaluate", "Measure how well a model learns a file. Needs no Redis."),
+    "worker": ("worker", "worker", "Learn from the train stream and answer the predict stream."),
+    "train": ("train", "train", "Teach the model the labelled rows of a file."),
+    "predict": ("predict", "predict", "Label a text, or every row of a file."),
+    "status": ("admin", "status", "Show what the model has learnt, its workers and its backlog."),
+    "serve": ("serve", "serve", "Serve the HTTP API, the metrics and the dashboard."),
+    "config": ("admin", "config", "Show or change the model's settings."),
+    "export": ("admin", "export", "Write the model, or its remembered examples, to a file."),
+    "import": ("admin", "import_", "Replace the model with a saved one."),
+    "rollback": ("admin", "rollback", "Return to a snapshot, or drop a stretch of the training log."),
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, function, _ = _COMMANDS[cmd_name]
+        command: click.Command = getattr(import_module(f"{__name__}.{module}"), function)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, _, summary) in _COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except StreamclfError as error:
+            raise click.ClickException(printable(error)) from None
+        except OSError as error:
+            if error.errno == errno.EPIPE:  # Click ends quietly when `| head` has seen enough.
+                raise
+            reason = f"{error.filename}: {error.strerror}." if error.filename else error
+            raise click.ClickException(printable(reason)) from None
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="""\b
+Examples:
+  streamclf demo
+  streamclf eval tickets.xlsx
+  streamclf worker &
+  streamclf train tickets.xlsx
+  streamclf predict "my card was declined"
+""",
+)
+@click.version_option(package_name="streamclf", message="%(package)s %(version)s")
+def main() -> None:
+    """An online text classifier that learns from Redis streams."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(LogFormatter())
+    logging.basicConfig(handlers=[handler])

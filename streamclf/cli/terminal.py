@@ -1,0 +1,41 @@
+"""Printing. Users' text passes through `printable`, so that it cannot move the cursor or pose as our output."""
+
+import logging
+import re
+from collections.abc import Iterable, Sequence
+
+# Controls, line separators, overrides of the writing direction, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(value: object) -> str:
+    """The value on one line, with whatever a terminal would obey spelt out as an escape."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(value))
+
+
+def percent(rate: float | None) -> str:
+    return "-" if rate is None else f"{rate:.1%}"
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print aligned columns, wide scripts included. A heading that starts with `>` aligns its column right."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, show_header=any(heading.lstrip(">") for heading in headings))
+    for heading in headings:
+        table.add_column(Text(heading.lstrip(">")), justify="right" if heading[:1] == ">" else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    console = Console()
+    if not console.is_terminal:
+        console.width = 10_000  # In a pipe, a row stays on one line.
+    console.print(table)
+
+
+class LogFormatter(logging.Formatter):
+    """Log messages may quote users' text too."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return printable(super().formatMessage(record))

@@ -12,13 +12,14 @@ from streamclf.settings import Settings
 Command = Callable[..., Any]
 
 _DERIVED = ("encoder_digest", "algorithm")  # Settings that no user sets.
-_METAVARS = {inspect.IntType: "N", inspect.FloatType: "NUMBER", inspect.StrType: "NAME"}
+_METAVARS: dict[type, str] = {inspect.IntType: "N", inspect.FloatType: "NUMBER", inspect.StrType: "NAME"}
 
 
 def option(flag: str, *names: str, **attributes: Any) -> Callable[[Command], Command]:
     """A click option that can also be given by its variable: STREAMCLF_REDIS_URL for --redis-url."""
     variable = "STREAMCLF_" + flag.removeprefix("--").replace("-", "_").upper()
-    return click.option(flag, *names, envvar=variable, show_envvar=True, **({"show_default": True} | attributes))
+    attributes.setdefault("show_default", True)
+    return click.option(flag, *names, envvar=variable, show_envvar=True, **attributes)
 
 
 def redis_options(command: Command) -> Command:

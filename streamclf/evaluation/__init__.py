@@ -1,0 +1,1 @@
+"""How well a model learns: each row is predicted, then learnt."""

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from sklearn import metrics
+from sklearn.calibration import calibration_curve
+
+from streamclf.evaluation import scores
+
+
+@pytest.fixture(params=range(5))
+def random(request):
+    return np.random.default_rng(request.param)
+
+
+def test_label_scores_equal_scikit_learns(random):
+    truth = random.choice(list("abcde"), 60).tolist()
+    guesses = random.choice(list("abcdf-"), 60).tolist()  # e is never predicted, f never true, - an abstention.
+    predicted = [None if guess == "-" else guess for guess in guesses]
+    labels = list("abcdef")
+
+    assert scores.accuracy(truth, predicted) == pytest.approx(metrics.accuracy_score(truth, guesses))
+    expected_f1 = metrics.f1_score(truth, guesses, labels=labels, average="macro", zero_division=0)
+    assert scores.macro_f1(truth, predicted) == pytest.approx(expected_f1)
+
+    ours = scores.label_scores(truth, predicted)
+    precision, recall, _, support = metrics.precision_recall_fscore_support(
+        truth, guesses, labels=labels, zero_division=np.nan
+    )
+    table = np.array([(ours[label].precision, ours[label].recall, ours[label].support) for label in labels], float)
+    np.testing.assert_allclose(table, np.column_stack([precision, recall, support]))
+
+    matrix = metrics.confusion_matrix(truth, guesses, labels=labels)
+    mistakes = {(labels[i], labels[j]): n for (i, j), n in np.ndenumerate(matrix) if n and i != j}
+    assert {(c.label, c.predicted): c.count for c in scores.confusions(truth, predicted)} == mistakes
+
+
+def test_log_loss_equals_scikit_learns(random):
+    probabilities = random.dirichlet(np.ones(4), 100)
+    truth = random.integers(4, size=100)
+    assert scores.log_loss(probabilities[np.arange(100), truth]) == pytest.approx(
+        metrics.log_loss(truth, probabilities)
+    )
+
+
+def test_calibration_equals_scikit_learns(random):
+    confidences = np.append(random.uniform(0.3, 1, 200), [0.0, 0.5, 1.0])
+    correct = random.random(203) < confidences**2
+    bins = scores.calibration(confidences, correct)
+    np.testing.assert_allclose(
+        [[b.accuracy for b in bins], [b.confidence for b in bins]], calibration_curve(correct, confidences, n_bins=10)
+    )
+
+
+def test_calibration_error_weighs_bins_by_their_answers():
+    confidences, correct = [0.95, 0.95, 0.95, 0.55], [True, True, True, False]
+    assert scores.calibration_error(confidences, correct) == pytest.approx((3 * 0.05 + 0.55) / 4)
+
+
+def test_a_label_with_no_probability_costs_a_finite_loss():
+    assert np.isfinite(scores.log_loss([0.0, 1.0]))

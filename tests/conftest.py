@@ -1,0 +1,44 @@
+import pytest
+
+import streamclf
+from tests.servers import RedisServer
+
+
+@pytest.fixture(scope="session")
+def shared_server(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis"), "--save", "") as server:
+        yield server
+
+
+@pytest.fixture
+def redis_server(shared_server):
+    """An empty server. Tests that restart or reconfigure one start their own."""
+    with shared_server.connect() as connection:
+        connection.flushall()
+    return shared_server
+
+
+@pytest.fixture
+def redis_url(redis_server):
+    return redis_server.url
+
+
+@pytest.fixture
+def raw(redis_server):
+    """A plain Redis client, such as a program in any language would use."""
+    with redis_server.connect() as connection:
+        yield connection
+
+
+@pytest.fixture
+def worker(redis_url):
+    from streamclf.worker import Worker
+
+    with Worker(redis_url).running() as running:
+        yield running
+
+
+@pytest.fixture
+def client(redis_url):
+    with streamclf.Client(redis_url) as client:
+        yield client

@@ -1,0 +1,1 @@
+"""Measurements of streamclf beside its peers. See `python -m benchmarks --help`."""

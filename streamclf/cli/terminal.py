@@ -2,7 +2,12 @@
 
 import logging
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+import msgspec
 
 # Controls, line separators, overrides of the writing direction, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -11,6 +16,15 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 def printable(value: object) -> str:
     """The value on one line, with whatever a terminal would obey spelt out as an escape."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(value))
+
+
+def shorten(text: str, width: int) -> str:
+    """The start of a text, on one line of at most `width` terminal cells."""
+    from rich.text import Text
+
+    line = Text(printable(" ".join(text[: 4 * width].split())))
+    line.truncate(width, overflow="ellipsis")
+    return line.plain
 
 
 def percent(rate: float | None) -> str:
@@ -39,3 +53,31 @@ class LogFormatter(logging.Formatter):
 
     def formatMessage(self, record: logging.LogRecord) -> str:
         return printable(super().formatMessage(record))
+
+
+def print_json(value: object) -> None:
+    """Print one line of JSON, which stays valid when escaped for the terminal."""
+    click.echo(printable_json(msgspec.json.encode(value).decode()))
+
+
+def printable_json(line: str) -> str:
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+
+
+def note(text: str) -> None:
+    """Tell the user something on standard error, so that standard output stays fit for a pipe."""
+    click.echo(printable(text), err=True)
+
+
+@contextmanager
+def progress(activity: str) -> Iterator[Callable[[float], None]]:
+    """Show a bar while standard error is a terminal. The block reports the share that is done."""
+    if not sys.stderr.isatty():
+        yield lambda share: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(activity, total=1)
+        yield lambda share: bar.update(task, completed=share)

@@ -1,0 +1,112 @@
+"""Rows of cells, from a sheet or a delimited file, to a table: which row, if any, names the columns."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from streamclf.files import names
+from streamclf.files.cells import as_text, is_number, repeats
+from streamclf.files.table import SAMPLE_ROWS, Layout, Row, Table, listing, row_error
+
+_MOST_TITLE_ROWS = 30
+
+
+class Header(NamedTuple):
+    """A row of the sample, and how many of its names we know."""
+
+    row: int
+    known: int
+
+
+def find_header(sample: Sequence[Row], layout: Layout) -> Header | None:
+    if layout.header is False or not sample:
+        return None
+    rows = [cells for _, cells in sample]
+    filled = [sum(bool(as_text(cell)) for cell in cells) for cells in rows[:_MOST_TITLE_ROWS]]
+    given = {names.fold_name(column) for column in layout.named_columns if not column.isdecimal()}
+    known = [_known_names(cells, given) for cells in rows[:_MOST_TITLE_ROWS]]
+    best = max(range(len(known)), key=lambda row: (known[row], filled[row], -row))
+    if known[best] > 1:
+        return Header(best, known[best])
+
+    # One usual name alone could be a row's text or label, such as "question".
+    below_title = max(filled[:best], default=0) < filled[best] or (best < 3 and _follows_gap(sample, best))
+    if known[best] and below_title and not _recurs(rows[best], rows[best + 1 :]):
+        return Header(best, 1)
+    usual = Counter(filled).most_common(1)[0][0]
+    first = next(row for row, count in enumerate(filled) if count >= usual)
+    if given or layout.header or _heads_columns(rows[first], rows[first + 1 :]):
+        return Header(first, 0)
+    return None
+
+
+def grid_table(
+    name: str, rows: Iterator[Row], layout: Layout, progress: Callable[[], float], notes: list[str], **traits: Any
+) -> Table:
+    """Make a table of rows that are not blank. `traits` are further fields of the table."""
+    unit = traits.get("unit", "line")
+    sample = list(islice(rows, SAMPLE_ROWS))
+    header = find_header(sample, layout)
+    heading = None
+    if header:
+        place, heading = sample[header.row]
+        if header.row:
+            notes.append(f"The header is on {unit} {place}; what stands above it was left out.")
+        if not header.known and not layout.header:
+            notes.append(f"Took {unit} {place} for the header. If it is a row, pass --no-header.")
+        sample = sample[header.row + 1 :]
+    width = len(heading) if heading else usual_width(sample)
+    columns = [as_text(cell) for cell in heading] if heading else [str(number + 1) for number in range(width)]
+
+    def body() -> Iterator[Row]:
+        repeated = []
+        for row in chain(sample, rows):
+            place, cells = row
+            if len(cells) > width:
+                if any(map(as_text, cells[width:])):
+                    reason = f"the row has {len(cells)} cells, not {width}"
+                    raise row_error(name, f"{unit} {place}", f"{reason}. Put quotes around a text that has separators.")
+                del cells[width:]
+            if cells == heading and width > 1:  # Exports joined end to end.
+                repeated.append(place)
+            else:
+                yield row
+        if repeated:
+            notes.append(f"Left out the header where it is repeated: {unit} {listing(repeated)}.")
+
+    return Table(name, columns, body(), progress, header=bool(header), notes=notes, **traits)
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    return Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
+
+
+def _known_names(cells: list[Any], given: set[str]) -> int:
+    """How many kinds of usual name a row holds. A name that the user gave is surer, and counts twice."""
+    folded = {names.fold_name(cell) for cell in cells if isinstance(cell, str) and len(cell) < 200}
+    return 2 * len(folded & given) + sum(not role.isdisjoint(folded) for role in names.ROLES)
+
+
+def _follows_gap(sample: Sequence[Any], row: int) -> bool:
+    return bool(sample[row][0] > sample[row - 1][0] + 1)
+
+
+def _column(rows: list[list[Any]], column: int) -> list[str]:
+    return [as_text(cells[column]) for cells in rows if len(cells) > column]
+
+
+def _recurs(cells: list[Any], rest: list[list[Any]]) -> bool:
+    others = [row for row in rest if row != cells]
+    return any(text and text in _column(others, column) for column, text in enumerate(map(as_text, cells)))
+
+
+def _heads_columns(cells: list[Any], rest: list[list[Any]]) -> bool:
+    """Whether unknown names are names: short, seen only once, and one of them above numbers or categories."""
+    texts = [as_text(cell) for cell in cells]
+    if not rest or any(map(is_number, texts)) or _recurs(cells, rest):
+        return False
+    if any(len(text) > 40 or len(text.split()) > 4 for text in texts):
+        return False
+    columns = [_column(rest, column) for column, text in enumerate(texts) if text]
+    return any(values and (repeats(values) or all(map(is_number, values))) for values in columns)

@@ -1,0 +1,94 @@
+"""The bytes and lines of a file or a pipe, unpacked if gzipped, from the start as often as asked."""
+
+import gzip
+import io
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+from streamclf.errors import InputError
+
+BOM = "\ufeff"
+_GZIP = b"\x1f\x8b"
+
+
+class Source:
+    """An open file. One pass must end before the next starts."""
+
+    def __init__(self, name: str, file: IO[bytes], encoding: str) -> None:
+        self.name = name
+        self.suffix = Path(name.lower().removesuffix(".gz")).suffix
+        self.encoding = encoding
+        self.has_bom = False
+        self._file = file
+        self._size = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        self._bytes = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if self._starts(file, _GZIP) else file
+        self._text = io.TextIOWrapper(self._bytes, encoding, newline="")
+
+    def starts_with(self, *signatures: bytes) -> bool:
+        with reading(self.name, self.encoding):
+            return self._starts(self._bytes, *signatures)
+
+    def binary(self) -> IO[bytes]:
+        self._bytes.seek(0)
+        return self._bytes
+
+    def text(self) -> IO[str]:
+        """The decoded file, after its byte-order mark. Line ends are kept as they are."""
+        self._text.seek(0)
+        self.has_bom = self._text.read(1) == BOM
+        if not self.has_bom:
+            self._text.seek(0)
+        return self._text
+
+    def head(self, characters: int) -> str:
+        with reading(self.name, self.encoding):
+            return self.text().read(characters)
+
+    def lines(self) -> Iterator[str]:
+        with reading(self.name, self.encoding):
+            yield from iter(self.text().readline, "")  # Delegating to the file itself would close it with us.
+
+    def progress(self) -> float:
+        return self._file.tell() / self._size
+
+    @staticmethod
+    def _starts(file: IO[bytes], *signatures: bytes) -> bool:
+        start = file.read(8)
+        file.seek(0)
+        return start.startswith(signatures)
+
+
+@contextmanager
+def open_source(path: str, encoding: str) -> Iterator[Source]:
+    """Open a file, or standard input for `-`. A pipe is copied aside, since it cannot be read twice."""
+    name = "standard input" if path == "-" else path
+    with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
+        if path != "-" and file.seekable():
+            yield Source(name, file, encoding)
+            return
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(file, copy)
+            yield Source(name, copy, encoding)
+
+
+@contextmanager
+def reading(name: str, encoding: str) -> Iterator[None]:
+    """Explain a failure to unpack or decode."""
+    try:
+        yield
+    except UnicodeError as error:
+        found = ""
+        if isinstance(error, UnicodeDecodeError):
+            before = error.object[max(0, error.start - 20) : error.start].decode(encoding, "ignore")
+            found = f" (byte 0x{error.object[error.start]:02x}{f' after {before!r}' if before else ''})"
+        cure = "Name its encoding with --encoding, such as cp1252, gb18030 or utf-16."
+        raise InputError(f"{name} is not {encoding.upper()}{found}. {cure}", "bad_file") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{name} is a damaged or unfinished gzip file: {error}.", "bad_file") from None

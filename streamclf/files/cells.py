@@ -11,7 +11,7 @@ from streamclf.limits import MAX_DIMENSIONS, MAX_ID_LENGTH, MAX_LABEL_LENGTH, MA
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _PRINTED_LIST = re.compile(r"""\[\s*(['"]).*\1\s*,\s*['"].*\]""")
-_NO_VALUE = frozenset(["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"])
+_NO_VALUE = frozenset(["NaN", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"])
 
 
 def as_text(cell: Any) -> str:
@@ -87,5 +87,7 @@ def read_vector(cells: Sequence[Any]) -> list[float] | None:
     for text in map(as_text, values):
         if not is_number(text) or abs(float(text)) > MAX_MAGNITUDE:
             kind = f"finite numbers up to {MAX_MAGNITUDE:.0e}, written like 1234.5"
-            raise InputError(f"the vector holds {excerpt(text)}. It takes {kind}.")
+            raise InputError(
+                f"the vector holds {excerpt(text) if text else 'no number in one place'}. It takes {kind}."
+            )
     return vector

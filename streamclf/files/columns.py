@@ -117,7 +117,7 @@ class Columns:
             elif layout.labelled and not self.label:
                 raise self._error("has no usual names for text and label", "Name them with --text and --label")
             else:
-                raise self._error("has no column 'text'", "Name one or more with --text")
+                raise self._error("has no column 'text'", "Name one or more with --text, or numbers with --vector")
         if layout.labelled and not self.label:
             raise self._error("has no column 'label'", "Name one with --label")
 

@@ -109,10 +109,9 @@ class Examples:
         ids = "FROM rows WHERE id IS NOT NULL"
         if not self._exists(f"SELECT 1 {ids}"):
             return False
-        if not self._exists(f"SELECT 1 {ids} AND id GLOB '*[^0-9.]*'") and self._exists(
-            f"SELECT 1 {ids} AND id + 0 <= 1"
-        ):
-            doubt = "only numbers the rows, as another file's may"
+        numbers = not self._exists(f"SELECT 1 {ids} AND id GLOB '*[^0-9.]*'")
+        if numbers and self._exists(f"SELECT 1 {ids} AND id + 0 <= {self.rows + self.skipped}"):
+            doubt = "looks like row numbers that another file may use too"
         elif self._exists(f"SELECT 1 {ids} GROUP BY id HAVING count(DISTINCT coalesce(text, vector)) > 1"):
             doubt = "has the same value for different texts"
         else:

@@ -23,7 +23,7 @@ def find_header(sample: Sequence[Row], layout: Layout) -> Header | None:
     if layout.header is False or not sample:
         return None
     rows = [cells for _, cells in sample]
-    filled = [sum(bool(as_text(cell)) for cell in cells) for cells in rows[:_MOST_TITLE_ROWS]]
+    filled = list(map(_filled, rows[:_MOST_TITLE_ROWS]))
     given = {names.fold_name(column) for column in layout.named_columns if not column.isdecimal()}
     known = [_known_names(cells, given) for cells in rows[:_MOST_TITLE_ROWS]]
     best = max(range(len(known)), key=lambda row: (known[row], filled[row], -row))
@@ -37,7 +37,9 @@ def find_header(sample: Sequence[Row], layout: Layout) -> Header | None:
     usual = Counter(filled).most_common(1)[0][0]
     first = next(row for row, count in enumerate(filled) if count >= usual)
     if given or layout.header or _heads_columns(rows[first], rows[first + 1 :]):
-        return Header(first, 0)
+        below = rows[first + 1 :]  # With names of groups above those of columns, the lower row is the header.
+        stacked = not given and not layout.header and len(below) > 5 and _heads_columns(below[0], below[1:], sure=True)
+        return Header(first + stacked, 0)
     return None
 
 
@@ -60,7 +62,7 @@ def grid_table(
     columns = [as_text(cell) for cell in heading] if heading else [str(number + 1) for number in range(width)]
 
     def body() -> Iterator[Row]:
-        repeated = []
+        repeated, held = [], None
         for row in chain(sample, rows):
             place, cells = row
             if len(cells) > width:
@@ -70,8 +72,14 @@ def grid_table(
                 del cells[width:]
             if cells == heading and width > 1:  # Exports joined end to end.
                 repeated.append(place)
-            else:
-                yield row
+                continue
+            if held:
+                yield held
+            held = row
+        if held and heading and layout.labelled and _is_total(held[1]):
+            notes.append(f"Left out the totals on {unit} {held[0]}.")
+        elif held:
+            yield held
         if repeated:
             notes.append(f"Left out the header where it is repeated: {unit} {listing(repeated)}.")
 
@@ -80,6 +88,16 @@ def grid_table(
 
 def usual_width(rows: Sequence[Row]) -> int:
     return Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
+
+
+def _filled(cells: list[Any]) -> int:
+    remark = as_text(cells[0]).startswith(("# ", "sep=", "```"))
+    return 0 if remark else sum(bool(as_text(cell)) for cell in cells)
+
+
+def _is_total(cells: list[Any]) -> bool:
+    word, *sums = filter(None, map(as_text, cells))
+    return names.fold_name(word.rstrip(":")) in names.TOTAL and bool(sums) and all(map(is_number, sums))
 
 
 def _known_names(cells: list[Any], given: set[str]) -> int:
@@ -93,20 +111,20 @@ def _follows_gap(sample: Sequence[Any], row: int) -> bool:
 
 
 def _column(rows: list[list[Any]], column: int) -> list[str]:
-    return [as_text(cells[column]) for cells in rows if len(cells) > column]
+    return [as_text(cells[column]).casefold() for cells in rows if len(cells) > column]
 
 
 def _recurs(cells: list[Any], rest: list[list[Any]]) -> bool:
     others = [row for row in rest if row != cells]
-    return any(text and text in _column(others, column) for column, text in enumerate(map(as_text, cells)))
+    return any(text and text.casefold() in _column(others, column) for column, text in enumerate(map(as_text, cells)))
 
 
-def _heads_columns(cells: list[Any], rest: list[list[Any]]) -> bool:
+def _heads_columns(cells: list[Any], rest: list[list[Any]], *, sure: bool = False) -> bool:
     """Whether unknown names are names: short, seen only once, and one of them above numbers or categories."""
     texts = [as_text(cell) for cell in cells]
     if not rest or any(map(is_number, texts)) or _recurs(cells, rest):
         return False
-    if any(len(text) > 40 or len(text.split()) > 4 for text in texts):
+    if any(len(text.encode()) > 40 or len(text.split()) > 4 for text in texts):
         return False
     columns = [_column(rest, column) for column, text in enumerate(texts) if text]
-    return any(values and (repeats(values) or all(map(is_number, values))) for values in columns)
+    return any(values and ((repeats(values) and not sure) or all(map(is_number, values))) for values in columns)

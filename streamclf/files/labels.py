@@ -4,11 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from streamclf.files.cells import several_labels
+from streamclf.files.cells import as_text, is_number, several_labels
 from streamclf.files.table import Table, listing
 from streamclf.results import fold_label
-
-_TRAILING_POINT = re.compile(r"(?<=\d)\.0+$|(?<=\w)\.$")  # "1.0" beside "1", and "billing." beside "billing".
 
 
 class Labels:
@@ -28,15 +26,18 @@ class Labels:
 
     def settle(self) -> tuple[dict[str, str], Counter[str]]:
         """The label that each spelling stands for, and how many rows each label has."""
+        # A column of whole numbers may have been saved as 1.0, 2.0 and so on.
+        whole = all(is_number(spelling) and float(spelling).is_integer() for spelling in self._counts)
         first: dict[str, str] = {}
         for spelling in self._counts:
-            first.setdefault(fold_label(spelling), spelling)
+            plain = as_text(float(spelling)) if whole and not spelling.lstrip("+-").isdecimal() else spelling
+            first.setdefault(fold_label(spelling), plain)
         meant: dict[str, str] = {}
         counts: Counter[str] = Counter()
         for spelling, count in self._counts.items():
             key = fold_label(spelling)
             self._refuse_joined(spelling, key, first)
-            meant[spelling] = first.get(_TRAILING_POINT.sub("", key), first[key])
+            meant[spelling] = first.get(key.removesuffix("."), first[key])
             counts[meant[spelling]] += count
         if slips := [f"{spelling!r} as {label!r}" for spelling, label in meant.items() if spelling != label]:
             self._table.notes.append(f"Read {listing(slips)}.")

@@ -27,5 +27,5 @@ LABEL = _names(
 )
 VECTOR = _names("vector embedding")
 ID = _names("id")
+TOTAL = _names("total totals grandtotal sum 合计 总计")
 ROLES = (TITLE, BODY, LABEL, VECTOR, ID)
-USUAL = frozenset().union(*ROLES)

@@ -1,0 +1,71 @@
+import pytest
+
+from streamclf import InputError
+
+
+def test_rows_without_a_label_are_refused_or_skipped_on_request(save, read):
+    path = save("text,label\na,x\nb,\nc,y\nd,#N/A\n")
+    with pytest.raises(InputError, match=r"2 rows with no label \(line 3, 5\).*--skip-unlabelled"):
+        read(path)
+    found = read(path, skip_unlabelled=True)
+    assert found.pairs == [("a", "x"), ("c", "y")]
+    assert "Skipped 2 rows with no label (line 3, 5)" in found.notes
+
+
+def test_rows_without_a_text_are_counted_and_named(save, read):
+    found = read(save("text,label\na,x\n ,y\n"))
+    assert (found.examples.rows, found.examples.skipped) == (1, 1)
+    assert "1 row with no text (line 3)" in found.notes
+
+
+@pytest.mark.parametrize(
+    ("spelt", "meant"),
+    [
+        (["Billing", " BILLING ", "ｂilling", "billing.", "bug"], ["Billing"] * 4 + ["bug"]),
+        (["1.0", "1", "2e0", "007"], ["1", "1", "2", "007"]),
+        (["1.0", "1.5"], ["1.0", "1.5"]),
+        (["misc.", "cards, loans", "cards"], ["misc.", "cards, loans", "cards"]),
+    ],
+)
+def test_spellings_of_one_label_become_one(spelt, meant, save, read):
+    found = read(save("text;label\n" + "".join(f"text;{label}\n" for label in spelt)))
+    assert [label for _, label in found.pairs] == meant
+
+
+@pytest.mark.parametrize(
+    ("rows", "used"),
+    [
+        (["T-1,a", "T-2,b"], True),
+        (["48213,a", "48377,b"], True),
+        (["T-1,a", "T-1,a"], True),
+        (["T-1,a", "T-1,b"], False),
+        (["2,a", "1,b"], False),
+    ],
+)
+def test_an_id_column_is_used_unless_it_would_merge_different_rows(rows, used, save, read):
+    path = save("ID,text,label\n" + "".join(f"{row},x\n" for row in rows))
+    ids = [row.split(",")[0] for row in rows]
+    found = read(path)
+    assert found.ids == (ids if used else [None, None])
+    assert ("--id" in found.notes) != used
+    assert read(path, id="id").ids == ids
+    assert read(path, id="").ids == [None, None]
+
+
+def test_rows_keep_their_order_or_shuffle_the_same_way_each_time(save, read):
+    pairs = [(f"text {row}", "ab"[row >= 2500]) for row in range(5000)]
+    path = save("text,label\n" + "".join(f"{text},{label}\n" for text, label in pairs))
+    assert read(path).pairs == pairs
+    assert read(path).examples.grouped
+
+    shuffled = read(path, shuffle=True).pairs
+    assert shuffled == read(path, shuffle=True).pairs
+    assert sorted(shuffled) == sorted(pairs)
+    assert not read(save("text,label\n" + "".join(f"{text},{label}\n" for text, label in shuffled))).examples.grouped
+
+
+def test_the_label_limit_counts_what_the_model_knows(save, read):
+    examples = read(save("text,label\na,x\nb,y\n")).examples
+    examples.check_labels(3, ["X", "z"])
+    with pytest.raises(InputError, match="4 labels, and its limit is 3"):
+        examples.check_labels(3, ["w", "z"])

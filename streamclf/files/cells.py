@@ -36,13 +36,15 @@ def repeats(values: Sequence[str]) -> bool:
 
 def read_text(cell: Any) -> str | list[str] | None:
     """A text as it stands, or ready tokens. None if the cell is blank."""
+    if type(cell) is str and 4 * len(cell) <= MAX_TEXT_BYTES:  # Nearly every cell.
+        return cell if cell.strip() else None
     if isinstance(cell, dict) or (isinstance(cell, list) and not all(isinstance(token, str) for token in cell)):
         raise InputError(f"the text {excerpt(cell)} is neither a string nor a list of tokens. See --text and --vector.")
     text = cell if isinstance(cell, str | list) else as_text(cell)
     whole = text if isinstance(text, str) else " ".join(text)
-    if 4 * len(whole) > MAX_TEXT_BYTES and len(whole.encode()) > MAX_TEXT_BYTES:
+    if len(whole.encode()) > MAX_TEXT_BYTES:
         raise InputError(f"the text is over the limit of {MAX_TEXT_BYTES:,} bytes. Shorten it.")
-    return text if whole and not whole.isspace() else None
+    return text if whole.strip() else None
 
 
 def read_label(cell: Any) -> str | None:

@@ -106,7 +106,7 @@ def _quoted_rows(source: Source, separator: str, joined: list[int]) -> Iterator[
     line = 1
     try:
         for cells in reader:
-            if "".join(cells).strip():
+            if cells and (cells[0].strip() or "".join(cells).strip()):
                 yield line, cells
             if reader.line_num > line and not joined:
                 joined.append(line)

@@ -1,49 +1,38 @@
 """A file's labelled rows, all checked before the first is used, so that a bad file teaches nothing."""
 
-import random
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import compress
 from operator import ne
-from typing import Any
 
-from msgspec import msgpack
-
-from streamclf.errors import InputError, StreamclfError
+from streamclf.errors import InputError
 from streamclf.files.columns import Columns
+from streamclf.files.ids import Ids
 from streamclf.files.labels import Labels
-from streamclf.files.table import BATCH_ROWS, Batch, Layout, Table, counted, listing
+from streamclf.files.spool import Spool
+from streamclf.files.table import Batch, Layout, Table, counted, listing
 from streamclf.results import Label, fold_label
 
 
 class Examples:
-    """The checked rows. They wait in a temporary database, so a file may be larger than memory."""
+    """The checked rows, and what is known of them as a whole."""
 
-    def __init__(self, table: Table, layout: Layout, store: sqlite3.Connection) -> None:
+    def __init__(self, table: Table, layout: Layout, spool: Spool) -> None:
         self.name = table.name
         self.notes = table.notes
         self.columns = Columns(table, layout)
         self.rows = 0
         self.skipped = 0
         self.dimensions: int | None = None
-        self._table, self._layout, self._store = table, layout, store
-        self._labels = Labels(table)
+        self._table, self._layout, self._spool = table, layout, spool
+        self._labels, self._ids = Labels(table), Ids()
         self._empty, self._unlabelled = _Places(table), _Places(table)
         self._label_changes = 0
 
-    def batches(self, size: int = BATCH_ROWS, *, shuffle: bool = False) -> Iterator[Batch]:
-        """The rows in the file's order, or in a random one that is the same every time."""
-        self._store.create_function("draw", 0, random.Random(0).random)
-        found = self._store.execute(f"SELECT * FROM rows ORDER BY {'draw()' if shuffle else 'rowid'}")
-        while rows := found.fetchmany(size):
-            texts, labels, ids, vectors = zip(*rows, strict=True)
-            yield Batch(
-                _unpacked(texts),
-                [self._meant[label] for label in labels],
-                list(ids) if self._use_ids else [None] * len(rows),
-                _unpacked(vectors),
-            )
+    def batches(self, *, shuffle: bool = False) -> Iterator[Batch]:
+        for texts, labels, ids, vectors in self._spool.shuffled() if shuffle else self._spool:
+            meant = [self._meant[label] for label in labels]
+            yield Batch(texts, meant, ids if self._use_ids else [None] * len(ids), vectors)
 
     @property
     def grouped(self) -> bool:
@@ -60,13 +49,15 @@ class Examples:
             raise InputError(f"{reason} ({self.columns}). {cure}", "too_many_labels")
 
     def _load(self, advance: Callable[[float], None]) -> None:
-        self._store.execute("CREATE TABLE rows (text, label, id, vector)")
         for rows in self._table.batches():
             self._add(self.columns.read(rows), [place for place, _ in rows])
             advance(self._table.progress())
         self._account_for_skipped()
         self._meant, self.counts = self._labels.settle()
-        self._use_ids = self._layout.id is not None or self._ids_name_examples()
+        doubt = self._ids.doubt(self.rows + self.skipped)
+        self._use_ids = doubt is None
+        if doubt:
+            self.notes.append(f"Left out the column 'id', which {doubt}. With --id id, a row replaces any with its id.")
 
     def _add(self, batch: Batch, places: list[int | str]) -> None:
         if None in batch.texts or None in batch.labels:
@@ -80,8 +71,10 @@ class Examples:
         self._labels.add(batch.labels, places)
         self._label_changes += sum(map(ne, batch.labels, batch.labels[1:]))
         self.rows += len(places)
-        values = zip(_packed(batch.texts), batch.labels, batch.ids, _packed(batch.vectors), strict=True)
-        self._store.executemany("INSERT INTO rows VALUES (?, ?, ?, ?)", values)
+        if self._layout.id is None:
+            self._ids.add(batch)
+        if places:
+            self._spool.add(batch)
 
     def _is_complete(self, place: int | str, text: object, label: object, vector: object) -> bool:
         if text is None and vector is None:
@@ -104,38 +97,16 @@ class Examples:
                 self.notes.append(f"Skipped {places.describe(lack)}.")
                 self.skipped += places.count
 
-    def _ids_name_examples(self) -> bool:
-        """An id replaces any earlier example that has it, so a column that merely bears that name must earn it."""
-        ids = "FROM rows WHERE id IS NOT NULL"
-        if not self._exists(f"SELECT 1 {ids}"):
-            return False
-        numbers = not self._exists(f"SELECT 1 {ids} AND id GLOB '*[^0-9.]*'")
-        if numbers and self._exists(f"SELECT 1 {ids} AND id + 0 <= {self.rows + self.skipped}"):
-            doubt = "looks like row numbers that another file may use too"
-        elif self._exists(f"SELECT 1 {ids} GROUP BY id HAVING count(DISTINCT coalesce(text, vector)) > 1"):
-            doubt = "has the same value for different texts"
-        else:
-            return True
-        self.notes.append(f"Left out the column 'id', which {doubt}. With --id id, a row replaces any with its id.")
-        return False
-
-    def _exists(self, query: str) -> bool:
-        return self._store.execute(f"{query} LIMIT 1").fetchone() is not None
-
 
 @contextmanager
 def read_examples(
     table: Table, layout: Layout, advance: Callable[[float], None] = lambda _: None
 ) -> Iterator[Examples]:
     """Read the whole table, telling `advance` the share that is done."""
-    with closing(sqlite3.connect("")) as store:  # Private, on disk, and deleted when closed.
-        try:
-            examples = Examples(table, layout, store)
-            examples._load(advance)
-            yield examples
-        except sqlite3.OperationalError as error:
-            cure = "Set TMPDIR to a folder with more room."
-            raise StreamclfError(f"Cannot keep the rows of {table.name} aside ({error}). {cure}") from None
+    with closing(Spool()) as spool:
+        examples = Examples(table, layout, spool)
+        examples._load(advance)
+        yield examples
 
 
 class _Places:
@@ -154,11 +125,3 @@ class _Places:
     def describe(self, lack: str) -> str:
         more = ", ..." if self.count > len(self._first) else ""
         return f"{counted(self.count, 'row')} with {lack} ({self._unit} {listing(self._first)}{more})"
-
-
-def _packed(values: list[Any]) -> list[Any]:
-    return [msgpack.encode(value) if type(value) is list else value for value in values]
-
-
-def _unpacked(values: tuple[Any, ...]) -> list[Any]:
-    return [msgpack.decode(value) if type(value) is bytes else value for value in values]

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from streamclf.errors import InputError
 
 SAMPLE_ROWS = 1000  # What a file's layout is inferred from.
-BATCH_ROWS = 2000
+BATCH_ROWS = 5000
 
 Format = Literal["csv", "json", "fasttext", "lines"]
 Row = tuple[int | str, Any]  # Where it stands in the file, and its cells: a list, or a dict for JSON.
@@ -43,6 +43,9 @@ class Batch(NamedTuple):
     labels: list[Any]
     ids: list[Any]
     vectors: list[Any]
+
+    def pieces(self, size: int) -> Iterator["Batch"]:
+        return (Batch(*(column[start : start + size] for column in self)) for start in range(0, len(self.texts), size))
 
     def messages(self, **common: object) -> list[dict[str, Any]]:
         """The rows as the streams take them."""

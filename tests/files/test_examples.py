@@ -52,8 +52,10 @@ def test_an_id_column_is_used_unless_it_would_merge_different_rows(rows, used, s
     assert read(path, id="").ids == [None, None]
 
 
-def test_rows_keep_their_order_or_shuffle_the_same_way_each_time(save, read):
-    pairs = [(f"text {row}", "ab"[row >= 2500]) for row in range(5000)]
+@pytest.mark.parametrize("memory", [10_000, 10_000_000])
+def test_rows_keep_their_order_or_shuffle_the_same_way_each_time(memory, save, read, monkeypatch):
+    monkeypatch.setattr("streamclf.files.spool.SHUFFLE_BYTES", memory)
+    pairs = [(f"text {row}", "ab"[row >= 3000]) for row in range(6000)]
     path = save("text,label\n" + "".join(f"{text},{label}\n" for text, label in pairs))
     assert read(path).pairs == pairs
     assert read(path).examples.grouped

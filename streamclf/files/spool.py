@@ -1,0 +1,49 @@
+"""Batches set aside in a temporary file, so that a file may be larger than memory."""
+
+import random
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from typing import Any
+
+from msgspec import msgpack
+
+from streamclf.files.table import BATCH_ROWS, Batch
+
+SHUFFLE_BYTES = 32 << 20  # What is shuffled in memory at once.
+
+
+class Spool:
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._sizes: list[int] = []
+
+    def add(self, batch: Batch) -> None:
+        self._sizes.append(self._file.write(msgpack.encode(batch)))
+
+    def __iter__(self) -> Iterator[Batch]:
+        self._file.seek(0)
+        return (Batch(*msgpack.decode(self._file.read(size))) for size in self._sizes)
+
+    def shuffled(self) -> Iterator[Batch]:
+        """The rows in a random order, the same every time: dealt onto piles, each of which is then shuffled."""
+        chance = random.Random(0)
+        with ExitStack() as stack:
+            piles = [stack.enter_context(closing(Spool())) for _ in range(1 + sum(self._sizes) // SHUFFLE_BYTES)]
+            for batch in self:
+                hands: dict[Spool, list[Any]] = {}
+                for pile, row in zip(chance.choices(piles, k=len(batch.texts)), zip(*batch, strict=True), strict=True):
+                    hands.setdefault(pile, []).append(row)
+                for pile, rows in hands.items():
+                    pile.add(_gathered(rows))
+            for pile in piles:
+                rows = [row for batch in pile for row in zip(*batch, strict=True)]
+                chance.shuffle(rows)
+                yield from (_gathered(rows[start : start + BATCH_ROWS]) for start in range(0, len(rows), BATCH_ROWS))
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _gathered(rows: Iterable[tuple[Any, ...]]) -> Batch:
+    return Batch(*map(list, zip(*rows, strict=True)))

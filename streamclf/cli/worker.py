@@ -1,0 +1,64 @@
+"""`streamclf worker`."""
+
+import gc
+import logging
+import signal
+import threading
+
+import click
+
+from streamclf.cli.options import option, redis_options, settings_options
+from streamclf.cli.terminal import LogFormatter
+
+_SECONDS = click.FloatRange(min=0.01, max=10**7)
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  streamclf worker
+  streamclf worker --model tickets --encoder sentence-transformers/all-MiniLM-L6-v2
+"""
+)
+@redis_options
+@option("--snapshot-every", type=_SECONDS, metavar="SECONDS", default=300, help="How often to save what was learnt.")
+@option("--claim-after", type=_SECONDS, metavar="SECONDS", default=10, help="When to take a silent worker's requests.")
+@option("--redis-budget", type=click.IntRange(min=1), metavar="MB", default=1500, help="The model's room in Redis.")
+@settings_options
+def worker(
+    redis_url: str,
+    model: str,
+    snapshot_every: float,
+    claim_after: float,
+    redis_budget: int,
+    settings: dict[str, object],
+) -> None:
+    """Learn from the train stream and answer the predict stream. Run as many as you like.
+
+    The settings shape a new model. An existing model keeps its own: see `streamclf config`.
+    """
+    handler = logging.StreamHandler()
+    handler.setFormatter(LogFormatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler], force=True)
+    logging.getLogger("streamclf").setLevel(logging.INFO)
+
+    stopping = threading.Event()
+    for number in signal.SIGTERM, signal.SIGINT:
+        signal.signal(number, lambda number, _: _stop(number, stopping))
+
+    # Full collections over numba's many objects would slow the start, and later show in the latency of answers.
+    gc.disable()
+    from streamclf.worker import Worker
+
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
+    timing = {"snapshot_every": snapshot_every, "claim_after": claim_after}
+    Worker(redis_url, model, settings=settings, budget=redis_budget << 20, stopping=stopping, **timing).run()
+    logging.getLogger("streamclf").info("Stopped.")
+
+
+def _stop(number: int, stopping: threading.Event) -> None:
+    signal.signal(number, signal.SIG_DFL)  # A second signal ends the process at once, which is also safe.
+    # The interrupted thread may hold the event's lock, so another one sets it.
+    threading.Thread(target=stopping.set).start()

@@ -1,0 +1,24 @@
+"""What applications call. Nothing here loads numpy or numba."""
+
+from streamclf.client.blocking import Client
+from streamclf.client.calls import AsyncClient
+from streamclf.client.items import PredictionList
+from streamclf.store.errors import NoWorkerError, UnavailableError
+from streamclf.store.queues import Rejection, ReviewItem
+from streamclf.store.snapshots import Snapshot
+from streamclf.store.status import Latency, StalledGroup, Status, WorkerStatus
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Latency",
+    "NoWorkerError",
+    "PredictionList",
+    "Rejection",
+    "ReviewItem",
+    "Snapshot",
+    "StalledGroup",
+    "Status",
+    "UnavailableError",
+    "WorkerStatus",
+]

@@ -1,0 +1,72 @@
+"""The blocking client: the same coroutines, over connections that never suspend."""
+
+import functools
+from collections.abc import Callable, Coroutine, Generator
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from streamclf.client.calls import DEFAULT_TIMEOUT, DEFAULT_URL, AsyncClient
+from streamclf.results import Prediction
+from streamclf.store.link import finish
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class _BlockingCalls(AsyncClient):
+    _blocking = True
+
+
+def _blocking(
+    call: Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["Client", P], T]:
+    @functools.wraps(call)
+    def method(client: "Client", /, *arguments: P.args, **options: P.kwargs) -> T:
+        return finish(call(client._calls, *arguments, **options))
+
+    return method
+
+
+class Client:
+    """A model served through Redis. `timeout` is how long a call waits, without progress, for Redis or a worker.
+
+    Connections are made when they are needed. Many threads can share one client.
+    """
+
+    def __init__(self, url: str = DEFAULT_URL, model: str = "default", *, timeout: float = DEFAULT_TIMEOUT) -> None:
+        self.model = model
+        self._calls = _BlockingCalls(url, model, timeout=timeout)
+
+    learn = _blocking(AsyncClient.learn)
+    learn_many = _blocking(AsyncClient.learn_many)
+    predict = _blocking(AsyncClient.predict)
+    predict_many = _blocking(AsyncClient.predict_many)
+    forget = _blocking(AsyncClient.forget)
+    correct = _blocking(AsyncClient.correct)
+    send = _blocking(AsyncClient.send)
+    status = _blocking(AsyncClient.status)
+    wait = _blocking(AsyncClient.wait)
+    review = _blocking(AsyncClient.review)
+    dismiss = _blocking(AsyncClient.dismiss)
+    rejected = _blocking(AsyncClient.rejected)
+    models = _blocking(AsyncClient.models)
+    ping = _blocking(AsyncClient.ping)
+    close = _blocking(AsyncClient.close)
+
+    def predictions(
+        self, group: str, *, consumer: str | None = None, idle: float | None = None, claim_after: float = 60
+    ) -> Generator[Prediction, None, None]:
+        """See `AsyncClient.predictions`."""
+        source = self._calls.predictions(group, consumer=consumer, idle=idle, claim_after=claim_after)
+        try:
+            while True:
+                yield finish(source.asend(None))
+        except StopAsyncIteration:
+            return
+        finally:
+            finish(source.aclose())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()

@@ -1,0 +1,148 @@
+"""A client's connections, and getting items to the workers and their outcomes back through outages."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from functools import partial
+from typing import Any, TypeVar
+
+from streamclf.client import items
+from streamclf.client.items import Outcome
+from streamclf.errors import InputError
+from streamclf.messages import Inbound
+from streamclf.store import status
+from streamclf.store.errors import NoWorkerError, RefusedError, UnavailableError
+from streamclf.store.link import AsyncLink, BlockingLink, Link
+from streamclf.store.sender import Sender
+from streamclf.store.server import Server
+
+T = TypeVar("T")
+
+_BATCHES_IN_FLIGHT = 8
+_MOST_TASKS = 64  # Each call in progress has a connection.
+_READ_SECONDS = 1.0
+_ABSENT_SECONDS = 5.0  # Long enough for a worker to restart.
+
+
+class Session:
+    def __init__(self, url: str, model: str, timeout: float, *, blocking: bool) -> None:
+        self.server, self.timeout, self._blocking = Server(url, model), timeout, blocking
+        self._idle: list[Sender] = []
+        self._owner: object = None
+        self._turns: AbstractAsyncContextManager[Any] = nullcontext()
+
+    def connect(self) -> Link:
+        return BlockingLink(self.server) if self._blocking else AsyncLink(self.server)
+
+    @asynccontextmanager
+    async def sender(self) -> AsyncIterator[Sender]:
+        owner = (os.getpid(), None if self._blocking else asyncio.get_running_loop())
+        if owner != self._owner:  # Connections survive neither a fork nor their event loop.
+            self._owner, self._idle = owner, []
+            self._turns = nullcontext() if self._blocking else asyncio.Semaphore(_MOST_TASKS)
+        async with self._turns:
+            try:
+                sender = self._idle.pop()
+            except IndexError:
+                sender = Sender(self.connect())
+            try:
+                yield sender
+            except BaseException:
+                await sender.link.close()  # It may have a write or a reply outstanding, so it is not used again.
+                raise
+            self._idle.append(sender)
+
+    async def close(self) -> None:
+        idle, self._idle = self._idle, []
+        for sender in idle:
+            await sender.close()
+
+    async def retry(self, link: Link, call: Callable[[], Awaitable[T]], seconds: float | None = None) -> T:
+        """Repeat a call that is safe to repeat, until it works or the time is up."""
+        deadline, pause = time.monotonic() + (self.timeout if seconds is None else seconds), 0.0
+        while True:
+            try:
+                return await call()
+            except UnavailableError as error:
+                if (
+                    isinstance(error, RefusedError)
+                    or not self.server.reached
+                    or (pause and time.monotonic() > deadline)
+                ):
+                    raise
+            await link.pause(pause)
+            pause = min(0.5, 2 * pause or 0.02)
+
+    async def read(self, call: Callable[[Link], Awaitable[T]]) -> T:
+        """A call that loses nothing by failing, and so does not wait out an outage."""
+        async with self.sender() as sender:
+            return await self.retry(sender.link, partial(call, sender.link), min(self.timeout, _READ_SECONDS))
+
+    async def send(self, stream: Inbound, given: Sequence[object], *, wait: bool, strict: bool) -> list[Outcome]:
+        """One outcome for each item. If `strict`, a bad item raises; one that shows at once, before any is sent."""
+        async with self.sender() as sender:
+            checked = [items.pack(stream, fields, sender.name if wait else None) for fields in given]
+            sound = [item for item in checked if isinstance(item, bytes)]
+            outcomes = [] if strict and len(sound) < len(checked) else await self._deliver(sender, stream, sound, wait)
+        if len(sound) < len(checked):
+            delivered = iter(outcomes)
+            outcomes = [
+                items.refusal(fields, item) if isinstance(item, InputError) else next(delivered, {})
+                for fields, item in zip(given, checked, strict=True)
+            ]
+        if strict:
+            items.raise_refusal(outcomes)
+        return outcomes
+
+    async def _deliver(self, sender: Sender, stream: Inbound, packed: list[bytes], wait: bool) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        awaited: dict[str, int] = {}  # Items' names, and their places in `outcomes`.
+        for count, batch in items.batches(packed):
+            entry = await self.retry(sender.link, partial(sender.append, stream, batch))
+            names = [f"{entry}-{index}" for index in range(count)]
+            if not wait:
+                outcomes += [{"status": "queued", "request": name} for name in names]
+                continue
+            awaited.update(zip(names, range(len(outcomes), len(outcomes) + count), strict=True))
+            outcomes += [{}] * count
+            await self._collect(sender, outcomes, awaited, leaving=(_BATCHES_IN_FLIGHT - 1) * count)
+        await self._collect(sender, outcomes, awaited, leaving=0)
+        if wait and len(packed) > 100:
+            await self.retry(sender.link, sender.clear)
+        return outcomes
+
+    async def _collect(self, sender: Sender, outcomes: list[Outcome], awaited: dict[str, int], leaving: int) -> None:
+        patience = Patience(self)
+        while len(awaited) > leaving:
+            received = await self.retry(sender.link, sender.receive)
+            for outcome in received:
+                place = awaited.pop(outcome.get("request") or f"{outcome['entry']}-{outcome['item']}", None)
+                if place is not None:
+                    outcomes[place] = outcome
+            if received:
+                patience = Patience(self)
+            else:
+                patience.check(await self.retry(sender.link, partial(status.has_workers, sender.link)))
+
+
+class Patience:
+    """How long to wait for workers: the session's timeout while there are any, and not long when there are none."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._started = session, time.monotonic()
+        self._absent_since: float | None = None
+
+    def check(self, has_workers: bool) -> None:
+        now, server, timeout = time.monotonic(), self._session.server, self._session.timeout
+        self._absent_since = None if has_workers else self._absent_since or now
+        late = now - self._started > timeout
+        if self._absent_since and (late or now - self._absent_since > _ABSENT_SECONDS):
+            option = "" if server.keys.model == "default" else f" --model {server.keys.model}"
+            raise NoWorkerError(
+                f"No worker is serving model {server.keys.model!r} at {server.name}. What was sent stays queued. "
+                f"Start one: streamclf worker{option}"
+            )
+        if late:
+            raise NoWorkerError(f"The workers did not answer within {timeout:g} s. See their lag: streamclf status")

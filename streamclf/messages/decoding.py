@@ -1,0 +1,202 @@
+"""Stream entries to messages.
+
+Decoding never raises: what cannot be used becomes a Refusal. The result depends on the entry alone, because every
+replica must accept and refuse the same items.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import Enum
+from itertools import pairwise
+from typing import Any, Generic, TypeVar
+
+import msgpack
+import msgspec
+from msgspec import Raw, Struct
+
+from streamclf.errors import InputError
+from streamclf.limits import MAX_TEXT_BYTES
+from streamclf.messages.kinds import KINDS, Id, Inbound, Message, Name, check, explained
+
+MAX_ENTRY_BYTES = 64 << 20
+MAX_BATCH_ITEMS = 50_000
+MAX_NESTING = 32
+
+Entry = tuple[bytes, list[bytes]]  # An id, then names and values in turn, as Redis sends them.
+M = TypeVar("M", bound=Message)
+
+_UNREADABLE = (ValueError, msgspec.DecodeError, msgpack.UnpackException)
+_FIELDS = {stream: {name.encode(): name for name in kind.__struct_fields__} for stream, kind in KINDS.items()}
+_ARRAYS: dict[str, msgspec.json.Decoder[Any]] = {
+    "tokens": msgspec.json.Decoder(list[str]),
+    "vector": msgspec.json.Decoder(list[float]),
+}
+_ONE = {stream: msgspec.msgpack.Decoder(kind, strict=False) for stream, kind in KINDS.items()}
+_MANY = {stream: msgspec.msgpack.Decoder(list[kind], strict=False) for stream, kind in KINDS.items()}  # type: ignore[valid-type]
+_ARRAY_MARKS = frozenset(bytes([mark]) for mark in (*range(0x90, 0xA0), 0xDC, 0xDD))
+# msgpack refuses more than 1,024 levels, so this many enclosing lists leave room for MAX_NESTING.
+_ENCLOSURE = b"\x91" * (1024 - MAX_NESTING)
+_CUT_BYTES = 4096
+
+
+class Form(Enum):
+    """How an entry was written, and so how it is answered."""
+
+    PLAIN = "plain fields"
+    MAP = "one msgpack map"
+    BATCH = "a msgpack list of maps"
+
+
+class Refusal(Struct, gc=False):
+    """An item that cannot be used. `message` is its content, for a person to read and resend."""
+
+    code: str
+    reason: str
+    message: str
+    id: str | int | None = None
+    reply: str | None = None
+
+    @classmethod
+    def of(cls, message: Message, error: InputError) -> "Refusal":
+        content = msgspec.json.encode(message).decode()
+        return cls(error.code, str(error), content, getattr(message, "id", None), message.reply)
+
+
+class Envelope(Struct, Generic[M], gc=False):
+    """The items of one entry."""
+
+    entry: str
+    form: Form
+    items: list[M | Refusal]
+
+    def names(self) -> list[str]:
+        """What predictions and feedback call the items."""
+        if self.form is not Form.BATCH:
+            return [self.entry]
+        return [f"{self.entry}-{index}" for index in range(len(self.items))]
+
+
+def decode_in_chunks(stream: Inbound, entries: list[Entry], items: int) -> Iterator[list[Envelope[Any]]]:
+    """Read entries, a list for every `items` items or so, so that large batches are not all unpacked at once."""
+    chunk, count = [], 0
+    for entry in entries:
+        chunk.append(envelope := decode(stream, entry))
+        count += len(envelope.items)
+        if count >= items:
+            yield chunk
+            chunk, count = [], 0
+    if chunk:
+        yield chunk
+
+
+def decode(stream: Inbound, entry: Entry) -> Envelope[Any]:
+    """Read one entry of `stream`."""
+    name, flat = entry[0].decode(), entry[1]
+    if b"msgpack" in flat and b"msgpack" in flat[::2]:
+        return _decode_packed(stream, name, flat[2 * flat[::2].index(b"msgpack") + 1])
+    known, values = _FIELDS[stream], iter(flat)
+    try:
+        fields: dict[str, Any] = {}
+        for field in values:
+            value = next(values)
+            if key := known.get(field):
+                fields[key] = _json_array(key, value) if key in _ARRAYS else value.decode()
+        return Envelope(name, Form.PLAIN, [check(stream, fields)])
+    except ValueError as error:
+        readable = [part.decode(errors="backslashreplace") for part in flat]
+        return Envelope(name, Form.PLAIN, [_refuse(dict(zip(readable[::2], readable[1::2], strict=True)), error)])
+
+
+def _json_array(field: str, value: bytes) -> object:
+    _check_entry_size(value)
+    try:
+        return _ARRAYS[field].decode(value)
+    except msgspec.DecodeError as error:
+        raise InputError(f"Bad {field}: a JSON array is needed ({error}).", f"bad_{field}") from None
+
+
+def _decode_packed(stream: Inbound, name: str, packed: bytes) -> Envelope[Any]:
+    try:
+        _check_entry_size(packed)
+        if packed[:1] not in _ARRAY_MARKS:
+            return Envelope(name, Form.MAP, [_decode_map(stream, packed)])
+        if (count := _unpacker(packed[:5]).read_array_header()) > MAX_BATCH_ITEMS:
+            raise InputError(f"The batch has {count:,} items. The limit is {MAX_BATCH_ITEMS:,}.", "too_large")
+        try:
+            _check_nesting(packed, _ENCLOSURE[1:])
+            return Envelope(name, Form.BATCH, _MANY[stream].decode(packed))
+        except _UNREADABLE:  # One bad item must not cost the rest.
+            return Envelope(name, Form.BATCH, [_decode_map(stream, item) for item in _split(packed)])
+    except _UNREADABLE as error:
+        return Envelope(name, Form.MAP, [_refuse_packed(packed, error)])
+
+
+def _decode_map(stream: Inbound, packed: bytes) -> Message | Refusal:
+    try:
+        _check_nesting(packed, _ENCLOSURE)
+        return _ONE[stream].decode(packed)
+    except _UNREADABLE as error:
+        return _refuse_packed(packed, error)
+
+
+def _split(packed: bytes) -> Iterator[bytes]:
+    reader = _unpacker(packed)
+    count = reader.read_array_header()
+    bounds = [reader.tell()]
+    for _ in range(count):
+        reader.skip()
+        bounds.append(reader.tell())
+    if bounds[-1] != len(packed):
+        raise ValueError("bytes follow the batch")
+    return (packed[start:stop] for start, stop in pairwise(bounds))
+
+
+def _unpacker(packed: bytes) -> Any:
+    reader = msgpack.Unpacker(max_buffer_size=2 * MAX_ENTRY_BYTES, read_size=len(packed) + 1)
+    reader.feed(packed)
+    return reader
+
+
+def _check_entry_size(value: bytes) -> None:
+    if len(value) > MAX_ENTRY_BYTES:
+        raise InputError(f"The entry has {len(value):,} bytes. The limit is {MAX_ENTRY_BYTES:,}.", "too_large")
+
+
+def _check_nesting(packed: bytes, enclosure: bytes) -> None:
+    # msgspec's own limit is what remains of Python's stack, which differs from caller to caller.
+    _unpacker(enclosure + packed).skip()
+
+
+class _Address(Struct):
+    id: Raw = Raw(b"\xc0")
+    reply: Raw = Raw(b"\xc0")
+
+
+def _refuse_packed(packed: bytes, error: Exception) -> Refusal:
+    if isinstance(error, msgpack.StackError):
+        error = InputError(f"The message is nested too deeply. The limit is {MAX_NESTING} levels.", "too_deep")
+    content: object = packed[: 2 * MAX_TEXT_BYTES].decode(errors="backslashreplace")
+    address = {}
+    with suppress(*_UNREADABLE, TypeError, RecursionError):
+        found = msgspec.msgpack.decode(packed, type=_Address)
+        for field in found.__struct_fields__:
+            with suppress(*_UNREADABLE):
+                address[field] = msgspec.msgpack.decode(getattr(found, field), type=str | int | None)
+        if len(packed) <= 2 * MAX_TEXT_BYTES:
+            _check_nesting(packed, _ENCLOSURE)
+            content = msgspec.to_builtins(msgpack.unpackb(packed, unicode_errors="backslashreplace"))
+    return _refuse(address, error, content)
+
+
+def _refuse(fields: dict[str, Any], error: Exception, content: object = None) -> Refusal:
+    """Keep whatever of the sender's `id` and `reply` is sound, so that the refusal can reach them."""
+    reason = explained(error)
+    message = json.dumps(content or fields, ensure_ascii=False)
+    if reason.code == "too_large" or len(message) > 2 * MAX_TEXT_BYTES:
+        message = message[:_CUT_BYTES]
+    refusal = Refusal(reason.code, str(reason), message)
+    for field, kind in ("id", Id), ("reply", Name):
+        with suppress(msgspec.ValidationError):
+            setattr(refusal, field, str(msgspec.convert(fields.get(field), kind)) or None)
+    return refusal

@@ -1,0 +1,44 @@
+"""Writing an outbox exactly once, together with the record that its causes are dealt with."""
+
+from typing import Any
+
+import msgspec
+
+from streamclf.messages import Inbound
+from streamclf.messages.outgoing import Outbox
+from streamclf.settings import Settings
+from streamclf.store.keys import REPLY_SECONDS, Keys
+from streamclf.store.link import BlockingLink, Command
+from streamclf.store.log import Position
+from streamclf.store.scripts import Script
+
+_COMMIT = Script("commit", "meta", "counters", "review")
+
+
+def acknowledge(link: BlockingLink, source: Inbound, entries: list[str], outbox: Outbox) -> bool:
+    """Write and acknowledge, unless any of the entries (oldest first) is no longer pending."""
+    return link.call(*_command(link.keys, source, entries, outbox, {})) is not None
+
+
+def advance_mark(
+    link: BlockingLink, epoch: str, mark: str, position: Position, outbox: Outbox, settings: Settings | None
+) -> str | None:
+    """Write and move the log's mark, if it stands at `mark`. Returns where it stood, or None in another epoch."""
+    progress = ["mark", position.entry, "mark_count", str(position.count)]
+    if settings:
+        progress += ["settings", msgspec.json.encode(settings).decode()]
+    found = link.call(*_command(link.keys, "train", [], outbox, {"epoch": epoch, "mark": mark, "progress": progress}))
+    return found.decode() if found else None
+
+
+def _command(keys: Keys, source: Inbound, entries: list[str], outbox: Outbox, header: dict[str, Any]) -> Command:
+    arguments: list[Any] = entries.copy()
+    destinations = []
+    for stream, runs in outbox.streams.items():
+        shapes = [(len(run.names), len(run.values) // len(run.names)) for run in runs]
+        destinations.append({"runs": shapes, "seconds": REPLY_SECONDS if stream.startswith("reply:") else 0})
+        for run in runs:
+            arguments += run.names
+            arguments += run.values
+    header |= {"ids": len(entries), "destinations": destinations, "counts": +outbox.counts, "reviewed": outbox.reviewed}
+    return _COMMIT.command(keys, msgspec.json.encode(header), *arguments, more_keys=[source, *outbox.streams])

@@ -1,0 +1,77 @@
+-- Write what some entries caused, provided that nobody has yet. All of it is written, or none.
+--
+-- KEYS: meta, counters, review, the source stream, then the destinations.
+-- ARGV: a JSON header, the ids of shared entries, then for each run of entries its field names and its values.
+local meta, counters, review, source = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local header = cjson.decode(ARGV[1])
+local ids_end = 1 + header.ids
+
+-- There is no rollback, so whatever could fail is checked before the first write.
+for index, destination in ipairs(header.destinations) do
+  local kind = redis.call('TYPE', KEYS[4 + index]).ok
+  if kind ~= 'stream' and kind ~= 'none' then
+    if destination.seconds == 0 then return redis.error_reply('WRONGTYPE ' .. KEYS[4 + index] .. ' is not a stream') end
+    redis.call('DEL', KEYS[4 + index])
+  end
+end
+
+if header.ids > 0 then
+  -- Requests are shared: they must all be pending still.
+  local pending = {}
+  for _, row in ipairs(redis.call('XPENDING', source, GROUP, ARGV[2], ARGV[ids_end], 1000000)) do
+    pending[row[1]] = true
+  end
+  for i = 2, ids_end do
+    if not pending[ARGV[i]] then return false end
+  end
+else
+  -- Every replica applies the training log: the first to move the mark speaks for all.
+  local state = redis.call('HMGET', meta, 'epoch', 'mark')
+  if state[1] ~= header.epoch then return false end
+  if state[2] ~= header.mark then return state[2] end
+end
+
+even_when_full(meta)
+local at = ids_end + 1
+for index, destination in ipairs(header.destinations) do
+  local key, entry = KEYS[4 + index], nil
+  for _, run in ipairs(destination.runs) do
+    local width, fields = run[1], {}
+    for i = 1, width do fields[2 * i - 1], fields[2 * i] = ARGV[at + i - 1], '' end
+    at = at + width
+    for _ = 1, run[2] do
+      for i = 1, width do fields[2 * i] = ARGV[at + i - 1] end
+      at = at + width
+      entry = redis.call('XADD', key, '*', unpack(fields))
+    end
+  end
+  if destination.seconds > 0 then
+    local expired = math.max(0, entry:match('%d+') - 1000 * destination.seconds)
+    redis.call('XTRIM', key, 'MINID', '~', string.format('%d', expired))
+    redis.call('EXPIRE', key, destination.seconds)
+  end
+end
+
+for _, entry in ipairs(header.reviewed) do redis.call('XDEL', review, entry) end
+for name, count in pairs(header.counts) do redis.call('HINCRBY', counters, name, count) end
+
+if header.ids == 0 then
+  redis.call('HSET', meta, unpack(header.progress))
+  return header.mark
+end
+
+for first = 2, ids_end, 4000 do -- Lua unpacks fewer than 8,000 values.
+  redis.call('XACK', source, GROUP, unpack(ARGV, first, math.min(first + 3999, ids_end)))
+end
+-- A range bound on what is acknowledged, for the day the group is lost.
+local oldest = oldest_pending(source, GROUP)
+redis.call('HSET', meta, 'done:' .. source, oldest and '(' .. oldest or groups_of(source)[GROUP]['last-delivered-id'])
+
+local answered = header.counts.answered
+if answered then -- All are taken to have waited as long as the oldest.
+  local milliseconds = math.max(0, 1000 * now() - ARGV[2]:match('%d+'))
+  local bucket = math.ceil(math.log(math.max(1, milliseconds)) / math.log(2))
+  redis.call('HINCRBY', counters, string.format('latency:%d', bucket), answered)
+  redis.call('HINCRBYFLOAT', counters, 'latency_seconds', answered * milliseconds / 1000)
+end
+return 'done'

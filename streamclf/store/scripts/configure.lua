@@ -1,0 +1,3 @@
+-- Append a change of settings to the log, and show the result at once.
+redis.call('XADD', KEYS[2], '*', 'op', 'config', 'settings', ARGV[1])
+redis.call('HSET', KEYS[1], 'settings', ARGV[2])

@@ -1,0 +1,17 @@
+-- Record that a worker lives, forget those that do not, and publish the model's report unless a newer one is there.
+local meta, workers, report = KEYS[1], KEYS[2], KEYS[3]
+local name, beat, seconds, epoch, count, content = unpack(ARGV)
+
+even_when_full(meta)
+local time = now()
+redis.call('HSET', workers, name, string.format('%.3f', time + seconds) .. ' ' .. beat)
+for other, record in pairs(as_table(redis.call('HGETALL', workers))) do
+  if tonumber(record:match('%S+')) < time then redis.call('HDEL', workers, other) end
+end
+
+local published = redis.call('HMGET', report, 'epoch', 'count')
+local current = published[1] == epoch and tonumber(published[2]) >= tonumber(count)
+if current or redis.call('HGET', meta, 'epoch') ~= epoch then return 1 end
+if content == '' then return 0 end
+redis.call('HSET', report, 'epoch', epoch, 'count', count, 'content', content)
+return 1

@@ -1,0 +1,33 @@
+-- Make an uploaded snapshot visible, in one of three ways:
+--   keep     list it;
+--   switch   also append the entry at which every replica loads it;
+--   found    make it the base of a new epoch, in place of all other snapshots (their keys follow in KEYS).
+local meta, train, listed, chunks = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local way, name, description, chunk_count, epoch, entry, settings, extra, format = unpack(ARGV)
+
+if redis.call('HEXISTS', listed, name) == 1 then return 1 end -- A repeat after a lost reply.
+if (redis.call('HGET', meta, 'epoch') or '') ~= epoch then return 0 end
+if redis.call('HLEN', chunks) ~= tonumber(chunk_count) then return 0 end
+even_when_full(meta)
+
+local switch = ''
+if way == 'found' then
+  for i = 5, #KEYS do redis.call('UNLINK', KEYS[i]) end
+  redis.call('DEL', listed)
+  redis.call('HDEL', meta, 'switch')
+  redis.call('HSET', meta, 'format', format, 'epoch', name, 'settings', settings)
+  if extra == 'new log' then redis.call('HSET', meta, 'mark', '0-0', 'mark_count', 0) end
+elseif way == 'switch' then
+  if (redis.call('HGET', meta, 'switch') or '') ~= extra then return 0 end
+  if entry ~= '0-0' and before(entry, extent_of(train)[3]) then return 0 end
+  switch = redis.call('XADD', train, '*', 'op', 'switch', 'snapshot', name)
+  redis.call('HSET', meta, 'switch', switch, 'settings', settings)
+elseif entry ~= '0-0' then
+  -- After a failover the log may not hold the entry that this snapshot ends at.
+  local _, _, first, _, last_deleted = unpack(extent_of(train))
+  local removed = before(entry, first) or entry == last_deleted
+  if not removed and #redis.call('XRANGE', train, entry, entry) == 0 then return 0 end
+end
+redis.call('PERSIST', chunks)
+redis.call('HSET', listed, name, string.format('%.3f', now()) .. ' ' .. switch .. ' ' .. description)
+return 1

@@ -1,0 +1,134 @@
+"""Snapshots in Redis: uploaded in chunks, checksummed, and visible in one step."""
+
+import secrets
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import BinaryIO, Literal
+
+import msgspec
+from msgspec import Struct
+
+from streamclf.errors import ModelFileError
+from streamclf.settings import Settings
+from streamclf.store.keys import FORMAT, order
+from streamclf.store.link import BlockingLink
+from streamclf.store.log import Position
+from streamclf.store.scripts import Script
+
+CHUNK_BYTES = 1 << 19
+LEASE_SECONDS = 10
+
+_CHUNK = Script("chunk", "meta")
+_PUBLISH = Script("publish", "meta", "train", "snapshots")
+_DISCARD = Script("discard", "meta", "train", "snapshots")
+_LEASE = Script("lease", "meta", "lease")
+
+# new: the empty model. base: the model that a new log began from. before: what an import or a rollback replaced.
+# rescued: a worker's copy that the log no longer leads to; only a rollback uses it.
+Kind = Literal["new", "base", "periodic", "before", "import", "rollback", "drop", "rescued"]
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    """A model's state, to be followed by the log after `position`.
+
+    One with a `switch` replaces the model: replicas load it when they reach that entry, and then apply the entries
+    between `position` and there again.
+    """
+
+    kind: Kind
+    position: Position
+    settings: Settings
+    learned: int
+    dropped: tuple[str, str] | None = None
+    name: str = ""
+    size: int = 0
+    chunks: int = 0
+    checksum: int = 0
+    switch: str | None = None
+    time: float = 0.0
+
+    @property
+    def place(self) -> tuple[int, int]:
+        """Where in the log this is the model."""
+        return order(self.switch or self.position.entry)
+
+
+def parse_listing(records: list[bytes]) -> list[Snapshot]:
+    """Oldest first."""
+    found = []
+    for record in records:
+        time, switch, description = record.decode().split(" ", 2)
+        snapshot = msgspec.json.decode(description, type=Snapshot)
+        found.append(msgspec.structs.replace(snapshot, time=float(time), switch=switch or None))
+    return sorted(found, key=lambda snapshot: (snapshot.place, snapshot.time))
+
+
+def listing(link: BlockingLink) -> list[Snapshot]:
+    return parse_listing(link.call("HVALS", link.keys["snapshots"]))
+
+
+def timeline(snapshots: list[Snapshot]) -> list[Snapshot]:
+    """The snapshots that the log continues from."""
+    return [snapshot for snapshot in snapshots if snapshot.kind != "rescued"]
+
+
+def upload(link: BlockingLink, snapshot: Snapshot, chunks: Iterable[bytes]) -> Snapshot:
+    """Store the content under a new name. It expires unless it is published soon."""
+    name, size, count, checksum = secrets.token_hex(4), 0, 0, 0
+    for chunk in chunks:
+        link.call(*_CHUNK.command(link.keys, count, chunk, 3 * LEASE_SECONDS, more_keys=[f"snapshot:{name}"]))
+        size, count, checksum = size + len(chunk), count + 1, zlib.crc32(chunk, checksum)
+    return msgspec.structs.replace(snapshot, name=name, size=size, chunks=count, checksum=checksum)
+
+
+def download(link: BlockingLink, snapshot: Snapshot, file: BinaryIO) -> None:
+    checksum = 0
+    for index in range(snapshot.chunks):
+        chunk = link.call("HGET", link.keys[f"snapshot:{snapshot.name}"], index) or b""
+        checksum = zlib.crc32(chunk, checksum)
+        file.write(chunk)
+    if checksum != snapshot.checksum:
+        raise ModelFileError(f"Snapshot {snapshot.name} is damaged: its checksum is wrong.")
+
+
+def keep(link: BlockingLink, snapshot: Snapshot, epoch: str) -> bool:
+    return _publish(link, "keep", snapshot, epoch)
+
+
+def switch(link: BlockingLink, snapshot: Snapshot, epoch: str, last_switch: str) -> bool:
+    """Replace the model, unless someone else has since `last_switch`."""
+    return _publish(link, "switch", snapshot, epoch, last_switch)
+
+
+def last_switch(link: BlockingLink) -> str:
+    return (link.call("HGET", link.keys["meta"], "switch") or b"").decode()
+
+
+def found(link: BlockingLink, snapshot: Snapshot, epoch: str, *, new_log: bool) -> bool:
+    """Begin an epoch with this base, in place of `epoch` (empty if there is none). Its name names the new one."""
+    return _publish(link, "found", snapshot, epoch, "new log" if new_log else "", listing(link))
+
+
+def _publish(
+    link: BlockingLink, way: str, snapshot: Snapshot, epoch: str, extra: str = "", replaced: Sequence[Snapshot] = ()
+) -> bool:
+    entry = "0-0" if snapshot.kind == "rescued" else snapshot.position.entry
+    description, settings = msgspec.json.encode(snapshot), msgspec.json.encode(snapshot.settings)
+    arguments = (way, snapshot.name, description, snapshot.chunks, epoch, entry, settings, extra, FORMAT)
+    return bool(link.call(*_PUBLISH.command(link.keys, *arguments, more_keys=_keys([snapshot, *replaced]))))
+
+
+def discard(link: BlockingLink, epoch: str, listed: list[Snapshot], unwanted: list[Snapshot]) -> bool:
+    """Delete snapshots and the log that only they needed, if `listed` is still all there is."""
+    floor = min((kept.position.entry for kept in timeline(listed) if kept not in unwanted), key=order)
+    names = [snapshot.name for snapshot in unwanted]
+    return bool(link.call(*_DISCARD.command(link.keys, epoch, len(listed), floor, *names, more_keys=_keys(unwanted))))
+
+
+def lease(link: BlockingLink, holder: str, seconds: int = LEASE_SECONDS) -> bool:
+    """Take or renew the right to look after the snapshots. Zero seconds gives it up."""
+    return bool(link.call(*_LEASE.command(link.keys, holder, seconds)))
+
+
+def _keys(snapshots: Sequence[Snapshot]) -> list[str]:
+    return [f"snapshot:{snapshot.name}" for snapshot in snapshots]

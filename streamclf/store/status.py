@@ -1,0 +1,173 @@
+"""What workers publish about themselves and their model, and the status put together from it."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from streamclf.results import Report
+from streamclf.settings import Settings
+from streamclf.store import log, snapshots
+from streamclf.store.keys import GROUP, STREAMS, Keys, seconds, written_at
+from streamclf.store.link import BlockingLink, Link
+from streamclf.store.scripts import Script
+
+ALIVE_SECONDS = 8
+STALLED_SECONDS = 60
+
+_HEARTBEAT = Script("heartbeat", "meta", "workers", "report")
+_GROUPS = Script("groups", *STREAMS)
+_LATENCY_BUCKETS = 17  # Bucket N ends at 2**N milliseconds.
+_NO_REPORT = Report(0, {}, 0, 0, 0, None, {}, [], [], [])
+
+State = Literal["starting", "serving"]
+
+
+class Beat(Struct, frozen=True):
+    """What a worker says of itself. `applied` counts entries of the log, and `memory` is its peak in bytes."""
+
+    state: State
+    applied: int
+    uptime: float
+    memory: int
+
+
+class WorkerStatus(Struct, frozen=True):
+    """A live worker. `lag` is how many entries of the training log it has yet to apply."""
+
+    name: str
+    state: State
+    lag: int
+    uptime: float
+    memory: int
+
+
+class Latency(Struct, frozen=True):
+    """Seconds from a request to its answer: cumulative counts by upper bound, as Prometheus takes them."""
+
+    buckets: list[tuple[float, int]]
+    count: int
+    sum: float
+
+
+class StalledGroup(Struct, frozen=True):
+    """A consumer group that has kept an entry from being trimmed for this many seconds."""
+
+    stream: str
+    group: str
+    seconds: float
+
+
+class Status(Report, frozen=True):
+    """A model's report, and the state of the service around it."""
+
+    model: str
+    exists: bool
+    settings: Settings | None
+    workers: list[WorkerStatus]
+    backlog: dict[str, int]
+    lengths: dict[str, int]
+    counters: dict[str, int]
+    rejections: dict[str, int]
+    latency: Latency
+    stalled: list[StalledGroup]
+    snapshots: list[snapshots.Snapshot]
+    redis_bytes: int
+    time: float
+
+
+def beat(link: BlockingLink, name: str, state: Beat, epoch: str, report: Report | None) -> bool:
+    """Say that a worker lives. Returns whether the published report is as new as its model."""
+    content = msgspec.json.encode(report) if report else ""
+    arguments = (name, msgspec.json.encode(state), ALIVE_SECONDS, epoch, state.applied, content)
+    return bool(link.call(*_HEARTBEAT.command(link.keys, *arguments)))
+
+
+def leave(link: BlockingLink, name: str) -> None:
+    link.call("HDEL", link.keys["workers"], name)
+
+
+async def has_workers(link: Link) -> bool:
+    records, clock = await link.ask(("HGETALL", link.keys["workers"]), ("TIME",))
+    return bool(_workers(records, seconds(clock), 0))
+
+
+async def read(link: Link) -> Status:
+    keys: Keys = link.keys
+    meta, published, records, counted, listed, clock, streams, reply = await link.ask(
+        ("HMGET", keys["meta"], "format", "settings", "bytes"),
+        ("HMGET", keys["report"], "epoch", "count", "content"),
+        ("HGETALL", keys["workers"]),
+        ("HGETALL", keys["counters"]),
+        ("HVALS", keys["snapshots"]),
+        ("TIME",),
+        _GROUPS.command(keys),
+        log.EXTENT.command(keys),
+    )
+    now, extent, settings = seconds(clock), log.Extent.parse(reply), log.parse_settings(*meta[:2])
+    reported = published[0] == extent.epoch.encode()
+    report = msgspec.json.decode(published[2], type=Report) if reported else _NO_REPORT
+    counts = {name: float(value) for name, value in named(counted).items()}
+    lengths = {stream: length for stream, (length, _) in zip(STREAMS, streams, strict=True)}
+    backlog = {stream: lengths[stream] for stream in ("train", "predict", "feedback")}
+    if reported:
+        backlog["train"] = max(0, extent.added - int(published[1]))
+    stalled = []
+    for stream, (_, groups) in zip(STREAMS, streams, strict=True):
+        for group, waiting, oldest in groups:
+            if group == GROUP.encode() and stream in ("predict", "feedback"):
+                backlog[stream] = waiting
+            if oldest and (age := now - written_at(oldest.decode())) > STALLED_SECONDS:
+                stalled.append(StalledGroup(stream, group.decode(errors="replace"), round(age)))
+    return Status(
+        **msgspec.structs.asdict(report),
+        model=keys.model,
+        exists=settings is not None,
+        settings=settings,
+        workers=_workers(records, now, extent.added),
+        backlog=backlog,
+        lengths=lengths,
+        counters={
+            name: int(counts.get(name, 0)) for name in ("answered", "abstained", "trained", "feedback", "rejected")
+        },
+        rejections={name[9:]: int(count) for name, count in counts.items() if name.startswith("rejected:")},
+        latency=_latency(counts),
+        stalled=stalled,
+        snapshots=snapshots.parse_listing(listed),
+        redis_bytes=int(meta[2] or 0),
+        time=now,
+    )
+
+
+async def models(link: Link) -> list[str]:
+    """The models on this server. In a Cluster, on the node of this link's model."""
+    found, cursor = set(), b"0"
+    while True:
+        [[cursor, names]] = await link.ask(("SCAN", cursor, "MATCH", "streamclf:{*}:meta", "COUNT", 10_000))
+        found |= {name.decode(errors="replace").partition("{")[2].partition("}")[0] for name in names}
+        if cursor == b"0":
+            return sorted(found)
+
+
+def named(flat: list[bytes]) -> dict[str, Any]:
+    """Names and values in turn, as a dict of text."""
+    parts = [part.decode(errors="replace") for part in flat]
+    return dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+def _workers(records: list[bytes], now: float, added: int) -> list[WorkerStatus]:
+    live = []
+    for name, record in sorted(named(records).items()):
+        expires, content = record.split(" ", 1)
+        if float(expires) > now:
+            said = msgspec.json.decode(content, type=Beat)
+            live.append(WorkerStatus(name, said.state, max(0, added - said.applied), said.uptime, said.memory))
+    return live
+
+
+def _latency(counts: dict[str, float]) -> Latency:
+    buckets, total = [], 0
+    for bucket in range(_LATENCY_BUCKETS):
+        total += int(counts.get(f"latency:{bucket}", 0))
+        buckets.append((2**bucket / 1000, total))
+    return Latency(buckets, int(counts.get("answered", 0)), counts.get("latency_seconds", 0.0))

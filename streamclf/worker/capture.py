@@ -1,0 +1,66 @@
+"""A model's bytes as they are at one moment, without holding the model up while they are written."""
+
+import gc
+import io
+import os
+import signal
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from streamclf.models import Model
+from streamclf.store.errors import UnavailableError
+from streamclf.store.snapshots import CHUNK_BYTES
+
+
+@contextmanager
+def capture(model: Model) -> Iterator[Iterator[bytes]]:
+    """Chunks of the saved model. The model must be still while this is entered, and may change afterwards.
+
+    A forked child writes its copy-on-write view into a pipe. Where there is no fork, the model is copied at once.
+    """
+    if not hasattr(os, "fork"):
+        model.write(copy := io.BytesIO())
+        copy.seek(0)
+        yield iter(lambda: copy.read(CHUNK_BYTES), b"")
+        return
+    source, sink = os.pipe()
+    with os.fdopen(source, "rb") as pipe:
+        try:
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # The child takes no lock.
+                child = os.fork()
+            if child == 0:
+                _write_and_exit(model, source, sink)
+        except OSError as error:
+            raise UnavailableError(f"A snapshot could not start ({error.strerror}).") from None
+        finally:
+            os.close(sink)
+        reaped = False
+
+        def chunks() -> Iterator[bytes]:
+            nonlocal reaped
+            yield from iter(lambda: pipe.read(CHUNK_BYTES), b"")
+            _, status = os.waitpid(child, 0)
+            reaped = True
+            if status:
+                raise UnavailableError("The process that was writing a snapshot died. Is memory short?")
+
+        try:
+            yield chunks()
+        finally:
+            if not reaped:
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
+
+
+def _write_and_exit(model: Model, source: int, sink: int) -> None:
+    status = 1
+    try:
+        gc.disable()  # A collection would touch, and so copy, the parent's pages.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent decides.
+        os.close(source)  # So that writing fails, and this process ends, if the parent is killed.
+        with os.fdopen(sink, "wb") as pipe:
+            model.write(pipe)
+        status = 0
+    finally:
+        os._exit(status)

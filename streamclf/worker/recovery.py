@@ -1,0 +1,63 @@
+"""Models to snapshots and back, and finding the snapshot that the log continues from."""
+
+import io
+import logging
+
+from streamclf.errors import ModelFileError, StreamclfError
+from streamclf.models import Model, create, load
+from streamclf.store import log, snapshots
+from streamclf.store.link import BlockingLink
+from streamclf.store.log import Position
+from streamclf.store.snapshots import Kind, Snapshot
+from streamclf.worker.capture import capture
+
+logger = logging.getLogger("streamclf")
+
+
+class GapError(StreamclfError):
+    """No snapshot and no stretch of the log holds some of the labels that were sent."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"The training log has a gap that no snapshot covers ({cause}), so labels would be missing. Restore a "
+            "backup, or go on without them: streamclf rollback --accept-gap"
+        )
+
+
+def describe(model: Model, kind: Kind, position: Position) -> Snapshot:
+    return Snapshot(kind=kind, position=position, settings=model.settings, learned=model.learned)
+
+
+def upload(link: BlockingLink, model: Model, description: Snapshot) -> Snapshot:
+    """Store a model that nothing else is using. An empty one is just its settings."""
+    if description.kind == "new":
+        return snapshots.upload(link, description, ())
+    with capture(model) as chunks:
+        return snapshots.upload(link, description, chunks)
+
+
+def restore(link: BlockingLink, snapshot: Snapshot) -> Model:
+    if snapshot.kind == "new":
+        return create(snapshot.settings)
+    snapshots.download(link, snapshot, content := io.BytesIO())
+    content.seek(0)
+    return load(content)
+
+
+def newest_sound(
+    link: BlockingLink, candidates: list[Snapshot], *, accept_gap: bool = False
+) -> tuple[Snapshot, Model, list[Snapshot]]:
+    """The newest candidate that loads and that the log continues from, its model, and the damaged ones after it."""
+    damaged, cause = list[Snapshot](), "there is no snapshot"
+    for snapshot in reversed(candidates):
+        if not accept_gap and log.read(link, snapshot.position, 0).broken:
+            cause = f"entries after {snapshot.position.entry} are gone"
+            break
+        try:
+            return snapshot, restore(link, snapshot), damaged
+        except ModelFileError as error:
+            if snapshot in snapshots.listing(link):  # Or else it was only thinned out meanwhile.
+                logger.warning("%s Falling back to the one before snapshot %s.", error, snapshot.name)
+                damaged.append(snapshot)
+            cause = f"snapshot {snapshot.name} is damaged"
+    raise GapError(cause)

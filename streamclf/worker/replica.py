@@ -1,0 +1,196 @@
+"""One worker's copy of the model: a snapshot, plus the log after it.
+
+Whoever reads or changes `model`, `position` or `epoch` holds `lock`. They change together, and only after everything
+that can fail has succeeded, so any step can be tried again after an outage.
+"""
+
+import logging
+import threading
+import time
+
+from streamclf.errors import ModelFileError
+from streamclf.messages import Entry
+from streamclf.models import Model, create
+from streamclf.settings import ADJUSTABLE, Settings
+from streamclf.store import commit, log, snapshots
+from streamclf.store.errors import UnavailableError
+from streamclf.store.keys import order
+from streamclf.store.link import BlockingLink
+from streamclf.store.log import Page, Position
+from streamclf.store.snapshots import Snapshot
+from streamclf.worker import learning, recovery
+from streamclf.worker.pace import Pace
+from streamclf.worker.recovery import GapError
+
+logger = logging.getLogger("streamclf")
+
+
+class Replica:
+    model: Model  # Set by the first step.
+
+    def __init__(self, link: BlockingLink, settings: Settings) -> None:
+        """`settings` shape the model if Redis has none yet."""
+        self.lock = threading.RLock()
+        self.epoch = ""
+        self.position = Position()
+        self.seconds_learning = 0.0
+        self._link, self._settings, self._pace = link, settings, Pace()
+        self._goal: str | None = None  # The log's last entry when a recovery began, until it is reached again.
+        self._switch: str | None = None  # A switch ahead whose snapshot is already loaded.
+        self._untold: learning.Applied = []
+        self._mark = "0-0"
+        self._reconfigured = False  # Whether the last entry may have changed the settings.
+
+    @property
+    def settled(self) -> bool:
+        """Whether the model may be served and saved: it is not in the middle of a recovery or a switch."""
+        return bool(self.epoch) and self._goal is None
+
+    @property
+    def saveable(self) -> bool:
+        """Whether a snapshot may be taken. Nobody would send the outcomes of entries that a snapshot covers."""
+        return bool(self.epoch) and self._switch is None and not self._untold
+
+    def catch_up(self, stopping: threading.Event | None = None) -> None:
+        """Apply everything that is in the log now."""
+        with self.lock:
+            goal = self.step()
+            while not self.settled or order(self.position.entry) < order(goal):
+                if stopping and stopping.is_set():
+                    raise UnavailableError("The worker is stopping.")
+                goal = min(goal, self.step(), key=order)
+
+    def step(self) -> str:
+        """Apply a page of the log, or recover if the log does not continue. Returns the id of the log's last entry."""
+        with self.lock:
+            page = log.read(self._link, self.position, self._pace.count)
+            if page.broken or page.extent.epoch != self.epoch:
+                self._goal, self._untold = page.extent.last, []
+                self._recover(page)
+                return page.extent.last
+            self._mark, entries, started = page.extent.mark, page.entries, time.perf_counter()
+            self._tell()  # If an outage interrupted it.
+            while entries:
+                stretch = learning.next_stretch(entries)
+                if not self._apply(stretch, page):
+                    return page.extent.last
+                entries = entries[len(stretch) :]
+            self._pace.note(len(page.entries), seconds := time.perf_counter() - started)
+            self.seconds_learning += seconds
+            if self._goal and (not page.entries or order(self.position.entry) >= order(self._goal)):
+                self._goal = self._switch
+            return page.extent.last
+
+    def _apply(self, stretch: list[Entry], page: Page) -> bool:
+        """Returns False if the model was replaced instead, which ends the page."""
+        name = stretch[0][0].decode()
+        if name == self._switch:
+            self._switch = None
+            self._advance(stretch, learning.silent(name))
+            return True
+        if learning.is_switch(stretch[0]) and self._follow_switch(name, page):
+            return False
+        done = 0
+        for applied in learning.apply(self.model, stretch):
+            self._advance(stretch[done : (done := done + len(applied))], applied)
+        return True
+
+    def _advance(self, entries: list[Entry], applied: learning.Applied) -> None:
+        self._untold = applied
+        self.position = Position.at(entries[-1], self.position.count + len(entries))
+        self._reconfigured = entries[-1][1][0] == b"op"
+        self._tell()
+
+    def _tell(self) -> None:
+        """Send the outcomes of what was just applied, except those that another replica has sent."""
+        while self._untold and order(self._mark) < order(self.position.entry):
+            mark, untold = order(self._mark), self._untold
+            if order(untold[0][0].entry) <= mark:
+                untold = [pair for pair in untold if order(pair[0].entry) > mark]
+            settings = self.model.settings if self._reconfigured else None
+            found = commit.advance_mark(
+                self._link, self.epoch, self._mark, self.position, learning.tell(untold), settings
+            )
+            self._mark = self.position.entry if found in (None, self._mark) else found
+        self._untold = []
+
+    def _follow_switch(self, name: str, page: Page) -> bool:
+        listed = snapshots.timeline(snapshots.listing(self._link))
+        target = next((snapshot for snapshot in listed if snapshot.switch == name), None)
+        if target:
+            try:
+                self._adopt(target, recovery.restore(self._link, target), page)
+            except ModelFileError:
+                if target == listed[-1]:
+                    raise GapError(f"snapshot {target.name}, which replaced the model, is damaged") from None
+                self._load([snapshot for snapshot in listed if snapshot.place > target.place], page)
+            logger.info("Switched to the %s at entry %s.", target.kind, name)
+        elif not listed or listed[0].place > order(name):  # It has been discarded since the page was read.
+            self._load(listed, page)
+        else:
+            return False  # Anyone can write such an entry; without a snapshot it means nothing.
+        return True
+
+    def _recover(self, page: Page) -> None:
+        log.settings(self._link)  # Refuses a model that this version cannot follow.
+        listed = snapshots.timeline(snapshots.listing(self._link))
+        if page.broken == "replaced":
+            if listed and not self.epoch:
+                if not log.extent(self._link).replaced:
+                    return  # Another worker has just made the model.
+                raise GapError("the log or its description was deleted")
+            self._found(page)
+        elif self._outranks(listed, page):
+            self._found(page)
+        else:
+            if self.epoch and page.extent.epoch != self.epoch:
+                if not listed or self.model.learned > listed[0].learned:
+                    self._rescue(page, "Redis holds another model now")
+            elif page.broken == "rewound":
+                self._rescue(page, "Redis has lost the end of the training log")
+            self._load(listed, page)
+
+    def _outranks(self, listed: list[Snapshot], page: Page) -> bool:
+        """Whether Redis was emptied, and a worker that had nothing began anew before this one noticed."""
+        if not self.epoch or page.extent.epoch == self.epoch or not self.model.learned or not listed:
+            return False
+        ours = {name: getattr(self.model.settings, name) for name in ADJUSTABLE}
+        untouched = listed[0].kind == "new" and not any(snapshot.switch for snapshot in listed)
+        return untouched and listed[0].settings.changed(**ours) == self.model.settings
+
+    def _found(self, page: Page) -> None:
+        """Publish this replica's model, or an empty one, as the base that the log in Redis is applied to."""
+        model = self.model if self.epoch else create(self._settings)
+        position = self.position if page.anchored else Position()
+        base = recovery.upload(
+            self._link, model, recovery.describe(model, "base" if model.learned else "new", position)
+        )
+        if snapshots.found(self._link, base, page.extent.epoch, new_log=page.broken == "replaced"):
+            if model.learned:
+                logger.warning("Redis had lost the model. Published this worker's copy (%d learnt).", model.learned)
+            self._adopt(base, model, page)
+            self.epoch = base.name
+
+    def _rescue(self, page: Page, cause: str) -> None:
+        """Keep this copy aside before following the log, since it may hold labels that nothing else does."""
+        listed = snapshots.listing(self._link)
+        copy = next((kept for kept in listed if kept.kind == "rescued" and kept.position == self.position), None)
+        if copy is None:
+            copy = recovery.upload(self._link, self.model, recovery.describe(self.model, "rescued", self.position))
+            snapshots.keep(self._link, copy, page.extent.epoch)
+        logger.warning("%s. To return to this worker's copy: streamclf rollback --to %s", cause, copy.name)
+
+    def _load(self, candidates: list[Snapshot], page: Page) -> None:
+        try:
+            snapshot, model, damaged = recovery.newest_sound(self._link, candidates)
+        except GapError:
+            if candidates[-1:] != snapshots.timeline(snapshots.listing(self._link))[-1:]:
+                return  # Another worker has moved things on meanwhile. The next step looks again.
+            raise
+        if damaged := [unsound for unsound in damaged if not unsound.switch]:
+            snapshots.discard(self._link, page.extent.epoch, snapshots.listing(self._link), damaged)
+        self._adopt(snapshot, model, page)
+
+    def _adopt(self, snapshot: Snapshot, model: Model, page: Page) -> None:
+        self.model, self.position, self.epoch = model, snapshot.position, page.extent.epoch
+        self._goal, self._switch = page.extent.last, snapshot.switch

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from streamclf.errors import InputError
 from streamclf.files import delimited, plain, records
 from streamclf.files.source import Source, open_source
 from streamclf.files.table import Layout, Table
@@ -22,7 +23,10 @@ def open_table(path: str, layout: Layout) -> Iterator[Table]:
         yield plain.read_folder(Path(path), layout)
         return
     with open_source(path, layout.encoding) as source:
-        yield _read(source, layout)
+        try:
+            yield _read(source, layout)
+        except RecursionError:
+            raise InputError(f"{source.name} nests lists or objects too deeply.", "bad_file") from None
 
 
 def _read(source: Source, layout: Layout) -> Table:
@@ -31,6 +35,8 @@ def _read(source: Source, layout: Layout) -> Table:
 
         return read_workbook(source, layout)
     head = source.head(_HEAD)
+    if 3 * head.count("\0") > len(head):  # As UTF-16 looks when it has no byte-order mark.
+        raise InputError(f"{source.name} is not text in {source.encoding.upper()}. Try --encoding utf-16.", "bad_file")
     kind = layout.format or _guess(source, head, layout)
     if kind == "json":
         return records.read_records(source, head, layout)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-import ijson
 import msgspec
 
 from streamclf.errors import InputError
+from streamclf.files.cursor import Cursor, mended
 from streamclf.files.names import fold_name
-from streamclf.files.source import Source, reading
+from streamclf.files.source import Source
 from streamclf.files.table import SAMPLE_ROWS, Layout, Row, Table, excerpt, listing, row_error
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -18,15 +18,14 @@ SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 def read_records(source: Source, head: str, layout: Layout) -> Table:
     unit, notes = "record", []
-    if head.lstrip().startswith("["):
-        values = _items(source, "item")
-    elif _is_json_lines(source, head):
+    values: Iterator[Row]
+    if not head.lstrip().startswith("[") and _is_json_lines(source, head):
         unit, values = "line", _lines(source)
-    elif key := _wrapping_key(source, layout):
+    elif (key := _wrapping_key(source, layout)) is not None:
         notes.append(f"Read the records under {key!r}.")
-        values = _items(source, f"{key}.item")
+        values = enumerate(_wrapped(Cursor(source), key), 1)
     else:
-        values = _items(source, "")
+        values = enumerate(_top_level(Cursor(source)), 1)
 
     def records() -> Iterator[Row]:
         for place, value in values:
@@ -37,6 +36,9 @@ def read_records(source: Source, head: str, layout: Layout) -> Table:
 
     rows = records()
     sample = list(islice(rows, SAMPLE_ROWS))
+    if len(sample) == 1 and len(only := sample[0][1]) > 1 and all(isinstance(v, dict | list) for v in only.values()):
+        cure = 'Write one object for each row; in pandas, to_json(orient="records").'
+        raise InputError(f"{source.name} holds columns, not rows. {cure}", "bad_file")
     keys = list(dict.fromkeys(key for _, record in sample for key in record))
     return Table(source.name, keys, chain(sample, rows), source.progress, unit, keyed=True, notes=notes)
 
@@ -59,52 +61,43 @@ def _lines(source: Source) -> Iterator[Row]:
 
 
 def _decode_leniently(source: Source, number: int, line: str) -> Any:
-    """Python itself writes NaN, and half an emoji where a text was cut short. Neither is strictly JSON."""
+    """For what Python writes and the fast decoder refuses."""
     try:
-        return json.loads(json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace"))
+        return mended(json.loads(line))
     except (ValueError, RecursionError) as error:
         reason = f"{error.msg}, column {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
         raise row_error(source.name, f"line {number}", f"not valid JSON ({reason}): {excerpt(line.strip())}.") from None
 
 
-class _Utf8:
-    """A source's text as the bytes that ijson reads."""
-
-    def __init__(self, source: Source) -> None:
-        self._text = source.text()
-
-    def read(self, size: int) -> bytes:
-        return self._text.read(size).encode()
+def _top_level(cursor: Cursor) -> Iterator[Any]:
+    while start := cursor.peek():
+        yield from cursor.items() if start == "[" else [cursor.value()]
 
 
-def _parsed(source: Source, values: Iterator[Any], unit: str) -> Iterator[Row]:
-    number = 0
-    try:
-        with reading(source.name, source.encoding):
-            for number, value in enumerate(values, 1):
-                yield number, value
-    except ijson.JSONError as error:
-        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-        where = f" after {unit} {number}" if unit and number else ""
-        reason = " ".join(cause.replace("(right here) ------^", "").split())
-        raise InputError(f"{source.name} is not valid JSON{where} ({reason}).", "bad_file") from None
+def _wrapped(cursor: Cursor, wanted: str) -> Iterator[Any]:
+    for key in cursor.members():
+        if key == wanted and cursor.peek() == "[":
+            yield from cursor.items()
+        else:
+            _skip(cursor)
 
 
-def _items(source: Source, prefix: str) -> Iterator[Row]:
-    return _parsed(source, ijson.items(_Utf8(source), prefix, multiple_values=True, use_float=True), "record")
+def _skip(cursor: Cursor) -> bool:
+    """Move past a value. Return whether it lists any objects."""
+    if cursor.peek() == "[":
+        return sum(isinstance(item, dict) for item in cursor.items()) > 0
+    cursor.value()
+    return False
 
 
 def _wrapping_key(source: Source, layout: Layout) -> str | None:
-    """The key under which one enclosing object lists its records. None if the objects are the records."""
-    keys: dict[str, None] = {}
-    objects = 0
-    for _, (path, event, _) in _parsed(source, ijson.parse(_Utf8(source), multiple_values=True), ""):
-        if event != "start_map":
-            continue
-        if path.endswith(".item") and ".item." not in path:
-            keys[path.removesuffix(".item")] = None
-        elif not path and (objects := objects + 1) > 1:
-            return None
+    """The key under which one enclosing object lists its records. None if there is no such object."""
+    cursor = Cursor(source)
+    if cursor.peek() != "{":
+        return None
+    keys = [str(key) for key in cursor.members() if _skip(cursor)]
+    if cursor.peek():
+        return None
     chosen = [key for key in keys if layout.sheet is None or fold_name(key) == fold_name(layout.sheet)]
     if keys and len(chosen) != 1:
         found = listing([repr(key) for key in keys], 20)

@@ -138,7 +138,8 @@ def _width(table: Table, column: int, heading: str) -> int:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[Any]:
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     try:
         with draft.open("xb") as file:
             if path.exists():
@@ -148,7 +149,7 @@ def _replacing(path: Path) -> Iterator[Any]:
                     yield packed
             else:
                 yield file
-        draft.replace(path)
+        draft.replace(target)
     except OSError as error:
         error.filename = error.filename and str(path)
         raise

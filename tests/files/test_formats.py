@@ -146,7 +146,11 @@ REFUSED = [
     ("broken.jsonl", JSON_LINES + '{"text": "cut', "line 5: not valid JSON"),
     ("number.jsonl", JSON_LINES + "7\n", "line 5: '7' is not a JSON object"),
     ("deep.jsonl", JSON_LINES + "[" * 100_000, "line 5: not valid JSON"),
-    ("cut.json", json.dumps(RECORDS)[:-9], "not valid JSON after record 3"),
+    ("cut.json", json.dumps(RECORDS)[:-9], "line 1: not valid JSON"),
+    ("comma.json", '[\n{"text": "a", "label": "x"}\n{"text": "b"}]', "line 3: not valid JSON .Expecting ','"),
+    ("deep.json", "[" * 100_000, "nests"),
+    ("columns.json", '{"text": {"0": "a"}, "label": {"0": "x"}}', "holds columns, not rows"),
+    ("wide.csv", "text,label\na,b\n".encode("utf-16-le"), "--encoding"),
     ("splits.json", json.dumps({"train": RECORDS, "test": RECORDS}), "'train', 'test'.*--sheet"),
     ("many.txt", "__label__a one\n__label__a __label__b two\n", r"line 2: several labels on one row \(a, b\)"),
     ("many.jsonl", '{"text": "one", "label": ["a", "b"]}', "line 1: several labels"),
@@ -175,9 +179,17 @@ def test_numbers_in_a_sheet_read_as_they_were_typed(save, read):
     assert read(save(workbook(S=[("text", "label"), (404, 1), ("b", 2.5)]))).pairs == [("404", "1"), ("b", "2.5")]
 
 
-def test_json_as_python_writes_it_is_read(save, read):
-    line = json.dumps({"text": "cut short \ud83d", "label": 1, "score": float("nan")})
-    assert read(save(line, "a.jsonl")).pairs == [("cut short ?", "1")]
+@pytest.mark.parametrize("form", ["{}\n{}", "[{}, {}]"])
+def test_json_as_python_writes_it_is_read(form, save, read):
+    record = json.dumps({"text": "cut short \ud83d", "label": 1, "score": float("nan"), "key": 10**30})
+    assert read(save(form.format(record, record), "a.json")).pairs == [("cut short ?", "1")] * 2
+
+
+@pytest.mark.parametrize("chunk", range(1, 30))
+def test_json_reads_the_same_wherever_its_chunks_end(chunk, save, read, monkeypatch):
+    monkeypatch.setattr("streamclf.files.cursor.CHUNK", chunk)
+    document = {"total": 1234567890.125e30, "more": False, "rows": [row | {"n": -1e-7, "x": None} for row in RECORDS]}
+    assert read(save(json.dumps(document), "a.json")).pairs == PAIRS
 
 
 def test_a_folder_holds_a_folder_for_each_label(save, read, tmp_path):

@@ -1,0 +1,153 @@
+"""One model's whole state, and the steps that change it. Input is already checked, and the caller holds the lock."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from streamclf.compiled import Floats, Ints
+from streamclf.models import drift, file, upkeep
+from streamclf.models.drift import Trial
+from streamclf.models.labels import NONE, Names, in_use
+from streamclf.models.learning import LABEL, VERDICT, Lessons
+from streamclf.models.memory import find
+from streamclf.models.predictions import Predictions
+from streamclf.models.record import erase, new_logbook
+from streamclf.models.rules import Variant, new_rules
+from streamclf.models.state import new_state, pack, unpack
+from streamclf.models.teaching import forget
+from streamclf.results import Drift, Label
+from streamclf.settings import Settings
+
+_NO_ANSWERS = np.zeros((0, 0))
+_KEPT_DRIFTS = 20
+
+
+class Learner:
+    def __init__(self, settings: Settings, variant: Variant) -> None:
+        self.settings, self.variant = settings, variant
+        self.state = new_state(new_rules(settings, variant))
+        self.names = Names()
+        self.logbook = new_logbook()
+        self.trial: Trial | None = None
+        self.drifts: list[Drift] = []
+        self.classes: dict[int, Label] = {}  # By column, the labels that can be answered.
+
+    def learn(self, lessons: Lessons, labels: Sequence[Label], rehearsal: list[Predictions] | None) -> None:
+        """`lessons` holds the columns of `labels`, NONE for new ones. `rehearsal` gets what was predicted first."""
+        rows, row = lessons.rows, 0
+        while row < len(rows):
+            if rows[row, LABEL] == NONE:
+                self._add_label(labels[row])
+                rows[row:, LABEL] = self.names.columns(labels[row:])
+            answers = _NO_ANSWERS if rehearsal is None else np.empty((len(rows), len(self.state.labels)))
+            start = row
+            self.state, row, review = upkeep.learn(self.state, self.logbook, lessons, row, answers)
+            if rehearsal is not None:
+                named = {column: name for column, name in enumerate(self.names.spellings) if name is not None}
+                rehearsal.append(self.predictions(rows[start:row, VERDICT], answers[start:row], named))
+            if review:
+                self._review()
+                rows[row:, LABEL] = self.names.columns(labels[row:])
+        self.classes = {}
+
+    def forget(self, name: bytes) -> bool:
+        key = np.frombuffer(name, np.uint8)
+        if find(self.state.memory, key) == NONE:
+            return False
+        for state in [self.state, self.trial.before] if self.trial else [self.state]:
+            if (slot := find(state.memory, key)) != NONE:
+                forget(state, np.array([slot], np.int32))
+        self.logbook.head["learned"] += 1
+        self._review()
+        return True
+
+    def reconfigure(self, settings: Settings) -> None:
+        self.settings, self.trial = settings, None
+        self.state = self.state._replace(rules=new_rules(settings, self.variant))
+        forget(self.state, upkeep.NO_SLOTS)
+        self._review()
+
+    def predictions(
+        self, verdicts: Ints, probabilities: Floats, classes: dict[int, Label] | None = None
+    ) -> Predictions:
+        if classes is None:
+            if not self.classes:
+                taught = zip(self.names.spellings, self.state.labels["count"].tolist(), strict=True)
+                self.classes = {at: name for at, (name, count) in enumerate(taught) if count and name is not None}
+            classes = self.classes
+        if len(classes) < probabilities.shape[1]:
+            columns = list(classes)
+            verdicts = np.where(verdicts < 0, verdicts, np.searchsorted(columns, verdicts)).astype(np.int32)
+            probabilities = probabilities[:, columns]
+        return Predictions(list(classes.values()), verdicts, probabilities)
+
+    def _add_label(self, label: Label) -> None:
+        count, column = len(self.state.labels), self.names.add(label)
+        if column == count:
+            self.state = upkeep.with_labels(self.state, count + 1)
+            return
+        # Other examples' steps away from the column's last label must not count against this one.
+        others = np.arange(count, dtype=np.int32)
+        others[column] = NONE
+        self.state = upkeep.relabelled(self.state, others)
+        erase(self.logbook, column)
+        if self.trial:
+            self.trial.before = upkeep.relabelled(self.trial.before, others[: len(self.trial.before.labels)])
+
+    def _review(self) -> None:
+        """Attends to drift if it is time to, and lets go of labels that have no example left."""
+        head, alarm = self.logbook.head, int(self.state.watch["alarm"])
+        if self.trial and drift.is_over(self.trial, self.state):
+            self.trial = None
+        if alarm != NONE:
+            drift.calm(self.state)
+            self.trial = self.trial or drift.open_trial(self.state, alarm)
+        if self.trial and (alarm != NONE or head["learned"] >= head["due"]):
+            self.state, samples = drift.review(self.trial, self.state, alarm)
+            head["due"] = head["learned"] + max(samples // 2, 1)
+            self._report(self.trial)
+            self.trial = self.trial if samples else None
+        used = in_use(self.state.labels)
+        for column in np.flatnonzero(in_use(self.trial.before.labels)) if self.trial else ():
+            used[column] = True
+        if sum(used) < len(self.names):
+            self.names = Names(name if kept else None for name, kept in zip(self.names.spellings, used, strict=True))
+        self.classes = {}
+
+    def _report(self, trial: Trial) -> None:
+        labels = [name for column in trial.changed if (name := self.names.spellings[column]) is not None]
+        if trial.reported:
+            last = self.drifts[-1]
+            self.drifts[-1] = msgspec.structs.replace(last, labels=labels or last.labels, undone=not labels)
+        elif labels:
+            self.drifts = [*self.drifts[1 - _KEPT_DRIFTS :], Drift(int(self.logbook.head["learned"]), labels)]
+            trial.reported = True
+
+    def saved(self) -> file.Saved:
+        trial = self.trial and file.SavedTrial(
+            file.as_bytes(pack(self.trial.before)), self.trial.onset, self.trial.meaning.tolist(), self.trial.reported
+        )
+        arrays = file.as_bytes(self.logbook), file.as_bytes(pack(self.state))
+        return file.Saved(self.settings, self.variant, self.names.spellings, self.drifts, *arrays, trial)
+
+    @classmethod
+    def restored(cls, saved: file.Saved) -> Self:
+        learner, count = cls(saved.settings, saved.variant), len(saved.names)
+        rules = learner.state.rules
+        learner.names, learner.drifts = Names(saved.names), saved.drifts
+        learner.logbook = file.checked_logbook(saved.logbook, count)
+        learner.state = state = unpack(file.checked_state(saved.state, count), rules)
+        file.require(len(state.labels) == count, "labels and names disagree")
+        file.require(len(learner.names) == count - saved.names.count(None), "a label has two columns")
+        file.require(
+            all(saved.names[at] is not None for at in np.flatnonzero(in_use(state.labels))), "a nameless label"
+        )
+        if trial := saved.trial:
+            before = unpack(file.checked_state(trial.before, count), rules)
+            file.require(before.head["dimensions"] in (0, state.head["dimensions"]), "a bad trial")
+            file.require(len(trial.meaning) <= count and all(NONE <= at < count for at in trial.meaning), "a bad trial")
+            file.require(trial.onset == before.head["serial"] and (saved.drifts or not trial.reported), "a bad trial")
+            learner.trial = Trial(before, trial.onset, np.array(trial.meaning, np.int32), trial.reported)
+        return learner

@@ -1,0 +1,227 @@
+"""The bounded memory of examples, with its inverted index and its index of ids.
+
+Examples are appended, oldest first, and one that leaves is only marked until `packed` drops it. Each posting links
+to the one before it of the same feature. Which slot holds an example shows in no result.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamclf.compiled import (
+    Bytes,
+    Floats,
+    Ints,
+    Record,
+    Records,
+    entry,
+    inlined,
+    kernel,
+    recast,
+    record,
+    resized,
+    spans,
+    view,
+)
+from streamclf.models.labels import NONE
+from streamclf.text.tokens import extend
+from streamclf.text.vocabulary import place_of
+
+RIVALS = 3
+
+STORED_EXAMPLE = np.dtype(
+    [
+        ("serial", "<i8"),
+        ("rank", "<i4"),  # Its place in the roster.
+        ("postings", "<u4"),
+        ("id_bytes", "<u4"),
+        ("text_bytes", "<u4"),
+        ("norm", "<f8"),  # Of its postings' weights.
+        ("label", "<i2"),  # As given.
+        ("teaches", "<i2"),  # The same label, or after drift another or NONE.
+        ("is_sample", "u1"),
+        ("has_vector", "u1"),
+        ("pull", "<f4"),  # The linear step that it took towards its label,
+        ("rivals", "<i2", (RIVALS,)),  # and away from these.
+        ("pushes", "<f4", (RIVALS,)),
+    ]
+)
+_LINKS = [("first_posting", "i8"), ("first_byte", "i8"), ("next_of_label", "i4"), ("next_in_bucket", "i4")]
+EXAMPLE = np.dtype([*STORED_EXAMPLE.descr, *_LINKS, ("present", "?")])
+STORED_POSTING = np.dtype([("feature", "<u4"), ("weight", "<f4")])
+POSTING = np.dtype([*STORED_POSTING.descr, ("slot", "u4"), ("older", "i4")])
+_HEAD = np.dtype(
+    [(name, "i8") for name in ("slots", "postings", "bytes", "size", "cost", "longest", "vector_bytes")]
+    + [("salt", "u8")]
+)
+_EXAMPLE_BYTES, _POSTING_BYTES = 128, 16
+
+
+class Memory(NamedTuple):
+    """`head.size` of the first `head.slots` examples are present. They cost `head.cost` bytes."""
+
+    head: Record
+    examples: Records
+    postings: Records
+    data: Bytes  # Each example's id, then its text.
+    buckets: Ints  # By the hash of an id, the newest slot.
+    roster: Ints  # The slots that are present, to draw from.
+    similarity: Floats  # By slot. Zero between searches.
+    touched: Ints
+
+
+def new_memory(examples: Records, postings: Records, data: Bytes, slots: int, room: tuple[int, int]) -> Memory:
+    """Holds packed examples, with `room` for more postings and bytes. `index` makes it ready."""
+    head = record(_HEAD)
+    head["slots"] = len(examples)
+    wide = np.zeros(len(postings) + room[0], POSTING)
+    wide.view("u8")[: 2 * len(postings) : 2] = postings.view("u8")
+    return Memory(
+        head,
+        resized(recast(examples, EXAMPLE), slots),
+        wide,
+        resized(data, len(data) + room[1]),
+        np.full(slots, NONE, np.int32),
+        np.zeros(slots, np.int32),
+        np.zeros(slots),
+        np.zeros(slots, np.int32),
+    )
+
+
+def present_slots(memory: Memory) -> Ints:
+    return np.flatnonzero(memory.examples["present"][: memory.head["slots"]]).astype(np.int32)
+
+
+def packed(memory: Memory, slots: Ints) -> tuple[Records, Records, Bytes]:
+    """The examples in `slots`, with their postings and bytes end to end."""
+    examples = memory.examples.take(slots)
+    postings = memory.postings.view("u8").take(2 * spans(examples["first_posting"], examples["postings"]))
+    # Neighbouring examples are copied as one stretch: an index for each byte would take eight times their size.
+    starts = examples["first_byte"]
+    ends = starts + examples["id_bytes"] + examples["text_bytes"]
+    stretches = zip(np.setdiff1d(starts, ends).tolist(), np.setdiff1d(ends, starts).tolist(), strict=True)
+    data = np.concatenate([memory.data[:0], *(memory.data[start:end] for start, end in stretches)])
+    return recast(examples, STORED_EXAMPLE), postings.view(STORED_POSTING), data
+
+
+@view
+def postings_of(memory: Memory, example: Record) -> Records:
+    return memory.postings[example.first_posting : example.first_posting + example.postings]
+
+
+@inlined
+def _cost(head: Record, example: Record) -> int:
+    cost = _EXAMPLE_BYTES + _POSTING_BYTES * np.int64(example.postings) + example.id_bytes + example.text_bytes
+    return int(cost + head.vector_bytes)
+
+
+@inlined
+def _bucket(memory: Memory, name: Bytes) -> int:
+    key = memory.head.salt
+    for byte in name:
+        key = extend(key, byte)
+    return place_of(key, memory.head.salt, len(memory.buckets))
+
+
+@kernel
+def holds(data: Bytes, start: int, length: int, value: Bytes) -> bool:
+    same = length == len(value)
+    for at in range(length if same else 0):
+        same &= data[start + at] == value[at]
+    return same
+
+
+@entry
+def find(memory: Memory, name: Bytes) -> int:
+    """The slot of the example with this id, or NONE."""
+    slot = int(memory.buckets[_bucket(memory, name)]) if len(name) else NONE
+    while slot != NONE:
+        example = memory.examples[slot]
+        if holds(memory.data, example.first_byte, example.id_bytes, name):
+            return slot if example.present else NONE
+        slot = example.next_in_bucket
+    return NONE
+
+
+@kernel
+def _link(memory: Memory, features: Records, labels: Records, slot: int) -> None:
+    """Enters an example, whose postings and bytes lie at the end, in every index."""
+    head, example = memory.head, memory.examples[slot]
+    example.first_posting, example.first_byte, example.present = head.postings, head.bytes, True
+    for at in range(head.postings, head.postings + example.postings):
+        posting = memory.postings[at]
+        feature = features[posting.feature]
+        posting.slot, posting.older = slot, feature.newest
+        feature.newest = at
+        feature.remembered += 1
+    if example.id_bytes:
+        bucket = _bucket(memory, memory.data[head.bytes : head.bytes + example.id_bytes])
+        example.next_in_bucket, memory.buckets[bucket] = memory.buckets[bucket], slot
+    label = labels[example.label]
+    if label.remembered:
+        memory.examples[label.newest].next_of_label = slot
+    else:
+        label.oldest = slot
+    label.newest = slot
+    label.remembered += 1
+    memory.roster[example.rank] = slot
+    head.postings += example.postings
+    head.bytes += example.id_bytes + example.text_bytes
+    head.size += 1
+    head.cost += _cost(head, example)
+    head.longest = max(head.longest, example.postings)
+
+
+@entry
+def index(memory: Memory, features: Records, labels: Records) -> None:
+    for slot in range(memory.head.slots):
+        _link(memory, features, labels, slot)
+
+
+@kernel
+def remember(memory: Memory, features: Records, labels: Records, name: Bytes, text: Bytes, terms: Records) -> int:
+    """Completes the example in the next slot, whose label is already set."""
+    head = memory.head
+    slot = head.slots
+    example = memory.examples[slot]
+    example.rank, example.postings, example.id_bytes, example.text_bytes = head.size, len(terms), len(name), len(text)
+    data, postings = memory.data[head.bytes :], memory.postings[head.postings :]
+    for at in range(len(name)):
+        data[at] = name[at]
+    data = data[len(name) :]
+    for at in range(len(text)):
+        data[at] = text[at]
+    for at in range(len(terms)):
+        postings[at].feature = terms[at].feature
+    head.slots += 1
+    _link(memory, features, labels, slot)
+    return int(slot)
+
+
+@kernel
+def release(memory: Memory, features: Records, labels: Records, slot: int) -> None:
+    head, example = memory.head, memory.examples[slot]
+    example.present = False
+    for posting in postings_of(memory, example):
+        features[posting.feature].remembered -= 1
+    head.size -= 1
+    head.cost -= _cost(head, example)
+    moved = memory.roster[head.size]
+    memory.roster[example.rank], memory.examples[moved].rank = moved, example.rank
+    label = labels[example.label]
+    label.remembered -= 1
+    while label.remembered and not memory.examples[label.oldest].present:
+        label.oldest = memory.examples[label.oldest].next_of_label
+
+
+@kernel
+def next_to_leave(memory: Memory, labels: Records) -> int:
+    """The oldest example, passing over labels that hold less than half an even share of the memory."""
+    held = 0
+    for label in labels:
+        held += label.remembered > 0
+    slot = memory.head.slots
+    for label in labels:
+        if 2 * held * label.remembered > memory.head.size:
+            slot = min(slot, label.oldest)
+    return int(slot)

@@ -1,0 +1,74 @@
+"""The three methods. Other keywords are those of `Settings`, such as `capacity`, `min_confidence` and `encoder`."""
+
+from typing import Literal
+
+import msgspec
+
+from streamclf.errors import InputError
+from streamclf.models.model import Model
+from streamclf.models.rules import Metric, Variant
+from streamclf.settings import Settings
+
+
+def _variant(**choices: object) -> Variant:
+    try:
+        return msgspec.convert(choices, Variant)
+    except msgspec.ValidationError as error:
+        raise InputError(f"Bad option: {str(error).replace('$.', '')}.", "bad_setting") from None
+
+
+class Classifier(Model):
+    """The blend: Naive Bayes, linear weights and nearest neighbours, stacked online. It needs no tuning."""
+
+    method = "blend"
+
+    def __init__(self, **settings: object) -> None:
+        super().__init__(Settings().changed(**settings | {"method": self.method}), Variant())
+
+
+class NaiveBayes(Model):
+    """Naive Bayes alone, calibrated. `variant="multinomial"` is the textbook model, smoothed by `alpha`."""
+
+    method = "bayes"
+
+    def __init__(
+        self, *, variant: Literal["smoothed", "multinomial"] = "smoothed", alpha: float = 1.0, **settings: object
+    ) -> None:
+        choices = _variant(variant=variant, alpha=float(alpha))
+        super().__init__(Settings().changed(**settings | {"method": self.method}), choices)
+
+
+class KNN(Model):
+    """The nearest remembered examples alone. `weighting="tf"` with `vote="majority"` is the textbook model.
+
+    Vectors are compared by `metric`: by default the cosine in a majority vote, else the distance in standard deviations.
+    """
+
+    method = "knn"
+
+    def __init__(
+        self,
+        *,
+        k: int = Variant().k,
+        weighting: Literal["idf", "tf"] = "idf",
+        vote: Literal["similarity", "majority"] = "similarity",
+        metric: Metric | None = None,
+        **settings: object,
+    ) -> None:
+        metric = metric or ("cosine" if vote == "majority" else "standardised")
+        choices = _variant(k=k, weighting=weighting, vote=vote, metric=metric)
+        super().__init__(Settings().changed(**settings | {"method": self.method}), choices)
+
+
+def create(settings: Settings) -> Model:
+    """A new model of the method that the settings name."""
+    kind = next(each for each in (Classifier, NaiveBayes, KNN) if each.method == settings.method)
+    return kind(**msgspec.structs.asdict(settings))
+
+
+def warm_up() -> None:
+    """Loads every kernel from the cache, or compiles it, so that no later call has to wait."""
+    model = Classifier()
+    model.learn_many(["a", "b"], ["a", "b"], ids=["a", "b"], vectors=[[0.0], [1.0]])
+    model.predict("a", vector=[0.0], explain=True)
+    model.forget("a")

@@ -1,0 +1,103 @@
+"""The nearest remembered examples of a text, through the inverted index, and how neighbours vote."""
+
+import numpy as np
+
+from streamclf.compiled import Floats, Records, inlined, kernel
+from streamclf.models.labels import NONE
+from streamclf.models.memory import Memory
+
+# Closeness is the cosine for texts. For vectors it is the cosine or the negated squared distance.
+NEIGHBOUR = np.dtype([("closeness", "f8"), ("slot", "i4"), ("label", "i4")])
+
+
+@inlined
+def offer(nearest: Records, found: int, closeness: float, slot: int, label: int) -> int:
+    """Keeps the first `found` of `nearest` sorted, the newer first among equals, and returns how many there are."""
+    at = found
+    while at and (
+        closeness > nearest[at - 1].closeness
+        or (closeness == nearest[at - 1].closeness and slot > nearest[at - 1].slot)
+    ):
+        if at < len(nearest):
+            nearest[at] = nearest[at - 1]
+        at -= 1
+    if at < len(nearest):
+        nearest[at].closeness, nearest[at].slot, nearest[at].label = closeness, slot, label
+    return min(found + 1, len(nearest))
+
+
+@kernel
+def _accumulate(memory: Memory, features: Records, terms: Records, budget: int) -> int:
+    """Adds up dot products, rarest features first, until `budget` postings are spent. Returns the slots touched."""
+    postings, examples, similarity = memory.postings, memory.examples, memory.similarity
+    touched, low, high = 0, 0, 2
+    while budget > 0 and low < memory.head.size:
+        for term in terms:
+            if term.feature == NONE or not low < features[term.feature].remembered <= high:
+                continue
+            at, left = features[term.feature].newest, min(features[term.feature].remembered, budget)
+            budget -= left
+            while left:
+                posting = postings[np.uint64(at)]
+                at = posting.older
+                if examples[posting.slot].present:
+                    left -= 1
+                    product = np.float64(term.weight) * posting.weight
+                    if product > 0:
+                        memory.touched[touched] = posting.slot
+                        touched += similarity[posting.slot] == 0
+                        similarity[posting.slot] += product
+        low, high = high, 4 * high
+    return touched
+
+
+@kernel
+def nearest_texts(memory: Memory, features: Records, terms: Records, norm: float, budget: int, nearest: Records) -> int:
+    """Fills `nearest`, and returns how many were found."""
+    found = 0
+    for slot in memory.touched[: _accumulate(memory, features, terms, budget)]:
+        example = memory.examples[slot]
+        if example.teaches != NONE:
+            found = offer(nearest, found, memory.similarity[slot] / example.norm / norm, slot, example.teaches)
+        memory.similarity[slot] = 0.0
+    return found
+
+
+@kernel
+def vote_by_majority(nearest: Records, shares: Floats) -> int:
+    """Each label's share of the neighbours. Returns the winner: in a tie, the label of the nearer neighbour."""
+    for label in range(len(shares)):
+        shares[label] = 0.0
+    for neighbour in nearest:
+        shares[neighbour.label] += 1 / len(nearest)
+    winner = nearest[0].label if len(nearest) else NONE
+    for neighbour in nearest:
+        if shares[neighbour.label] > shares[winner]:
+            winner = neighbour.label
+    return int(winner)
+
+
+@kernel
+def vote_by_similarity(nearest: Records, votes: Floats, best: Floats) -> None:
+    total = 0.01
+    for neighbour in nearest:
+        total += neighbour.closeness**2
+    for neighbour in nearest:
+        votes[neighbour.label] += neighbour.closeness**2 / total
+        best[neighbour.label] = max(best[neighbour.label], neighbour.closeness)
+
+
+@kernel
+def vote_by_distance(nearest: Records, votes: Floats, best: Floats) -> None:
+    """Distances have no natural unit, so each neighbour is weighed against the nearest and the farthest."""
+    if not len(nearest):
+        return
+    top = nearest[0].closeness
+    spread = top - nearest[len(nearest) - 1].closeness + 1e-30
+    total = 0.0
+    for neighbour in nearest:
+        total += np.exp(2 * (neighbour.closeness - top) / spread)
+    for neighbour in nearest:
+        weight = np.exp(2 * (neighbour.closeness - top) / spread)
+        votes[neighbour.label] += weight / total
+        best[neighbour.label] = max(best[neighbour.label], weight)

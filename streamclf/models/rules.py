@@ -1,0 +1,62 @@
+"""The three methods and their textbook variants are one machine. Rules say which parts of it run."""
+
+import os
+from typing import Annotated, Literal
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from streamclf.compiled import Record, record
+from streamclf.models.vectors import COSINE, EUCLIDEAN, STANDARDISED
+from streamclf.settings import Settings
+
+EXACT = 1 << 60
+
+Metric = Literal["standardised", "euclidean", "cosine"]
+_METRICS = {"standardised": STANDARDISED, "euclidean": EUCLIDEAN, "cosine": COSINE}
+
+_SWITCHES = ["bayes", "linear", "knn", "counted", "textbook", "stacked", "forgetful"]
+_NUMBERS = ["k", "postings", "coordinates", "metric", "capacity", "memory_bytes", "max_features"]
+_RULES = np.dtype(
+    [
+        *((name, "?") for name in _SWITCHES),
+        *((name, "i8") for name in _NUMBERS),
+        ("alpha", "f8"),
+        ("least", "f8"),
+        ("t", "f8", (16,)),
+    ],
+    align=True,
+)
+T = dict(df=2, floor=0.05, m=3, cs=1, lr=3, thr=0.02, stiff=2, stiff2=2, prac=2, own=1, corr=1, post=32, kp=600)
+
+
+class Variant(Struct, frozen=True, forbid_unknown_fields=True):
+    """The choices that only `NaiveBayes` and `KNN` offer."""
+
+    variant: Literal["smoothed", "multinomial"] = "smoothed"
+    alpha: Annotated[float, Meta(ge=1e-12, le=1e12)] = 1.0
+    k: Annotated[int, Meta(ge=1, le=1000)] = 16
+    weighting: Literal["idf", "tf"] = "idf"
+    vote: Literal["similarity", "majority"] = "similarity"
+    metric: Metric = "standardised"
+
+
+def new_rules(settings: Settings, variant: Variant) -> Record:
+    rules = record(_RULES)
+    method = settings.method
+    textbook = method == "bayes" and variant.variant == "multinomial"
+    exact = method == "knn" and (variant.weighting == "tf" or variant.vote == "majority")
+    rules["bayes"], rules["linear"], rules["knn"] = method != "knn", method == "blend", method != "bayes"
+    rules["textbook"], rules["alpha"] = textbook, variant.alpha
+    rules["counted"] = textbook or (method == "knn" and variant.weighting == "tf")  # Words alone, with their counts.
+    rules["stacked"] = not textbook and not (method == "knn" and variant.vote == "majority")
+    rules["forgetful"] = method == "knn"  # What leaves the memory leaves the model.
+    rules["k"], rules["metric"] = variant.k, _METRICS[variant.metric]
+    # How far a search for neighbours goes. In the blend, words leave little for a long one to add.
+    rules["postings"] = EXACT if exact else T["kp"] if method == "knn" else T["post"]
+    rules["coordinates"] = EXACT if exact else 1 << 18
+    rules["least"] = settings.min_confidence
+    for name in ("capacity", "memory_bytes", "max_features"):
+        rules[name] = getattr(settings, name)
+    rules["t"][: len(T)] = list(T.values())
+    return rules

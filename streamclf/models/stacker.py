@@ -1,0 +1,107 @@
+"""One softmax over several scores of each label, fitted online by Newton steps.
+
+All labels share the weights, so a new label needs none. Fitting them to predictions made before learning is also
+what calibrates the confidence.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamclf.compiled import Floats, Records, kernel
+from streamclf.models.algebra import dot, factorise, solve_lower, solve_upper
+
+WIDTH = 12  # The most scores.
+_ROWS_A_STEP = 8
+_FADE = 0.9984  # A step. The weights follow the last few thousand rows.
+_LONGEST_STEP = 0.5
+_NEGLIGIBLE = 0.005
+
+STACKER = np.dtype(
+    [("rows", "<i8"), ("weights", "<f8", (WIDTH,)), ("slope", "<f8", (WIDTH,)), ("curvature", "<f8", (WIDTH, WIDTH))]
+)
+
+
+class Sheet(NamedTuple):
+    """The scores of one item, a row a kind and a column a label, and what a stacker makes of them."""
+
+    scores: Floats
+    logits: Floats
+    probabilities: Floats
+    mean: Floats
+    factor: Floats
+
+
+def new_sheet(kinds: int, labels: int) -> Sheet:
+    return Sheet(np.zeros((kinds, labels)), *np.zeros((2, labels)), np.zeros(kinds), np.zeros((kinds, kinds)))
+
+
+@kernel
+def clear(sheet: Sheet) -> None:
+    for kind in range(len(sheet.scores)):
+        for label in range(len(sheet.logits)):
+            sheet.scores[kind, label] = 0.0
+
+
+@kernel
+def softmax(logits: Floats, labels: Records, probabilities: Floats) -> int:
+    """Over the labels that have examples. Returns the likeliest, in a tie the one that came first."""
+    best, top = 0, -np.inf
+    for label in range(len(labels)):
+        if labels[label].count > 0 and logits[label] > top:
+            best, top = label, logits[label]
+    total = 0.0
+    for label in range(len(labels)):
+        probabilities[label] = np.exp(logits[label] - top) if labels[label].count > 0 else 0.0
+        total += probabilities[label]
+    scale = 1 / total if total > 0 else 0.0
+    for label in range(len(labels)):
+        probabilities[label] *= scale
+    return best
+
+
+@kernel
+def stack(stackers: Records, which: int, sheet: Sheet, labels: Records) -> int:
+    logits = sheet.logits
+    for label in range(len(logits)):
+        logits[label] = 0.0
+    for kind in range(len(sheet.scores)):
+        weight, scores = stackers[which].weights[kind], sheet.scores[kind]
+        for label in range(len(logits)):
+            logits[label] += weight * scores[label]
+    return softmax(logits, labels, sheet.probabilities)
+
+
+@kernel
+def fit(stackers: Records, which: int, sheet: Sheet, truth: int, stiffness: float) -> None:
+    """Learns from what `stack` just left on the sheet."""
+    stacker, scores, mean = stackers[which], sheet.scores, sheet.mean
+    for kind in range(len(scores)):
+        mean[kind] = dot(scores[kind], sheet.probabilities)
+        stacker.slope[kind] += scores[kind, truth] - mean[kind]
+    for label, probability in enumerate(sheet.probabilities):
+        if probability > _NEGLIGIBLE or label == truth:
+            for kind in range(len(scores)):
+                spread = max(probability, _NEGLIGIBLE) * (scores[kind, label] - mean[kind])
+                for other in range(kind + 1):
+                    stacker.curvature[kind, other] += spread * (scores[other, label] - mean[other])
+    stacker.rows += 1
+    if stacker.rows % _ROWS_A_STEP == 0:
+        _step(stackers, which, sheet.factor, mean, stiffness)
+
+
+@kernel
+def _step(stackers: Records, which: int, factor: Floats, step: Floats, stiffness: float) -> None:
+    stacker = stackers[which]
+    for kind in range(len(step)):
+        step[kind], stacker.slope[kind] = stacker.slope[kind], 0.0
+        for other in range(kind + 1):
+            factor[kind, other] = stacker.curvature[kind, other]
+            stacker.curvature[kind, other] *= _FADE
+        factor[kind, kind] += stiffness
+    factorise(factor, len(step))
+    solve_lower(factor, step)
+    solve_upper(factor, step)
+    length = np.sqrt(dot(step, step))
+    for kind in range(len(step)):
+        stacker.weights[kind] += step[kind] * _LONGEST_STEP / max(length, _LONGEST_STEP)

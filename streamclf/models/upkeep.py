@@ -1,0 +1,143 @@
+"""The chores between rows: making room, adding labels and dimensions, pruning, relabelling."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamclf.compiled import Floats, Ints, resized, spans
+from streamclf.models import learning, vectors
+from streamclf.models.counts import CELL, reserve
+from streamclf.models.labels import NONE
+from streamclf.models.learning import Lessons, learn_rows
+from streamclf.models.memory import packed, present_slots
+from streamclf.models.record import Logbook
+from streamclf.models.scoring import Items, predict_rows
+from streamclf.models.state import Packed, State, new_desk, pack, unpack, with_memory
+from streamclf.models.teaching import forget
+from streamclf.text.features import new_reader
+from streamclf.text.vocabulary import new_vocabulary
+
+NO_SLOTS = np.zeros(0, np.int32)
+_KEPT = 0.7  # Of the limits, by a pruning.
+_IN_MEMORY = 4  # How many times as much a feature is worth while a remembered example has it.
+_REFITS_APART = 4096  # Vectors, at most.
+
+
+def predict(state: State, items: Items, rows: int) -> tuple[State, Ints, Floats]:
+    verdicts, probabilities = np.empty(rows, np.int32), np.empty((rows, len(state.labels)))
+    row = 0
+    while (row := predict_rows(state, items, row, verdicts, probabilities)) < rows:
+        state = _widen_reader(state, items)
+    return state, verdicts, probabilities
+
+
+def learn(state: State, logbook: Logbook, lessons: Lessons, row: int, answers: Floats) -> tuple[State, int, bool]:
+    """Runs the learning loop to its next pause and does its chores. Also returns whether a review is due."""
+    row, chores = learn_rows(state, logbook, lessons, row, answers)
+    if not chores:
+        return state, row, False
+    if chores & learning.WIDEN_READER:
+        state = _widen_reader(state, lessons.items)
+    if chores & learning.ADD_DIMENSIONS:
+        state = with_dimensions(state, lessons.items.vectors.shape[1])
+    if chores & learning.MAKE_ROOM:
+        state = _make_room(state)
+    if chores & learning.PRUNE:
+        state = unpack(_pruned(state), state.rules)
+    if chores & learning.REFIT:
+        _refit(state)
+    return state, row, bool(chores & learning.REVIEW)
+
+
+def with_labels(state: State, count: int) -> State:
+    space = state.space._replace(sums=resized(state.space.sums, count), whitened=resized(state.space.whitened, count))
+    desk = new_desk(count, state.rules["k"], len(state.desk.recalled))
+    return state._replace(labels=resized(state.labels, count), space=space, desk=desk)
+
+
+def with_dimensions(state: State, dimensions: int) -> State:
+    head = state.memory.head
+    head["vector_bytes"] = 4 * dimensions
+    head["cost"] += head["size"] * head["vector_bytes"]
+    forget(state, NO_SLOTS)  # Every slot is about to grow, so make way first.
+    source = pack(state)
+    source.head["dimensions"] = dimensions
+    source = source._replace(
+        points=np.zeros(len(source.examples) * dimensions, np.float32),
+        centre=np.zeros(dimensions, np.float32),
+        scale=np.ones(dimensions, np.float32),
+        factor=np.eye(min(dimensions, vectors.MOST_AXES)).ravel(),
+        sums=np.zeros(len(source.labels) * dimensions),
+    )
+    return unpack(source, state.rules)
+
+
+def relabelled(state: State, meaning: Ints) -> State:
+    """A copy in which what was learnt under each label teaches `meaning[label]`, or nothing if that is NONE."""
+    source, count = pack(state), len(meaning)
+    labels = meaning[source.cells["label"]]
+    places = np.repeat(np.arange(len(source.sizes)), source.sizes) * count + labels
+    places, merged = np.unique(places[labels != NONE], return_inverse=True)
+    cells = np.zeros(len(places), CELL)
+    cells["label"] = places % count
+    for field in ("count", "weight"):
+        cells[field] = np.bincount(merged, source.cells[field][labels != NONE], len(cells))
+    for totals in (source.labels["count"], source.labels["vectors"], source.sums.reshape(state.space.sums.shape)):
+        before, totals[:] = totals[meaning != NONE], 0
+        np.add.at(totals, meaning[meaning != NONE], before)
+    examples = source.examples
+    examples["teaches"] = np.append(meaning, NONE)[examples["teaches"]]
+    examples["pushes"][meaning[examples["rivals"]] == NONE] = 0
+    examples["rivals"] = np.maximum(meaning[examples["rivals"]], 0)
+    sizes = np.bincount(places // count, minlength=len(source.sizes)).astype(np.uint16)
+    return unpack(source._replace(sizes=sizes, cells=cells), state.rules)
+
+
+def _widen_reader(state: State, items: Items) -> State:
+    return state._replace(reader=new_reader(2 * int(np.diff(items.texts.offsets).max())))
+
+
+def _make_room(state: State) -> State:
+    terms, cells, text = state.desk.needs.item()
+    vocabulary, memory, size = state.vocabulary, state.memory, int(state.vocabulary.head["size"])
+    if size + terms > min(len(vocabulary.slots) // 2, len(vocabulary.keys)):
+        extra = terms + min(3 * size + 8192, max(state.rules["max_features"] - size, 0))
+        vocabulary = new_vocabulary(vocabulary.keys[:size], extra)
+    state = state._replace(vocabulary=vocabulary, counts=reserve(state.counts, size, terms, cells))
+    if terms > len(state.desk.recalled):
+        state = state._replace(desk=new_desk(len(state.labels), state.rules["k"], 2 * terms))
+    if (
+        memory.head["slots"] == len(memory.examples)
+        or memory.head["postings"] + terms > len(memory.postings)
+        or memory.head["bytes"] + text > len(memory.data)
+    ):
+        slots = present_slots(memory)
+        state = with_memory(state, *packed(memory, slots), state.space.points[slots], (terms, text))
+    return state
+
+
+def _pruned(state: State) -> Packed:
+    """Keeps the most frequent features, the newer among equals. Remembered examples lose the others too."""
+    source, most = pack(state), state.rules["max_features"]
+    features = state.counts.features[: len(source.keys)]
+    worth = np.minimum(features["total"] * np.where(features["remembered"], _IN_MEMORY, 1), 0xFFFF).astype(np.uint16)
+    order = np.argsort(worth, kind="stable")[::-1][: min(int(_KEPT * most), np.count_nonzero(worth))]
+    keep = np.zeros(len(worth), np.bool_)
+    keep[order[np.cumsum(source.sizes[order]) <= _KEPT * learning.CELLS_PER_FEATURE * most]] = True
+    kept = keep[source.postings["feature"]]
+    postings = source.postings.compress(kept)
+    postings["feature"] = (np.cumsum(keep, dtype=np.uint32) - 1)[postings["feature"]]
+    source.examples["postings"] = _sums(kept, source.examples["postings"])
+    cells = source.cells.take(spans((np.cumsum(source.sizes, dtype=np.int64) - source.sizes)[keep], source.sizes[keep]))
+    return source._replace(keys=source.keys[keep], sizes=source.sizes[keep], cells=cells, postings=postings)
+
+
+def _sums(flags: NDArray[np.bool_], lengths: NDArray[np.uint32]) -> NDArray[np.int64]:
+    """How many flags are set in each of the stretches of these lengths."""
+    return np.diff(np.searchsorted(np.flatnonzero(flags), np.cumsum(lengths, dtype=np.int64)), prepend=0)
+
+
+def _refit(state: State) -> None:
+    seen = state.head["vectors_seen"]
+    state.head["next_refit"] = seen + min(seen // 6, _REFITS_APART)
+    vectors.refit(state.space, state.memory.examples, present_slots(state.memory), state.labels)
+    vectors.derive(state.space, state.memory.head["slots"], state.labels)

@@ -1,0 +1,79 @@
+"""The growing vocabulary: it numbers features by their 64-bit keys, in order of first appearance."""
+
+import secrets
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamclf.compiled import Key, Record, Records, entry, inlined, kernel, prefetch, record, with_room
+
+_SLOT = np.dtype([("key", "u8"), ("number", "i4")])  # The feature's number plus one, so that zero is empty.
+_HEAD = np.dtype([("size", "i8"), ("salt", "u8")])
+
+
+class Vocabulary(NamedTuple):
+    """`slots` is an open-addressing table, at most half full. Its layout is random and shows in no result."""
+
+    head: Record
+    keys: NDArray[np.uint64]
+    slots: Records
+
+
+def new_vocabulary(keys: NDArray[np.uint64], extra: int) -> Vocabulary:
+    """A vocabulary of `keys` with room for `extra` more."""
+    head = record(_HEAD)
+    head["size"], head["salt"] = len(keys), secrets.randbits(64) | 1  # So that no sender can aim at one slot.
+    slots = np.zeros(2 * (len(keys) + extra) + 1, _SLOT)
+    vocabulary = Vocabulary(head, with_room(keys, len(keys), extra), slots)
+    _index(vocabulary)
+    return vocabulary
+
+
+@inlined
+def room(vocabulary: Vocabulary) -> int:
+    return int(len(vocabulary.slots) // 2 - vocabulary.head.size)
+
+
+@inlined
+def place_of(key: Key, salt: Key, size: int) -> int:
+    """Where a table of `size` slots first looks for a key."""
+    return int(np.int64((key * salt >> np.uint64(32)) * np.uint64(size) >> np.uint64(32)))
+
+
+@inlined
+def _slot_for(slots: Records, salt: Key, key: Key) -> Record:
+    place = place_of(key, salt, len(slots))
+    while slots[place].number and slots[place].key != key:
+        place = place + 1 if place + 1 < len(slots) else 0
+    return slots[place]
+
+
+@entry
+def _index(vocabulary: Vocabulary) -> None:
+    slots, keys, salt, size = vocabulary.slots, vocabulary.keys, vocabulary.head.salt, vocabulary.head.size
+    for feature in range(size):
+        prefetch(slots, place_of(keys[min(feature + 16, size - 1)], salt, len(slots)))
+        slot = _slot_for(slots, salt, keys[feature])
+        slot.key, slot.number = keys[feature], feature + 1
+
+
+@kernel
+def look_up(vocabulary: Vocabulary, terms: Records) -> None:
+    slots, salt = vocabulary.slots, vocabulary.head.salt
+    for term in terms:  # Ask for all the slots first, so that the cache misses overlap.
+        prefetch(slots, place_of(term.key, salt, len(slots)))
+    for term in terms:
+        term.feature = _slot_for(slots, salt, term.key).number - 1
+
+
+@kernel
+def admit(vocabulary: Vocabulary, terms: Records) -> None:
+    """Numbers the terms that `look_up` did not find."""
+    head = vocabulary.head
+    for term in terms:
+        if term.feature < 0:
+            slot = _slot_for(vocabulary.slots, head.salt, term.key)
+            term.feature, vocabulary.keys[head.size] = head.size, term.key
+            head.size += 1
+            slot.key, slot.number = term.key, head.size

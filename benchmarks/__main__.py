@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-SECTIONS = ("accuracy", "robustness", "speed", "vectors", "review", "clients")
+SECTIONS = ("accuracy", "robustness", "speed", "vectors", "review", "clients", "interfaces")
 
 
 @click.command(epilog="\b\nExample:\n  python -m benchmarks data/ accuracy speed --peers peers.jsonl")

@@ -137,7 +137,8 @@ def _wabbit_file(work: Workload) -> Rates:
     with tempfile.TemporaryDirectory() as folder:
         train, test, saved = (Path(folder, name) for name in ("train", "test", "model"))
         train.write_text("\n".join(peers.wabbit_lines(work.clean_train)), "utf-8", "replace")
-        test.write_text("\n".join(f"| {text}" for text in work.clean_test.texts), "utf-8", "replace")
+        queries = work.clean_test.texts * 10  # Enough to dwarf the loading of its model.
+        test.write_text("\n".join(f"| {text}" for text in queries), "utf-8", "replace")
 
         def reading(options: str, path: Path, rows: int) -> float:
             start = min(1 / rate(1, partial(_run_wabbit, options)) for _ in range(2))
@@ -145,7 +146,7 @@ def _wabbit_file(work: Workload) -> Rates:
 
         learn = reading(work.wabbit_options, train, len(work.train))
         _run_wabbit(f"{work.wabbit_options} -d {train} -f {saved}")
-        return Rates(learn, reading(f"-t -i {saved}", test, len(work.test)))
+        return Rates(learn, reading(f"-t -i {saved}", test, len(queries)))
 
 
 def _run_wabbit(options: str) -> None:

@@ -1,7 +1,10 @@
 """The `streamclf` command. A subcommand is imported only when it runs, so that help comes at once."""
 
 import errno
+import gc
+import io
 import logging
+import sys
 from importlib import import_module
 
 import click
@@ -67,6 +70,9 @@ Examples:
 @click.version_option(package_name="streamclf", message="%(package)s %(version)s")
 def main() -> None:
     """An online text classifier that learns from Redis streams."""
+    gc.set_threshold(50_000)  # Rows come by the thousand and hold no cycles, so frequent collections only cost time.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A label may be in a script that the locale lacks.
     handler = logging.StreamHandler()
     handler.setFormatter(LogFormatter())
     logging.basicConfig(handlers=[handler])

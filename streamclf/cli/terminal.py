@@ -45,7 +45,9 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     console = Console()
     if not console.is_terminal:
         console.width = 10_000  # In a pipe, a row stays on one line.
-    console.print(table)
+    with console.capture() as captured:
+        console.print(table)
+    click.echo(re.sub(r" +$", "", captured.get(), flags=re.MULTILINE), nl=False)
 
 
 class LogFormatter(logging.Formatter):
@@ -57,7 +59,7 @@ class LogFormatter(logging.Formatter):
 
 def print_json(value: object) -> None:
     """Print one line of JSON, which stays valid when escaped for the terminal."""
-    click.echo(printable_json(msgspec.json.encode(value).decode()))
+    click.echo(printable_json(msgspec.json.encode(value).decode()).encode())
 
 
 def printable_json(line: str) -> str:

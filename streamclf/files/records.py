@@ -19,7 +19,7 @@ SUFFIXES = (".json", ".jsonl", ".ndjson")
 def read_records(source: Source, head: str, layout: Layout) -> Table:
     unit, notes = "record", []
     values: Iterator[Row]
-    if not head.lstrip().startswith("[") and _is_json_lines(source, head):
+    if _is_json_lines(source, head):
         unit, values = "line", _lines(source)
     elif (key := _wrapping_key(source, layout)) is not None:
         notes.append(f"Read the records under {key!r}.")
@@ -45,9 +45,10 @@ def read_records(source: Source, head: str, layout: Layout) -> Table:
 
 def _is_json_lines(source: Source, head: str) -> bool:
     first, _, rest = head.strip().replace("\r", "\n").partition("\n")
-    if source.suffix in (".jsonl", ".ndjson") and first.strip() != "{":
-        return True
-    return bool(rest) and first.rstrip().endswith(("}", "},", '"'))
+    try:
+        return not isinstance(json.loads(first), list) and (bool(rest) or source.suffix in (".jsonl", ".ndjson"))
+    except ValueError:
+        return False
 
 
 def _lines(source: Source) -> Iterator[Row]:

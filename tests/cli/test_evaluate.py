@@ -1,0 +1,77 @@
+import csv
+import json
+import math
+import random
+from xml.etree import ElementTree
+
+import pytest
+from click.testing import CliRunner
+
+from streamclf import KNN, Classifier, NaiveBayes
+from streamclf.cli import main
+from streamclf.demo import SAMPLE
+
+with SAMPLE.open(encoding="utf-8", newline="") as sample:
+    ROWS = list(csv.reader(sample))[1:]
+
+
+def evaluate(rows, *arguments):
+    lines = "".join(json.dumps({"text" if isinstance(x, str) else "vector": x, "label": y}) + "\n" for x, y in rows)
+    result = CliRunner().invoke(main, ["eval", "-", *map(str, arguments)], lines, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result
+
+
+@pytest.mark.parametrize(("method", "make"), [("blend", Classifier), ("bayes", NaiveBayes), ("knn", KNN)])
+def test_scores_equal_predicting_then_learning_one_row_at_a_time(method, make, monkeypatch):
+    monkeypatch.setattr("streamclf.files.table.BATCH_ROWS", 70)
+    model, right, losses = make(), 0, []
+    for text, label in ROWS:
+        answer = model.predict(text)
+        right += answer.label == label
+        if answer.label is not None and label in answer.scores:
+            losses.append(-math.log(max(answer.scores[label], 1e-15)))
+        model.learn(text, label)
+
+    report = json.loads(evaluate(ROWS, "--json", "--method", method).stdout)
+    assert (report["rows"], report["labels"], report["accuracy"]) == (300, 5, right / 300)
+    assert report["log_loss"] == pytest.approx(sum(losses) / len(losses), rel=1e-4)
+    assert json.loads(evaluate(ROWS, "--json", "--compare").stdout)["methods"][method]["accuracy"] == right / 300
+
+
+def test_a_file_sorted_by_label_does_not_flatter_the_model():
+    chance = random.Random(0)
+    noise = [(" ".join(chance.choices("abcdefgh", k=4)), row // 200) for row in range(400)]
+    report = json.loads(evaluate(noise, "--json").stdout)
+    assert report["shuffled"]
+    assert report["accuracy"] < 0.6
+    assert not json.loads(evaluate(noise, "--json", "--no-shuffle").stdout)["shuffled"]
+
+
+def test_a_model_that_never_answers_is_scored_and_drawn(tmp_path):
+    report = json.loads(evaluate([("alone", "a")], "--json", "--plot", tmp_path / "plot.png").stdout)
+    assert (report["accuracy"], report["abstained"], report["log_loss"]) == (0, 1, None)
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def drawn_texts(rows, path):
+    evaluate(rows, "--plot", path)
+    parser = ElementTree.XMLParser(target=ElementTree.TreeBuilder(insert_comments=True))
+    return [node.text.strip() for node in ElementTree.parse(path, parser).iter(ElementTree.Comment)]
+
+
+def test_many_labels_are_drawn_as_their_commonest_confusions(tmp_path):
+    rows = [(text, f"$\\{label}$ 类 {row % 4}") for row, (text, label) in enumerate(ROWS)]
+    texts = drawn_texts(rows, tmp_path / "plot.svg")
+    assert sum(" → $\\" in text for text in texts) == 12
+
+
+def test_points_are_drawn_with_their_regions(tmp_path):
+    chance = random.Random(0)
+    rows = [([chance.gauss(3 * (row % 2), 1), chance.gauss(0, 1)], "AB"[row % 2]) for row in range(60)]
+    assert "Remembered points and decision regions" in drawn_texts(rows, tmp_path / "plot.svg")
+
+
+def test_the_table_has_a_row_for_each_label():
+    lines = [line.split() for line in evaluate(ROWS).stdout.splitlines()]
+    assert {line[0] for line in lines if line[1:2] == ["60"]} == {label for _, label in ROWS}

@@ -1,0 +1,123 @@
+import csv
+import io
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from streamclf import Classifier
+from streamclf.cli import main
+from streamclf.demo import SAMPLE
+
+with SAMPLE.open(encoding="utf-8", newline="") as sample:
+    TEXTS, LABELS = map(list, zip(*list(csv.reader(sample))[1:], strict=True))
+
+
+@pytest.fixture
+def run(redis_url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments, input=None, status=0):
+        environment = {"STREAMCLF_REDIS_URL": redis_url}
+        result = CliRunner().invoke(main, list(map(str, arguments)), input, environment, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return command
+
+
+def json_lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def test_a_trained_file_predicts_like_the_model_in_process(run, worker, monkeypatch):
+    monkeypatch.setattr("streamclf.files.table.BATCH_ROWS", 70)
+    assert "Learnt 300 rows" in run("train", SAMPLE).stdout
+    model = Classifier()
+    model.learn_many(TEXTS, LABELS)
+
+    texts = [" ".join(text.split()[1:]) for text in TEXTS]  # Some become empty, and must keep their places.
+    expected = model.predict_many(texts)
+    inbox = io.StringIO()
+    csv.writer(inbox).writerows([("Nr", "Message"), *enumerate(texts)])
+    rows = list(csv.DictReader(io.StringIO(run("predict", "-", input=inbox.getvalue()).stdout)))
+    assert [(row["Nr"], row["Message"]) for row in rows] == [(str(number), text) for number, text in enumerate(texts)]
+    assert [row["label"] or None for row in rows] == expected.labels
+    for row, prediction in zip(rows, expected, strict=True):
+        assert not row["label"] or float(row["confidence"]) == pytest.approx(prediction.confidence, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"),
+    [
+        ('{"text": "cut', "line 6001"),
+        ('{"text": "a"}', "--skip-unlabelled"),
+        ("".join(f'{{"text": "a", "label": {n}}}\n' for n in range(1000)), "its limit is 1,000"),
+    ],
+    ids=["damaged", "unlabelled", "too many labels"],
+)
+def test_a_file_that_goes_bad_at_its_end_teaches_nothing(last, cause, run, worker, client):
+    good = json_lines([{"text": "hello", "label": "a"}] * 6000)
+    assert cause in run("train", "-", input=good + last, status=1).stderr
+    assert client.status().lengths["train"] == 0
+
+
+def test_vectors_that_do_not_fit_the_model_teach_nothing(run, worker, client):
+    run("train", "-", input="x,y,label\n1,1.1,A\n1,1,A\n0,0,B\n0,0.1,B\n")
+    assert run("predict", "-", input="x,y\n0.1,0.1\n").stdout.startswith("x,y,label,confidence\n0.1,0.1,B,")
+    mixed = json_lines([{"text": "hello", "label": "A"}, {"vector": [1, 2, 3], "label": "B"}])
+    assert "have 3 values" in run("train", "-", input=mixed, status=1).stderr
+    assert client.wait().learned == 4
+
+
+def test_a_corrected_sheet_replaces_its_rows(run, worker, client):
+    run("train", "-", input="id,text,label\nT1,card declined,bug\nT2,app crashes,bug\n")
+    again = run("train", "-", input="id,text,label\nT1,card declined,billing\nT2,app crashes,bug\n")
+    assert "2 of them in place of" in again.stdout
+    assert client.status().labels == {"billing": 1, "bug": 1}
+
+
+def test_exported_examples_train_another_model(run, worker, client):
+    client.learn_many(["one", ["ready", "tokens"], "three"], ["a", "b", "a"], ids=["x", "y", None], wait=True)
+    exported = run("export", "--examples", "-").stdout
+    run("train", "-", input=exported)
+    assert client.status().labels == {"a": 3, "b": 1}
+
+
+def test_without_a_worker_rows_are_queued(run, client, monkeypatch):
+    monkeypatch.setattr("streamclf.cli.train._WORKER_SECONDS", 0)
+    result = run("train", SAMPLE)
+    assert "Queued 300 rows" in result.stdout
+    assert "streamclf worker" in result.stderr
+    assert client.status().backlog["train"] > 0
+
+
+def test_a_text_is_predicted_and_explained_without_its_control_characters(run, worker, client):
+    assert "streamclf train" in run("predict", "card declined").stdout
+    client.learn_many(["card \x1b[2J declined", "app crashes"] * 3, ["[red]bill\x9bing", "bug"] * 3, wait=True)
+    shown = run("predict", "card declined", "--explain").stdout
+    assert shown.startswith(r"[red]bill\x9bing")
+    assert r"card \x1b[2J declined" in shown
+    printed = run("predict", "card declined", "--json").stdout
+    assert "\x9b" not in printed
+    assert json.loads(printed)["label"] == "[red]bill\x9bing"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["train", "missing.csv"], "missing.csv: No such file"),
+        (["predict", "my inbox.xlsx"], "my inbox.xlsx: No such file"),
+        (["predict", SAMPLE, "-o", "nowhere/out.csv"], "nowhere/out.csv: No such file"),
+        (["predict", SAMPLE, "-o", "out.doc"], "End it in .csv"),
+        (["train", SAMPLE, "--redis-url", "unix:///nowhere/redis.sock"], "Redis"),
+        (["eval", SAMPLE, "--capacity", "none"], "capacity"),
+        (["eval", SAMPLE, "--plot", "plot.doc"], "End it in .png"),
+        (["eval", "\x1b[2J.csv"], r"\x1b[2J.csv"),
+    ],
+)
+def test_a_mistake_gets_one_line(arguments, cause, run):
+    result = run(*arguments, status=1)
+    assert result.stdout == ""
+    assert result.stderr.count("\n") == 1
+    assert cause in result.stderr

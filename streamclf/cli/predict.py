@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
@@ -30,6 +30,7 @@ _ABSTENTIONS = {
     "unsure": "the confidence is below min_confidence",
     "empty": "there is no text",
 }
+_NO_TEXT: dict[str, Any] = {"label": "", "confidence": 0.0, "abstain": "empty"}
 
 
 @click.command(
@@ -113,7 +114,7 @@ def _answer(
         filled = [bool(request.get("text") or request.get("tokens") or request["vector"]) for request in requests]
         answers = iter(client.send("predict", list(compress(requests, filled))))
         for row, asked in zip(rows, filled, strict=True):
-            answer = next(answers) if asked else {"label": "", "confidence": 0.0, "abstain": "empty"}
+            answer = next(answers) if asked else _NO_TEXT
             if "reason" in answer:
                 raise table.error(row[0], answer["reason"])
             outcomes[answer.get("abstain") or "labelled"] += 1

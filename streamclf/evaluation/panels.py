@@ -84,8 +84,8 @@ def weakest_labels(axes: Axes, summary: Summary) -> None:
     weakest = sorted(summary.per_label.items(), key=lambda item: scores.f1(item[1]))[:_MOST_LABELS]
     names = [f"{caption(label)} ({score.support:,})" for label, score in weakest]
     rates = {"precision": [s.precision or 0 for _, s in weakest], "recall": [s.recall or 0 for _, s in weakest]}
-    _bars(axes, names, rates, "{:.0%}")
-    axes.set_xlim(0, 1.1)
+    _bars(axes, names, rates, "{:.1%}")
+    axes.set_xlim(0, 1.14)
     axes.legend(loc="upper left", bbox_to_anchor=(0, 0), ncols=2, borderaxespad=0.2)
     which = "each label" if len(weakest) == summary.labels else f"the {len(weakest)} weakest labels"
     _title(axes, f"Precision and recall of {which} (rows in brackets)")
@@ -159,7 +159,7 @@ def _bars(axes: Axes, names: list[str], series: dict[str, list[float]], form: st
         bars = axes.barh(middles, values, height, color=(_COLOURS[0], "#a9c2f8")[number], label=label)
         axes.bar_label(bars, fmt=form, padding=4, size=8 if len(names) * len(series) > 16 else 10)
     axes.set_yticks(range(len(names)), names, size=9 if max(map(len, names), default=0) > 30 else 10)
-    axes.set(xticks=[], ylim=(max(len(names), 2) - 0.4, -0.6))
+    axes.set(xticks=[], ylim=(max(len(names), 3) - 0.4, -0.6))
     axes.margins(x=0.12)
     axes.tick_params(length=0)
     axes.spines["bottom"].set_visible(False)

@@ -27,7 +27,7 @@ class Columns:
         self.vector = self.vector or self._usual_vector()
         self.text = self.text or self._usual_text()
         if layout.labelled:
-            self.label = self.label or self._usual({"label"}, "--label") or self._usual(names.LABEL, "--label")
+            self.label = self.label or self._usual_label()
         self._infer_the_rest(layout)
         if table.keyed:  # The fields of a message may first appear beyond the sample.
             self.id, self.vector = self.id or self._absent("id"), self.vector or self._absent("vector")
@@ -95,6 +95,11 @@ class Columns:
         if text := self._usual({"text"}, "--text"):
             return text + (self._usual({"tokens"}, "--text") if self._table.keyed else [])
         return sorted(self._usual(names.TITLE, "--text") + self._usual(names.BODY, "--text"))
+
+    def _usual_label(self) -> list[int]:
+        """A column called `label` comes first, unless it may be the model's own guess, written by `predict`."""
+        guessed = "confidence" in self._table.columns
+        return ([] if guessed else self._usual({"label"}, "--label")) or self._usual(names.LABEL, "--label")
 
     def _usual_vector(self) -> list[int]:
         """A column of that name that holds words, as a security team's might, is something else."""

@@ -41,7 +41,7 @@ def read_folder(root: Path, layout: Layout) -> Table:
     """Each file is a text, and the folder just below `root` that holds it is its label."""
     paths = sorted(path.relative_to(root) for path in _files(root))
     if layout.labelled:
-        _refuse_splits(root, paths)
+        _check_shape(root, paths)
     done = 0
 
     def rows() -> Iterator[Row]:
@@ -62,9 +62,11 @@ def _files(folder: Path) -> Iterator[Path]:
             yield from _files(path) if path.is_dir() else [path]
 
 
-def _refuse_splits(root: Path, paths: list[Path]) -> None:
-    """With train/spam and test/spam, the labels are probably not `train` and `test`."""
-    parents: dict[str, str] = {}
+def _check_shape(root: Path, paths: list[Path]) -> None:
+    if all(len(path.parts) == 1 for path in paths):
+        cure = "Put the texts in a folder for each label, or name one file."
+        raise InputError(f"{root} is a folder with no folders of files in it. {cure}", "bad_file")
+    parents: dict[str, str] = {}  # With train/spam and test/spam, the labels are probably not `train` and `test`.
     for outer, inner, *_ in (path.parts for path in paths if len(path.parts) > 2):
         if parents.setdefault(inner, outer) != outer:
             both = f"{parents[inner]}/{inner} and {outer}/{inner}"

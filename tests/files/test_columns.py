@@ -25,6 +25,7 @@ def test_a_subject_and_a_body_are_read_together(save, read):
         (TICKETS, {"label": "6"}, "no column '6'"),
         (TICKETS, {"text": ["team"], "label": "team"}, "named twice"),
         ("text,category,intent\na,b,c\n", {}, "2 'category', 3 'intent'.*--label"),
+        ("text,category,label,confidence\na,b,c,0.5\n", {}, "2 'category', 3 'label'"),
         ("message,comment,label\na,b,c\n", {}, "1 'message', 2 'comment'.*--text"),
         ("text,label,label\na,b,c\n", {}, "2 'label', 3 'label'"),
         ("text,author\nhello,ann\nbye,bob\n", {}, "no column 'label'"),

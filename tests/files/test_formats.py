@@ -201,7 +201,10 @@ def test_a_folder_holds_a_folder_for_each_label(save, read, tmp_path):
         read(tmp_path)
 
 
-def test_a_folder_of_splits_is_not_taken_for_labels(save, read, tmp_path):
+def test_a_folder_of_tables_or_of_splits_is_not_taken_for_labels(save, read, tmp_path):
+    save(table())
+    with pytest.raises(InputError, match="a folder for each label"):
+        read(tmp_path)
     for name in ["train/ham/1", "test/ham/1"]:
         save("hello", name)
     with pytest.raises(InputError, match="test/ham and train/ham"):

@@ -10,7 +10,7 @@ from streamclf.web.backend import Backend, Throughput
 from streamclf.web.bodies import RefusedError, read_items, reply
 from streamclf.web.schemas import Answer, Feedback, Lesson, Outcome, Question, exchange, returning
 
-ModelName = Annotated[str, Path(description="The model's name.", examples=["default"])]
+ModelName = Annotated[str, Path(openapi_examples={"default": {"value": "default"}})]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Wait = Annotated[bool, Query(description="If false, return 202 as soon as Redis has the items.")]
 

@@ -21,7 +21,8 @@ function ticks(from, to, step) {
 }
 
 // Returns a function that draws rows of [x, y for each series], and labelled marks at some x.
-export function lineChart(box, { series, x, y, placeholder }) {
+// Without a pointer it reads out the last row, or shows the caption if there is one.
+export function lineChart(box, { series, x, y, placeholder, caption }) {
   let rows = [];
   let marks = [];
   let pointer = null;
@@ -57,9 +58,10 @@ export function lineChart(box, { series, x, y, placeholder }) {
       ),
     );
     const legend = series.map((name, n) => span(`key series-${n}`, el("b", {}, y.value(read[n + 1])), ` ${name}`));
+    const readout = [...legend, span("note", x.value(read[0]))];
     fill(
       box,
-      el("p", { className: "legend" }, legend, span("note", x.value(read[0]))),
+      el("p", { className: "legend" }, caption && pointer === null ? span("note", caption) : readout),
       svg(
         "svg",
         { width, height: HEIGHT, role: "img", "aria-label": series.join(" and ") },

@@ -24,6 +24,8 @@ export const code = (text) => el("code", {}, text);
 
 // <bdi> keeps right-to-left text from reordering what stands around it.
 export const quoted = (text, className = "") => el("bdi", { className }, text);
+// A long label wraps at its separators.
+export const labelName = (label) => el("bdi", {}, label.split(/(?<=[_/.:])/).flatMap((part) => [part, el("wbr")]));
 export const tag = (label) => el("bdi", { className: "tag", title: label }, label);
 
 export function meter(share) {

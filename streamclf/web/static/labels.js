@@ -1,5 +1,5 @@
 // How each label fares, and which are taken for which.
-import { $, count, el, empty, fill, meter, percent, quoted, row, span, tag } from "./dom.js";
+import { $, count, el, empty, fill, labelName, meter, percent, row, span, tag } from "./dom.js";
 
 const MOST_CONFUSIONS = 50;
 
@@ -18,7 +18,7 @@ function compare(a, b) {
 
 function draw() {
   const shown = labels.filter(({ label }) => matches(label)).sort(compare);
-  fill($("labels"), shown.map((l) => row(quoted(l.label), count(l.examples), rate(l.precision), rate(l.recall))));
+  fill($("labels"), shown.map((l) => row(labelName(l.label), count(l.examples), rate(l.precision), rate(l.recall))));
   fill($("no-labels"), !shown.length && empty(labels.length ? "No label matches." : "No labels yet."));
   for (const heading of document.querySelectorAll("th[data-by]")) {
     heading.ariaSort = heading.dataset.by !== order.by ? "none" : order.sign > 0 ? "ascending" : "descending";

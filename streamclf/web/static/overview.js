@@ -6,7 +6,8 @@ const drawAccuracy = lineChart($("accuracy"), {
   series: ["right"],
   x: { from: 0, tick: compact, value: (n) => `after ${plural(n, "example")}` },
   y: { to: 1, step: 0.25, tick: percent, value: (share) => percent(share, 1) },
-  placeholder: "Each example is predicted before it is learnt. The curve appears after the first few.",
+  caption: "Each example is predicted before it is learnt.",
+  placeholder: "The curve appears after the first few examples.",
 });
 
 const drawThroughput = lineChart($("throughput"), {
@@ -21,12 +22,11 @@ const figure = (name, value, detail) => el("div", {}, el("dt", {}, name), el("dd
 export function showOverview(status, throughput) {
   const { samples, counters, workers } = status;
   const waiting = Object.values(status.backlog).reduce((a, b) => a + b, 0);
-  const abstained = counters.answered ? `${percent(counters.abstained / counters.answered, 1)} with no label` : "none yet";
   fill(
     $("figures"),
-    figure("Accuracy", percent(status.accuracy, 1), samples ? `on the last ${plural(samples, "sample")}` : "no samples yet"),
+    figure("Accuracy", percent(status.accuracy, 1), samples ? `last ${plural(samples, "sample")}` : "no samples yet"),
     figure("Examples learnt", count(status.learned), plural(Object.keys(status.labels).length, "label")),
-    figure("Requests answered", count(counters.answered), abstained),
+    figure("Requests answered", count(counters.answered), plural(counters.abstained, "abstention")),
     figure("Backlog", count(waiting), plural(workers.length, "worker")),
   );
   drawAccuracy(status.curve, status.drifts.filter((drift) => !drift.undone).map((drift) => [drift.at, "drift"]));

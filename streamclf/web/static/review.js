@@ -1,7 +1,8 @@
 // The review queue. The item in view never changes by itself, so that a key press labels what was read.
-import { $, count, el, empty, fill, meter, note, percent, quoted, ranked, shortened, span, tag } from "./dom.js";
+import { $, count, el, empty, fill, labelName, meter, note, percent, quoted, ranked, shortened, span, tag } from "./dom.js";
 
-const CHOICES = 5;
+const DIGITS = 9;
+const MATCHES = 5;
 const UPCOMING = 3;
 const MOST_SHOWN = 5000;
 
@@ -31,7 +32,7 @@ export class Review {
   }
 
   show(status, queue) {
-    this.#labels = ranked(status.labels).map(([label]) => label);
+    this.#labels = Object.keys(status.labels).sort();
     const listed = new Set(queue.map((item) => item.request));
     const kept = this.#items.filter((item, n) => n === 0 || listed.has(item.request));
     const known = new Set([...this.#settled, ...kept.map((item) => item.request)]);
@@ -40,14 +41,15 @@ export class Review {
     this.#draw();
   }
 
-  // The model's guesses, then the most frequent labels; or those that match what is typed, then that as a new one.
+  // The model's guesses, then the other labels if each can have a digit. Or what matches the typing, then that itself.
   #choices() {
     const scores = new Map(ranked(this.#items[0].scores));
     const typed = fold(this.#input.value);
     const labels = [...new Set([...scores.keys(), ...this.#labels])].filter((label) => fold(label).includes(typed));
     labels.sort((a, b) => (fold(b) === typed) - (fold(a) === typed));
+    const shown = typed ? MATCHES : labels.length <= DIGITS ? DIGITS : Math.min(scores.size, MATCHES);
+    const choices = labels.slice(0, shown).map((label) => ({ label, share: scores.get(label) }));
     const isNew = typed && !labels.some((label) => fold(label) === typed);
-    const choices = labels.slice(0, CHOICES - (isNew ? 1 : 0)).map((label) => ({ label, share: scores.get(label) }));
     return isNew ? [...choices, { label: this.#input.value.trim(), isNew }] : choices;
   }
 
@@ -64,7 +66,7 @@ export class Review {
         "button",
         { value: label, className: typing && n === this.#picked ? "picked" : "" },
         key(typing ? "↵" : n + 1),
-        quoted(label),
+        labelName(label),
         isNew ? span("note", "new label") : share !== undefined && span("rate", meter(share), percent(share)),
       );
     fill($("review-text"), textOf(item, MOST_SHOWN));

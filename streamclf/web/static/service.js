@@ -11,8 +11,8 @@ export function showService(status, rejected) {
   const snapshot = status.snapshots.at(-1);
   fill(
     $("workers"),
-    status.workers.length ? table(["Worker", "Behind", "Memory", "Up"], status.workers.map(worker)) : empty("No workers."),
-    table(["Stream", "Waiting", "Held"], Object.entries(status.backlog).map(stream)),
+    status.workers.length ? table(["Worker", "Lag", "Memory", "Up"], status.workers.map(worker)) : empty("No workers."),
+    table(["Entries of", "Waiting", "Held"], Object.entries(status.backlog).map(stream)),
     note(
       `${megabytes(status.redis_bytes)} in Redis. `,
       snapshot ? `Last snapshot ${duration(status.time - snapshot.time)} ago.` : "No snapshot yet.",

@@ -1,7 +1,8 @@
 // The box to try a text: the answer, the words that decided it, and the nearest examples.
-import { $, el, empty, fill, meter, note, percent, quoted, ranked, shortened, span, tag } from "./dom.js";
+import { $, el, empty, fill, labelName, meter, note, percent, quoted, ranked, shortened, span, tag } from "./dom.js";
 
 const PAUSE_MS = 250;
+const FAINTEST = 0.2; // Of the strongest word's weight. Nearly every word has some.
 const ABSTENTIONS = {
   untrained: "The model has yet to see two labels.",
   unknown: "The model knows none of these words.",
@@ -19,7 +20,7 @@ function highlighted(text, { supporting, opposing }) {
   const starts = [...weights.keys()].filter((at) => weights[at] !== weights[at - 1]);
   return starts.map((start, n) => {
     const [run, weight] = [characters.slice(start, starts[n + 1]).join(""), weights[start]];
-    if (!weight) return run;
+    if (Math.abs(weight) <= FAINTEST * strongest) return run;
     const mark = el("mark", { className: weight > 0 ? "for" : "against", title: weight.toFixed(2) }, run);
     mark.style.setProperty("--strength", `${Math.round(10 + (35 * Math.abs(weight)) / strongest)}%`);
     return mark;
@@ -28,7 +29,7 @@ function highlighted(text, { supporting, opposing }) {
 
 function answered(text, { label, abstain, scores, explanation }) {
   const score = ([name, share]) =>
-    el("li", { className: name === label ? "answer" : "" }, quoted(name), span("rate", meter(share), percent(share)));
+    el("li", { className: name === label ? "answer" : "" }, labelName(name), span("rate", meter(share), percent(share)));
   const neighbour = (n) =>
     el("li", {}, quoted(shortened(n.text, 160) || "(a vector)", "line"), tag(n.label), span("number", n.similarity.toFixed(2)));
   const { neighbours = [], unknown = [] } = explanation ?? {};

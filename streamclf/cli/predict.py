@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from itertools import compress
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -81,9 +82,8 @@ def _names_file(subject: str) -> bool:
     """A mistyped file name must be an error, and not a text to label."""
     if subject == "-" or os.path.lexists(subject):
         return True
-    return (subject.lower().endswith(SUFFIXES) and len(subject.split()) < 5) or bool(
-        re.fullmatch(r"[.~]*/\S*|\S+/", subject)
-    )
+    looks_like_name = subject.lower().endswith(SUFFIXES) and len(subject.split()) < 5
+    return looks_like_name or bool(re.fullmatch(r"[.~]*/\S*|\S+/", subject))
 
 
 def _predict_file(client: "Client", path: str, layout: Layout, output: Path | None, as_json: bool) -> None:
@@ -109,17 +109,22 @@ def _predict_file(client: "Client", path: str, layout: Layout, output: Path | No
 def _answer(
     client: "Client", table: Table, columns: Columns, outcomes: Counter[str], advance: Callable[[float], None]
 ) -> Iterator[tuple[Row, str | None, float]]:
-    for rows in table.batches():
-        requests = columns.read(rows).messages(top=0)
+    def ask(requests: list[dict[str, Any]]) -> list[dict[str, Any]]:
         filled = [bool(request.get("text") or request.get("tokens") or request["vector"]) for request in requests]
         answers = iter(client.send("predict", list(compress(requests, filled))))
-        for row, asked in zip(rows, filled, strict=True):
-            answer = next(answers) if asked else _NO_TEXT
-            if "reason" in answer:
-                raise table.error(row[0], answer["reason"])
-            outcomes[answer.get("abstain") or "labelled"] += 1
-            yield row, answer["label"] or None, answer["confidence"]
-        advance(table.progress())
+        return [next(answers) if asked else _NO_TEXT for asked in filled]
+
+    with ThreadPool(1) as pool:
+        asked = ((rows, pool.apply_async(ask, [columns.read(rows).messages(top=0)])) for rows in table.batches())
+        following = next(asked, None)
+        while following:  # One batch ahead, so that the worker answers it while the one before is written.
+            (rows, answers), following = following, next(asked, None)
+            for row, answer in zip(rows, answers.get(), strict=True):
+                if "reason" in answer:
+                    raise table.error(row[0], answer["reason"])
+                outcomes[answer.get("abstain") or "labelled"] += 1
+                yield row, answer["label"] or None, answer["confidence"]
+            advance(table.progress())
 
 
 def _print_rows(table: Table, answered: writers.Answered, as_json: bool, on_screen: bool) -> None:

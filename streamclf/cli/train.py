@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
@@ -52,11 +53,10 @@ def train(file: str, via: Via, shuffle: bool, layout: Layout, redis_url: str, mo
         with labelled_file(file, layout) as examples:
             status = _await_worker(client)
             _check_fit(examples, status)
-            outcomes = _send(client, examples, via, shuffle, wait=bool(status.workers))
+            outcomes = _send(client, examples, via, shuffle, status)
         if not status.workers:
             click.echo(f"Queued {counted(examples.rows, 'row')}.")
-            option = "" if model == "default" else f" --model {model}"
-            note(f"No worker is running. They will be learnt once you start one: streamclf worker{option}")
+            note(f"No worker is running. They will be learnt once you start one: streamclf worker{_option(client)}")
             return
         status = client.wait()
 
@@ -69,6 +69,10 @@ def train(file: str, via: Via, shuffle: bool, layout: Layout, redis_url: str, mo
         click.echo(
             f"The model knows {counted(len(status.labels), 'label')}, and predicted {recent} before learning them."
         )
+
+
+def _option(client: "Client") -> str:
+    return "" if client.model == "default" else f" --model {client.model}"
 
 
 def _await_worker(client: "Client") -> "Status":
@@ -88,19 +92,23 @@ def _check_fit(examples: Examples, status: "Status") -> None:
         raise InputError(f"The vectors of {examples.name} {sizes}. Use another --model.", "bad_vector")
 
 
-def _send(client: "Client", examples: Examples, via: Via, shuffle: bool, wait: bool) -> Counter[str]:
+def _send(client: "Client", examples: Examples, via: Via, shuffle: bool, status: "Status") -> Counter[str]:
     outcomes: Counter[str] = Counter()
     refusal: dict[str, Any] = {}
     with progress("Sending") as advance:
         try:
             for batch in examples.batches(shuffle=shuffle):
-                answers = client.send("train", batch.messages(via=via), wait=wait)
+                answers = client.send("train", batch.messages(via=via), wait=bool(status.workers))
                 outcomes.update(answer["status"] for answer in answers)
                 refusal = refusal or next((answer for answer in answers if answer["status"] == "rejected"), {})
                 advance(outcomes.total() / examples.rows)
         except (StreamclfError, KeyboardInterrupt):
-            done = f"Stopped after {outcomes.total():,} of {examples.rows:,} rows; a few more may have been sent."
-            note(f"{done} To take them back, see streamclf rollback --help.")
+            note(
+                f"Stopped after {outcomes.total():,} of {examples.rows:,} rows; the next batch may have been sent too."
+            )
+            with suppress(StreamclfError):
+                stretch = f"{int(1000 * status.time)}..{int(1000 * client.status().time) + 1}{_option(client)}"
+                note(f"To drop all that the model was sent meanwhile: streamclf rollback --drop {stretch}")
             raise
     if refusal:
         count = f"{outcomes['rejected']:,} of {counted(examples.rows, 'row')}"

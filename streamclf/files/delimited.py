@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from streamclf.files.cells import is_number
 from streamclf.files.grid import find_header, grid_table, usual_width
 from streamclf.files.source import Source
 from streamclf.files.table import SAMPLE_ROWS, Layout, Row, Table, row_error
@@ -37,7 +38,7 @@ def find_separator(source: Source, head: str, layout: Layout) -> str | None:
         known = min(header.known, 2) if header else 0
         even = sum(len(cells) == width for _, cells in body) / len(body)
         # Sentences have commas too, so a file of unlabelled lines needs more than that to be a table.
-        evident = len(body) > 1 and even > 0.9 and (known or separator == "\t")
+        evident = len(body) > 1 and even > 0.9 and (header or separator == "\t" or all(map(is_number, body[0][1])))
         if known == 2 or evident or (expected and even > 0.5):
             scores[separator] = even + known / 2
     return max(scores, key=scores.__getitem__, default=_ONE_COLUMN if declared else None)

@@ -9,6 +9,7 @@ from streamclf.errors import InputError
 
 SAMPLE_ROWS = 1000  # What a file's layout is inferred from.
 BATCH_ROWS = 5000
+_BATCH_CHARACTERS = 8 << 20
 
 Format = Literal["csv", "json", "fasttext", "lines"]
 Row = tuple[int | str, Any]  # Where it stands in the file, and its cells: a list, or a dict for JSON.
@@ -76,8 +77,10 @@ class Table:
             raise InputError(f"{self.name} has no rows.", "bad_file")
 
     def batches(self) -> Iterator[list[Row]]:
+        some = self.sample[::10]
+        size = min(BATCH_ROWS, 1 + _BATCH_CHARACTERS * len(some) // len(str(some)))  # Fewer rows if they are long.
         rows = chain(self.sample, self.rows)
-        while batch := list(islice(rows, BATCH_ROWS)):
+        while batch := list(islice(rows, size)):
             yield batch
 
     def cells(self, rows: Sequence[Row], column: int) -> list[Any]:

@@ -73,11 +73,13 @@ def csv_lines(table: Table, answered: Answered, separator: str) -> Iterator[str]
 
     line = csv.writer(Echo(), delimiter=separator).writerow  # Ending rows in CRLF has it quote a lone CR too.
     for cells in _grid(table, answered):
-        yield line(map(_inert, cells))[:-2] + "\n"
+        yield line([cell if type(cell) is str and cell[:1].isalnum() else _inert(cell) for cell in cells])[:-2] + "\n"
 
 
 def _inert(cell: Any) -> str:
     """A leading apostrophe is how a spreadsheet is told that a cell is text."""
+    if type(cell) is float:
+        return as_text(cell)
     text = cell if isinstance(cell, str) else as_text(cell)
     return f"'{text}" if _FORMULA.match(text) and not is_number(text.replace(",", ".")) else text
 

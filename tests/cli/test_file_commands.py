@@ -1,11 +1,13 @@
 import csv
 import io
 import json
+import re
+from unittest.mock import Mock
 
 import pytest
 from click.testing import CliRunner
 
-from streamclf import Classifier
+from streamclf import Classifier, Client
 from streamclf.cli import main
 from streamclf.demo import SAMPLE
 
@@ -90,6 +92,23 @@ def test_without_a_worker_rows_are_queued(run, client, monkeypatch):
     assert "Queued 300 rows" in result.stdout
     assert "streamclf worker" in result.stderr
     assert client.status().backlog["train"] > 0
+
+
+def test_an_interrupted_train_says_how_far_it_came(run, worker, client, monkeypatch):
+    send = Client.send
+
+    def fail_after_one_batch(self, *arguments, **options):
+        monkeypatch.setattr(Client, "send", Mock(side_effect=KeyboardInterrupt))
+        return send(self, *arguments, **options)
+
+    monkeypatch.setattr("streamclf.files.table.BATCH_ROWS", 70)
+    monkeypatch.setattr(Client, "send", fail_after_one_batch)
+    message = run("train", SAMPLE, status=1).stderr
+    assert "after 70 of 300 rows" in message
+    assert client.wait().learned == 70
+
+    run(*re.search(r"streamclf (rollback .*)", message)[1].split())
+    assert client.wait().labels == {}
 
 
 def test_a_text_is_predicted_and_explained_without_its_control_characters(run, worker, client):

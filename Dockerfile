@@ -1,0 +1,18 @@
+FROM python:3.12-slim
+
+ENV PYTHONUNBUFFERED=1 NUMBA_CACHE_DIR=/cache/numba HF_HOME=/cache/huggingface
+RUN useradd --create-home --uid 10001 streamclf && install -d -o streamclf /cache
+
+# Build with EXTRAS=[encoder] for --encoder.
+ARG EXTRAS=""
+COPY pyproject.toml README.md /source/
+COPY streamclf /source/streamclf
+RUN pip install --no-cache-dir "/source${EXTRAS}" && rm -r /source
+
+USER streamclf
+WORKDIR /home/streamclf
+# Compile the kernels now, so that a container starts at once.
+RUN python -c "from streamclf.models import warm_up; warm_up()"
+
+ENTRYPOINT ["streamclf"]
+CMD ["worker"]

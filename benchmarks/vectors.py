@@ -4,6 +4,7 @@ import resource
 import time
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -60,7 +61,7 @@ def run(corpora: list[Corpus], name: str) -> None:
 
 
 def _resident_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
 
 
 def _is_english(corpus: Corpus) -> bool:

@@ -64,7 +64,7 @@ def _probes(backend: Backend) -> APIRouter:
     async def scrape() -> Response:
         """Prometheus metrics for every model."""
         try:
-            statuses = [await backend.status(model) for model in await backend.models()]
+            statuses = await backend.statuses()
         except StreamclfError:
             statuses = None
         return Response(metrics.exposition(statuses), media_type="text/plain; version=0.0.4")

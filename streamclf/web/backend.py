@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import time
 from collections import OrderedDict, deque
 from collections.abc import AsyncIterator
@@ -9,13 +10,15 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from streamclf.client import AsyncClient, Status
+from streamclf.client import AsyncClient, Status, UnavailableError
 from streamclf.errors import StreamclfError
 
 STEP_SECONDS = 2.0
 STEPS = 900
 IDLE_CLIENTS = 64
 LISTING_SECONDS = 15.0
+
+logger = logging.getLogger("streamclf")
 
 
 class Throughput(Struct, frozen=True):
@@ -85,6 +88,18 @@ class Backend:
             self._links[model].sample(status)
             return status
 
+    async def statuses(self) -> list[Status]:
+        """Of every model that can be read. One that a newer version wrote must not hide the others."""
+        found = []
+        for model in await self.models():
+            try:
+                found.append(await self.status(model))
+            except UnavailableError:
+                raise
+            except StreamclfError:
+                continue
+        return found
+
     def throughput(self, model: str) -> list[Throughput]:
         return list(self._links[model].throughput) if model in self._links else []
 
@@ -96,8 +111,16 @@ class Backend:
         return list(dict.fromkeys([self.model, *self._listed[1]]))
 
     async def _watch(self) -> None:
-        """Sample our model while nobody looks, so that the dashboard opens with a past."""
+        """Sample our model while nobody looks, so that the dashboard opens with a past. Log an outage once."""
+        failing = False
         while True:
-            with contextlib.suppress(StreamclfError):  # The health check and every request report an outage.
+            try:
                 await self.status(self.model)
+                if failing:
+                    logger.warning("Redis answers again.")
+                failing = False
+            except StreamclfError as error:
+                if not failing:
+                    logger.warning("%s", error)
+                failing = True
             await asyncio.sleep(STEP_SECONDS)

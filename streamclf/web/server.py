@@ -28,8 +28,14 @@ def serve(
     """Serve until Ctrl-C or SIGTERM. `on_ready` gets the dashboard's link, which holds the token if one was made."""
     secret = token or secrets.token_urlsafe(24)
     app = create_app(redis_url, model, secret)
-    # No access log: a link's query holds the token.
-    config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=5)
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,  # A link's query holds the token.
+        server_header=False,
+        timeout_keep_alive=75,  # Longer than proxies keep a connection, or they would reuse a closed one.
+        timeout_graceful_shutdown=5,
+    )
     with _listen(host, port) as listener, _until_stopped():
         on_ready(_address(listener) + ("" if token else f"?{urlencode({'token': secret})}"))
         uvicorn.Server(config).run([listener])

@@ -77,13 +77,14 @@ def test_a_missing_worker_is_named(http, monkeypatch):
     assert "streamclf worker" in response.json()["reason"]
 
 
-def test_an_outage_shows_in_health_metrics_and_answers(serving):
+def test_an_outage_shows_in_health_metrics_and_answers(serving, caplog):
     http = serving(f"redis://:hunter2@127.0.0.1:{free_port()}")
     health, metrics, status = (http.get(path) for path in ("/healthz", "/metrics", f"{BASE}/status"))
     assert (health.status_code, health.json()) == (503, {"status": "unavailable"})
     assert "streamclf_redis_up 0.0" in metrics.text
     assert (status.status_code, status.json()["code"]) == (503, "unavailable")
-    assert "hunter2" not in status.text
+    eventually(lambda: status.json()["reason"] in caplog.text)
+    assert "hunter2" not in status.text + caplog.text
 
 
 def test_a_malformed_request_gets_a_code_and_a_reason(http):

@@ -162,7 +162,9 @@ export class Review {
   #dismiss() {
     this.#last = null;
     this.#settle(async (item) => {
-      await this.#api.delete(`review/${encodeURIComponent(item.request)}`);
+      await this.#api.delete(`review/${encodeURIComponent(item.request)}`).catch((error) => {
+        if (error.code !== "unknown_request") throw error; // Or someone else has dealt with it.
+      });
       this.#say("Dismissed.");
     });
   }

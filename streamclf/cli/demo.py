@@ -1,8 +1,11 @@
 """`streamclf demo`."""
 
+import random
 import signal
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +14,8 @@ import click
 from streamclf.cli.options import settings_options
 from streamclf.cli.reading import file_options, labelled_file, should_shuffle
 from streamclf.cli.terminal import percent, print_table, shorten
-from streamclf.demo import SAMPLE
-from streamclf.errors import InputError
+from streamclf.demo import DOUBTFUL, SAMPLE
+from streamclf.errors import InputError, StreamclfError
 from streamclf.files import Examples, Layout
 from streamclf.files.table import counted
 from streamclf.settings import Settings
@@ -60,7 +63,9 @@ def demo(file: str | None, serve: bool, port: int, layout: Layout, settings: dic
             with Worker(server.url).running():
                 _show_answers(client, tests)
                 if serve:
-                    _serve(server.url, port)
+                    client.predict_many(() if file else DOUBTFUL)
+                    with _traffic(client, tests):
+                        _serve(server.url, port)
                     return
     click.echo("\nNext: streamclf demo --serve opens the dashboard, and streamclf demo FILE reads your own data.")
 
@@ -73,7 +78,7 @@ def _learn_in_rounds(client: "Client", examples: Examples) -> list[Message]:
     messages = chain.from_iterable(batch.messages() for batch in batches)
     tests = list(islice(messages, held_out))
     click.echo(
-        f"Sending {counted(total, 'row')} to the train stream, and testing on {held_out:,} others through predict.\n"
+        f"Sending {counted(total, 'row')} to the train stream, and testing on {held_out:,} more through predict.\n"
     )
     click.echo(f"{'learnt':>9}  {'right':>6}")
     sent = 0
@@ -104,6 +109,24 @@ def _show_answers(client: "Client", tests: list[Message]) -> None:
         for test, answer in zip(tests[:8], _ask(client, tests, review=True), strict=False)
     ]
     print_table(["held-out text", "answer", ">confidence", ""], rows)
+
+
+@contextmanager
+def _traffic(client: "Client", tests: list[Message]) -> Iterator[None]:
+    """Ask again for a few held-out rows each second, so that the dashboard has something to show."""
+    done = threading.Event()
+
+    def ask() -> None:
+        with suppress(StreamclfError):
+            while not done.wait(0.5):
+                _ask(client, random.choices(tests, k=random.randint(1, 4)), review=False)
+
+    (thread := threading.Thread(target=ask, daemon=True)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def _serve(url: str, port: int) -> None:

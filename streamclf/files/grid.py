@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from streamclf.files import names
 from streamclf.files.cells import as_text, is_number, repeats
 from streamclf.files.table import SAMPLE_ROWS, Layout, Row, Table, listing, row_error
+from streamclf.results import fold_label
 
 _MOST_TITLE_ROWS = 30
 
@@ -110,13 +111,17 @@ def _follows_gap(sample: Sequence[Any], row: int) -> bool:
     return bool(sample[row][0] > sample[row - 1][0] + 1)
 
 
+def _key(cell: Any) -> str:
+    return fold_label(as_text(cell)[:100])
+
+
 def _column(rows: list[list[Any]], column: int) -> list[str]:
-    return [as_text(cells[column]).casefold() for cells in rows if len(cells) > column]
+    return [_key(cells[column]) for cells in rows if len(cells) > column]
 
 
 def _recurs(cells: list[Any], rest: list[list[Any]]) -> bool:
     others = [row for row in rest if row != cells]
-    return any(text and text.casefold() in _column(others, column) for column, text in enumerate(map(as_text, cells)))
+    return any(key and key in _column(others, column) for column, key in enumerate(map(_key, cells)))
 
 
 def _heads_columns(cells: list[Any], rest: list[list[Any]], *, sure: bool = False) -> bool:

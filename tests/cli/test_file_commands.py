@@ -32,7 +32,7 @@ def json_lines(records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def test_a_trained_file_predicts_like_the_model_in_process(run, worker, monkeypatch):
+def test_a_trained_file_predicts_like_the_model_in_process(run, worker, client, monkeypatch):
     monkeypatch.setattr("streamclf.files.table.BATCH_ROWS", 70)
     assert "Learnt 300 rows" in run("train", SAMPLE).stdout
     model = Classifier()
@@ -45,6 +45,9 @@ def test_a_trained_file_predicts_like_the_model_in_process(run, worker, monkeypa
     rows = list(csv.DictReader(io.StringIO(run("predict", "-", input=inbox.getvalue()).stdout)))
     assert [(row["Nr"], row["Message"]) for row in rows] == [(str(number), text) for number, text in enumerate(texts)]
     assert [row["label"] or None for row in rows] == expected.labels
+    doubts = client.review()
+    assert doubts
+    assert all(item.scores for item in doubts if item.label)  # They are the choices that a reviewer is offered.
     for row, prediction in zip(rows, expected, strict=True):
         assert not row["label"] or float(row["confidence"]) == pytest.approx(prediction.confidence, abs=1e-4)
 

@@ -115,7 +115,7 @@ def _answer(
         return [next(answers) if asked else _NO_TEXT for asked in filled]
 
     with ThreadPool(1) as pool:
-        asked = ((rows, pool.apply_async(ask, [columns.read(rows).messages(top=0)])) for rows in table.batches())
+        asked = ((rows, pool.apply_async(ask, [columns.read(rows).messages()])) for rows in table.batches())
         following = next(asked, None)
         while following:  # One batch ahead, so that the worker answers it while the one before is written.
             (rows, answers), following = following, next(asked, None)

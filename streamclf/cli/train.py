@@ -60,15 +60,11 @@ def train(file: str, via: Via, shuffle: bool, layout: Layout, redis_url: str, mo
             return
         status = client.wait()
 
-    replaced = (
-        f", {outcomes['replaced']:,} of them in place of examples with the same id" if outcomes["replaced"] else ""
-    )
+    replaced = f", {outcomes['replaced']:,} of them in place of examples with the same id" * bool(outcomes["replaced"])
     click.echo(f"Learnt {counted(outcomes['learned'] + outcomes['replaced'], 'row')}{replaced}.")
     if status.accuracy is not None:
-        recent = f"{status.accuracy:.1%} of its last {counted(status.samples, 'sample')}"
-        click.echo(
-            f"The model knows {counted(len(status.labels), 'label')}, and predicted {recent} before learning them."
-        )
+        labels, samples = counted(len(status.labels), "label"), counted(status.samples, "sample")
+        click.echo(f"The model knows {labels}. Its accuracy on its last {samples} is {status.accuracy:.1%}.")
 
 
 def _option(client: "Client") -> str:
@@ -103,9 +99,7 @@ def _send(client: "Client", examples: Examples, via: Via, shuffle: bool, status:
                 refusal = refusal or next((answer for answer in answers if answer["status"] == "rejected"), {})
                 advance(outcomes.total() / examples.rows)
         except (StreamclfError, KeyboardInterrupt):
-            note(
-                f"Stopped after {outcomes.total():,} of {examples.rows:,} rows; the next batch may have been sent too."
-            )
+            note(f"Stopped after {outcomes.total():,} of {examples.rows:,} rows; one more batch may have been sent.")
             with suppress(StreamclfError):
                 stretch = f"{int(1000 * status.time)}..{int(1000 * client.status().time) + 1}{_option(client)}"
                 note(f"To drop all that the model was sent meanwhile: streamclf rollback --drop {stretch}")

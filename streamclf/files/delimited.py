@@ -55,7 +55,7 @@ def read_delimited(source: Source, separator: str, layout: Layout) -> Table:
 
     def noting_joins() -> Iterator[Row]:
         yield from rows
-        if joined and whole_lines:
+        if joined and (whole_lines or separator == "\t"):
             cure = "If every line is a row, pass --no-quotes."
             notes.append(f"A quote on line {joined[0]} joins the next line to the same row. {cure}")
 

@@ -33,10 +33,12 @@ def find_header(sample: Sequence[Row], layout: Layout) -> Header | None:
 
     # One usual name alone could be a row's text or label, such as "question".
     below_title = max(filled[:best], default=0) < filled[best] or (best < 3 and _follows_gap(sample, best))
-    if known[best] and below_title and not _recurs(rows[best], rows[best + 1 :]):
+    usual_names = [cell if _known_names([cell], given) else "" for cell in rows[best]]
+    if known[best] and below_title and not _recurs(usual_names, [row for row in rows[best:] if row != rows[best]]):
         return Header(best, 1)
     usual = Counter(filled).most_common(1)[0][0]
-    first = next(row for row, count in enumerate(filled) if count >= usual)
+    indexed = bool(as_text(rows[-1][0]))  # Then the header may leave a column of row numbers unnamed.
+    first = next(row for row, count in enumerate(filled) if count + (indexed and not as_text(rows[row][0])) >= usual)
     if given or layout.header or _heads_columns(rows[first], rows[first + 1 :]):
         below = rows[first + 1 :]  # With names of groups above those of columns, the lower row is the header.
         stacked = not given and not layout.header and len(below) > 5 and _heads_columns(below[0], below[1:], sure=True)

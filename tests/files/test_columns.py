@@ -45,6 +45,13 @@ def test_a_row_whose_label_is_a_usual_name_is_no_header(save, read):
     assert read(save("".join(f"{label}\t{text}\n" for text, label in rows), "a.tsv")).pairs == rows
 
 
+@pytest.mark.parametrize("header", [",text,spam", ",Anfrage,Abteilung"])
+def test_a_header_is_not_learnt_when_columns_go_by_number(header, save, read):
+    pairs = [(f"message number {row}", ["spam", "ham"][row % 2]) for row in range(6)]
+    path = save(f"{header}\n" + "".join(f"{row},{text},{label}\n" for row, (text, label) in enumerate(pairs)))
+    assert read(path, text=["2"], label="3").pairs == pairs
+
+
 def test_a_header_of_unknown_names_is_reported_and_can_be_overruled(save, read):
     path = save("Anfrage,Abteilung\n" + "".join(f"Meine Frage Nummer {n},{'AB'[n % 2]}\n" for n in range(6)))
     assert len(read(path).pairs) == 6

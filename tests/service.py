@@ -1,4 +1,4 @@
-"""What the tests of the running service share: made-up traffic, plain-client helpers, worker processes, a faulty wire."""
+"""Shared by tests of the running service: made-up traffic, plain-client helpers, worker processes, a faulty wire."""
 
 import io
 import json

@@ -17,7 +17,6 @@ from streamclf.errors import InputError, StreamclfError
 from streamclf.settings import ADJUSTABLE, Settings
 from streamclf.store import log, snapshots
 from streamclf.store.link import BlockingLink
-from streamclf.store.server import Server
 
 _LAST_SEQUENCE = 2**64 - 1
 
@@ -132,6 +131,8 @@ def rollback(redis_url: str, model: str, show: bool, to: str | None, drop: str |
 
 
 def _connect(url: str, model: str) -> BlockingLink:
+    from streamclf.store.server import Server
+
     return BlockingLink(Server(url, model))
 
 

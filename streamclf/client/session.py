@@ -16,7 +16,6 @@ from streamclf.store import status
 from streamclf.store.errors import NoWorkerError, RefusedError, UnavailableError
 from streamclf.store.link import AsyncLink, BlockingLink, Link
 from streamclf.store.sender import Sender
-from streamclf.store.server import Server
 
 T = TypeVar("T")
 
@@ -28,6 +27,8 @@ _ABSENT_SECONDS = 5.0  # Long enough for a worker to restart.
 
 class Session:
     def __init__(self, url: str, model: str, timeout: float, *, blocking: bool) -> None:
+        from streamclf.store.server import Server  # Slow, so not at import.
+
         self.server, self.timeout, self._blocking = Server(url, model), timeout, blocking
         self._idle: list[Sender] = []
         self._owner: object = None

@@ -8,20 +8,18 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import hiredis
-import redis
-import redis.asyncio
-from redis.exceptions import MovedError, NoScriptError, RedisClusterException
 
 from streamclf.store.scripts import SOURCES
-from streamclf.store.server import Server
+
+if TYPE_CHECKING:
+    from streamclf.store.server import Server
 
 Command = tuple[Any, ...]
 T = TypeVar("T")
 
-_FAILURES = (redis.RedisError, RedisClusterException)
 _IS_CLUSTER = ("CLUSTER", "KEYSLOT", "")
 
 
@@ -38,7 +36,7 @@ def finish(coroutine: Coroutine[Any, Any, T]) -> T:
 class Link(ABC):
     """The logic of both kinds of link."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: "Server") -> None:
         self.server = server
         self.keys = server.keys
         self._connection: Any = None
@@ -48,14 +46,13 @@ class Link(ABC):
         try:
             try:
                 return await self._ask(commands)
-            except MovedError as moved:  # All keys share a slot, so nothing has run.
+            except self.server.Moved as moved:  # All keys share a slot, so nothing has run.
                 self.server.redirect(moved)
                 await self.close()
                 return await self._ask(commands)
         except BaseException as error:
             await self.close()  # A reply may still be on its way, or the server may no longer be the master.
-            self.server.reached |= isinstance(error, redis.BusyLoadingError)
-            if isinstance(error, _FAILURES):
+            if isinstance(error, self.server.FAILURES):
                 raise self.server.explain(error) from None
             raise
 
@@ -68,10 +65,10 @@ class Link(ABC):
                 await self._block(self.server.join_cluster)
         replies = await self._transmit(commands)
         for index, reply in enumerate(replies):
-            if isinstance(reply, NoScriptError):  # Repeat from here. Only reads follow a script in one exchange.
+            if isinstance(reply, self.server.NoScript):  # Repeat from here: only reads ever follow a script.
                 script = ("EVAL", SOURCES[commands[index][1]], *commands[index][2:])
                 return replies[:index] + await self._ask((script, *commands[index + 1 :]))
-            if isinstance(reply, redis.ResponseError):
+            if isinstance(reply, self.server.ErrorReply):
                 raise reply
         return replies
 
@@ -112,7 +109,7 @@ class BlockingLink(Link):
         for _ in commands:
             try:
                 replies.append(self._connection.read_response())
-            except redis.ResponseError as error:
+            except self.server.ErrorReply as error:
                 replies.append(error)
         return replies
 
@@ -136,7 +133,7 @@ class AsyncLink(Link):
 
     async def _open(self) -> None:
         options = await self._block(self.server.locate) if self.server.needs_search else self.server.locate()
-        self._connection = getattr(redis.asyncio, self.server.transport.__name__)(**options)
+        self._connection = self.server.async_transport(**options)
 
     async def _block(self, function: Callable[[], T]) -> T:
         return await asyncio.to_thread(function)
@@ -147,7 +144,7 @@ class AsyncLink(Link):
         for _ in commands:
             try:
                 replies.append(await self._connection.read_response())
-            except redis.ResponseError as error:
+            except self.server.ErrorReply as error:
                 replies.append(error)
         return replies
 

@@ -1,10 +1,14 @@
-"""Which server holds a model: the one in the URL, a Sentinel's master, or the Cluster node that owns its slot."""
+"""Which server holds a model: the one in the URL, a Sentinel's master, or the Cluster node that owns its slot.
+
+Only this module imports redis-py, which takes longer than all the rest of the client.
+"""
 
 from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import redis
+import redis.asyncio
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
 from redis.retry import Retry
@@ -31,6 +35,9 @@ _PASSING = (
 class Server:
     """A parsed URL. Its `name` and its errors hold no password."""
 
+    FAILURES = (redis.RedisError, redis.exceptions.RedisClusterException)
+    ErrorReply, Moved, NoScript = redis.ResponseError, redis.exceptions.MovedError, redis.exceptions.NoScriptError
+
     def __init__(self, url: str, model: str) -> None:
         self.keys = Keys(model)
         self.reached = False  # Until it is, a failure is more likely a wrong URL than an outage.
@@ -45,6 +52,7 @@ class Server:
             self.name = parts.netloc.rpartition("@")[2] or parts.path
             options = dict(parse_url(self._without_sentinels(url) if "+sentinel" in parts.scheme else url))  # type: ignore[no-untyped-call]
             self.transport: type = options.pop("connection_class", redis.Connection)
+            self.async_transport: type = getattr(redis.asyncio, self.transport.__name__)
             self._options: dict[str, Any] = _DEFAULTS | options | _REQUIRED
             self.transport(**self._options)
         except (ValueError, TypeError, redis.RedisError):
@@ -121,6 +129,7 @@ class Server:
 
     def explain(self, error: Exception) -> StreamclfError:
         """A redis-py error as one of ours, with the cure."""
+        self.reached |= isinstance(error, redis.BusyLoadingError)
         detail = str(error).rstrip(".")
         if isinstance(error, redis.AuthenticationError):
             return RefusedError(f"Redis at {self.name} refused the login. Put the right user and password in the URL.")

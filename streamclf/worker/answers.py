@@ -25,10 +25,7 @@ def answer(model: Model, envelopes: list[Envelope[Request]], reviewer: Reviewer)
     alike: dict[tuple[int, bool, bool], list[int]] = {}
     for index, item in enumerate(items):
         if type(item) is Request:
-            if item.vector is None or (item := _with_sound_vector(model, item)) is items[index]:
-                alike.setdefault((item.top, item.explain, item.review), []).append(index)
-            else:
-                items[index] = item
+            alike.setdefault((item.top, item.explain, item.review), []).append(index)
     for indices in alike.values():
         for start in range(0, len(indices), _ROWS):
             rows = indices[start : start + _ROWS]
@@ -40,14 +37,17 @@ def answer(model: Model, envelopes: list[Envelope[Request]], reviewer: Reviewer)
     return outbox
 
 
-def _predict(model: Model, requests: list[Any], names: list[str], reviewer: Reviewer, outbox: Outbox) -> list[Answer]:
-    """Answer requests that all ask for the same details."""
+def _predict(model: Model, requests: list[Any], names: list[str], reviewer: Reviewer, outbox: Outbox) -> list[Any]:
+    """Answer requests that all ask for the same details. One that the model refuses is found by halving."""
     first, vectors = requests[0], [request.vector for request in requests]
-    predictions = model.predict_many(
-        [request.text if request.tokens is None else request.tokens for request in requests],
-        vectors=vectors if any(vectors) else None,
-        explain=first.explain,
-    )
+    texts = [request.text if request.tokens is None else request.tokens for request in requests]
+    try:
+        predictions = model.predict_many(texts, vectors=vectors if any(vectors) else None, explain=first.explain)
+    except InputError as error:
+        if len(requests) == 1:
+            return [Refusal.of(first, error)]
+        halves = slice(len(requests) // 2), slice(len(requests) // 2, None)
+        return [found for half in halves for found in _predict(model, requests[half], names[half], reviewer, outbox)]
     scores: list[Any] = predictions.top(first.top)
     if int in map(type, predictions.classes):  # An imported model's. On the wire, labels are strings.
         scores = [{str(label): score for label, score in row.items()} for row in scores]
@@ -61,14 +61,6 @@ def _predict(model: Model, requests: list[Any], names: list[str], reviewer: Revi
     if first.review and reviewer.room():
         reviewer.offer(requests, answers, predictions.margins, outbox)
     return answers
-
-
-def _with_sound_vector(model: Model, request: Any) -> Any:
-    try:
-        model.check_vector(request.vector)
-    except InputError as error:
-        return Refusal.of(request, error)
-    return request
 
 
 def _weight(item: Any, labels: int = 10_000) -> int:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from streamclf.store.errors import LostError, UnavailableError
+from streamclf.store.errors import LostError, RefusedError, UnavailableError
 
 logger = logging.getLogger("streamclf")
 
@@ -28,8 +28,8 @@ class Pace:
 class Outages:
     """Retries with back-off. An outage is logged when it begins and when it ends, however many threads meet it."""
 
-    def __init__(self, stopping: threading.Event) -> None:
-        self._stopping = stopping
+    def __init__(self, stopping: threading.Event, serving: threading.Event) -> None:
+        self._stopping, self._serving = stopping, serving
         self._lock = threading.Lock()
         self._failing: set[int] = set()
         self._since = 0.0
@@ -41,6 +41,8 @@ class Outages:
             try:
                 work()
             except UnavailableError as error:
+                if isinstance(error, RefusedError) and not self._serving.is_set():  # It is set up wrongly.
+                    raise
                 if isinstance(error, LostError) and not wait:  # Mended by the next attempt.
                     logger.warning("%s Making it again.", error)
                 elif not self._stopping.is_set():

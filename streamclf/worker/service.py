@@ -51,7 +51,7 @@ class Worker:
         self._server, self._links = Server(url, model), ExitStack()
         self._asked, self._settings = list(settings or {}), Settings().changed(**(settings or {}))
         self._stopping = stopping or threading.Event()
-        self._outages = Outages(self._stopping)
+        self._outages = Outages(self._stopping, self.serving)
         self._failure: BaseException | None = None
         self._link, self._doorbell = self._connect(), self._connect()
         self._replica = Replica(self._connect(), self._settings)

@@ -61,6 +61,8 @@ class Outcome(Struct):
     """What became of a label."""
 
     status: Literal["learned", "replaced", "forgotten"]
+    entry: Annotated[str, Meta(description="The stream entry that carried it.")]
+    item: Annotated[int, Meta(description="Its place in that entry.")]
     id: str | UnsetType = UNSET
 
 
@@ -77,6 +79,7 @@ class Problem(Struct):
     status: Literal["rejected", "failed"]
     code: str
     reason: str
+    id: str | UnsetType = UNSET
 
 
 def returning(kind: object) -> dict[str, Any]:
@@ -106,6 +109,7 @@ def describe(app: FastAPI) -> dict[str, Any]:
         "schemas": _components,
         "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
     }
+    document["servers"] = [{"url": "."}]  # Wherever a proxy has put us.
     document["security"] = [{"token": []}]
     return document
 

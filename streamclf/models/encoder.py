@@ -29,6 +29,7 @@ except ModuleNotFoundError as error:
 Floats = NDArray[np.float32]
 
 _CHARACTERS_PER_TOKEN = 32  # Far above any real text's, so that a megabyte is not tokenised for its first page.
+_THREADS = min(8, os.cpu_count() or 1)  # A container sees all of its host's cores, and each thread takes memory.
 _POOLINGS: dict[str, Callable[[Floats], Floats]] = {
     "cls": lambda states: states[0],
     "max": lambda states: states.max(axis=0),
@@ -63,7 +64,7 @@ class Encoder:
         if len(texts) < 2:
             rows = [self._encode_one(text) for text in texts]
         else:
-            with ThreadPoolExecutor(os.cpu_count()) as pool:  # No thread outlives the call: workers fork.
+            with ThreadPoolExecutor(_THREADS) as pool:  # No thread outlives the call: workers fork.
                 rows = list(pool.map(self._encode_one, texts))
         return np.array(rows, np.float32).reshape(len(texts), self.dimensions)
 

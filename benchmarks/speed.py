@@ -21,7 +21,7 @@ from streamclf.models import KNN, Classifier, Model, NaiveBayes
 ROUNDS = 3
 BATCH = 1000
 MOST_ROWS, MOST_CHARACTERS = 12_500, 4_000_000
-KNN_EXAMPLES, RIVER_QUERIES = 5000, 20
+KNN_EXAMPLES, KNN_QUERIES, RIVER_QUERIES = 5000, 500, 20
 
 
 class Rates(NamedTuple):
@@ -38,6 +38,8 @@ class Workload:
     def __post_init__(self) -> None:
         rows = self.corpus[: min(MOST_ROWS, int(MOST_CHARACTERS / self.corpus.mean_length))]
         self.train, self.test = rows.split()
+        asked = min(KNN_QUERIES, len(self.test))
+        self.memory, self.queries = self.corpus[:-asked][:KNN_EXAMPLES], self.corpus[-asked:]
         clean = peers.cleaned(rows)
         self.clean_train, self.clean_test = clean.split()
         self.classes = clean.classes
@@ -90,7 +92,7 @@ def _measure(work: Workload) -> dict[str, Rates]:
         "Wabbit, own file": partial(_wabbit_file, work),
         "fastText": partial(_fasttext, work),
         "scikit-learn": partial(_scikit, work),
-        "KNN": partial(_batched, KNN, work.corpus[:-500][:KNN_EXAMPLES], work.corpus[-500:]),
+        "KNN": partial(_batched, KNN, work.memory, work.queries),
     }
     rounds = [{name: contend() for name, contend in contenders.items()} for _ in range(ROUNDS)]
     best = {
@@ -99,7 +101,7 @@ def _measure(work: Workload) -> dict[str, Rates]:
         )
         for name in contenders
     }
-    return best | {"River kNN": _river_knn(peers.cleaned(work.corpus[:-500][:KNN_EXAMPLES]), work.corpus[-500:])}
+    return best | {"River kNN": _river_knn(peers.cleaned(work.memory), work.queries)}
 
 
 def _each(call: Callable[..., object], *columns: Iterable[Any]) -> Callable[[], None]:

@@ -59,7 +59,7 @@ def _predict(model: Model, requests: list[Any], names: list[str], reviewer: Revi
     outbox.counts["answered"] += len(answers)
     outbox.counts["abstained"] += labels.count("")
     if first.review and reviewer.room():
-        reviewer.offer(requests, answers, predictions.margins, outbox)
+        reviewer.offer(requests, answers, predictions, outbox)
     return answers
 
 

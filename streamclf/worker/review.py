@@ -4,12 +4,15 @@ import heapq
 import random
 import time
 from collections.abc import Sequence
+from itertools import islice
 from typing import Literal
 
 import msgspec
 
 from streamclf.messages import Form, Request
+from streamclf.messages.kinds import DEFAULT_TOP
 from streamclf.messages.outgoing import Answer, Outbox
+from streamclf.models import Predictions
 
 DOUBTFUL_MARGIN = 0.5
 SAMPLE_SHARE = 0.05
@@ -43,13 +46,15 @@ class Reviewer:
         self._updated = now
         return int(self._allowance)
 
-    def offer(self, requests: list[Request], answers: list[Answer], margins: list[float], outbox: Outbox) -> None:
+    def offer(self, requests: list[Request], answers: list[Answer], predictions: Predictions, outbox: Outbox) -> None:
+        margins = predictions.margins
         for index, via in choose(margins, self.room(), self._rng):
             content, answer = _content(requests[index]), answers[index]
             if content:
                 self._allowance -= 1
+                scores = {str(label): score for label, score in islice(predictions[index].scores.items(), DEFAULT_TOP)}
                 fields = {"request": answer.request, "id": answer.id, **content, "label": answer.label, "via": via}
-                fields |= {"confidence": answer.confidence, "margin": margins[index], "scores": answer.scores}
+                fields |= {"confidence": answer.confidence, "margin": margins[index], "scores": scores}
                 outbox.add("review", Form.PLAIN, [fields])
 
 

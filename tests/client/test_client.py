@@ -167,9 +167,10 @@ def test_the_predictions_iterator_hands_on_what_was_not_finished(worker, client,
 def test_a_review_item_can_be_labelled_after_its_request_is_trimmed(worker, client, raw):
     client.learn_many(*examples(50))
     client.send("predict", [{"text": "zebra", "review": False}])
-    client.predict_many(["voucher", "coupon"], ids=["v", "c"])
+    client.predict_many(["voucher", "coupon"], ids=["v", "c"], top=0)
     queue = {item.id: item for item in client.review()}
     assert {name: item.text for name, item in queue.items()} == {"v": "voucher", "c": "coupon"}
+    assert len(queue["v"].scores) == 3
     raw.xtrim(key("predict"), maxlen=0, approximate=False)
     client.correct(queue["v"], "offers")
     assert client.dismiss(queue["c"])

@@ -55,7 +55,7 @@ def test_the_documented_acl_user_is_enough_and_no_password_is_shown(tmp_path, ca
 def test_tls_and_a_socket_file(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("tls"), free_port()
     certificate, private = folder / "cert.pem", folder / "key.pem"
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([require("openssl"), *request.split(), "-keyout", private, "-out", certificate], check=True)
     tls = ["--tls-port", port, "--tls-cert-file", certificate, "--tls-key-file", private, "--tls-auth-clients", "no"]
     with RedisServer(folder, *tls, "--unixsocket", folder / "s"):

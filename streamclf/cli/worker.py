@@ -3,6 +3,7 @@
 import gc
 import logging
 import signal
+import sys
 import threading
 
 import click
@@ -53,6 +54,7 @@ def worker(
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
+    sys.setswitchinterval(0.0005)  # A thread that leaves a kernel should not wait long to enter the next.
     timing = {"snapshot_every": snapshot_every, "claim_after": claim_after}
     Worker(redis_url, model, settings=settings, budget=redis_budget << 20, stopping=stopping, **timing).run()
     logging.getLogger("streamclf").info("Stopped.")

@@ -1,6 +1,5 @@
 """What a worker writes in response to some entries, gathered so that one script call can write it all."""
 
-from collections import Counter
 from collections.abc import Sequence
 from types import NoneType
 from typing import Any
@@ -42,8 +41,12 @@ class Outbox:
 
     def __init__(self) -> None:
         self.streams: dict[str, list[Run]] = {}
-        self.counts: Counter[str] = Counter()
+        self.counts: dict[str, int] = {}
         self.reviewed: list[str] = []  # Entries to take off the review queue.
+
+    def count(self, name: str, amount: int = 1) -> None:
+        if amount:
+            self.counts[name] = self.counts.get(name, 0) + amount
 
     def add_rows(self, stream: str, names: tuple[str, ...], values: Sequence[Value]) -> None:
         if not values:
@@ -65,10 +68,10 @@ class Outbox:
 
     def answer(self, envelopes: list[Envelope[Any]], outcomes: list[Any]) -> None:
         """Respond to requests, given an Answer or a Refusal for each of their items."""
-        names, start = Answer.__struct_fields__[:6], 0
+        names, start, plain = Answer.__struct_fields__[:6], 0, Form.PLAIN
         usual: list[Value] = []  # Plain answers with nothing special are most of the traffic, and skip the routing.
         for envelope in envelopes:
-            found = outcomes[start] if envelope.form is Form.PLAIN else None
+            found = outcomes[start] if envelope.form is plain else None
             if type(found) is Answer and not (found.abstain or found.explanation or envelope.items[0].reply):
                 confidence, scores = _json(found.confidence), _json(found.scores)
                 usual += found.id, found.request, found.label, confidence, scores, found.learned
@@ -104,7 +107,8 @@ class Outbox:
         cause = {**address(envelope, index), "code": refusal.code, "reason": refusal.reason}
         stream = "feedback" if getattr(envelope.items[index], "origin", None) else source
         self.add("rejected", Form.PLAIN, [{"stream": stream, **cause, "message": refusal.message}])
-        self.counts.update(("rejected", "rejected:" + refusal.code))
+        self.count("rejected")
+        self.count("rejected:" + refusal.code)
         return {"status": "rejected", **cause}
 
 

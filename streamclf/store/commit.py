@@ -40,5 +40,5 @@ def _command(keys: Keys, source: Inbound, entries: list[str], outbox: Outbox, he
         for run in runs:
             arguments += run.names
             arguments += run.values
-    header |= {"ids": len(entries), "destinations": destinations, "counts": +outbox.counts, "reviewed": outbox.reviewed}
+    header |= {"ids": len(entries), "destinations": destinations, "counts": outbox.counts, "reviewed": outbox.reviewed}
     return _COMMIT.command(keys, msgspec.json.encode(header), *arguments, more_keys=[source, *outbox.streams])

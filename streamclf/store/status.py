@@ -107,7 +107,7 @@ async def read(link: Link) -> Status:
     now, extent, settings = seconds(clock), log.Extent.parse(reply), log.parse_settings(*meta[:2])
     reported = published[0] == extent.epoch.encode()
     report = msgspec.json.decode(published[2], type=Report) if reported else _NO_REPORT
-    counts = {name: float(value) for name, value in named(counted).items()}
+    counts = {name: int(value) for name, value in named(counted).items()}
     lengths = {stream: length for stream, (length, _) in zip(STREAMS, streams, strict=True)}
     backlog = {stream: lengths[stream] for stream in ("train", "predict", "feedback")}
     if reported:
@@ -127,10 +127,8 @@ async def read(link: Link) -> Status:
         workers=_workers(records, now, extent.added),
         backlog=backlog,
         lengths=lengths,
-        counters={
-            name: int(counts.get(name, 0)) for name in ("answered", "abstained", "trained", "feedback", "rejected")
-        },
-        rejections={name[9:]: int(count) for name, count in counts.items() if name.startswith("rejected:")},
+        counters={name: counts.get(name, 0) for name in ("answered", "abstained", "trained", "feedback", "rejected")},
+        rejections={name[9:]: count for name, count in counts.items() if name.startswith("rejected:")},
         latency=_latency(counts),
         stalled=stalled,
         snapshots=snapshots.parse_listing(listed),
@@ -165,9 +163,9 @@ def _workers(records: list[bytes], now: float, added: int) -> list[WorkerStatus]
     return live
 
 
-def _latency(counts: dict[str, float]) -> Latency:
+def _latency(counts: dict[str, int]) -> Latency:
     buckets, total = [], 0
     for bucket in range(_LATENCY_BUCKETS):
-        total += int(counts.get(f"latency:{bucket}", 0))
+        total += counts.get(f"latency:{bucket}", 0)
         buckets.append((2**bucket / 1000, total))
-    return Latency(buckets, int(counts.get("answered", 0)), counts.get("latency_seconds", 0.0))
+    return Latency(buckets, counts.get("answered", 0), counts.get("latency_milliseconds", 0) / 1000)

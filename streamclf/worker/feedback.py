@@ -38,7 +38,7 @@ def resolve(link: BlockingLink, envelopes: list[Envelope[Feedback]]) -> Outbox:
         if lessons:
             outbox.add("train", envelope.form, lessons)
         outbox.respond("feedback", envelope, refusals)
-        outbox.counts["feedback"] += len(lessons)
+        outbox.count("feedback", len(lessons))
     return outbox
 
 

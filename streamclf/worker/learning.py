@@ -60,7 +60,7 @@ def tell(applied: Applied) -> Outbox:
             if item.reply or type(outcome) is Refusal:
                 outbox.respond("train", envelope, _replies(envelope, outcomes))
                 break
-    outbox.counts["trained"] = trained - outbox.counts["rejected"]
+    outbox.count("trained", trained - outbox.counts.get("rejected", 0))
     return outbox
 
 

@@ -7,6 +7,8 @@ that can fail has succeeded, so any step can be tried again after an outage.
 import logging
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from streamclf.errors import ModelFileError
 from streamclf.messages import Entry
@@ -50,6 +52,14 @@ class Replica:
     def saveable(self) -> bool:
         """Whether a snapshot may be taken. Nobody would send the outcomes of entries that a snapshot covers."""
         return bool(self.epoch) and self._switch is None and not self._untold
+
+    @contextmanager
+    def borrow(self) -> Iterator[Model]:
+        """The model, fit to be served, and still until the block ends."""
+        with self.lock:
+            if not self.settled:
+                self.catch_up()
+            yield self.model
 
     def catch_up(self, stopping: threading.Event | None = None) -> None:
         """Apply everything that is in the log now."""

@@ -40,15 +40,16 @@ class Reviewer:
         self._rng = random.Random()
         self._allowance, self._updated = float(_BURST), time.monotonic()
 
-    def room(self) -> int:
+    def _room(self) -> int:
         now = time.monotonic()
         self._allowance = min(_BURST, self._allowance + _PER_SECOND * (now - self._updated))
         self._updated = now
         return int(self._allowance)
 
     def offer(self, requests: list[Request], answers: list[Answer], predictions: Predictions, outbox: Outbox) -> None:
-        margins = predictions.margins
-        for index, via in choose(margins, self.room(), self._rng):
+        if (room := self._room()) < 1:
+            return
+        for index, via in choose(margins := predictions.margins, room, self._rng):
             content, answer = _content(requests[index]), answers[index]
             if content:
                 self._allowance -= 1

@@ -9,26 +9,21 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
 from streamclf.errors import InputError, StreamclfError
-from streamclf.messages import decode_in_chunks
 from streamclf.models import warm_up
 from streamclf.settings import ADJUSTABLE, Settings
-from streamclf.store import commit, log, space
+from streamclf.store import log, space
 from streamclf.store.errors import RefusedError, UnavailableError
 from streamclf.store.link import BlockingLink
-from streamclf.store.requests import Requests
 from streamclf.store.server import Server
-from streamclf.worker import feedback
-from streamclf.worker.answers import answer
+from streamclf.worker.desk import Desk
 from streamclf.worker.heart import Heart
 from streamclf.worker.keeper import Keeper
-from streamclf.worker.pace import Outages, Pace
+from streamclf.worker.pace import Outages
 from streamclf.worker.replica import Replica
 from streamclf.worker.retention import DEFAULT_BUDGET
-from streamclf.worker.review import Reviewer
 
 logger = logging.getLogger("streamclf")
 
-_CHUNK_ITEMS = 2000
 _FIRST_CONTACT_SECONDS = 1.5
 
 
@@ -55,11 +50,10 @@ class Worker:
         self._failure: BaseException | None = None
         self._link, self._doorbell = self._connect(), self._connect()
         self._replica = Replica(self._connect(), self._settings)
-        self._requests = Requests(self._link, self.name, claim_after)
+        self._desk = Desk(self._link, self._replica, self.name, claim_after, self._stopping)
         self._heart = Heart(self._connect(), self._replica, self.name)
         self._keeper = Keeper(self._connect(), self._replica, self.name, snapshot_every, budget)
         self._keeper_pause = min(1, snapshot_every)
-        self._pace, self._reviewer = Pace(), Reviewer()
 
     def run(self) -> None:
         """Serve until `stop` is called. An outage is waited out; anything else that goes wrong is raised."""
@@ -73,12 +67,14 @@ class Worker:
                 if not self._stopping.is_set():
                     self._check_settings(self._replica.model.settings, warn=True)
                     threads.append(self._start(self._follow))
-                    self._outages.repeat(self._serve)
+                    self._outages.repeat(self._open, until=self.serving.is_set)
+                    self._outages.repeat(self._desk.serve)
             finally:
                 self.stop()
                 for thread in threads:
                     thread.join()
                 with suppress(UnavailableError):
+                    self._desk.close()
                     self._heart.leave()
                     self._keeper.leave()
         if self._failure:
@@ -104,30 +100,13 @@ class Worker:
         if self._failure:
             raise self._failure
 
-    def _serve(self) -> None:
-        taken, behind = self._requests.take(self._pace.count, self._replica.position, block=self.serving.is_set())
-        started, unsure = time.perf_counter(), self._requests.unsure
-        self._requests.unsure = True  # Unless all goes well.
-        if not self.serving.is_set():
-            self._heart.state = "serving"
-            self._heart.beat()
-            logger.info(
-                "Serving %r at %s, %d learnt.", self._link.keys.model, self._server.name, self._replica.model.learned
-            )
-            self.serving.set()
-        for chunk in decode_in_chunks("feedback", taken.get("feedback", []), feedback.CHUNK_ITEMS):
-            outbox = feedback.resolve(self._link, chunk)
-            unsure |= not commit.acknowledge(self._link, "feedback", [envelope.entry for envelope in chunk], outbox)
-            behind = True
-        for chunk in decode_in_chunks("predict", taken.get("predict", []), _CHUNK_ITEMS):
-            with self._replica.lock:
-                if behind or not self._replica.settled:
-                    self._replica.catch_up(self._stopping)  # After taking, so an answer reflects every earlier label.
-                    behind, started = False, time.perf_counter()
-                outbox = answer(self._replica.model, chunk, self._reviewer)
-            unsure |= not commit.acknowledge(self._link, "predict", [envelope.entry for envelope in chunk], outbox)
-        self._requests.unsure = unsure
-        self._pace.note(sum(map(len, taken.values())), time.perf_counter() - started)
+    def _open(self) -> None:
+        self._desk.serve(block=False)
+        self._heart.state = "serving"
+        self._heart.beat()
+        model, learned = self._server.keys.model, self._replica.model.learned
+        logger.info("Serving %r at %s, %d learnt.", model, self._server.name, learned)
+        self.serving.set()
 
     def _follow(self) -> None:
         self._replica.step()

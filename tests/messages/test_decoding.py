@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamclf.limits import MAX_TEXT_BYTES
-from streamclf.messages import Form, Lesson, Refusal, Request, decode
+from streamclf.messages import Form, Lesson, Refusal, Request, decode, decode_in_chunks
 from streamclf.messages.decoding import MAX_BATCH_ITEMS, MAX_ENTRY_BYTES, MAX_NESTING
 from streamclf.messages.outgoing import Outbox
 
@@ -28,6 +28,7 @@ NAMES = [
     "origin",
     "other",
 ]
+WORDS = [b"", b"a", b"1", b"null", b"1-0", b"forget", b"review", b"text", b"id", b"[1]", b"\xff", b"x" * 300]
 
 
 def plain(stream, **fields):
@@ -133,7 +134,7 @@ def assert_can_be_answered(stream, envelope):
     outbox = Outbox()
     outbox.respond(stream, envelope, [item if isinstance(item, Refusal) else None for item in envelope.items])
     msgspec.msgpack.encode([outbox.streams, envelope.items])
-    assert outbox.counts["rejected"] == sum(isinstance(item, Refusal) for item in envelope.items)
+    assert outbox.counts.get("rejected", 0) == sum(isinstance(item, Refusal) for item in envelope.items)
 
 
 scalars = st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.floats() | st.text() | st.binary()
@@ -166,3 +167,20 @@ def test_damaged_msgpack_never_raises(stream, items, place, noise):
 def test_any_plain_fields_never_raise(stream, pairs):
     flat = [part for name, value in pairs for part in (name.encode(), value)]
     assert_can_be_answered(stream, decode(stream, (b"1-0", flat)))
+
+
+@seeded
+@given(
+    st.sampled_from(STREAMS), st.lists(st.tuples(st.sampled_from(NAMES), st.sampled_from(WORDS)), max_size=2), st.data()
+)
+def test_entries_are_read_alike_whatever_page_they_come_in(stream, extra, data):
+    usual = {
+        "train": [b"text", b"a", b"label", b"b"],
+        "predict": [b"text", b"a"],
+        "feedback": [b"request", b"1-0", b"label", b"b"],
+    }
+    flat = usual[stream] + [part for name, value in extra for part in (name.encode(), value)]
+    entries = [(b"1-%d" % number, flat.copy()) for number in range(12)]
+    entries[5][1][data.draw(st.integers(0, len(flat) - 1))] = data.draw(st.sampled_from(WORDS))
+    together = [envelope for chunk in decode_in_chunks(stream, entries, 5) for envelope in chunk]
+    assert together == [decode(stream, entry) for entry in entries]

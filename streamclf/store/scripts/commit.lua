@@ -69,9 +69,9 @@ redis.call('HSET', meta, 'done:' .. source, oldest and '(' .. oldest or groups_o
 
 local answered = header.counts.answered
 if answered then -- All are taken to have waited as long as the oldest.
-  local milliseconds = math.max(0, 1000 * now() - ARGV[2]:match('%d+'))
+  local milliseconds = math.min(math.max(0, 1000 * now() - ARGV[2]:match('%d+')), 1000 * 86400)
   local bucket = math.ceil(math.log(math.max(1, milliseconds)) / math.log(2))
   redis.call('HINCRBY', counters, string.format('latency:%d', bucket), answered)
-  redis.call('HINCRBYFLOAT', counters, 'latency_seconds', answered * milliseconds / 1000)
+  redis.call('HINCRBY', counters, 'latency_milliseconds', string.format('%d', math.floor(answered * milliseconds)))
 end
 return 'done'

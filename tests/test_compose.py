@@ -1,0 +1,68 @@
+"""The compose file's own commands and environment, against a local Redis. No container is run."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import yaml
+
+from streamclf import Client
+from streamclf.worker.retention import DEFAULT_BUDGET
+from tests.servers import RedisServer, eventually, free_port
+from tests.service import assert_serves, examples, trained
+
+COMPOSE = (Path(__file__).parents[1] / "docker-compose.yml").read_text()
+
+
+def services(**replacements):
+    """With each variable at its default."""
+    text = re.sub(r"\$\{\w+:(?:-([^}]*)|\+[^}]*)\}", lambda found: found[1] or "", COMPOSE)
+    for old, new in replacements.items():
+        text = text.replace(old, str(new))
+    return yaml.safe_load(text)["services"]
+
+
+def test_ports_are_published_on_loopback_and_workers_can_be_scaled():
+    found = services()
+    assert all(port.startswith("127.0.0.1:") for service in found.values() for port in service.get("ports", []))
+    assert not found["worker"].keys() & {"ports", "container_name"}
+
+
+def test_the_services_run_and_report_their_health(tmp_path):
+    with ExitStack() as stack:
+        server = stack.enter_context(RedisServer(tmp_path, *services()["redis"]["command"][1:]))
+        local = services(**{"redis://redis:6379": server.url, "8000": free_port(), "0.0.0.0": "127.0.0.1"})
+        local["redis"]["healthcheck"]["test"][1] = local["redis"]["healthcheck"]["test"][1].replace(
+            "redis-cli", f"redis-cli -p {server.port}"
+        )
+
+        def environment(name):
+            path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+            given = {variable: value or "" for variable, value in local[name].get("environment", {}).items()}
+            return os.environ | given | {"PATH": path}
+
+        def healthy(name):
+            kind, *check = local[name]["healthcheck"]["test"]
+            line = check[0] if kind == "CMD-SHELL" else shlex.join(check)
+            return subprocess.run(line, shell=True, env=environment(name), capture_output=True).returncode == 0
+
+        assert [healthy(name) for name in ("redis", "worker")] == [True, False]
+        processes = []
+        for name in "worker", "worker", "web":
+            processes.append(subprocess.Popen(["streamclf", *local[name]["command"]], env=environment(name)))
+            stack.callback(processes[-1].kill)
+        eventually(lambda: healthy("worker") and healthy("web"), timeout=180)
+        with Client(server.url) as client:
+            client.learn_many(*examples(50))
+            assert_serves(client, trained(examples(50)))
+            eventually(lambda: len(client.status().workers) == 2)
+        config = server.connect().config_get("*")
+        assert (config["appendonly"], config["maxmemory-policy"]) == ("yes", "noeviction")
+        assert int(config["maxmemory"]) >= 4 / 3 * DEFAULT_BUDGET
+        for process in processes:
+            process.terminate()
+        assert [process.wait() for process in processes][:2] == [0, 0]

@@ -147,15 +147,17 @@ class AsyncClient:
         return await self._session.read(status.read)
 
     async def wait(self) -> Status:
-        """Wait until the workers have applied the whole training log, and the status shows it."""
-        patience, least = Patience(self._session), None
+        """Wait until the workers have applied all that is in the training log now, and the status shows it."""
+        patience, goal, progress = Patience(self._session), None, None
         async with self._session.sender() as sender:
             while True:
                 found = await self._session.retry(sender.link, partial(status.read, sender.link))
-                if found.exists and not found.backlog["train"]:
+                goal = found.appended if goal is None else min(goal, found.appended)
+                applied = found.appended - found.backlog["train"]
+                if found.exists and applied >= goal:
                     return found
-                if least is None or found.backlog["train"] < least:
-                    patience, least = Patience(self._session), found.backlog["train"]
+                if applied != progress:
+                    patience, progress = Patience(self._session), applied
                 patience.check(bool(found.workers))
                 await sender.link.pause(0.02)
 

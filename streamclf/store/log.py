@@ -92,9 +92,9 @@ def _diagnose(position: Position, found: bool, anchored: bool, extent: Extent) -
     return None if removed == position.count else "gap" if removed > position.count else "rewound"
 
 
-def wait(link: BlockingLink, position: Position, milliseconds: int) -> None:
-    """Return when the log has an entry after `position`, or the time is up."""
-    link.call("XREAD", "COUNT", 1, "BLOCK", milliseconds, "STREAMS", link.keys["train"], position.entry)
+def wait(link: BlockingLink, position: Position, milliseconds: int) -> bool:
+    """Whether the log has an entry after `position`, or gets one in this time."""
+    return bool(link.call("XREAD", "COUNT", 1, "BLOCK", milliseconds, "STREAMS", link.keys["train"], position.entry))
 
 
 def extent(link: BlockingLink) -> Extent:

@@ -18,7 +18,7 @@ from streamclf.store.errors import LostError, RefusedError, UnavailableError
 from streamclf.store.keys import Keys
 
 _FORMS = "redis://HOST:PORT/DB, rediss://…, unix://PATH or redis+sentinel://HOST:PORT,HOST:PORT/SERVICE"
-_DEFAULTS = {"socket_timeout": 20, "socket_connect_timeout": 3, "socket_read_size": 1 << 18, "driver_info": None}
+_DEFAULTS = {"socket_timeout": 10, "socket_connect_timeout": 3, "socket_read_size": 1 << 18, "driver_info": None}
 _REQUIRED = {"protocol": 2, "decode_responses": False}
 _PASSING = (
     redis.ConnectionError,

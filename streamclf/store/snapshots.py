@@ -106,7 +106,7 @@ def last_switch(link: BlockingLink) -> str:
 
 def found(link: BlockingLink, snapshot: Snapshot, epoch: str, *, new_log: bool) -> bool:
     """Begin an epoch with this base, in place of `epoch` (empty if there is none). Its name names the new one."""
-    return _publish(link, "found", snapshot, epoch, "new log" if new_log else "", listing(link))
+    return _publish(link, "found", snapshot, epoch, str(snapshot.position.count) if new_log else "", listing(link))
 
 
 def _publish(

@@ -74,6 +74,7 @@ class Status(Report, frozen=True):
     snapshots: list[snapshots.Snapshot]
     redis_bytes: int
     time: float
+    appended: int = 0  # Entries that the training log has ever had.
 
 
 def beat(link: BlockingLink, name: str, state: Beat, epoch: str, report: Report | None) -> bool:
@@ -81,6 +82,11 @@ def beat(link: BlockingLink, name: str, state: Beat, epoch: str, report: Report 
     content = msgspec.json.encode(report) if report else ""
     arguments = (name, msgspec.json.encode(state), ALIVE_SECONDS, epoch, state.applied, content)
     return bool(link.call(*_HEARTBEAT.command(link.keys, *arguments)))
+
+
+def announce(link: BlockingLink, epoch: str, applied: int, report: Report) -> None:
+    """Publish the report of a model that has just replaced the served one, in case no worker is running."""
+    link.call("HSET", link.keys["report"], "epoch", epoch, "count", applied, "content", msgspec.json.encode(report))
 
 
 def leave(link: BlockingLink, name: str) -> None:
@@ -134,6 +140,7 @@ async def read(link: Link) -> Status:
         snapshots=snapshots.parse_listing(listed),
         redis_bytes=int(meta[2] or 0),
         time=now,
+        appended=extent.added,
     )
 
 

@@ -1,5 +1,6 @@
 """Requests to predictions."""
 
+import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from itertools import repeat
@@ -57,9 +58,9 @@ class Answerer:
                 predictions = model.predict_many(
                     texts, vectors=vectors if any(vectors) else None, explain=first.explain
                 )
-            except InputError as error:
+            except Exception as error:  # Left pending, it would stop every worker in turn.
                 if len(requests) == 1:
-                    return [Refusal.of(first, error)]
+                    return [Refusal.of(first, _reason(error))]
                 halves = slice(len(requests) // 2), slice(len(requests) // 2, None)
                 return [found for half in halves for found in self._predict(requests[half], names[half], outbox)]
             learned = repeat(model.learned)
@@ -88,6 +89,13 @@ class Answerer:
         reason = f"The batch asks for over {MAX_BATCH_WEIGHT:,} scores (an explanation counts as 100). Split it."
         error = InputError(reason, "too_large")
         return [item if isinstance(item, Refusal) else Refusal.of(item, error) for item in items]
+
+
+def _reason(error: Exception) -> InputError:
+    if isinstance(error, InputError):
+        return error
+    logging.getLogger("streamclf").error("The model failed on a request.", exc_info=error)
+    return InputError(f"The model failed on this request ({type(error).__name__}). See the worker's log.", "internal")
 
 
 def _alike(items: list[Request | Refusal]) -> list[list[int]]:

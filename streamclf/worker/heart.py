@@ -25,9 +25,10 @@ class Heart:
         with self._lock:
             replica, report, now = self._replica, None, time.monotonic()
             subject = (self.state, replica.epoch, replica.position)
-            if subject == self._published and now - self._last_beat < _QUIET_SECONDS:
+            unchanged = subject == self._published
+            if unchanged and now - self._last_beat < _QUIET_SECONDS:
                 return
-            if subject != self._published and replica.lock.acquire(timeout=_QUIET_SECONDS):  # A recovery may hold it.
+            if not unchanged and replica.lock.acquire(timeout=_QUIET_SECONDS):  # A recovery may hold it.
                 try:
                     subject = (self.state, replica.epoch, replica.position)
                     report = replica.model.report() if replica.saveable else None

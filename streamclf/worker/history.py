@@ -7,7 +7,7 @@ import msgspec
 from streamclf.errors import InputError, StreamclfError
 from streamclf.models import Model, create
 from streamclf.settings import ADJUSTABLE, Settings
-from streamclf.store import log, snapshots
+from streamclf.store import log, snapshots, status
 from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink
 from streamclf.store.log import Position
@@ -120,6 +120,7 @@ def _replace(
     description = msgspec.structs.replace(recovery.describe(model, kind, end), dropped=dropped)
     if not snapshots.switch(link, recovery.upload(link, model, description), extent.epoch, last_switch):
         raise StreamclfError(_RACED)
+    status.announce(link, extent.epoch, end.count + 1, model.report())
     return before
 
 
@@ -127,6 +128,7 @@ def _begin(link: BlockingLink, model: Model, kind: Kind, epoch: str) -> None:
     base = recovery.upload(link, model, recovery.describe(model, kind, Position()))
     if not snapshots.found(link, base, epoch, new_log=True):
         raise StreamclfError(_RACED)
+    status.announce(link, base.name, 0, model.report())
 
 
 def _replay(link: BlockingLink, model: Model, position: Position, end: Position, skipped: list[Stretch]) -> Model:

@@ -23,13 +23,17 @@ class Keeper:
     def __init__(self, link: BlockingLink, replica: Replica, name: str, snapshot_every: float, budget: int) -> None:
         self._link, self._replica, self._name = link, replica, name
         self._snapshot_every, self._wanted_budget = snapshot_every, budget
+        self._next_turn = 0.0
         self._newest = ("", 0.0)  # The newest snapshot, and how long the replica had been learning when it appeared.
 
     def tend(self) -> None:
-        if not self._replica.epoch or not snapshots.lease(self._link, self._name):
+        if not self._replica.epoch or time.monotonic() < self._next_turn or not snapshots.lease(self._link, self._name):
             return
         extent, listed = log.extent(self._link), snapshots.listing(self._link)
-        memory, sizes, now = space.memory(self._link), space.sizes(self._link), space.clock(self._link)
+        memory, now = space.memory(self._link), space.clock(self._link)
+        sizes = space.sizes(self._link)
+        # Measuring a long log holds Redis up for milliseconds, so that is done less often.
+        self._next_turn = time.monotonic() + min(5, sizes["train"].entries / 500_000)
         used = sum(size.bytes for size in sizes.values()) + sum(snapshot.size for snapshot in listed)
         budget = retention.budget(self._wanted_budget, used, memory)
         traffic = retention.TRAFFIC.items()
@@ -76,7 +80,8 @@ class Keeper:
                 epoch, description = replica.epoch, recovery.describe(replica.model, "periodic", replica.position)
                 chunks = stack.enter_context(capture(replica.model))
             snapshot = snapshots.upload(self._link, description, self._under_lease(chunks))
-        if snapshots.keep(self._link, snapshot, epoch):
+        rewound = log.read(self._link, snapshot.position, 0).broken == "rewound"  # A failover may have come between.
+        if not rewound and snapshots.keep(self._link, snapshot, epoch):
             figures = (snapshot.name, snapshot.learned, snapshot.size / 1e6, time.monotonic() - started)
             logger.info("Snapshot %s: %d learnt, %.1f MB, %.1f s.", *figures)
 

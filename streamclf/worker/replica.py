@@ -101,8 +101,14 @@ class Replica:
         if learning.is_switch(stretch[0]) and self._follow_switch(name, page):
             return False
         done = 0
-        for applied in learning.apply(self.model, stretch):
-            self._advance(stretch[done : (done := done + len(applied))], applied)
+        try:
+            for applied in learning.apply(self.model, stretch):
+                self._advance(stretch[done : (done := done + len(applied))], applied)
+        except UnavailableError:
+            raise
+        except BaseException:
+            self.epoch = ""  # The model may be half changed, so it must be neither served nor saved.
+            raise
         return True
 
     def _advance(self, entries: list[Entry], applied: learning.Applied) -> None:

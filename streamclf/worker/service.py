@@ -75,6 +75,8 @@ class Worker:
                     thread.join()
                 with suppress(UnavailableError):
                     self._desk.close()
+                    if self.serving.is_set() and not self._failure:
+                        self._replica.step()  # If Redis was emptied a moment ago, this is the last chance to notice.
                     self._heart.leave()
                     self._keeper.leave()
         if self._failure:
@@ -110,8 +112,13 @@ class Worker:
 
     def _follow(self) -> None:
         self._replica.step()
-        if self._replica.settled:
-            log.wait(self._doorbell, self._replica.position, 250)
+        for _ in range(4):  # Even an idle log is checked each second, since losing it wakes nobody.
+            if (
+                not self._replica.settled
+                or self._stopping.is_set()
+                or log.wait(self._doorbell, self._replica.position, 250)
+            ):
+                return
 
     def _check_server(self) -> None:
         deadline = time.monotonic() + _FIRST_CONTACT_SECONDS

@@ -9,6 +9,7 @@ import pytest
 from streamclf import Client, StreamclfError
 from streamclf.messages import Form, decode
 from streamclf.messages.outgoing import Outbox
+from streamclf.models import Model
 from streamclf.store import commit
 from streamclf.store.log import Position
 from streamclf.store.requests import Requests
@@ -142,3 +143,36 @@ def test_a_server_that_evicts_is_refused_with_the_cure(tmp_path):
         with pytest.raises(StreamclfError, match="CONFIG SET maxmemory-policy noeviction"):
             Worker(server.url).run()
         assert not server.connect().keys()
+
+
+def test_a_request_that_breaks_the_model_is_rejected_alone(raw, worker, monkeypatch):
+    predict_many = Model.predict_many
+    monkeypatch.setattr(
+        Model, "predict_many", lambda *given, **more: predict_many(*given, **more) if "bad" not in given[1] else 1 / 0
+    )
+    first, _, last = ask(raw, ["a", "bad", "b"])
+    assert answered(raw, 2) == [first, last]
+    assert read(raw, "rejected", 1)[0]["code"] == "internal"
+
+
+def test_a_model_that_fails_while_learning_is_not_saved(redis_url, raw, client, monkeypatch):
+    def half_learn(model, texts, labels, **options):
+        model.learn(texts[0], labels[0])
+        raise MemoryError
+
+    with pytest.raises(MemoryError), Worker(redis_url).running():
+        client.learn_many(*examples(10), wait=True)
+        monkeypatch.setattr(Model, "learn_each", half_learn)
+        train(raw, *examples(10, seed=1))
+        eventually(lambda: not client.status().workers)
+    monkeypatch.undo()
+    with Worker(redis_url).running():
+        assert_serves(client, trained(examples(10), examples(10, seed=1)))
+
+
+def test_a_worker_stopped_just_after_redis_was_emptied_leaves_the_model_behind(redis_url, raw, client):
+    with Worker(redis_url).running():
+        client.learn_many(*examples(30), wait=True)
+        raw.flushall()
+    with Worker(redis_url).running():
+        assert_serves(client, trained(examples(30)))

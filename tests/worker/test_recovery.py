@@ -200,6 +200,7 @@ def test_both_kinds_of_backup_restore_onto_an_empty_redis(redis_server, raw, tmp
     shutil.copy(tmp_path / "backup.rdb", from_dump.directory / "dump.rdb")
     with from_export, from_dump:
         command(from_export.url, "import", tmp_path / "model.sclf")
+        assert command(from_export.url, "status", "--json")["learned"] == 120
         for server in from_export, from_dump:
             with Worker(server.url).running(), Client(server.url) as client:
                 assert_serves(client, trained(FIRST, SECOND))

@@ -2,6 +2,7 @@
 
 import contextlib
 
+import msgpack
 import msgspec
 import pytest
 import redis
@@ -118,3 +119,11 @@ def test_a_redis_at_maxmemory_is_worked_free_with_nothing_lost(tmp_path, stream)
             assert_serves(client, trained(*earlier, examples(100, seed=1)))
             eventually(lambda: raw.info("memory")["used_memory"] < 11 << 20)
             assert client.status().counters["answered"] == len(PROBES) + sent * (stream == "predict")
+
+
+def test_a_reply_stream_in_steady_use_is_bounded(raw, worker):
+    batch = msgpack.packb([{"text": "", "reply": "me", "id": "x" * 250, "review": False}] * 1000)
+    for _ in range(260):
+        raw.xadd(key("predict"), {"msgpack": batch})
+    eventually(lambda: raw.hget(key("counters"), "answered") == b"260000")
+    assert 100 <= raw.xlen(key("reply:me")) < 260

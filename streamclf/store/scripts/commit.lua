@@ -3,6 +3,7 @@
 -- KEYS: meta, counters, review, the source stream, then the destinations.
 -- ARGV: a JSON header, the ids of shared entries, then for each run of entries its field names and its values.
 local meta, counters, review, source = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local REPLY_FLOOR, REPLY_ENTRIES, REPLY_BYTES = 100, 100000, 64 * 1024 * 1024
 local header = cjson.decode(ARGV[1])
 local ids_end = 1 + header.ids
 
@@ -34,7 +35,7 @@ end
 even_when_full(meta)
 local at = ids_end + 1
 for index, destination in ipairs(header.destinations) do
-  local key, entry = KEYS[4 + index], nil
+  local key = KEYS[4 + index]
   for _, run in ipairs(destination.runs) do
     local width, fields = run[1], {}
     for i = 1, width do fields[2 * i - 1], fields[2 * i] = ARGV[at + i - 1], '' end
@@ -42,13 +43,17 @@ for index, destination in ipairs(header.destinations) do
     for _ = 1, run[2] do
       for i = 1, width do fields[2 * i] = ARGV[at + i - 1] end
       at = at + width
-      entry = redis.call('XADD', key, '*', unpack(fields))
+      redis.call('XADD', key, '*', unpack(fields))
     end
   end
   if destination.seconds > 0 then
-    local expired = math.max(0, entry:match('%d+') - 1000 * destination.seconds)
-    redis.call('XTRIM', key, 'MINID', '~', string.format('%d', expired))
     redis.call('EXPIRE', key, destination.seconds)
+    local length = redis.call('XLEN', key)
+    if length > REPLY_FLOOR then -- A reply stream in steady use never expires.
+      local bytes = tonumber(redis.pcall('MEMORY', 'USAGE', key)) or 1
+      local fitting = math.max(REPLY_FLOOR, math.floor(length * REPLY_BYTES / bytes))
+      redis.call('XTRIM', key, 'MAXLEN', '~', math.min(REPLY_ENTRIES, fitting))
+    end
   end
 end
 

@@ -11,7 +11,9 @@ end
 
 local published = redis.call('HMGET', report, 'epoch', 'count')
 local current = published[1] == epoch and tonumber(published[2]) >= tonumber(count)
-if current or redis.call('HGET', meta, 'epoch') ~= epoch then return 1 end
-if content == '' then return 0 end
+local state = redis.call('HMGET', meta, 'epoch', 'mark_count')
+if current or state[1] ~= epoch then return 1 end
+-- A replica past the mark has applied entries that Redis has since lost.
+if content == '' or tonumber(count) > tonumber(state[2]) then return 0 end
 redis.call('HSET', report, 'epoch', epoch, 'count', count, 'content', content)
 return 1

@@ -2,6 +2,7 @@
 --   keep     list it;
 --   switch   also append the entry at which every replica loads it;
 --   found    make it the base of a new epoch, in place of all other snapshots (their keys follow in KEYS).
+-- `extra` is the last switch that the caller knows of; or, when founding on a new log, the count of entries applied.
 local meta, train, listed, chunks = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local way, name, description, chunk_count, epoch, entry, settings, extra, format = unpack(ARGV)
 
@@ -16,7 +17,7 @@ if way == 'found' then
   redis.call('DEL', listed)
   redis.call('HDEL', meta, 'switch')
   redis.call('HSET', meta, 'format', format, 'epoch', name, 'settings', settings)
-  if extra == 'new log' then redis.call('HSET', meta, 'mark', '0-0', 'mark_count', 0) end
+  if extra ~= '' then redis.call('HSET', meta, 'mark', entry, 'mark_count', extra) end
 elseif way == 'switch' then
   if (redis.call('HGET', meta, 'switch') or '') ~= extra then return 0 end
   if entry ~= '0-0' and before(entry, extent_of(train)[3]) then return 0 end

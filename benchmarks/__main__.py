@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-SECTIONS = ("accuracy", "robustness", "speed", "vectors", "review", "clients", "interfaces")
+SECTIONS = ("accuracy", "robustness", "speed", "vectors", "review", "service", "clients", "interfaces")
 
 
 @click.command(epilog="\b\nExample:\n  python -m benchmarks data/ accuracy speed --peers peers.jsonl")

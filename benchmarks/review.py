@@ -3,12 +3,12 @@
 import random
 
 import numpy as np
-from streamclf.worker.review import choose
 
 from benchmarks.corpus import Corpus
 from benchmarks.tables import MEAN, print_table
 from benchmarks.timing import batches
 from streamclf.models import Classifier
+from streamclf.worker.review import choose
 
 SEEDS = 100
 REQUESTS, LABELLED = 100, 20

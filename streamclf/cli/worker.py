@@ -11,7 +11,11 @@ import click
 from streamclf.cli.options import option, redis_options, settings_options
 from streamclf.cli.terminal import LogFormatter
 
-_SECONDS = click.FloatRange(min=0.01, max=10**7)
+
+def _seconds(given: str) -> float:
+    if not 0.01 <= (seconds := float(given)) <= 10**7:
+        raise ValueError("it must be from 0.01 to 10,000,000 seconds")
+    return seconds
 
 
 @click.command(
@@ -22,8 +26,8 @@ Examples:
 """
 )
 @redis_options
-@option("--snapshot-every", type=_SECONDS, metavar="SECONDS", default=300, help="How often to save what was learnt.")
-@option("--claim-after", type=_SECONDS, metavar="SECONDS", default=10, help="When to take a silent worker's requests.")
+@option("--snapshot-every", type=_seconds, metavar="SECONDS", default=300, help="How often to save what was learnt.")
+@option("--claim-after", type=_seconds, metavar="SECONDS", default=10, help="When to take a silent worker's requests.")
 @option("--redis-budget", type=click.IntRange(min=1), metavar="MB", default=1500, help="The model's room in Redis.")
 @settings_options
 def worker(

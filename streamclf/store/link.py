@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Command = tuple[Any, ...]
 T = TypeVar("T")
 
-_IS_CLUSTER = ("CLUSTER", "KEYSLOT", "")
+_IS_CLUSTER = ("CLUSTER", "SLOTS")  # Any other server replies with an error.
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -59,9 +59,9 @@ class Link(ABC):
     async def _ask(self, commands: tuple[Command, ...]) -> list[Any]:
         if self._connection is None:
             await self._open()
-            [slot] = await self._transmit((_IS_CLUSTER,))
+            [slots] = await self._transmit((_IS_CLUSTER,))
             self.server.reached = True
-            if isinstance(slot, int) and not self.server.needs_search:
+            if isinstance(slots, list) and not self.server.needs_search:
                 await self._block(self.server.join_cluster)
         replies = await self._transmit(commands)
         for index, reply in enumerate(replies):

@@ -15,7 +15,7 @@ from streamclf.store.scripts import Script
 ALIVE_SECONDS = 8
 STALLED_SECONDS = 60
 
-_HEARTBEAT = Script("heartbeat", "meta", "workers", "report")
+_HEARTBEAT = Script("heartbeat", "meta", "workers", "report", "lease")
 _GROUPS = Script("groups", *STREAMS)
 _LATENCY_BUCKETS = 17  # Bucket N ends at 2**N milliseconds.
 _NO_REPORT = Report(0, {}, 0, 0, 0, None, {}, [], [], [])

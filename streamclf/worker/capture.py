@@ -12,6 +12,8 @@ from streamclf.models import Model
 from streamclf.store.errors import UnavailableError
 from streamclf.store.snapshots import CHUNK_BYTES
 
+_LONGEST_SECONDS = 1800  # A child that hung would otherwise end all housekeeping.
+
 
 @contextmanager
 def capture(model: Model) -> Iterator[Iterator[bytes]]:
@@ -58,6 +60,9 @@ def _write_and_exit(model: Model, source: int, sink: int) -> None:
     try:
         gc.disable()  # A collection would touch, and so copy, the parent's pages.
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent decides.
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(_LONGEST_SECONDS)
+        os.nice(5)  # Answers come first.
         os.close(source)  # So that writing fails, and this process ends, if the parent is killed.
         with os.fdopen(sink, "wb") as pipe:
             model.write(pipe)

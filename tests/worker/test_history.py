@@ -8,6 +8,7 @@ import pytest
 from streamclf import InputError
 from streamclf.models import Classifier, NaiveBayes
 from streamclf.worker import Worker, history
+from tests.models.test_encoder import lookup_model
 from tests.service import assert_serves, command, examples, key, link, saved, train, trained
 
 GOOD, MORE, LATER = (examples(60, seed) for seed in range(3))
@@ -144,3 +145,17 @@ def test_status_for_people_programs_and_health_checks(redis_url, client):
     assert (status["learned"], len(status["labels"]), len(status["workers"])) == (61, 4, 1)
     assert "61 learnt" in shown
     assert "\x1b" not in shown
+
+
+def test_the_encoders_identity_is_stored_and_a_different_one_is_refused(redis_url, client, tmp_path):
+    encoder = lookup_model(tmp_path)
+    model, lessons = Classifier(encoder=encoder), (["red", "green", "red blue", "green blue"] * 10, ["r", "g"] * 20)
+    model.learn_many(*lessons)
+    with Worker(redis_url, settings={"encoder": encoder}).running():
+        client.learn_many(*lessons, wait=True)
+    with Worker(redis_url).running():
+        assert client.predict("blue").scores == model.predict("blue").scores
+    assert client.status().settings.encoder_digest == model.settings.encoder_digest != ""
+    lookup_model(tmp_path, limit=9)
+    with pytest.raises(InputError, match="not the one"):
+        Worker(redis_url).run()

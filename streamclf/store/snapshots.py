@@ -40,6 +40,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     settings: Settings
     learned: int
     dropped: tuple[str, str] | None = None
+    parent: str = ""  # The epoch that a base came from.
     name: str = ""
     size: int = 0
     chunks: int = 0

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Mapping
 
-import msgspec
-
 from streamclf.errors import InputError, StreamclfError
 from streamclf.models import Model, create
 from streamclf.settings import ADJUSTABLE, Settings
@@ -117,7 +115,7 @@ def _replace(
             raise StreamclfError(_RACED)
         del replica
     model = make(end)
-    description = msgspec.structs.replace(recovery.describe(model, kind, end), dropped=dropped)
+    description = recovery.describe(model, kind, end, dropped=dropped)
     if not snapshots.switch(link, recovery.upload(link, model, description), extent.epoch, last_switch):
         raise StreamclfError(_RACED)
     status.announce(link, extent.epoch, end.count + 1, model.report())

@@ -2,6 +2,7 @@
 
 import io
 import logging
+from typing import Any
 
 from streamclf.errors import ModelFileError, StreamclfError
 from streamclf.models import Model, create, load
@@ -24,8 +25,8 @@ class GapError(StreamclfError):
         )
 
 
-def describe(model: Model, kind: Kind, position: Position) -> Snapshot:
-    return Snapshot(kind=kind, position=position, settings=model.settings, learned=model.learned)
+def describe(model: Model, kind: Kind, position: Position, **more: Any) -> Snapshot:
+    return Snapshot(kind=kind, position=position, settings=model.settings, learned=model.learned, **more)
 
 
 def upload(link: BlockingLink, model: Model, description: Snapshot) -> Snapshot:

@@ -45,7 +45,7 @@ class Replica:
 
     @property
     def settled(self) -> bool:
-        """Whether the model may be served and saved: it is not in the middle of a recovery or a switch."""
+        """Whether the model may be served: it is not in the middle of a recovery or a switch."""
         return bool(self.epoch) and self._goal is None
 
     @property
@@ -71,7 +71,7 @@ class Replica:
                 goal = min(goal, self.step(), key=order)
 
     def step(self) -> str:
-        """Apply a page of the log, or recover if the log does not continue. Returns the id of the log's last entry."""
+        """Apply a page of the log, or recover if the log does not continue. Returns the id of the entry to reach."""
         with self.lock:
             page = log.read(self._link, self.position, self._pace.count)
             if page.broken or page.extent.epoch != self.epoch:
@@ -89,7 +89,7 @@ class Replica:
             self.seconds_learning += seconds
             if self._goal and (not page.entries or order(self.position.entry) >= order(self._goal)):
                 self._goal = self._switch
-            return page.extent.last
+            return page.extent.last if page.entries else self.position.entry
 
     def _apply(self, stretch: list[Entry], page: Page) -> bool:
         """Returns False if the model was replaced instead, which ends the page."""
@@ -167,20 +167,21 @@ class Replica:
             self._load(listed, page)
 
     def _outranks(self, listed: list[Snapshot], page: Page) -> bool:
-        """Whether Redis was emptied, and a worker that had nothing began anew before this one noticed."""
-        if not self.epoch or page.extent.epoch == self.epoch or not self.model.learned or not listed:
+        """Whether Redis was emptied, and a worker that knew less, or nothing, put its model there first."""
+        if not self.epoch or page.extent.epoch == self.epoch or not listed:
             return False
-        ours = {name: getattr(self.model.settings, name) for name in ADJUSTABLE}
-        untouched = listed[0].kind == "new" and not any(snapshot.switch for snapshot in listed)
-        return untouched and listed[0].settings.changed(**ours) == self.model.settings
+        base, settings = listed[0], self.model.settings
+        if self.model.learned <= base.learned or base.position != Position() or any(each.switch for each in listed):
+            return False
+        alike = base.settings.changed(**{name: getattr(settings, name) for name in ADJUSTABLE}) == settings
+        return base.parent == self.epoch or (base.kind == "new" and alike)
 
     def _found(self, page: Page) -> None:
         """Publish this replica's model, or an empty one, as the base that the log in Redis is applied to."""
         model = self.model if self.epoch else create(self._settings)
-        position = self.position if page.anchored else Position()
-        base = recovery.upload(
-            self._link, model, recovery.describe(model, "base" if model.learned else "new", position)
-        )
+        position = self.position if page.anchored and page.broken else Position()
+        description = recovery.describe(model, "base" if model.learned else "new", position, parent=self.epoch)
+        base = recovery.upload(self._link, model, description)
         if snapshots.found(self._link, base, page.extent.epoch, new_log=page.broken == "replaced"):
             if model.learned:
                 logger.warning("Redis had lost the model. Published this worker's copy (%d learnt).", model.learned)

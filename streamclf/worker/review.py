@@ -1,6 +1,5 @@
 """Which requests are most worth a label from a person."""
 
-import heapq
 import random
 import time
 from collections.abc import Sequence
@@ -14,6 +13,8 @@ from streamclf.messages.kinds import DEFAULT_TOP
 from streamclf.messages.outgoing import Answer, Outbox
 from streamclf.models import Predictions
 
+Reason = Literal["review", "sample"]
+
 DOUBTFUL_MARGIN = 0.5
 SAMPLE_SHARE = 0.05
 
@@ -21,16 +22,17 @@ _PER_SECOND, _BURST = 5, 200  # No team labels faster, so under load only the mo
 _WHOLE_BYTES = 8192
 
 
-def choose(margins: Sequence[float], room: int, rng: random.Random) -> list[tuple[int, Literal["review", "sample"]]]:
+def choose(margins: Sequence[float], room: int, rng: random.Random) -> list[tuple[int, Reason]]:
     """Up to `room` indices: a small share drawn at random, then those whose two best labels are closest.
 
     The random ones are labelled as samples, so the reported accuracy is not taken from hard cases alone.
     """
     room = min(room, len(margins))
-    drawn = rng.sample(range(len(margins)), int(SAMPLE_SHARE * room + rng.random()))
-    doubtful = (index for index, margin in enumerate(margins) if margin < DOUBTFUL_MARGIN and index not in drawn)
-    closest = heapq.nsmallest(room - len(drawn), doubtful, key=margins.__getitem__)
-    return [*((index, "sample") for index in drawn), *((index, "review") for index in closest)]
+    draws = int(SAMPLE_SHARE * room + rng.random())
+    chosen: dict[int, Reason] = dict.fromkeys(rng.sample(range(len(margins)), draws), "sample") if draws else {}
+    doubtful = [index for index, margin in enumerate(margins) if margin < DOUBTFUL_MARGIN and index not in chosen]
+    chosen |= dict.fromkeys(sorted(doubtful, key=margins.__getitem__)[: room - draws], "review")
+    return list(chosen.items())
 
 
 class Reviewer:

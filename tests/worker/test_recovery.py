@@ -157,6 +157,19 @@ def test_the_only_copy_wins_over_a_new_worker_that_reached_the_empty_redis_first
     assert len(read(raw, "rejected")) == 1
 
 
+def test_the_copy_that_knew_most_wins_when_redis_is_emptied(redis_url, raw):
+    train(raw, *FIRST)
+    behind = replica(redis_url)
+    train(raw, *SECOND)
+    ahead = replica(redis_url)
+    raw.flushall()
+    train(raw, *THIRD)
+    behind.catch_up()
+    assert_holds(ahead, FIRST, SECOND, THIRD)
+    assert_holds(behind, FIRST, SECOND, THIRD)
+    assert_holds(ahead, FIRST, SECOND, THIRD)
+
+
 @pytest.mark.parametrize("same_ids", [False, True])
 def test_when_the_log_loses_its_tail_replicas_follow_it_and_keep_their_copy_aside(tmp_path, same_ids):
     with RedisServer(tmp_path, "--save", "") as server:

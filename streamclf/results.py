@@ -101,3 +101,4 @@ class Report(Struct, frozen=True):
     confusions: list[Confusion]  # The most frequent first.
     curve: list[tuple[int, float]]  # Training messages applied, and the accuracy just before; spans the whole life.
     drifts: list[Drift]
+    dimensions: int = 0  # Of the vectors that it takes. 0 until it has learnt one.

@@ -1,5 +1,6 @@
 """Checking what callers give, and laying it out for the kernels."""
 
+from array import array
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
@@ -12,7 +13,7 @@ from streamclf.errors import InputError
 from streamclf.limits import MAX_DIMENSIONS, MAX_ID_LENGTH, MAX_MAGNITUDE, MAX_TEXT_BYTES
 from streamclf.models.scoring import Items, Strings
 from streamclf.models.state import State
-from streamclf.results import Via
+from streamclf.results import Label, Via
 from streamclf.text.tokens import READY
 
 Vector = Sequence[float] | NDArray[Any]
@@ -20,12 +21,11 @@ Item = str | Sequence[str] | Vector | None
 Id = str | int | None
 
 _READY = bytes([READY])
-_SAMPLE = {"sample": 1, "correction": 0, "review": 0}
+_SAMPLE = {"sample": b"\1", "correction": b"\0", "review": b"\0"}
 
 
 def strings(parts: Sequence[bytes]) -> Strings:
-    offsets = np.fromiter(accumulate(map(len, parts), initial=0), np.int64, len(parts) + 1)
-    return Strings(np.frombuffer(b"".join(parts), np.uint8), offsets)
+    return Strings(np.frombuffer(b"".join(parts), np.uint8), array("q", accumulate(map(len, parts), initial=0)))
 
 
 NO_STRINGS = strings([])
@@ -114,12 +114,29 @@ def encode_id(name: Id) -> bytes:
     return name.encode("utf-8", "surrogatepass")
 
 
-def sample_flags(via: Via | Sequence[Via], rows: int) -> int | list[int]:
+def encode_ids(ids: Sequence[Id] | None, rows: int) -> Strings:
+    if ids is None:
+        return NO_STRINGS
+    check_length("ids", ids, rows)
+    return strings(list(map(encode_id, ids)))
+
+
+def encode_labels(labels: Sequence[Label]) -> tuple[list[Label], "array[int]"]:
+    """The distinct labels, and the place among them of each."""
+    places: dict[Label, int] = {}
+    try:
+        codes = array("i", [places.setdefault(label, len(places)) for label in labels])
+    except TypeError as error:
+        raise InputError(f"A label is a string or an integer ({error}).", "bad_label") from None
+    return list(places), codes
+
+
+def sample_flags(via: Via | Sequence[Via], rows: int) -> bytes:
     try:
         if isinstance(via, str):
-            return _SAMPLE[via]
+            return _SAMPLE[via] * rows
         check_length("values of via", via, rows)
-        return [_SAMPLE[each] for each in via]
+        return b"".join(map(_SAMPLE.__getitem__, via))
     except (KeyError, TypeError):
         raise InputError("via is sample, correction or review.", "bad_via") from None
 

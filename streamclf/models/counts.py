@@ -1,6 +1,6 @@
-"""What has been learnt about each feature: one cell for each label that it concerns.
+"""What has been learnt about each feature: one cell for each label that it has come with.
 
-A feature's cells lie side by side, sorted by label, in a block whose length is a power of two. A full block moves
+A feature's cells lie side by side in a block whose length is a power of two. A full block moves
 to the end of the array. Where a block lies shows in no result.
 """
 
@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import Record, Records, entry, inlined, kernel, record, spans, with_room
+from streamclf.compiled import Record, Records, entry, inlined, pin, record, signed, spans, unsigned, with_room
+from streamclf.models.labels import NONE
 
 CELL = np.dtype([("label", "<u2"), ("count", "<u4"), ("weight", "<f4")])  # Naive Bayes' count, the linear weight.
 FEATURE = np.dtype(
@@ -18,8 +19,6 @@ FEATURE = np.dtype(
         ("total", "i8"),
         ("start", "u4"),
         ("size", "u4"),
-        ("remembered", "u4"),  # How many examples in memory have it,
-        ("newest", "i4"),  # and the posting of the last.
     ]
 )
 _HEAD = np.dtype([("end", "i8"), ("cells", "i8"), ("known", "i8")])
@@ -35,8 +34,8 @@ class Counts(NamedTuple):
 
 def new_counts(sizes: NDArray[np.uint16], cells: Records, labels: Records) -> Counts:
     """Lays out packed cells, `sizes` of them a feature, and adds them to the labels' mass."""
-    counts = Counts(record(_HEAD), np.zeros(len(sizes), FEATURE), np.zeros(2 * len(cells), CELL))
-    _lay_out(counts, sizes, cells, labels)
+    counts = Counts(record(_HEAD), np.zeros(2 * len(sizes) + 1, FEATURE), np.zeros(3 * len(cells) + 1, CELL))
+    _lay_out(pin(counts), sizes, cells, labels)
     return counts
 
 
@@ -60,9 +59,9 @@ def _lay_out(counts: Counts, sizes: NDArray[np.uint16], cells: Records, labels: 
             cell = cells[head.cells + at]
             counts.cells[head.end + at] = cell
             feature.total += cell.count
-            feature.squares += np.int64(cell.count) ** 2
+            feature.squares += signed(cell.count) ** 2
             labels[cell.label].mass += cell.count
-        block = min(np.int64(sizes[number]), 1)
+        block = min(signed(sizes[number]), 1)
         while block < sizes[number]:
             block *= 2
         head.end += block
@@ -71,50 +70,32 @@ def _lay_out(counts: Counts, sizes: NDArray[np.uint16], cells: Records, labels: 
 
 
 @inlined
-def _position(cells: Records, feature: Record, label: int) -> int:
-    """Where the label's cell is, or would go."""
-    at, left = np.int64(feature.start), min(np.int64(feature.size), label + 1)
-    while left > 1:
-        half = left >> 1
-        at += half if cells[np.uint64(at + half - 1)].label < label else 0
-        left -= half
-    return int(at + (left > 0 and cells[np.uint64(at)].label < label))
-
-
-@kernel
-def _insert(head: Record, cells: Records, feature: Record, at: int, label: int) -> int:
-    start, size = np.int64(feature.start), np.int64(feature.size)
-    shift = 0
-    if size & (size - 1) == 0:
-        shift = head.end - start
-        feature.start = head.end
-        head.end += max(2 * size, 1)
-        for before in range(start, at):
-            cells[before + shift] = cells[before]
-    for after in range(start + size - 1, at - 1, -1):
-        cells[after + shift + 1] = cells[after]
-    cell = cells[at + shift]
-    cell.label, cell.count, cell.weight = label, 0, 0.0
-    feature.size += 1
-    head.cells += 1
-    return at + shift
+def find_cell(counts: Counts, feature: Record, label: int) -> int:
+    for place in range(feature.start, feature.start + feature.size):
+        if counts.cells[place].label == label:
+            return signed(place)
+    return NONE
 
 
 @inlined
-def adjust(counts: Counts, feature: Record, label: int, amount: int, weight: float, may_add: bool) -> None:
-    """Adds to one cell's count, which stops at zero, and to its weight."""
-    cells = counts.cells
-    at = _position(cells, feature, label)
-    if at == feature.start + feature.size or cells[np.uint64(at)].label != label:
-        if not may_add:
-            return
-        at = _insert(counts.head, cells, feature, at, label)
-    cell = cells[np.uint64(at)]
-    cell.weight += weight
-    if amount:
-        before = np.int64(cell.count)
-        after = max(before + amount, 0)
-        counts.head.known += (feature.total + after - before > 0) - (feature.total > 0)
-        cell.count = after
-        feature.total += after - before
-        feature.squares += after * after - before * before
+def add_cell(counts: Counts, feature: Record, label: int) -> int:
+    head, cells, start, size = counts.head, counts.cells, signed(feature.start), signed(feature.size)
+    if size & (size - 1) == 0:
+        for at in range(size):
+            cells[unsigned(head.end + at)] = cells[unsigned(start + at)]
+        feature.start = start = head.end
+        head.end += max(2 * size, 1)
+    cell = cells[unsigned(start + size)]
+    cell.label, cell.count, cell.weight = label, 0, 0.0
+    feature.size += 1
+    head.cells += 1
+    return int(start + size)
+
+
+@inlined
+def add_count(counts: Counts, feature: Record, cell: Record, amount: int) -> None:
+    before = signed(cell.count)
+    cell.count = after = max(before + amount, 0)
+    counts.head.known += (feature.total + after - before > 0) - (feature.total > 0)
+    feature.total += after - before
+    feature.squares += after * after - before * before

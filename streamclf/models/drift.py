@@ -6,6 +6,7 @@ The working model is that old model, relabelled so, and taught the newer example
 as examples arrive or are forgotten, so wrong labels that were taken for drift leave no mark once they are gone.
 """
 
+from array import array
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,69 +15,72 @@ from streamclf.compiled import Floats, Ints
 from streamclf.models import upkeep
 from streamclf.models.batch import items_of, recall, strings
 from streamclf.models.labels import NONE
-from streamclf.models.learning import IS_SAMPLE, LABEL, Lessons
+from streamclf.models.learning import Lessons
 from streamclf.models.memory import present_slots
 from streamclf.models.record import new_logbook
+from streamclf.models.scoring import NO_ANSWERS
 from streamclf.models.state import State, pack, unpack
 from streamclf.models.teaching import forget
 
-LENGTH = 2000  # Of a trial, in examples.
-_ACQUITTAL = 128  # Samples after which a trial that finds no change ends.
-_NO_ANSWERS = np.zeros((0, 0))
+_LENGTH = 2000  # Of a trial, in examples,
+_ACQUITTAL = 128  # and of one that finds no change.
+_LEAST_DOUBT = 1e-4  # That a label has changed. An alarm picks the worst stretch, so the evidence must be strong.
+_BAD_PATCH = 0.5  # A label that is right this often, against its confidence, has not changed.
 
 
 @dataclass
 class Trial:
     before: State
-    onset: int  # The serial of the first example that `before` lacks.
     meaning: Ints  # By column of `before`: the label that it teaches in the working model, or NONE.
     reported: bool = False
+
+    @property
+    def onset(self) -> int:
+        """The serial of the first example that `before` lacks."""
+        return int(self.before.head["serial"])
 
     @property
     def changed(self) -> list[int]:
         return [column for column, meaning in enumerate(self.meaning.tolist()) if meaning != column]
 
 
-def open_trial(state: State, onset: int) -> Trial:
-    onset = max(onset, int(state.head["evicted"]))
+def open_trial(state: State, alarm: int) -> Trial:
+    onset = max(alarm, int(state.head["evicted"]))
     before = unpack(pack(state), state.rules)
-    forget(before, _slots_since(before, onset))
+    forget(before.pinned, _slots_since(before, onset))
     before.head["serial"] = onset
-    return Trial(before, onset, np.arange(len(state.labels), dtype=np.int32))
+    return Trial(before, np.arange(len(state.labels), dtype=np.int32))
 
 
 def is_over(trial: Trial, state: State) -> bool:
     age = state.head["serial"] - trial.onset
-    return bool(age >= (LENGTH if trial.changed else _ACQUITTAL) or state.head["evicted"] > trial.onset)
+    return bool(age >= (_LENGTH if trial.changed else _ACQUITTAL) or state.head["evicted"] > trial.onset)
 
 
 def review(trial: Trial, state: State, alarm: int) -> tuple[State, int]:
-    """The working model that the evidence now supports, and how many samples that evidence is."""
-    trial.before = upkeep.with_labels(trial.before, len(state.labels))
-    if state.head["dimensions"] > trial.before.head["dimensions"]:
-        trial.before = upkeep.with_dimensions(trial.before, int(state.head["dimensions"]))
-    same = np.arange(len(state.labels), dtype=np.int32)
-    trial.meaning = np.r_[trial.meaning, same[len(trial.meaning) :]]
-
+    """The working model that the evidence now supports, and how many samples still speak for the trial."""
+    before = upkeep.with_labels(trial.before, len(state.labels))
+    if state.head["dimensions"] > before.head["dimensions"]:
+        before = upkeep.with_dimensions(before, int(state.head["dimensions"]))
     slots = _slots_since(state, trial.onset)
     slots = slots[state.memory.examples["is_sample"][slots] > 0]
-    trial.before, verdicts, probabilities = upkeep.predict(
-        trial.before, items_of(*recall(state, slots)[1:]), len(slots)
-    )
-    samples = state.memory.examples[slots]
-    evidence = probabilities, samples["label"], verdicts >= 0
-    meaning = _meaning(*evidence)
-    latest = evidence[2] & (samples["serial"] >= alarm)
-    if alarm > trial.onset and latest.any() and (_meaning(*evidence[:2], latest) == same).all():
-        meaning = same  # The new alarm is the old meaning coming back.
-        trial.onset, onset = -LENGTH, trial.onset
-        state = _retaught(trial.before, state, onset, meaning) if trial.changed else state
-        trial.meaning = meaning
-        return state, 0
-    meaning = np.where(trial.before.labels["count"] > 0, meaning, same)
-    if (meaning != trial.meaning).any():
-        trial.meaning, state = meaning, _retaught(trial.before, state, trial.onset, meaning)
+    trial.before, answers = upkeep.predict(before, items_of(*recall(state, slots)[1:]), len(slots))
+    samples = state.memory.examples[slots][answers.verdicts >= 0]
+    probabilities, latest = answers.probabilities[answers.verdicts >= 0], samples["serial"] >= alarm
+
+    same = np.arange(len(state.labels), dtype=np.int32)
+    meaning = np.where(before.labels["count"] > 0, _meaning(probabilities, samples["label"]), same)
+    if alarm > trial.onset and trial.changed and _fits(probabilities[latest], samples["label"][latest]):
+        meaning, slots = same, slots[:0]  # This alarm is the old meaning coming back.
+    if (meaning != np.r_[trial.meaning, same[len(trial.meaning) :]]).any():
+        state = _retaught(upkeep.relabelled(trial.before, meaning), state, _slots_since(state, trial.onset))
+    trial.meaning = meaning
     return state, len(slots)
+
+
+def calm(state: State) -> None:
+    state.watch["alarm"] = NONE
+    state.watch["suspicion"] = state.labels["suspicion"] = 0
 
 
 def _slots_since(state: State, onset: int) -> Ints:
@@ -84,40 +88,44 @@ def _slots_since(state: State, onset: int) -> Ints:
     return slots[np.searchsorted(state.memory.examples["serial"][slots], onset) :]
 
 
-def _meaning(probabilities: Floats, labels: Ints, counted: np.ndarray) -> Ints:
+def _fits(probabilities: Floats, labels: Ints) -> bool:
+    """Whether these answers are right about as often as they claim, and give no label a new meaning."""
+    hits, claimed = (probabilities.argmax(axis=1) == labels).sum(), probabilities.max(axis=1).sum()
+    unchanged = _meaning(probabilities, labels) == np.arange(probabilities.shape[1])
+    return bool(hits > _BAD_PATCH * claimed and unchanged.all())
+
+
+def _meaning(probabilities: Floats, labels: Ints) -> Ints:
     """The likeliest meaning of each of the old model's answers, given the labels that came with them."""
     count = probabilities.shape[1]
-    same = np.arange(count, dtype=np.int32)
-    if not counted.any():
-        return same
-    answers, labels = probabilities[counted].argmax(axis=1), labels[counted]
-    trust = np.minimum(probabilities[counted].max(axis=1), 0.9)
+    answers, trust = probabilities.argmax(axis=1), np.minimum(probabilities.max(axis=1), 0.9)
     chance = (np.bincount(labels, minlength=count)[labels] + 1) / (len(labels) + count)
-    # Log-likelihoods of "this answer means that label", against "this answer means nothing".
-    fit = np.zeros((count, count))
-    np.add.at(fit, (answers, labels), np.log1p(trust / (1 - trust) / chance))
-    fit += np.bincount(answers, np.log1p(-trust), count)[:, None]
+
+    def fit(trust: Floats) -> Floats:
+        """Log-likelihoods of "this answer means that label", against "this answer means nothing"."""
+        result = np.zeros((count, count))
+        np.add.at(result, (answers, labels), np.log1p(trust / (1 - trust) / chance))
+        return result + np.bincount(answers, np.log1p(-trust), count)[:, None]
+
+    renamed = fit(trust)
+    kept = np.maximum(renamed.diagonal(), fit(_BAD_PATCH * trust).diagonal())
     # An answer that has not come up yet is presumed to have gone the way of those that have.
-    asked = np.bincount(answers, minlength=count) > 0
-    failed = np.count_nonzero(fit[same, same][asked] < 0)
-    stale = np.clip((failed / np.count_nonzero(asked)) ** 4, 0.01, 0.95)
-    fit += np.where(np.eye(count), np.log(1 - stale), np.log(stale / 2 / count))
-    return np.where(fit.max(axis=1) > np.log(stale / 2), fit.argmax(axis=1), NONE).astype(np.int32)
+    asked = np.unique(answers)
+    failed = np.count_nonzero(kept[asked] < 0) / (len(asked) + 0.2)
+    doubt = np.clip(failed**4 if len(asked) > 1 else 0, _LEAST_DOUBT, 0.95)
+    odds = np.where(np.eye(count), kept + np.log(1 - doubt), renamed + np.log(doubt / 2 / count))
+    return np.where(odds.max(axis=1) > np.log(doubt / 2), odds.argmax(axis=1), NONE).astype(np.int32)
 
 
-def _retaught(before: State, state: State, onset: int, meaning: Ints) -> State:
-    slots = _slots_since(state, onset)
-    ids, texts, vectors = recall(state, slots)
-    rows = np.zeros((len(slots), 4), np.int32)
-    rows[:, LABEL], rows[:, IS_SAMPLE] = (state.memory.examples[field][slots] for field in ("label", "is_sample"))
-    lessons, result, row = Lessons(items_of(texts, vectors), strings(ids), rows), upkeep.relabelled(before, meaning), 0
-    unkept = new_logbook()  # These examples are in the real one already.
-    while row < len(rows):
-        result, row, _ = upkeep.learn(result, unkept, lessons, row, _NO_ANSWERS)
-        calm(result)
-    return result
-
-
-def calm(state: State) -> None:
-    state.watch["alarm"] = NONE
-    state.watch["suspicion"] = state.labels["suspicion"] = 0
+def _retaught(pupil: State, state: State, slots: Ints) -> State:
+    (ids, texts, vectors), examples = recall(state, slots), state.memory.examples[slots]
+    labels = array("i", examples["label"].tolist()), array("i", range(len(state.labels)))
+    lessons = Lessons(
+        items_of(texts, vectors), strings(ids), *labels, examples["is_sample"].tobytes(), bytearray(len(ids))
+    )
+    unkept, row = new_logbook(), 0  # These examples are in the real logbook already.
+    calm(pupil)
+    while row < len(slots):
+        pupil, row, _ = upkeep.learn(pupil, unkept, lessons, row, NO_ANSWERS)
+        calm(pupil)
+    return pupil

@@ -3,8 +3,13 @@
 Kernels check no bounds, so everything that they would use as an index is checked here.
 """
 
+import os
+import secrets
 import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
@@ -31,7 +36,6 @@ Arrays = dict[str, memoryview]
 
 class SavedTrial(msgspec.Struct):
     before: Arrays
-    onset: int
     meaning: list[int]
     reported: bool
 
@@ -50,6 +54,20 @@ def write(saved: Saved, file: BinaryIO) -> None:
     body = msgspec.msgpack.encode(saved)
     file.write(_HEADER.pack(_MAGIC, FORMAT, zlib.crc32(body)))
     file.write(body)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is whole and on disk."""
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def read(file: BinaryIO) -> Saved:
@@ -114,8 +132,7 @@ def checked_state(stored: Arrays, most_labels: int) -> Packed:
 
     require(len(sizes) == len(source.keys) and sizes.sum() == len(source.cells), "features and cells disagree")
     require(_within(source.cells["label"], 0, labels), "a cell has no label")
-    unordered = np.flatnonzero(np.diff(source.cells["label"].astype(np.int32)) <= 0) + 1
-    require(np.isin(unordered, np.cumsum(sizes, dtype=np.int64), kind="table").all(), "cells are out of order")
+    require(_within(sizes, 0, labels + 1), "a feature has too many cells")
 
     require(examples["postings"].sum() == len(source.postings), "examples and postings disagree")
     require(examples["id_bytes"].sum() + examples["text_bytes"].sum() == len(source.data), "a text is cut")
@@ -132,7 +149,7 @@ def checked_state(stored: Arrays, most_labels: int) -> Packed:
     dimensions = int(source.head["dimensions"][0])
     require(dimensions <= MAX_DIMENSIONS and _within(examples["has_vector"], 0, 2 if dimensions else 1), "bad vectors")
     expected = len(examples) * dimensions, dimensions, dimensions, min(dimensions, MOST_AXES) ** 2, labels * dimensions
-    require(tuple(map(len, source[-5:])) == expected, "its vectors have the wrong size")
+    require(tuple(array.size for array in source[-5:]) == expected, "its vectors have the wrong size")
     require(_within(source.points, -2 * MAX_MAGNITUDE, 2 * MAX_MAGNITUDE), "a vector is out of range")
     numbers = [source.cells["weight"], examples["pull"], examples["pushes"], *source[-4:]]
     numbers += [source.stackers[field] for field in ("weights", "slope", "curvature")]

@@ -1,10 +1,12 @@
 """Labels: the record that kernels keep for each, and the names that users gave them. A label's number is its column."""
 
+from array import array
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 
-from streamclf.compiled import Records
+from streamclf.compiled import Flags, Records
 from streamclf.errors import InputError
 from streamclf.limits import MAX_LABEL_LENGTH
 from streamclf.results import Label, fold_label
@@ -26,11 +28,12 @@ LABEL = np.dtype(
 )
 
 
-def in_use(labels: Records) -> list[bool]:
-    return list((labels["given"] > 0) | (labels["count"] > 0))
+def in_use(labels: Records) -> Flags:
+    return np.logical_or(labels["given"], labels["count"])
 
 
-def check_label(label: object) -> None:
+@lru_cache(4096, typed=True)
+def _checked_key(label: Label) -> str:
     if not isinstance(label, str | int | np.integer):
         raise InputError(f"A label is a string or an integer, not {type(label).__name__}.", "bad_label")
     if len(str(label)) > MAX_LABEL_LENGTH:
@@ -39,6 +42,7 @@ def check_label(label: object) -> None:
         raise InputError("The label is empty.", "bad_label")
     if str(label) != str(label).encode(errors="replace").decode():
         raise InputError("The label holds a lone surrogate, which is not text.", "bad_label")
+    return fold_label(label)
 
 
 class Names(dict[Label, int]):
@@ -50,14 +54,10 @@ class Names(dict[Label, int]):
         self._folded = {fold_label(name): column for name, column in self.items()}
 
     def __missing__(self, label: Label) -> int:
-        check_label(label)
-        return self._folded.get(fold_label(label), NONE)
+        return self._folded.get(_checked_key(label), NONE)
 
-    def columns(self, labels: Iterable[Label]) -> list[int]:
-        try:
-            return list(map(self.__getitem__, labels))
-        except TypeError as error:
-            raise InputError(f"A label is a string or an integer ({error}).", "bad_label") from None
+    def columns(self, labels: Iterable[Label]) -> "array[int]":
+        return array("i", map(self.__getitem__, labels))
 
     def add(self, label: Label) -> int:
         """Gives the label the first free column."""

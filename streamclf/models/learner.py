@@ -6,21 +6,20 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from streamclf.compiled import Floats, Ints
+from streamclf.compiled import Flags
 from streamclf.models import drift, file, upkeep
 from streamclf.models.drift import Trial
 from streamclf.models.labels import NONE, Names, in_use
-from streamclf.models.learning import LABEL, VERDICT, Lessons
-from streamclf.models.memory import find
+from streamclf.models.learning import Lessons
 from streamclf.models.predictions import Predictions
 from streamclf.models.record import erase, new_logbook
 from streamclf.models.rules import Variant, new_rules
+from streamclf.models.scoring import NO_ANSWERS, Answers, Items, new_answers
 from streamclf.models.state import new_state, pack, unpack
-from streamclf.models.teaching import forget
+from streamclf.models.teaching import forget, slot_of
 from streamclf.results import Drift, Label
 from streamclf.settings import Settings
 
-_NO_ANSWERS = np.zeros((0, 0))
 _KEPT_DRIFTS = 20
 
 
@@ -32,33 +31,50 @@ class Learner:
         self.logbook = new_logbook()
         self.trial: Trial | None = None
         self.drifts: list[Drift] = []
-        self.classes: dict[int, Label] = {}  # By column, the labels that can be answered.
+        self._classes: dict[int, Label] | None = None
 
     def learn(self, lessons: Lessons, labels: Sequence[Label], rehearsal: list[Predictions] | None) -> None:
-        """`lessons` holds the columns of `labels`, NONE for new ones. `rehearsal` gets what was predicted first."""
-        rows, row = lessons.rows, 0
-        while row < len(rows):
-            if rows[row, LABEL] == NONE:
-                self._add_label(labels[row])
-                rows[row:, LABEL] = self.names.columns(labels[row:])
-            answers = _NO_ANSWERS if rehearsal is None else np.empty((len(rows), len(self.state.labels)))
+        """`lessons.columns` are those of `labels`. `rehearsal` gets what was predicted before each row was learnt."""
+        row, rows, answers = 0, len(lessons.codes), NO_ANSWERS
+        while row < rows:
+            if lessons.columns[lessons.codes[row]] == NONE:
+                self._add_label(labels[lessons.codes[row]])
+                lessons.columns[:] = self.names.columns(labels)
+            if rehearsal is not None and answers.probabilities.shape[1] != len(self.state.labels):
+                answers = new_answers(rows, len(self.state.labels))
             start = row
             self.state, row, review = upkeep.learn(self.state, self.logbook, lessons, row, answers)
             if rehearsal is not None:
-                named = {column: name for column, name in enumerate(self.names.spellings) if name is not None}
-                rehearsal.append(self.predictions(rows[start:row, VERDICT], answers[start:row], named))
+                part = Answers(answers.verdicts[start:row], answers.probabilities[start:row].copy())
+                rehearsal.append(Predictions.of(self.named(), part))
             if review:
                 self._review()
-                rows[row:, LABEL] = self.names.columns(labels[row:])
-        self.classes = {}
+                lessons.columns[:] = self.names.columns(labels)
+        self._classes = None
+
+    def predict(self, items: Items, rows: int) -> Answers:
+        self.state, answers = upkeep.predict(self.state, items, rows)
+        return answers
+
+    def named(self, wanted: Flags | None = None) -> dict[int, Label]:
+        """Labels by column: all of them, or those wanted."""
+        spellings = enumerate(self.names.spellings)
+        return {column: name for column, name in spellings if name is not None and (wanted is None or wanted[column])}
+
+    @property
+    def classes(self) -> dict[int, Label]:
+        """The labels that can be answered."""
+        if self._classes is None:
+            self._classes = self.named(self.state.labels["count"] > 0)
+        return self._classes
 
     def forget(self, name: bytes) -> bool:
         key = np.frombuffer(name, np.uint8)
-        if find(self.state.memory, key) == NONE:
+        if slot_of(self.state.pinned, key) == NONE:
             return False
         for state in [self.state, self.trial.before] if self.trial else [self.state]:
-            if (slot := find(state.memory, key)) != NONE:
-                forget(state, np.array([slot], np.int32))
+            if (slot := slot_of(state.pinned, key)) != NONE:
+                forget(state.pinned, np.array([slot], np.int32))
         self.logbook.head["learned"] += 1
         self._review()
         return True
@@ -66,22 +82,8 @@ class Learner:
     def reconfigure(self, settings: Settings) -> None:
         self.settings, self.trial = settings, None
         self.state = self.state._replace(rules=new_rules(settings, self.variant))
-        forget(self.state, upkeep.NO_SLOTS)
+        forget(self.state.pinned, upkeep.NO_SLOTS)
         self._review()
-
-    def predictions(
-        self, verdicts: Ints, probabilities: Floats, classes: dict[int, Label] | None = None
-    ) -> Predictions:
-        if classes is None:
-            if not self.classes:
-                taught = zip(self.names.spellings, self.state.labels["count"].tolist(), strict=True)
-                self.classes = {at: name for at, (name, count) in enumerate(taught) if count and name is not None}
-            classes = self.classes
-        if len(classes) < probabilities.shape[1]:
-            columns = list(classes)
-            verdicts = np.where(verdicts < 0, verdicts, np.searchsorted(columns, verdicts)).astype(np.int32)
-            probabilities = probabilities[:, columns]
-        return Predictions(list(classes.values()), verdicts, probabilities)
 
     def _add_label(self, label: Label) -> None:
         count, column = len(self.state.labels), self.names.add(label)
@@ -110,11 +112,11 @@ class Learner:
             self._report(self.trial)
             self.trial = self.trial if samples else None
         used = in_use(self.state.labels)
-        for column in np.flatnonzero(in_use(self.trial.before.labels)) if self.trial else ():
-            used[column] = True
-        if sum(used) < len(self.names):
-            self.names = Names(name if kept else None for name, kept in zip(self.names.spellings, used, strict=True))
-        self.classes = {}
+        if self.trial:
+            used[: len(self.trial.before.labels)] |= in_use(self.trial.before.labels)
+        if used.sum() < len(self.names):
+            self.names = Names(map(self.named(used).get, range(len(used))))
+        self._classes = None
 
     def _report(self, trial: Trial) -> None:
         labels = [name for column in trial.changed if (name := self.names.spellings[column]) is not None]
@@ -126,9 +128,11 @@ class Learner:
             trial.reported = True
 
     def saved(self) -> file.Saved:
-        trial = self.trial and file.SavedTrial(
-            file.as_bytes(pack(self.trial.before)), self.trial.onset, self.trial.meaning.tolist(), self.trial.reported
-        )
+        trial = None
+        if self.trial:
+            trial = file.SavedTrial(
+                file.as_bytes(pack(self.trial.before)), self.trial.meaning.tolist(), self.trial.reported
+            )
         arrays = file.as_bytes(self.logbook), file.as_bytes(pack(self.state))
         return file.Saved(self.settings, self.variant, self.names.spellings, self.drifts, *arrays, trial)
 
@@ -141,13 +145,11 @@ class Learner:
         learner.state = state = unpack(file.checked_state(saved.state, count), rules)
         file.require(len(state.labels) == count, "labels and names disagree")
         file.require(len(learner.names) == count - saved.names.count(None), "a label has two columns")
-        file.require(
-            all(saved.names[at] is not None for at in np.flatnonzero(in_use(state.labels))), "a nameless label"
-        )
+        file.require(len(learner.named(used := in_use(state.labels))) == used.sum(), "a label has no name")
         if trial := saved.trial:
             before = unpack(file.checked_state(trial.before, count), rules)
             file.require(before.head["dimensions"] in (0, state.head["dimensions"]), "a bad trial")
             file.require(len(trial.meaning) <= count and all(NONE <= at < count for at in trial.meaning), "a bad trial")
-            file.require(trial.onset == before.head["serial"] and (saved.drifts or not trial.reported), "a bad trial")
-            learner.trial = Trial(before, trial.onset, np.array(trial.meaning, np.int32), trial.reported)
+            file.require(saved.drifts or not trial.reported, "a bad trial")
+            learner.trial = Trial(before, np.array(trial.meaning, np.int32), trial.reported)
         return learner

@@ -1,16 +1,16 @@
-"""The bounded memory of examples, with its inverted index and its index of ids.
+"""The bounded memory of examples, with its index of ids.
 
-Examples are appended, oldest first, and one that leaves is only marked until `packed` drops it. Each posting links
-to the one before it of the same feature. Which slot holds an example shows in no result.
+Examples are appended, oldest first, and one that leaves is only marked until `packed` drops it.
+Which slot holds an example shows in no result.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamclf.compiled import (
     Bytes,
-    Floats,
     Ints,
     Record,
     Records,
@@ -20,7 +20,7 @@ from streamclf.compiled import (
     recast,
     record,
     resized,
-    spans,
+    signed,
     view,
 )
 from streamclf.models.labels import NONE
@@ -48,8 +48,7 @@ STORED_EXAMPLE = np.dtype(
 )
 _LINKS = [("first_posting", "i8"), ("first_byte", "i8"), ("next_of_label", "i4"), ("next_in_bucket", "i4")]
 EXAMPLE = np.dtype([*STORED_EXAMPLE.descr, *_LINKS, ("present", "?")])
-STORED_POSTING = np.dtype([("feature", "<u4"), ("weight", "<f4")])
-POSTING = np.dtype([*STORED_POSTING.descr, ("slot", "u4"), ("older", "i4")])
+POSTING = np.dtype([("feature", "<u4"), ("weight", "<f4"), ("pushed", "u1")])  # A bit for each rival that had a cell.
 _HEAD = np.dtype(
     [(name, "i8") for name in ("slots", "postings", "bytes", "size", "cost", "longest", "vector_bytes")]
     + [("salt", "u8")]
@@ -66,24 +65,18 @@ class Memory(NamedTuple):
     data: Bytes  # Each example's id, then its text.
     buckets: Ints  # By the hash of an id, the newest slot.
     roster: Ints  # The slots that are present, to draw from.
-    similarity: Floats  # By slot. Zero between searches.
-    touched: Ints
 
 
 def new_memory(examples: Records, postings: Records, data: Bytes, slots: int, room: tuple[int, int]) -> Memory:
-    """Holds packed examples, with `room` for more postings and bytes. `index` makes it ready."""
+    """Holds packed examples, with `room` for more postings and bytes. `link_all` makes it ready."""
     head = record(_HEAD)
     head["slots"] = len(examples)
-    wide = np.zeros(len(postings) + room[0], POSTING)
-    wide.view("u8")[: 2 * len(postings) : 2] = postings.view("u8")
     return Memory(
         head,
         resized(recast(examples, EXAMPLE), slots),
-        wide,
+        resized(postings, len(postings) + room[0]),
         resized(data, len(data) + room[1]),
         np.full(slots, NONE, np.int32),
-        np.zeros(slots, np.int32),
-        np.zeros(slots),
         np.zeros(slots, np.int32),
     )
 
@@ -95,13 +88,19 @@ def present_slots(memory: Memory) -> Ints:
 def packed(memory: Memory, slots: Ints) -> tuple[Records, Records, Bytes]:
     """The examples in `slots`, with their postings and bytes end to end."""
     examples = memory.examples.take(slots)
-    postings = memory.postings.view("u8").take(2 * spans(examples["first_posting"], examples["postings"]))
-    # Neighbouring examples are copied as one stretch: an index for each byte would take eight times their size.
-    starts = examples["first_byte"]
-    ends = starts + examples["id_bytes"] + examples["text_bytes"]
-    stretches = zip(np.setdiff1d(starts, ends).tolist(), np.setdiff1d(ends, starts).tolist(), strict=True)
-    data = np.concatenate([memory.data[:0], *(memory.data[start:end] for start, end in stretches)])
-    return recast(examples, STORED_EXAMPLE), postings.view(STORED_POSTING), data
+    text_bytes = examples["id_bytes"] + examples["text_bytes"]
+    postings = _gathered(
+        memory.postings.view(f"V{POSTING.itemsize}"), examples["first_posting"], examples["postings"]
+    ).view(POSTING)
+    return recast(examples, STORED_EXAMPLE), postings, _gathered(memory.data, examples["first_byte"], text_bytes)
+
+
+def _gathered(array: NDArray[Any], starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[Any]:
+    """Stretches of an array, end to end. Those that touch are copied as one."""
+    ends = starts + lengths
+    gaps = np.flatnonzero(starts[1:] != ends[:-1])
+    bounds = zip([*starts[:1], *starts[gaps + 1]], [*ends[gaps], *ends[-1:]], strict=True)
+    return np.concatenate([array[:0], *(array[start:end] for start, end in bounds)])
 
 
 @view
@@ -111,7 +110,7 @@ def postings_of(memory: Memory, example: Record) -> Records:
 
 @inlined
 def _cost(head: Record, example: Record) -> int:
-    cost = _EXAMPLE_BYTES + _POSTING_BYTES * np.int64(example.postings) + example.id_bytes + example.text_bytes
+    cost = _EXAMPLE_BYTES + _POSTING_BYTES * signed(example.postings) + example.id_bytes + example.text_bytes
     return int(cost + head.vector_bytes)
 
 
@@ -131,7 +130,7 @@ def holds(data: Bytes, start: int, length: int, value: Bytes) -> bool:
     return same
 
 
-@entry
+@kernel
 def find(memory: Memory, name: Bytes) -> int:
     """The slot of the example with this id, or NONE."""
     slot = int(memory.buckets[_bucket(memory, name)]) if len(name) else NONE
@@ -144,16 +143,10 @@ def find(memory: Memory, name: Bytes) -> int:
 
 
 @kernel
-def _link(memory: Memory, features: Records, labels: Records, slot: int) -> None:
-    """Enters an example, whose postings and bytes lie at the end, in every index."""
+def _link(memory: Memory, labels: Records, slot: int) -> None:
+    """Enters an example, whose postings and bytes lie at the end, in the queues and tables."""
     head, example = memory.head, memory.examples[slot]
     example.first_posting, example.first_byte, example.present = head.postings, head.bytes, True
-    for at in range(head.postings, head.postings + example.postings):
-        posting = memory.postings[at]
-        feature = features[posting.feature]
-        posting.slot, posting.older = slot, feature.newest
-        feature.newest = at
-        feature.remembered += 1
     if example.id_bytes:
         bucket = _bucket(memory, memory.data[head.bytes : head.bytes + example.id_bytes])
         example.next_in_bucket, memory.buckets[bucket] = memory.buckets[bucket], slot
@@ -173,13 +166,13 @@ def _link(memory: Memory, features: Records, labels: Records, slot: int) -> None
 
 
 @entry
-def index(memory: Memory, features: Records, labels: Records) -> None:
+def link_all(memory: Memory, labels: Records) -> None:
     for slot in range(memory.head.slots):
-        _link(memory, features, labels, slot)
+        _link(memory, labels, slot)
 
 
 @kernel
-def remember(memory: Memory, features: Records, labels: Records, name: Bytes, text: Bytes, terms: Records) -> int:
+def remember(memory: Memory, labels: Records, name: Bytes, text: Bytes, terms: Records) -> int:
     """Completes the example in the next slot, whose label is already set."""
     head = memory.head
     slot = head.slots
@@ -194,16 +187,14 @@ def remember(memory: Memory, features: Records, labels: Records, name: Bytes, te
     for at in range(len(terms)):
         postings[at].feature = terms[at].feature
     head.slots += 1
-    _link(memory, features, labels, slot)
+    _link(memory, labels, slot)
     return int(slot)
 
 
 @kernel
-def release(memory: Memory, features: Records, labels: Records, slot: int) -> None:
+def release(memory: Memory, labels: Records, slot: int) -> None:
     head, example = memory.head, memory.examples[slot]
     example.present = False
-    for posting in postings_of(memory, example):
-        features[posting.feature].remembered -= 1
     head.size -= 1
     head.cost -= _cost(head, example)
     moved = memory.roster[head.size]

@@ -41,7 +41,7 @@ class NaiveBayes(Model):
 class KNN(Model):
     """The nearest remembered examples alone. `weighting="tf"` with `vote="majority"` is the textbook model.
 
-    Vectors are compared by `metric`: by default the cosine in a majority vote, else the distance in standard deviations.
+    Vectors are compared by `metric`. The default is the distance in standard deviations or, for a majority, the cosine.
     """
 
     method = "knn"

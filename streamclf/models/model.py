@@ -1,7 +1,6 @@
 """What every model offers. It checks input, takes the lock, and hands the work to its learner."""
 
 import os
-import secrets
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,14 +8,14 @@ from typing import TYPE_CHECKING, BinaryIO, ClassVar, Literal, Self
 
 import numpy as np
 
-from streamclf.compiled import Ints, Singles
+from streamclf.compiled import Flags, Singles
 from streamclf.errors import InputError, ModelFileError
-from streamclf.models import batch, file, upkeep
+from streamclf.models import batch, file
 from streamclf.models.batch import Id, Item, Vector
-from streamclf.models.explanation import explain as explanation_of
+from streamclf.models.explanation import explanation_of
 from streamclf.models.labels import NONE, in_use
 from streamclf.models.learner import Learner
-from streamclf.models.learning import IS_SAMPLE, LABEL, REPLACED, Lessons
+from streamclf.models.learning import Lessons
 from streamclf.models.memory import present_slots
 from streamclf.models.predictions import Predictions
 from streamclf.models.record import Recent, learning_curve
@@ -32,8 +31,16 @@ Ids = Sequence[Id] | None
 Vectors = Sequence[Vector | None] | None
 Vias = Via | Sequence[Via]
 
-_CHUNK = 2048  # Rows. A new label costs a pass over the rest of its chunk.
 _SURE = 0.98  # Words that give this much confidence spare a prediction the encoder.
+
+
+def _open_encoder(settings: Settings) -> "Encoder":
+    from streamclf.models import encoder  # It needs the extra.
+
+    opened = encoder.Encoder(settings.encoder)
+    if settings.encoder_digest not in ("", opened.digest):
+        raise InputError(f"The encoder {settings.encoder} is not the one that this model learnt with.", "bad_encoder")
+    return opened
 
 
 class Model:
@@ -46,13 +53,8 @@ class Model:
 
     def _adopt(self, learner: Learner) -> None:
         self._learner, self._lock = learner, threading.Lock()
-        self._encoder: Encoder | None = None
-        if name := learner.settings.encoder:
-            from streamclf.models.encoder import Encoder
-
-            self._encoder = Encoder(name)
-            if learner.settings.encoder_digest not in ("", self._encoder.digest):
-                raise InputError(f"The encoder {name} is not the one that this model learnt with.", "bad_encoder")
+        self._encoder = _open_encoder(learner.settings) if learner.settings.encoder else None
+        if self._encoder:
             learner.settings = learner.settings.changed(encoder_digest=self._encoder.digest)
 
     @property
@@ -101,7 +103,7 @@ class Model:
     ) -> list[Outcome]:
         """Learns the examples that can be learnt, and says what became of each."""
         try:
-            rows = self._learn(texts, labels, ids, vectors, via, None)
+            outcomes = self._learn(texts, labels, ids, vectors, via, None)
         except InputError as error:
             if error.code == "invalid":  # The call is at fault, and no one item.
                 raise
@@ -118,7 +120,7 @@ class Model:
                     via=via if isinstance(via, str) else via[half],
                 )
             ]
-        return ["replaced" if replaced else "learned" for replaced in rows[:, REPLACED].tolist()]
+        return ["replaced" if replaced else "learned" for replaced in outcomes]
 
     def rehearse(
         self,
@@ -147,39 +149,31 @@ class Model:
         learner = self._learner
         with self._lock:
             encoded, matrix = self._encode(texts, vectors)
-            learner.state, verdicts, scores = upkeep.predict(learner.state, batch.items_of(encoded, matrix), len(texts))
-            if self._encoder and learner.state.head["dimensions"]:
-                matrix = self._embed(encoded, matrix, (verdicts < 0) | (scores.max(axis=1) < _SURE) | explain)
-                learner.state, verdicts, scores = upkeep.predict(
-                    learner.state, batch.items_of(encoded, matrix), len(texts)
+            answers = learner.predict(batch.items_of(encoded, matrix), len(encoded))
+            if self._encoder and len(learner.state.space.centre):
+                matrix = self._embed(
+                    encoded, matrix, (answers.probabilities.max(axis=1) < _SURE) | (answers.verdicts < 0)
                 )
-            predictions = learner.predictions(verdicts, scores)
+                answers = learner.predict(batch.items_of(encoded, matrix), len(encoded))
+            predictions = Predictions.of(learner.classes, answers)
             if explain:
                 predictions.explanations = [
-                    explanation_of(
-                        learner.state, learner.names.spellings, text, batch.vector_in(matrix, row), scores[row]
-                    )
+                    explanation_of(learner, text, batch.vector_in(matrix, row), answers.probabilities[row])
                     for row, text in enumerate(encoded)
                 ]
         return predictions
 
-    def check_vector(self, vector: Vector) -> None:
-        """Raises InputError if this model would refuse the vector."""
-        self._encode([None], [vector])
-
     def report(self) -> Report:
         learner = self._learner
         with self._lock:
-            state, spellings = learner.state, learner.names.spellings
-            names = {
-                at: name for at, used in enumerate(in_use(state.labels)) if used and (name := spellings[at]) is not None
-            }
+            state, names = learner.state, learner.named(in_use(learner.state.labels))
             recent = Recent(learner.logbook, names)
             return Report(
                 learned=self.learned,
                 labels={name: int(state.labels["given"][at]) for at, name in names.items()},
                 features=int(state.counts.head["known"]),
                 remembered=int(state.memory.head["size"]),
+                dimensions=self._dimensions,
                 samples=recent.samples,
                 accuracy=recent.accuracy,
                 per_label=recent.per_label(),
@@ -191,7 +185,7 @@ class Model:
     def examples(self) -> Iterator[Example]:
         """The remembered examples, oldest first, with the labels that they were given."""
         with self._lock:
-            state, names = self._learner.state, list(self._learner.names.spellings)
+            state, names = self._learner.state, self._learner.named()
             slots = present_slots(state.memory)
             (ids, texts, matrix), columns = batch.recall(state, slots), state.memory.examples["label"][slots].tolist()
         for row, text in enumerate(texts):
@@ -208,16 +202,8 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Replaces the file in one step, so that a crash leaves the old one whole."""
-        path = Path(path)
-        partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-        try:
-            with partial.open("xb") as destination:
-                self.write(destination)
-                destination.flush()
-                os.fsync(destination.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with file.replacing(Path(path)) as destination:
+            self.write(destination)
 
     @classmethod
     def load(cls, source: str | os.PathLike[str] | BinaryIO) -> Self:
@@ -233,14 +219,17 @@ class Model:
         model._adopt(learner)
         return model
 
+    @property
+    def _dimensions(self) -> int:
+        return self._encoder.dimensions if self._encoder else len(self._learner.state.space.centre)
+
     def _encode(self, texts: Sequence[Item], vectors: Vectors) -> tuple[list[bytes], Singles]:
-        dimensions = self._encoder.dimensions if self._encoder else self._learner.state.space.points.shape[1]
-        encoded, matrix = batch.encode_items(texts, vectors, dimensions)
+        encoded, matrix = batch.encode_items(texts, vectors, self._dimensions)
         if len(matrix) and self._learner.state.rules["textbook"]:
             raise InputError("Multinomial Naive Bayes counts words, and takes no vectors.", "bad_vector")
         return encoded, matrix
 
-    def _embed(self, texts: list[bytes], matrix: Singles, wanted: np.ndarray) -> Singles:
+    def _embed(self, texts: list[bytes], matrix: Singles, wanted: Flags) -> Singles:
         """The matrix, with the encoder's vector for each wanted text that has none."""
         assert self._encoder
         matrix = matrix if len(matrix) else np.full((len(texts), self._encoder.dimensions), np.nan, np.float32)
@@ -257,30 +246,23 @@ class Model:
         vectors: Vectors,
         via: Vias,
         rehearsal: list[Predictions] | None,
-    ) -> Ints:
+    ) -> bytearray:
+        """Returns whether each row replaced an example."""
         learner = self._learner
         with self._lock:
             encoded, matrix = self._encode(texts, vectors)
+            rows = len(encoded)
             batch.check_not_empty(encoded, matrix)
-            batch.check_length("labels", labels, len(encoded))
-            names = None if ids is None else list(map(batch.encode_id, ids))
-            if ids is not None:
-                batch.check_length("ids", ids, len(encoded))
-            rows, labels = np.empty((len(encoded), 4), np.int32), list(labels)
-            rows[:, LABEL] = columns = learner.names.columns(labels)
-            rows[:, IS_SAMPLE] = batch.sample_flags(via, len(rows))
-            if NONE in columns:
-                self._check_room_for({label for label, column in zip(labels, columns, strict=True) if column == NONE})
+            batch.check_length("labels", labels, rows)
+            names, samples = batch.encode_ids(ids, rows), batch.sample_flags(via, rows)
+            distinct, codes = batch.encode_labels(labels)
+            if NONE in (columns := learner.names.columns(distinct)):
+                self._check_room_for({label for label in distinct if learner.names[label] == NONE})
             if self._encoder:
-                matrix = self._embed(encoded, matrix, np.ones(len(rows), np.bool_))
-            for start in range(0, len(rows), _CHUNK):
-                chunk = slice(start, start + _CHUNK)
-                if start:
-                    rows[chunk, LABEL] = learner.names.columns(labels[chunk])
-                named = batch.NO_STRINGS if names is None else batch.strings(names[chunk])
-                lessons = Lessons(batch.items_of(encoded[chunk], matrix[chunk]), named, rows[chunk])
-                learner.learn(lessons, labels[chunk], rehearsal)
-        return rows
+                matrix = self._embed(encoded, matrix, np.ones(rows, np.bool_))
+            lessons = Lessons(batch.items_of(encoded, matrix), names, codes, columns, samples, bytearray(rows))
+            learner.learn(lessons, distinct, rehearsal)
+        return lessons.replaced
 
     def _check_room_for(self, labels: set[Label]) -> None:
         if len(self._learner.names) + len(set(map(fold_label, labels))) > self.settings.max_labels:

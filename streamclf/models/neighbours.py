@@ -1,10 +1,9 @@
-"""The nearest remembered examples of a text, through the inverted index, and how neighbours vote."""
+"""Keeping the nearest few examples of a search, and how they vote."""
 
 import numpy as np
 
 from streamclf.compiled import Floats, Records, inlined, kernel
 from streamclf.models.labels import NONE
-from streamclf.models.memory import Memory
 
 # Closeness is the cosine for texts. For vectors it is the cosine or the negated squared distance.
 NEIGHBOUR = np.dtype([("closeness", "f8"), ("slot", "i4"), ("label", "i4")])
@@ -24,43 +23,6 @@ def offer(nearest: Records, found: int, closeness: float, slot: int, label: int)
     if at < len(nearest):
         nearest[at].closeness, nearest[at].slot, nearest[at].label = closeness, slot, label
     return min(found + 1, len(nearest))
-
-
-@kernel
-def _accumulate(memory: Memory, features: Records, terms: Records, budget: int) -> int:
-    """Adds up dot products, rarest features first, until `budget` postings are spent. Returns the slots touched."""
-    postings, examples, similarity = memory.postings, memory.examples, memory.similarity
-    touched, low, high = 0, 0, 2
-    while budget > 0 and low < memory.head.size:
-        for term in terms:
-            if term.feature == NONE or not low < features[term.feature].remembered <= high:
-                continue
-            at, left = features[term.feature].newest, min(features[term.feature].remembered, budget)
-            budget -= left
-            while left:
-                posting = postings[np.uint64(at)]
-                at = posting.older
-                if examples[posting.slot].present:
-                    left -= 1
-                    product = np.float64(term.weight) * posting.weight
-                    if product > 0:
-                        memory.touched[touched] = posting.slot
-                        touched += similarity[posting.slot] == 0
-                        similarity[posting.slot] += product
-        low, high = high, 4 * high
-    return touched
-
-
-@kernel
-def nearest_texts(memory: Memory, features: Records, terms: Records, norm: float, budget: int, nearest: Records) -> int:
-    """Fills `nearest`, and returns how many were found."""
-    found = 0
-    for slot in memory.touched[: _accumulate(memory, features, terms, budget)]:
-        example = memory.examples[slot]
-        if example.teaches != NONE:
-            found = offer(nearest, found, memory.similarity[slot] / example.norm / norm, slot, example.teaches)
-        memory.similarity[slot] = 0.0
-    return found
 
 
 @kernel

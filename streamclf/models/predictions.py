@@ -1,18 +1,31 @@
 """The answers to a batch. They stay arrays until a column or an item is asked for."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from operator import itemgetter
-from typing import overload
+from typing import Self, overload
 
 import numpy as np
 
-from streamclf.compiled import Floats, Ints
-from streamclf.models.scoring import UNKNOWN, UNSURE, UNTRAINED
+from streamclf.compiled import Floats, Ints, entry
+from streamclf.models.scoring import UNKNOWN, UNSURE, UNTRAINED, Answers
 from streamclf.results import Abstention, Explanation, Label, Prediction
 
 _ABSTENTIONS: dict[int, Abstention] = {UNTRAINED: "untrained", UNKNOWN: "unknown", UNSURE: "unsure"}
-_PROBABILITY = itemgetter(1)
+
+
+@entry
+def _rank(answers: Answers, start: int, columns: Ints, values: Floats) -> None:
+    """The leading columns of each row from `start` on. Among equals the verdict leads, then the earlier column."""
+    for row in range(len(columns)):
+        verdict, probabilities, count = answers.verdicts[start + row], answers.probabilities[start + row], 0
+        for column, value in enumerate(probabilities):
+            at = count
+            while at and (value > values[row, at - 1] or column == verdict):
+                if at < columns.shape[1]:
+                    columns[row, at], values[row, at] = columns[row, at - 1], values[row, at - 1]
+                at -= 1
+            if at < columns.shape[1]:
+                columns[row, at], values[row, at] = column, value
+            count = min(count + 1, columns.shape[1])
 
 
 class Predictions(Sequence[Prediction]):
@@ -22,22 +35,33 @@ class Predictions(Sequence[Prediction]):
     """
 
     explanations: list[Explanation] | None = None
+    _leaders: list[list[float]] | None = None
 
-    def __init__(self, classes: list[Label], verdicts: Ints, probabilities: Floats) -> None:
-        self.classes, self.probabilities, self._verdicts = classes, probabilities, verdicts
+    def __init__(self, classes: list[Label], answers: Answers) -> None:
+        self.classes, self.probabilities, self._answers = classes, answers.probabilities, answers
+        self._verdicts: list[int] = answers.verdicts.tolist()
 
     @classmethod
-    def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
+    def of(cls, classes: dict[int, Label], answers: Answers) -> Self:
+        """Keeps only the columns of `classes`."""
+        if len(classes) < answers.probabilities.shape[1]:
+            columns = np.array(list(classes), np.intp)
+            verdicts = np.where(answers.verdicts < 0, answers.verdicts, np.searchsorted(columns, answers.verdicts))
+            answers = Answers(verdicts.astype(np.int32), answers.probabilities.take(columns, axis=1))
+        return cls(list(classes.values()), answers)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
         """One after the other, over all the labels that any of them has."""
-        columns = {name: column for column, name in enumerate({n: 0 for part in parts for n in part.classes})}
-        rows = sum(map(len, parts))
-        whole, start = cls(list(columns), np.zeros(rows, np.int32), np.zeros((rows, len(columns)))), 0
+        classes = list({name: None for part in parts for name in part.classes})
+        columns, rows, start = {name: column for column, name in enumerate(classes)}, sum(map(len, parts)), 0
+        whole = Answers(np.zeros(rows, np.int32), np.zeros((rows, len(classes))))
         for part in parts:
-            places = [columns[name] for name in part.classes]
-            whole.probabilities[start : start + len(part), places] = part.probabilities
-            whole._verdicts[start : start + len(part)] = np.array([*places, UNSURE, UNKNOWN, UNTRAINED])[part._verdicts]
+            places, stretch = [columns[name] for name in part.classes], slice(start, start + len(part))
+            whole.probabilities[stretch, places] = part.probabilities
+            whole.verdicts[stretch] = np.array([*places, UNSURE, UNKNOWN, UNTRAINED])[part._answers.verdicts]
             start += len(part)
-        return whole
+        return cls(classes, whole)
 
     def __len__(self) -> int:
         return len(self._verdicts)
@@ -49,45 +73,49 @@ class Predictions(Sequence[Prediction]):
     def __getitem__(self, row: int | slice) -> Prediction | list[Prediction]:
         if isinstance(row, slice):
             return [self[each] for each in range(len(self))[row]]
-        verdict, values = self._verdicts.item(row), self.probabilities[row].tolist()
-        scores = dict(sorted(zip(self.classes, values, strict=True), key=_PROBABILITY, reverse=True))
+        verdict, classes = self._verdicts[row], self.classes
         explanation = None if self.explanations is None else self.explanations[row]
-        if verdict >= 0:
-            return Prediction(self.classes[verdict], values[verdict], scores, None, explanation)
-        confidence = max(values) if verdict == UNSURE else 0.0
-        return Prediction(None, confidence, {} if verdict == UNTRAINED else scores, _ABSTENTIONS[verdict], explanation)
+        if verdict == UNTRAINED:
+            return Prediction(None, 0.0, {}, "untrained", explanation)
+        (columns,), (values,) = self._ranked(int(row) % len(self._verdicts), 1, len(classes))
+        scores = dict(zip(map(classes.__getitem__, columns), values, strict=True))
+        label, confidence = classes[verdict] if verdict >= 0 else None, 0.0 if verdict == UNKNOWN else values[0]
+        return Prediction(label, confidence, scores, _ABSTENTIONS.get(verdict), explanation)
 
-    @cached_property
+    @property
     def labels(self) -> list[Label | None]:
         names = [*self.classes, None, None, None]  # Abstentions count back from the end.
-        return [names[verdict] for verdict in self._verdicts.tolist()]
+        return list(map(names.__getitem__, self._verdicts))
 
-    @cached_property
+    @property
     def abstentions(self) -> list[Abstention | None]:
-        return list(map(_ABSTENTIONS.get, self._verdicts.tolist()))
+        return list(map(_ABSTENTIONS.get, self._verdicts))
 
-    @cached_property
+    @property
     def confidences(self) -> list[float]:
-        return list(np.where(self._verdicts == UNKNOWN, 0, self.probabilities.max(axis=1, initial=0)).tolist())
+        return [best for best, _ in self._best_two()]
 
-    @cached_property
+    @property
     def margins(self) -> list[float]:
         """How far the best label leads the second. Zero where nothing is known."""
-        if len(self.classes) < 2:
-            return [0.0] * len(self)
-        leaders = np.partition(self.probabilities, -2, axis=1)
-        return list(np.where(self._verdicts == UNKNOWN, 0, leaders[:, -1] - leaders[:, -2]).tolist())
+        return [best - second for best, second in self._best_two()]
 
     def top(self, count: int) -> list[dict[Label, float]]:
         """The likeliest `count` labels of each item, best first."""
-        left, rows = self.probabilities.copy(), np.arange(len(self))
-        order = np.empty((len(self), min(count, len(self.classes))), np.intp)
-        for place in range(order.shape[1]):
-            order[:, place] = left.argmax(axis=1)
-            left[rows, order[:, place]] = -1
-        names = np.array(self.classes, object)[order].tolist()
-        values = np.take_along_axis(self.probabilities, order, axis=1).tolist()
-        tops = list(map(dict, map(zip, names, values)))
-        for row in np.flatnonzero(self._verdicts == UNTRAINED):
-            tops[row] = {}
-        return tops
+        name = self.classes.__getitem__
+        ranked = zip(self._verdicts, *self._ranked(0, len(self), min(count, len(self.classes))), strict=True)
+        return [
+            {} if verdict == UNTRAINED else dict(zip(map(name, columns), values, strict=True))
+            for verdict, columns, values in ranked
+        ]
+
+    def _ranked(self, start: int, rows: int, count: int) -> tuple[list[list[int]], list[list[float]]]:
+        columns, values = np.zeros((rows, count), np.int32), np.zeros((rows, count))
+        _rank(self._answers, start, columns, values)
+        return columns.tolist(), values.tolist()
+
+    def _best_two(self) -> list[list[float]]:
+        if self._leaders is None:
+            pairs = zip(self._verdicts, self._ranked(0, len(self), 2)[1], strict=True)
+            self._leaders = [[0.0, 0.0] if verdict == UNKNOWN else leaders for verdict, leaders in pairs]
+        return self._leaders

@@ -1,11 +1,12 @@
 """The model's own predict-then-learn record: its recent samples, and a learning curve that spans its life."""
 
 from collections import Counter
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamclf.compiled import Record, Records, kernel, record
+from streamclf.compiled import Record, Records, kernel, pin, record
 from streamclf.models.labels import NONE
 from streamclf.results import Confusion, Label, LabelScore
 
@@ -19,12 +20,18 @@ POINT = np.dtype([("learned", "<i8"), ("hits", "<i8")])
 LOGBOOK_HEAD = np.dtype([(name, "<i8") for name in ("learned", "samples", "stride", "due")])
 
 
-class Logbook(NamedTuple):
+class Pages(NamedTuple):
     """`head.learned` counts training messages. Learning pauses when it reaches `head.due`."""
 
     head: Record
     recent: Records  # A ring.
     curve: Records  # A point for each `head.stride` samples.
+
+
+class Logbook(Pages):
+    @cached_property
+    def pinned(self) -> Self:
+        return pin(self)
 
 
 def new_logbook() -> Logbook:

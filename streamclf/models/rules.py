@@ -1,6 +1,5 @@
 """The three methods and their textbook variants are one machine. Rules say which parts of it run."""
 
-import os
 from typing import Annotated, Literal
 
 import numpy as np
@@ -21,13 +20,10 @@ _RULES = np.dtype(
     [
         *((name, "?") for name in _SWITCHES),
         *((name, "i8") for name in _NUMBERS),
-        ("alpha", "f8"),
-        ("least", "f8"),
-        ("t", "f8", (16,)),
+        *((name, "f8") for name in ("alpha", "min_confidence")),
     ],
     align=True,
 )
-T = dict(df=2, floor=0.05, m=3, cs=1, lr=3, thr=0.02, stiff=2, stiff2=2, prac=2, own=1, corr=1, post=32, kp=600)
 
 
 class Variant(Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,7 +31,7 @@ class Variant(Struct, frozen=True, forbid_unknown_fields=True):
 
     variant: Literal["smoothed", "multinomial"] = "smoothed"
     alpha: Annotated[float, Meta(ge=1e-12, le=1e12)] = 1.0
-    k: Annotated[int, Meta(ge=1, le=1000)] = 16
+    k: Annotated[int, Meta(ge=1, le=1000)] = 20
     weighting: Literal["idf", "tf"] = "idf"
     vote: Literal["similarity", "majority"] = "similarity"
     metric: Metric = "standardised"
@@ -52,11 +48,8 @@ def new_rules(settings: Settings, variant: Variant) -> Record:
     rules["stacked"] = not textbook and not (method == "knn" and variant.vote == "majority")
     rules["forgetful"] = method == "knn"  # What leaves the memory leaves the model.
     rules["k"], rules["metric"] = variant.k, _METRICS[variant.metric]
-    # How far a search for neighbours goes. In the blend, words leave little for a long one to add.
-    rules["postings"] = EXACT if exact else T["kp"] if method == "knn" else T["post"]
-    rules["coordinates"] = EXACT if exact else 1 << 18
-    rules["least"] = settings.min_confidence
-    for name in ("capacity", "memory_bytes", "max_features"):
+    # How much a search for neighbours may read.
+    rules["postings"], rules["coordinates"] = (EXACT, EXACT) if exact else (2000, 1 << 18)
+    for name in ("capacity", "memory_bytes", "max_features", "min_confidence"):
         rules[name] = getattr(settings, name)
-    rules["t"][: len(T)] = list(T.values())
     return rules

@@ -1,14 +1,15 @@
 """From an item to probabilities. Predicting and learning both score through here."""
 
+from array import array
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamclf.compiled import Bytes, Floats, Ints, Records, Singles, entry, inlined, kernel, view
 from streamclf.models import vectors, words
+from streamclf.models.index import nearest_texts
 from streamclf.models.labels import NONE
-from streamclf.models.neighbours import nearest_texts, vote_by_distance, vote_by_majority, vote_by_similarity
+from streamclf.models.neighbours import vote_by_distance, vote_by_majority, vote_by_similarity
 from streamclf.models.stacker import clear, softmax, stack
 from streamclf.models.state import BOTH, TEXT_ONLY, VECTOR_ONLY, State
 from streamclf.text.features import fits, read
@@ -21,12 +22,24 @@ class Strings(NamedTuple):
     """Byte strings end to end. Rows past the last are empty."""
 
     data: Bytes
-    offsets: NDArray[np.int64]
+    offsets: "array[int]"
 
 
 class Items(NamedTuple):
     texts: Strings
     vectors: Singles  # No rows if no item has one, else NaN in the rows of those that have none.
+
+
+class Answers(NamedTuple):
+    verdicts: Ints
+    probabilities: Floats
+
+
+def new_answers(rows: int, labels: int) -> Answers:
+    return Answers(np.empty(rows, np.int32), np.empty((rows, labels)))
+
+
+NO_ANSWERS = new_answers(0, 0)
 
 
 class Scored(NamedTuple):
@@ -50,9 +63,16 @@ def vector_at(items: Items, row: int, nothing: Singles) -> Singles:
     return items.vectors[row] if row < len(items.vectors) and not np.isnan(items.vectors[row, 0]) else nothing[:0]
 
 
-@view
-def terms_of(state: State, text: Bytes) -> Records:
+@inlined
+def read_terms(state: State, text: Bytes) -> int:
+    """Returns how many distinct terms the text has."""
     return read(state.reader, text, state.rules.counted, state.vocabulary.head.salt)[1]
+
+
+@inlined
+def find_terms(state: State, size: int) -> int:
+    """Sorts the terms just read into `reader.sorted`. Returns how many of them the vocabulary has."""
+    return look_up(state.vocabulary, state.reader.terms[:size], state.reader.sorted, state.counts.features)
 
 
 @inlined
@@ -66,10 +86,9 @@ def _score_words(state: State, terms: Records, norm: float, known: int) -> int:
         words.add_textbook_evidence(state.counts, terms, labels, rules.alpha, sheet.logits)
         return softmax(sheet.logits, labels, sheet.probabilities)
     if rules.bayes:
-        words.set_lifts(labels, desk.lifts, rules)
-        words.add_evidence(state.counts, terms, norm, known, desk.lifts, sheet.scores, rules)
-    if rules.knn:
-        found = nearest_texts(state.memory, state.counts.features, terms, norm, rules.postings, desk.nearest)
+        words.add_evidence(state.counts, terms, norm, known, labels, sheet.scores, desk.spare)
+    else:
+        found = nearest_texts(state.inverted, state.memory, terms, norm, rules.postings, desk.nearest)
         nearest = desk.nearest[:found]
         if not rules.stacked:
             return vote_by_majority(nearest, sheet.probabilities)
@@ -98,18 +117,33 @@ def _score_vector(state: State, vector: Singles, stacker: int) -> int:
 
 
 @kernel
-def score(state: State, terms: Records, vector: Singles) -> Scored:
-    labels, desk = state.labels, state.desk
-    examples = active = points = 0
-    for label in labels:
+def weigh_terms(state: State, terms: Records, found: int) -> tuple[float, int, int, int]:
+    """Returns what `weigh` does, then how many examples and labels there are."""
+    examples = active = 0
+    for label in state.labels:
         examples += label.count
         active += label.count > 0
+    norm, known = words.weigh(state.counts, terms, found, examples, max(active, 2), state.rules.counted)
+    return norm, known, examples, active
+
+
+@inlined
+def _has_vectors(labels: Records) -> bool:
+    points = 0
+    for label in labels:
         points += label.vectors
-    norm, known = words.weigh(state.counts, terms, examples, max(active, 2), state.rules)
+    return points > 0
+
+
+@kernel
+def score(state: State, terms: Records, found: int, vector: Singles) -> Scored:
+    """The first `found` terms are in the vocabulary."""
+    labels, desk = state.labels, state.desk
+    norm, known, examples, active = weigh_terms(state, terms, found)
     verdict, stacker = UNTRAINED if active < 2 else UNKNOWN, NONE
     if active >= 2 and known:
-        verdict, stacker = _score_words(state, terms, norm, known), TEXT_ONLY
-    if active >= 2 and len(vector) and points > 0 and not state.rules.textbook:
+        verdict, stacker = _score_words(state, terms[:found], norm, known), TEXT_ONLY
+    if active >= 2 and len(vector) and _has_vectors(labels):
         stacker = BOTH if known else VECTOR_ONLY
         return Scored(_score_vector(state, vector, stacker), stacker, known, norm, examples)
     for label in range(len(labels)):
@@ -119,20 +153,20 @@ def score(state: State, terms: Records, vector: Singles) -> Scored:
 
 
 @inlined
-def answer(state: State, verdict: int, probabilities: Floats) -> int:
-    """Copies out what `score` found, and returns the verdict that users get."""
+def answer(state: State, verdict: int, answers: Answers, row: int) -> None:
+    """Copies out what `score` found, with the verdict that users get."""
+    probabilities = answers.probabilities[row]
     for label in range(len(state.labels)):
         probabilities[label] = state.desk.vectors.probabilities[label]
-    return UNSURE if verdict >= 0 and probabilities[verdict] < state.rules.least else verdict
+    answers.verdicts[row] = UNSURE if verdict >= 0 and probabilities[verdict] < state.rules.min_confidence else verdict
 
 
 @entry
-def predict_rows(state: State, items: Items, row: int, verdicts: Ints, probabilities: Floats) -> int:
-    """Returns the row reached: the last, or one whose text needs a larger reader."""
-    while row < len(verdicts) and fits(state.reader, string_at(items.texts, row)):
-        terms = terms_of(state, string_at(items.texts, row))
-        look_up(state.vocabulary, terms)
-        scored = score(state, terms, vector_at(items, row, state.space.centre))
-        verdicts[row] = answer(state, scored.verdict, probabilities[row])
+def predict_rows(state: State, items: Items, row: int, answers: Answers) -> int:
+    """Returns the row reached: the end, or one whose text needs a larger reader."""
+    while row < len(answers.verdicts) and fits(state.reader, string_at(items.texts, row)):
+        size = read_terms(state, string_at(items.texts, row))
+        vector = vector_at(items, row, state.space.centre)
+        answer(state, score(state, state.reader.sorted[:size], find_terms(state, size), vector).verdict, answers, row)
         row += 1
     return row

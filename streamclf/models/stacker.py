@@ -11,10 +11,11 @@ import numpy as np
 from streamclf.compiled import Floats, Records, kernel
 from streamclf.models.algebra import dot, factorise, solve_lower, solve_upper
 
-WIDTH = 12  # The most scores.
+WIDTH = 10  # The most scores.
 _ROWS_A_STEP = 8
 _FADE = 0.9984  # A step. The weights follow the last few thousand rows.
 _LONGEST_STEP = 0.5
+_STIFFNESS = 0.5
 _NEGLIGIBLE = 0.005
 
 STACKER = np.dtype(
@@ -33,7 +34,7 @@ class Sheet(NamedTuple):
 
 
 def new_sheet(kinds: int, labels: int) -> Sheet:
-    return Sheet(np.zeros((kinds, labels)), *np.zeros((2, labels)), np.zeros(kinds), np.zeros((kinds, kinds)))
+    return Sheet(*map(np.zeros, [(kinds, labels), (labels,), (labels,), (kinds,), (kinds, kinds)]))
 
 
 @kernel
@@ -73,7 +74,7 @@ def stack(stackers: Records, which: int, sheet: Sheet, labels: Records) -> int:
 
 
 @kernel
-def fit(stackers: Records, which: int, sheet: Sheet, truth: int, stiffness: float) -> None:
+def fit(stackers: Records, which: int, sheet: Sheet, truth: int) -> None:
     """Learns from what `stack` just left on the sheet."""
     stacker, scores, mean = stackers[which], sheet.scores, sheet.mean
     for kind in range(len(scores)):
@@ -87,18 +88,18 @@ def fit(stackers: Records, which: int, sheet: Sheet, truth: int, stiffness: floa
                     stacker.curvature[kind, other] += spread * (scores[other, label] - mean[other])
     stacker.rows += 1
     if stacker.rows % _ROWS_A_STEP == 0:
-        _step(stackers, which, sheet.factor, mean, stiffness)
+        _step(stackers, which, sheet.factor, mean)
 
 
 @kernel
-def _step(stackers: Records, which: int, factor: Floats, step: Floats, stiffness: float) -> None:
+def _step(stackers: Records, which: int, factor: Floats, step: Floats) -> None:
     stacker = stackers[which]
     for kind in range(len(step)):
         step[kind], stacker.slope[kind] = stacker.slope[kind], 0.0
         for other in range(kind + 1):
             factor[kind, other] = stacker.curvature[kind, other]
             stacker.curvature[kind, other] *= _FADE
-        factor[kind, kind] += stiffness
+        factor[kind, kind] += _STIFFNESS
     factorise(factor, len(step))
     solve_lower(factor, step)
     solve_upper(factor, step)

@@ -4,24 +4,28 @@ The packed form holds only what cannot be derived, with no gaps and no hash tabl
 pruning and relabelling all pack, change plain arrays, and unpack.
 """
 
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import Bytes, Floats, Record, Records, Singles, recast, record, resized
+from streamclf.compiled import Bytes, Floats, Record, Records, Singles, pin, recast, record, resized
 from streamclf.models import vectors, words
 from streamclf.models.counts import CELL, Counts, new_counts, packed_cells
+from streamclf.models.index import Index, new_index
 from streamclf.models.labels import LABEL, NONE, STORED_LABEL
-from streamclf.models.memory import STORED_EXAMPLE, STORED_POSTING, Memory, index, new_memory, packed, present_slots
+from streamclf.models.memory import POSTING, STORED_EXAMPLE, Memory, link_all, new_memory, packed, present_slots
 from streamclf.models.neighbours import NEIGHBOUR
 from streamclf.models.stacker import STACKER, Sheet, new_sheet
 from streamclf.models.vectors import Space, derive, new_space
 from streamclf.models.watch import WATCH
-from streamclf.text.features import TERM, Reader, new_reader
+from streamclf.text.features import KINDS, TERM, Reader, new_reader
 from streamclf.text.vocabulary import Vocabulary, new_vocabulary
 
 TEXT_ONLY, VECTOR_ONLY, BOTH = range(3)  # Each has its own stacker.
+
+_FIRST_SLOTS = 256
 
 HEAD = np.dtype(
     [
@@ -55,10 +59,10 @@ class Packed(NamedTuple):
     sums: Floats
 
 
-PACKED_TYPES = [
+PACKED_TYPES: list[np.dtype[Any]] = [
     np.dtype(kind)
     for kind in (
-        *(HEAD, WATCH, STACKER, STORED_LABEL, "<u8", "<u2", CELL, STORED_EXAMPLE, STORED_POSTING),
+        *(HEAD, WATCH, STACKER, STORED_LABEL, "<u8", "<u2", CELL, STORED_EXAMPLE, POSTING),
         *("u1", "<f4", "<f4", "<f4", "<f8", "<f8"),
     )
 ]
@@ -69,13 +73,13 @@ class Desk(NamedTuple):
 
     words: Sheet
     vectors: Sheet
-    lifts: Floats
+    spare: Floats
     nearest: Records
     recalled: Records  # The terms of a remembered example.
     needs: Record  # The room that the row being learnt may take.
 
 
-class State(NamedTuple):
+class Parts(NamedTuple):
     rules: Record
     head: Record
     watch: Record
@@ -84,27 +88,37 @@ class State(NamedTuple):
     vocabulary: Vocabulary
     counts: Counts
     memory: Memory
+    inverted: Index
     space: Space
     reader: Reader
     desk: Desk
 
 
-def new_desk(labels: int, k: int, terms: int) -> Desk:
-    sheets = new_sheet(words.ROWS, labels), new_sheet(vectors.ROWS, labels)
-    return Desk(*sheets, np.zeros(labels), np.zeros(k, NEIGHBOUR), np.zeros(terms, TERM), record(_NEEDS))
+class State(Parts):
+    @cached_property
+    def pinned(self) -> Self:
+        """What kernels are given."""
+        return pin(self)
 
 
-W0 = [[0.7, 0.4, 0.4, 0.5, 0, 0, 0, 1, 0.7, 0.5, 1, 0], [0, 0.5, 0.3, 2, 1, 0.3], [0.7, 0.5, 0.3, 0.5, 0.5, 0]]
+def new_desk(labels: int, rules: Record, terms: int) -> Desk:
+    sheets = new_sheet(words.ROWS if rules["bayes"] else words.NEAREST + 1, labels), new_sheet(vectors.ROWS, labels)
+    return Desk(
+        *sheets, np.zeros(KINDS + labels), np.zeros(rules["k"], NEIGHBOUR), np.zeros(terms, TERM), record(_NEEDS)
+    )
 
 
 def new_state(rules: Record) -> State:
     blank = Packed(*(np.zeros(0, kind) for kind in PACKED_TYPES))
     blank = blank._replace(head=np.zeros(1, HEAD), watch=np.zeros(1, WATCH), stackers=np.zeros(3, STACKER))
     blank.watch["run_label"] = blank.watch["alarm"] = NONE
-    for stacker, weights in zip(blank.stackers, W0, strict=True):
-        stacker["weights"][: len(weights)] = weights
-    if not rules["bayes"]:
-        blank.stackers["weights"][0, words.VOTE] = 4
+    first = {
+        TEXT_ONLY: words.FIRST_WEIGHTS if rules["bayes"] else words.FIRST_VOTING_WEIGHTS,
+        VECTOR_ONLY: vectors.FIRST_WEIGHTS,
+        BOTH: vectors.FIRST_WEIGHTS_BESIDE_WORDS if rules["bayes"] else vectors.FIRST_VOTING_WEIGHTS_BESIDE_WORDS,
+    }
+    for stacker, weights in first.items():
+        blank.stackers["weights"][stacker, : len(weights)] = weights
     return unpack(blank, rules)
 
 
@@ -122,7 +136,10 @@ def pack(state: State) -> Packed:
         packed_cells(state.counts, features),
         *packed(state.memory, slots),
         space.points[slots].ravel(),
-        *(array.flatten() for array in (space.centre, space.scale, space.factor, space.sums)),
+        space.centre.copy(),
+        space.scale.copy(),
+        space.factor.flatten(),
+        space.sums.flatten(),
     )
 
 
@@ -140,10 +157,11 @@ def unpack(source: Packed, rules: Record) -> State:
         labels,
         new_vocabulary(source.keys, len(source.keys) // 2),
         new_counts(source.sizes, source.cells, labels),
-        new_memory(source.examples[:0], source.postings[:0], source.data[:0], 0, (0, 0)),
+        empty := new_memory(source.examples[:0], source.postings[:0], source.data[:0], 0, (0, 0)),
+        new_index(0, empty),
         new_space(np.zeros((0, dimensions), np.float32), source.centre, source.scale, factor, sums),
         new_reader(1000),
-        new_desk(len(labels), rules["k"], 0),
+        new_desk(len(labels), rules, 0),
     )
     points = source.points.reshape(len(source.examples), dimensions)
     return with_memory(state, source.examples, source.postings, source.data, points, (0, 0))
@@ -153,16 +171,19 @@ def with_memory(
     state: State, examples: Records, postings: Records, data: Bytes, points: Singles, needed: tuple[int, int]
 ) -> State:
     """The state with these packed examples as its memory, and room for more than `needed` postings and bytes."""
-    # Room to spare is what makes compacting rare. A memory that is still filling gets more of it.
-    spare = 0.5 if state.head["evicted"] else 3
-    slots = len(examples) + int(spare * len(examples)) + 256
-    room = int(spare * len(postings)) + 2 * needed[0] + 16384, int(spare * len(data)) + 2 * needed[1] + 32768
+    # Room to spare makes compacting rare. A memory that is still filling gets what it is likely to need.
+    count = len(examples)
+    filling = count >= _FIRST_SLOTS and not state.head["evicted"]
+    spare = np.clip(state.rules["capacity"] / count, 0.5, 64) if filling else 0.5
+    spare = min(spare, max(0.5, state.rules["memory_bytes"] / (points.nbytes + postings.nbytes + data.nbytes + 1)))
+    slots = count + int(spare * count) + _FIRST_SLOTS
+    room = int(spare * len(postings)) + 2 * needed[0] + 32768, int(spare * len(data)) + 2 * needed[1] + 65536
     memory = new_memory(examples, postings, data, slots, room)
     memory.head["salt"], memory.head["vector_bytes"] = state.vocabulary.head["salt"], 4 * points.shape[1]
-    state.counts.features["remembered"][: state.vocabulary.head["size"]] = 0
     state.labels["remembered"] = 0
-    index(memory, state.counts.features, state.labels)
+    link_all(pin(memory), state.labels)
     old = state.space
     space = new_space(resized(points, slots), old.centre, old.scale, old.factor, old.sums)
-    derive(space, len(examples), state.labels)
-    return state._replace(memory=memory, space=space)
+    if points.shape[1]:
+        derive(pin(space), count, state.labels)
+    return state._replace(memory=memory, inverted=new_index(len(state.counts.features), memory), space=space)

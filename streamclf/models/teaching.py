@@ -1,13 +1,25 @@
 """What one example adds to the model. Adding and taking back are the same kernel with opposite signs."""
 
-import numpy as np
-
-from streamclf.compiled import Floats, Ints, Record, Records, entry, inlined, kernel
-from streamclf.models.counts import adjust
+from streamclf.compiled import Bytes, Floats, Ints, Record, Records, entry, inlined, kernel, signed, unsigned
+from streamclf.models.counts import Counts, add_cell, add_count, find_cell
+from streamclf.models.index import unindex
 from streamclf.models.labels import NONE
-from streamclf.models.memory import RIVALS, next_to_leave, postings_of, release
+from streamclf.models.memory import RIVALS, find, next_to_leave, postings_of, release
 from streamclf.models.state import State
 from streamclf.models.vectors import add_point
+
+_NEGLIGIBLE = 0.02  # A probability.
+
+
+@inlined
+def _push(counts: Counts, postings: Records, rival: int, bit: int, push: float) -> None:
+    """Lowers a rival's weights, where it has them. A negative push raises exactly those that were lowered."""
+    for at in range(len(postings)):
+        posting = postings[at]
+        place = find_cell(counts, counts.features[posting.feature], rival)
+        if place != NONE and (push > 0 or posting.pushed & bit):
+            counts.cells[unsigned(place)].weight -= push * posting.weight
+            posting.pushed |= bit
 
 
 @kernel
@@ -16,16 +28,21 @@ def apply(state: State, slot: int, sign: int) -> None:
     label = example.teaches
     if label == NONE:
         return
-    mass = 0
-    for posting in postings_of(state.memory, example):
-        feature = counts.features[posting.feature]
-        amount = sign * (int(posting.weight) if state.rules.counted else 1)
-        strength = sign * posting.weight / example.norm
+    postings, counted, mass = postings_of(state.memory, example), state.rules.counted, 0
+    pull = sign * example.pull / example.norm
+    for at in range(len(postings)):
+        feature, weight = counts.features[postings[at].feature], postings[at].weight
+        place = find_cell(counts, feature, label)
+        if place == NONE and sign < 0:
+            continue
+        cell = counts.cells[unsigned(add_cell(counts, feature, label) if place == NONE else place)]
+        amount = sign * (int(weight) if counted else 1)
+        add_count(counts, feature, cell, amount)
+        cell.weight += pull * weight
         mass += amount
-        adjust(counts, feature, label, amount, strength * example.pull, sign > 0)
-        for rival in range(RIVALS if example.pull else 0):
-            if example.pushes[rival]:
-                adjust(counts, feature, example.rivals[rival], 0, -strength * example.pushes[rival], sign > 0)
+    for rival in range(RIVALS):
+        if example.pushes[rival]:
+            _push(counts, postings, example.rivals[rival], 1 << rival, sign * example.pushes[rival] / example.norm)
     state.labels[label].count += sign
     state.labels[label].mass += mass
     if example.has_vector:
@@ -33,14 +50,14 @@ def apply(state: State, slot: int, sign: int) -> None:
 
 
 @kernel
-def plan_step(example: Record, probabilities: Floats, rate: float, least: float) -> None:
+def plan_step(example: Record, probabilities: Floats, rate: float) -> None:
     """A gradient step on what the whole blend got wrong, so the linear weights learn only what Bayes misses."""
     error = 1 - probabilities[example.teaches]
-    example.pull = rate * error if error > least else 0.0
+    example.pull = rate * error if error > _NEGLIGIBLE else 0.0
     for rival in range(RIVALS):
         example.rivals[rival], example.pushes[rival] = 0, 0.0
     for label in range(len(probabilities) if example.pull else 0):
-        if label == example.teaches or probabilities[label] <= least:
+        if label == example.teaches or probabilities[label] <= _NEGLIGIBLE:
             continue
         weakest = 0
         for rival in range(1, RIVALS):
@@ -53,7 +70,7 @@ def plan_step(example: Record, probabilities: Floats, rate: float, least: float)
 def set_weights(state: State, example: Record, terms: Records, norm: float) -> None:
     postings = postings_of(state.memory, example)
     for at in range(len(terms)):
-        postings[at].weight = terms[at].weight
+        postings[at].weight, postings[at].pushed = terms[at].weight, 0
     example.norm = norm if len(terms) else 1.0
 
 
@@ -61,10 +78,11 @@ def set_weights(state: State, example: Record, terms: Records, norm: float) -> N
 def remove(state: State, slot: int, unlearn: bool) -> bool:
     """Takes an example out of the memory and, if asked, the model. Returns whether a label may have ended with it."""
     labels, example = state.labels, state.memory.examples[slot]
-    release(state.memory, state.counts.features, labels, slot)
+    unindex(state.inverted, state.memory, slot)
+    release(state.memory, labels, slot)
     if not unlearn:
         return False
-    apply(state, slot, np.int64(-1))
+    apply(state, slot, signed(-1))
     labels[example.label].given -= 1
     return bool(labels[example.label].given == 0 or (example.teaches != NONE and labels[example.teaches].count == 0))
 
@@ -83,5 +101,10 @@ def evict(state: State) -> bool:
 def forget(state: State, slots: Ints) -> None:
     """Forgets examples, then brings the memory within its bounds."""
     for slot in slots:
-        remove(state, np.int64(slot), slot != NONE)
+        remove(state, signed(slot), slot != NONE)
     evict(state)
+
+
+@entry
+def slot_of(state: State, name: Bytes) -> int:
+    return find(state.memory, name)

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import Floats, Ints, resized, spans
+from streamclf.compiled import Flags, Ints, pin, resized, spans
 from streamclf.models import learning, vectors
 from streamclf.models.counts import CELL, reserve
 from streamclf.models.labels import NONE
 from streamclf.models.learning import Lessons, learn_rows
 from streamclf.models.memory import packed, present_slots
 from streamclf.models.record import Logbook
-from streamclf.models.scoring import Items, predict_rows
+from streamclf.models.scoring import Answers, Items, new_answers, predict_rows
 from streamclf.models.state import Packed, State, new_desk, pack, unpack, with_memory
 from streamclf.models.teaching import forget
 from streamclf.text.features import new_reader
@@ -22,17 +22,16 @@ _IN_MEMORY = 4  # How many times as much a feature is worth while a remembered e
 _REFITS_APART = 4096  # Vectors, at most.
 
 
-def predict(state: State, items: Items, rows: int) -> tuple[State, Ints, Floats]:
-    verdicts, probabilities = np.empty(rows, np.int32), np.empty((rows, len(state.labels)))
-    row = 0
-    while (row := predict_rows(state, items, row, verdicts, probabilities)) < rows:
+def predict(state: State, items: Items, rows: int) -> tuple[State, Answers]:
+    answers, row = new_answers(rows, len(state.labels)), 0
+    while (row := predict_rows(state.pinned, items, row, answers)) < rows:
         state = _widen_reader(state, items)
-    return state, verdicts, probabilities
+    return state, answers
 
 
-def learn(state: State, logbook: Logbook, lessons: Lessons, row: int, answers: Floats) -> tuple[State, int, bool]:
+def learn(state: State, logbook: Logbook, lessons: Lessons, row: int, answers: Answers) -> tuple[State, int, bool]:
     """Runs the learning loop to its next pause and does its chores. Also returns whether a review is due."""
-    row, chores = learn_rows(state, logbook, lessons, row, answers)
+    row, chores = learn_rows(state.pinned, logbook.pinned, lessons, row, answers)
     if not chores:
         return state, row, False
     if chores & learning.WIDEN_READER:
@@ -50,7 +49,7 @@ def learn(state: State, logbook: Logbook, lessons: Lessons, row: int, answers: F
 
 def with_labels(state: State, count: int) -> State:
     space = state.space._replace(sums=resized(state.space.sums, count), whitened=resized(state.space.whitened, count))
-    desk = new_desk(count, state.rules["k"], len(state.desk.recalled))
+    desk = new_desk(count, state.rules, len(state.desk.recalled))
     return state._replace(labels=resized(state.labels, count), space=space, desk=desk)
 
 
@@ -58,7 +57,7 @@ def with_dimensions(state: State, dimensions: int) -> State:
     head = state.memory.head
     head["vector_bytes"] = 4 * dimensions
     head["cost"] += head["size"] * head["vector_bytes"]
-    forget(state, NO_SLOTS)  # Every slot is about to grow, so make way first.
+    forget(state.pinned, NO_SLOTS)  # Every slot is about to grow, so make way first.
     source = pack(state)
     source.head["dimensions"] = dimensions
     source = source._replace(
@@ -102,9 +101,12 @@ def _make_room(state: State) -> State:
     if size + terms > min(len(vocabulary.slots) // 2, len(vocabulary.keys)):
         extra = terms + min(3 * size + 8192, max(state.rules["max_features"] - size, 0))
         vocabulary = new_vocabulary(vocabulary.keys[:size], extra)
-    state = state._replace(vocabulary=vocabulary, counts=reserve(state.counts, size, terms, cells))
+    counts, index = reserve(state.counts, size, terms, cells), state.inverted
+    if len(index.chains) < len(counts.features):
+        index = index._replace(chains=resized(index.chains, len(counts.features), size if index.head["slots"] else 0))
+    state = state._replace(vocabulary=vocabulary, counts=counts, inverted=index)
     if terms > len(state.desk.recalled):
-        state = state._replace(desk=new_desk(len(state.labels), state.rules["k"], 2 * terms))
+        state = state._replace(desk=new_desk(len(state.labels), state.rules, 2 * terms))
     if (
         memory.head["slots"] == len(memory.examples)
         or memory.head["postings"] + terms > len(memory.postings)
@@ -118,8 +120,9 @@ def _make_room(state: State) -> State:
 def _pruned(state: State) -> Packed:
     """Keeps the most frequent features, the newer among equals. Remembered examples lose the others too."""
     source, most = pack(state), state.rules["max_features"]
-    features = state.counts.features[: len(source.keys)]
-    worth = np.minimum(features["total"] * np.where(features["remembered"], _IN_MEMORY, 1), 0xFFFF).astype(np.uint16)
+    worth = np.ones(len(source.keys), np.uint16)
+    worth[source.postings["feature"]] = _IN_MEMORY
+    worth *= np.minimum(state.counts.features["total"][: len(worth)], 0xFFFF // _IN_MEMORY).astype(np.uint16)
     order = np.argsort(worth, kind="stable")[::-1][: min(int(_KEPT * most), np.count_nonzero(worth))]
     keep = np.zeros(len(worth), np.bool_)
     keep[order[np.cumsum(source.sizes[order]) <= _KEPT * learning.CELLS_PER_FEATURE * most]] = True
@@ -131,7 +134,7 @@ def _pruned(state: State) -> Packed:
     return source._replace(keys=source.keys[keep], sizes=source.sizes[keep], cells=cells, postings=postings)
 
 
-def _sums(flags: NDArray[np.bool_], lengths: NDArray[np.uint32]) -> NDArray[np.int64]:
+def _sums(flags: Flags, lengths: NDArray[np.uint32]) -> NDArray[np.int64]:
     """How many flags are set in each of the stretches of these lengths."""
     return np.diff(np.searchsorted(np.flatnonzero(flags), np.cumsum(lengths, dtype=np.int64)), prepend=0)
 
@@ -140,4 +143,4 @@ def _refit(state: State) -> None:
     seen = state.head["vectors_seen"]
     state.head["next_refit"] = seen + min(seen // 6, _REFITS_APART)
     vectors.refit(state.space, state.memory.examples, present_slots(state.memory), state.labels)
-    vectors.derive(state.space, state.memory.head["slots"], state.labels)
+    vectors.derive(pin(state.space), int(state.memory.head["slots"]), state.labels)

@@ -8,7 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import Floats, Ints, Records, Singles, count_ones, entry, inlined, kernel, vectorised
+from streamclf.compiled import (
+    Floats,
+    Ints,
+    Records,
+    Singles,
+    count_ones,
+    entry,
+    inlined,
+    kernel,
+    unsigned,
+    vectorised,
+)
 from streamclf.models.algebra import dot, factorise, solve_lower
 from streamclf.models.labels import NONE
 from streamclf.models.memory import Memory
@@ -17,6 +28,10 @@ from streamclf.models.neighbours import offer
 # The rows of the second sheet.
 WORDS, DISCRIMINANT, ALIGNMENT, VOTE, NEAREST, PRIOR = range(6)
 ROWS = PRIOR + 1
+
+FIRST_WEIGHTS = (0.0, 0.5, 0.3, 2.0, 1.0, 0.3)
+FIRST_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.5, 0.0, 0.0, 0.3)
+FIRST_VOTING_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.0, 2.0, 1.0, 0.0)
 
 STANDARDISED, EUCLIDEAN, COSINE = range(3)
 MOST_AXES = 512  # The discriminant folds longer vectors to this, since it costs their length squared.
@@ -37,6 +52,7 @@ class Space(NamedTuple):
     query: Floats
     sketch: NDArray[np.uint64]
     tally: Ints
+    shortlist: Ints
 
 
 def new_space(points: Singles, centre: Singles, scale: Singles, factor: Floats, sums: Floats) -> Space:
@@ -44,7 +60,7 @@ def new_space(points: Singles, centre: Singles, scale: Singles, factor: Floats, 
     words = -(-len(centre) // 64)
     sketches, whitened = np.zeros((len(points), words), np.uint64), np.zeros((len(sums), len(factor)))
     scratch = np.zeros(len(factor)), np.zeros(words, np.uint64), np.zeros(len(centre) + 1, np.int32)
-    return Space(points, sketches, centre, scale, factor, sums, whitened, *scratch)
+    return Space(points, sketches, centre, scale, factor, sums, whitened, *scratch, np.zeros(len(points), np.int32))
 
 
 def refit(space: Space, examples: Records, slots: Ints, labels: Records) -> None:
@@ -54,8 +70,11 @@ def refit(space: Space, examples: Records, slots: Ints, labels: Records) -> None
         points = space.points[slots].astype(np.float64)
         spread = points.std(axis=0)
         space.centre[:] = points.mean(axis=0)
-        # An axis that has not varied yet is given the others' scale.
-        space.scale[:] = 1 / np.where(spread > 1e-12, spread, spread.max() if spread.max() > 1e-12 else 1)
+        # A few points say little of one axis' spread, so it starts at what is typical of the axes that have varied.
+        varied = spread > 1e-12
+        typical = np.log(spread[varied]).mean() if varied.any() else 0.0
+        trust = varied * len(points) / (len(points) + _SHRINKAGE * np.sqrt(len(spread)))
+        space.scale[:] = np.exp(-typical - trust * (np.log(np.maximum(spread, 1e-12)) - typical))
         columns = examples["teaches"][slots]
         points -= space.sums[columns] / np.maximum(labels["vectors"][columns], 1)[:, None]
         points = np.pad(points * space.scale, [(0, 0), (0, -len(space.centre) % len(space.factor))])
@@ -86,7 +105,7 @@ def _sketch(point: Singles, centre: Singles, sketch: NDArray[np.uint64]) -> None
     for word in range(len(sketch)):
         sketch[word] = 0
     for axis in range(len(point)):
-        sketch[axis >> 6] |= np.uint64(point[axis] > centre[axis]) << np.uint64(axis & 63)
+        sketch[axis >> 6] |= unsigned(point[axis] > centre[axis]) << unsigned(axis & 63)
 
 
 @kernel
@@ -151,10 +170,10 @@ def _searchable(example: Records) -> bool:
 def _shortlist(space: Space, memory: Memory, vector: Singles, length: int) -> int:
     """Lists the `length` slots whose sketches differ least from the vector's, the newer among equals.
 
-    The list is in `memory.touched`, from the place returned up to the number of slots.
+    The list is in `space.shortlist`, from the place returned up to the number of slots.
     """
     _sketch(vector, space.centre, space.sketch)
-    tally, differences = space.tally, memory.touched[: memory.head.slots]
+    tally, differences = space.tally, space.shortlist[: memory.head.slots]
     for bits in range(len(tally)):
         tally[bits] = 0
     for slot in range(len(differences)):
@@ -180,10 +199,10 @@ def _shortlist(space: Space, memory: Memory, vector: Singles, length: int) -> in
 
 @kernel
 def nearest_points(space: Space, memory: Memory, vector: Singles, metric: int, effort: int, nearest: Records) -> int:
-    """Fills `nearest`, and returns how many were found. Exact while the memory holds no more than `effort` coordinates."""
+    """Fills `nearest`, and returns how many were found. It is exact up to a memory of `effort` coordinates."""
     found = 0
     start = _shortlist(space, memory, vector, max(effort // len(vector), 4 * len(nearest)))
-    for slot in memory.touched[start : memory.head.slots]:
+    for slot in space.shortlist[start : memory.head.slots]:
         closeness = _closeness(space.points[slot], vector, space.scale, metric)
         found = offer(nearest, found, closeness, slot, memory.examples[slot].teaches)
     return found

@@ -7,7 +7,6 @@ e to the minus threshold, and `drift.py` looks at the evidence again before it c
 import numpy as np
 
 from streamclf.compiled import Floats, Record, Records, kernel
-from streamclf.models.labels import NONE
 
 WATCH = np.dtype(
     [("run_label", "<i8"), ("run", "<i8"), ("suspicion", "<f8"), ("onset", "<i8"), ("alarm", "<i8")]
@@ -18,7 +17,7 @@ _LONG_RUN = 32
 _ESTABLISHED = 8
 _THRESHOLD = 14.0
 _STRONGEST_ROW = 3.0
-_STILL_RIGHT = 0.15  # How often a label that has changed meaning is still the right answer.
+_STILL_RIGHT = 0.1  # How often a label that has changed meaning is still the right answer.
 
 
 @kernel
@@ -34,13 +33,6 @@ def in_sorted_run(watch: Record, labels: Records, label: int, examples: int) -> 
 
 
 @kernel
-def calm(watch: Record, labels: Records) -> None:
-    watch.suspicion, watch.alarm = 0.0, NONE
-    for label in labels:
-        label.suspicion = 0.0
-
-
-@kernel
 def _suspect(suspect: Record, evidence: float, serial: int) -> bool:
     if suspect.suspicion == 0:
         suspect.onset = serial
@@ -53,7 +45,9 @@ def look_for_drift(
     watch: Record, labels: Records, probabilities: Floats, best: int, truth: int, examples: int, serial: int
 ) -> None:
     if watch.run >= _LONG_RUN:  # One label on and on says nothing of what the others mean.
-        calm(watch, labels)
+        watch.suspicion = 0.0
+        for label in labels:
+            label.suspicion = 0.0
         return
     if labels[truth].count - watch.run < _ESTABLISHED:
         return

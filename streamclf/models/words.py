@@ -2,72 +2,82 @@
 
 import numpy as np
 
-from streamclf.compiled import Floats, Record, Records, inlined, kernel, prefetch, rough_log
+from streamclf.compiled import Floats, Records, choose, kernel, prefetch, rough_log, signed, unsigned
 from streamclf.models.counts import Counts
-from streamclf.models.labels import NONE
-from streamclf.text.features import KINDS, PAIR
+from streamclf.text.features import KINDS, PAIR, kind_of
 
 # The rows of the sheet. Naive Bayes and its complement have one for each kind of feature.
-BAYES, COMPLEMENT = 0, KINDS
-LINEAR, VOTE, NEAREST, PRIOR = range(2 * KINDS, 2 * KINDS + 4)
-ROWS = PRIOR + 1
+PRIOR, LINEAR, BAYES, COMPLEMENT = 0, 1, 2, 2 + KINDS
+ROWS = COMPLEMENT + KINDS
+VOTE, NEAREST = 1, 2  # What a kNN model has after the prior.
+
+# Where the stacker starts. It moves far from here within a few hundred examples.
+FIRST_WEIGHTS = (0.5, 0.5, 0.7, 0.5, 0.3, 0.5, 1.0, 0.5, 0.5, 1.0)
+FIRST_VOTING_WEIGHTS = (0.3, 4.0, 1.0)
+
+_SMOOTHING = 6.0  # Imagined occurrences of each feature, spread over the labels like the whole collection.
+_LEAST_PURITY = 0.03
 
 
 @kernel
-def weigh(counts: Counts, terms: Records, examples: int, labels: int, rules: Record) -> tuple[float, int]:
-    """Weighs each term by how rare it is and how much it says about the label.
+def weigh(counts: Counts, terms: Records, found: int, examples: int, labels: int, counted: bool) -> tuple[float, int]:
+    """Weighs each term by how rare it is and how much it says about the label, unless terms are just `counted`.
 
-    Returns the norm of the weights, and how many terms are known: none, unless a word or part of one is.
+    The first `found` terms are in the vocabulary. Returns the norm of the weights, and how many terms are known:
+    none, unless a word or part of one is.
     """
-    features = counts.features
-    for term in terms:
-        prefetch(features, max(term.feature, 0))
     squares, known, familiar = 0.0, 0, False
     everything, even = rough_log(examples + 2.0), 1 / labels
-    for term in terms:
-        total = purity = 0.0
-        if term.feature != NONE:
-            feature = features[term.feature]
-            prefetch(counts.cells, np.int64(feature.start))
-            total = feature.total
-            purity = max(feature.squares - total * total * even, 0.0) / (total + rules.t[0]) ** 2
+    for at in range(len(terms)):
+        term, total, purity = terms[at], 0.0, 0.0
+        if at < found:
+            feature = counts.features[unsigned(term.feature)]
+            prefetch(counts.cells, signed(feature.start))
+            total = float(feature.total)
             known += total > 0
-            familiar |= total > 0 and term.kind < PAIR
-        rarity = max(everything - rough_log(total + 0.5), 0.01)
-        term.weight = term.count if rules.counted else np.sqrt(rarity * (purity + rules.t[1]))
-        squares += np.float64(term.weight) ** 2
+            familiar |= (total > 0) & (kind_of(term.key) < PAIR)
+            purity = (feature.squares - even * total * total) / ((total + 2) * (total + 2))
+        rarity = everything - rough_log(total + 0.5)
+        weight = np.sqrt(np.float32(max(rarity * (purity + _LEAST_PURITY), 1e-4)))
+        term.weight = weight = choose(counted, np.float32(term.count), weight)
+        squares += np.float64(weight) * weight
     return np.sqrt(squares), known if familiar else 0
 
 
 @kernel
 def add_evidence(
-    counts: Counts, terms: Records, norm: float, known: int, lifts: Floats, scores: Floats, rules: Record
+    counts: Counts, terms: Records, norm: float, known: int, labels: Records, scores: Floats, spare: Floats
 ) -> None:
-    """`lifts` holds, for each label, what one count adds to a feature's odds over the whole collection's."""
-    cells, linear = counts.cells, scores[LINEAR]
-    damping = 1 / np.sqrt(known)
-    for term in terms:
-        if term.feature == NONE or counts.features[term.feature].total == 0:
-            continue
-        feature = counts.features[term.feature]
-        bayes, complement = scores[BAYES + term.kind], scores[COMPLEMENT + term.kind]
-        strength = term.weight / norm
-        share = strength / (feature.total + rules.t[3])
-        for at in range(feature.start, feature.start + feature.size):
-            label, count, weight = cells[at].label, np.float64(cells[at].count), cells[at].weight
+    """Smooths towards the whole collection. Laplace's smoothing would let the smallest label win on rare words."""
+    cells, lifts, expected, mass = counts.cells, spare[KINDS:], spare[:KINDS], 1.0
+    active = 0
+    for label in labels:
+        mass += label.mass
+        active += label.count > 0
+    for column in range(len(labels)):
+        lifts[column] = mass / (_SMOOTHING * max(labels[column].mass, 1))
+    for kind in range(KINDS):
+        expected[kind] = 0.0
+    damping, linear, scale = 1 / np.sqrt(known), scores[LINEAR], 1 / norm
+    for at in range(len(terms)):
+        term = terms[at]
+        feature, kind = counts.features[unsigned(term.feature)], kind_of(term.key)
+        bayes, complement, strength = scores[BAYES + kind], scores[COMPLEMENT + kind], term.weight * scale
+        share = strength / (feature.total + 0.5)
+        expected[kind] += share * feature.total
+        for place in range(feature.start, feature.start + feature.size):
+            label, count, weight = cells[place].label, np.float64(cells[place].count), cells[place].weight
             bayes[label] += damping * rough_log(1 + count * lifts[label])
             complement[label] += share * count
             linear[label] += strength * weight
-
-
-@kernel
-def set_lifts(labels: Records, lifts: Floats, rules: Record) -> None:
-    """Smoothing towards the whole collection. Laplace's would let the smallest label win on rare words."""
-    mass = 0.0
-    for label in labels:
-        mass += label.mass
+    # The complement is how far a label's share of each feature exceeds its share of all, in standard deviations.
     for column in range(len(labels)):
-        lifts[column] = mass / (rules.t[2] * max(labels[column].mass, 1))
+        lifts[column] = np.sqrt(_SMOOTHING * lifts[column])
+    even = 1 / np.sqrt(active)
+    for kind in range(KINDS):
+        complement, centre = scores[COMPLEMENT + kind], expected[kind]
+        for column in range(len(labels)):
+            complement[column] = even * (complement[column] * lifts[column] - centre / lifts[column])
 
 
 @kernel
@@ -75,7 +85,7 @@ def add_textbook_evidence(counts: Counts, terms: Records, labels: Records, alpha
     """Multinomial Naive Bayes with Laplace smoothing, less a constant that all labels share."""
     length = 0
     for term in terms:
-        if term.feature == NONE or counts.features[term.feature].total == 0:
+        if counts.features[term.feature].total == 0:
             continue
         feature = counts.features[term.feature]
         length += term.count
@@ -85,7 +95,7 @@ def add_textbook_evidence(counts: Counts, terms: Records, labels: Records, alpha
         logits[column] -= length * np.log(labels[column].mass + alpha * counts.head.known)
 
 
-@inlined
+@kernel
 def add_prior(labels: Records, scores: Floats) -> None:
     for column in range(len(labels)):
         scores[column] = rough_log(labels[column].count + 1.0)

@@ -4,55 +4,81 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import Bytes, Ints, Key, Records, inlined, kernel, rough_log
+from streamclf.compiled import (
+    Bytes,
+    Ints,
+    Key,
+    Records,
+    choose,
+    count_ones,
+    inlined,
+    kernel,
+    rough_log,
+    signed,
+    unsigned,
+)
 from streamclf.text.alphabet import Alphabet, alphabet
-from streamclf.text.tokens import LONG_STEM, READY, STEM, TOKEN, TOKENS_PER_BYTE, extend, split, split_ready
+from streamclf.text.tokens import LETTER, LETTERS_PER_BYTE, READY, extend, split, split_ready
 from streamclf.text.vocabulary import place_of
 
 WORD, PART, PAIR, WHOLE = range(4)  # The kinds of feature. A key's two lowest bits hold its kind.
 KINDS = 4
 OPENING = 128  # Tokens. Further in, a text has words enough, and their parts and pairs add only time.
+STEMS = (4, 5)  # Letters.
 
 TERM = np.dtype(
     [
         ("key", "u8"),
-        ("feature", "i4"),  # Its number in the vocabulary, or -1.
+        ("first", "u4"),  # The tokens that it first came from.
+        ("last", "u4"),
         ("count", "i4"),
+        ("place", "u4"),  # In `seen`.
+        ("feature", "i4"),  # Its number in the vocabulary, or -1.
         ("weight", "f4"),
-        ("first", "i4"),  # The tokens that it first came from.
-        ("last", "i4"),
-        ("kind", "u4"),
     ]
 )
 
-_EDGE, _LENGTH = np.uint64(1), np.uint64(2)
+_EDGE, _LENGTH = unsigned(1), unsigned(2)
 
 
 class Reader(NamedTuple):
     """Room to read one text."""
 
     alphabet: Alphabet
-    tokens: Records
+    letters: Records
+    bounds: Ints
     terms: Records
-    seen: Ints  # A hash set of the terms so far.
+    sorted: Records  # The same terms, once the vocabulary has put those that it has first.
+    seen: Ints  # A hash set of the terms so far, each as its index plus one. Empty between texts.
 
 
 def new_reader(text_bytes: int) -> Reader:
-    tokens = TOKENS_PER_BYTE * text_bytes + 1
-    terms = 2 * tokens + 4 * OPENING + 3
-    return Reader(alphabet(), np.zeros(tokens, TOKEN), np.zeros(terms, TERM), np.zeros(4 * terms, np.int32))
+    letters = LETTERS_PER_BYTE * text_bytes + 1
+    terms = 2 * letters + 4 * OPENING + 8
+    return Reader(
+        alphabet(),
+        np.zeros(letters, LETTER),
+        np.zeros(letters, np.int32),
+        np.zeros(terms, TERM),
+        np.zeros(terms, TERM),
+        np.zeros(2 * terms + 4096, np.int32),
+    )
 
 
 @inlined
 def fits(reader: Reader, text: Bytes) -> bool:
-    return TOKENS_PER_BYTE * len(text) < len(reader.tokens)
+    return LETTERS_PER_BYTE * len(text) < len(reader.letters)
 
 
 @inlined
-def _emit(terms: Records, count: int, key: Key, kind: int, first: int, last: int) -> int:
-    term = terms[np.uint64(count)]
-    term.key, term.kind, term.first, term.last = key << np.uint64(2) | np.uint64(kind), kind, first, last
-    return count + 1
+def kind_of(key: Key) -> int:
+    return signed(key) & (KINDS - 1)
+
+
+@inlined
+def _write(terms: Records, count: int, key: Key, kind: int, first: int, last: int) -> None:
+    term = terms[unsigned(count)]
+    term.key, term.first, term.last = key << unsigned(2) | unsigned(kind), first, last
 
 
 @inlined
@@ -61,59 +87,58 @@ def _join(left: Key, right: Key) -> Key:
 
 
 @kernel
-def _derive(tokens: Records, terms: Records, count: int) -> int:
-    """Appends the features beyond the words themselves."""
-    before = whole = _EDGE
-    for at in range(len(tokens)):
-        token = tokens[at]
-        whole = extend(whole, token.key)
-        pair = _join(before, token.key)
-        before = token.key
-        if at < OPENING or token.unspaced:
-            count = _emit(terms, count, pair, PAIR, max(at - 1, 0), at)
-        if at >= OPENING:
-            continue
-        if token.has_digit:
-            count = _emit(terms, count, token.shape, PART, at, at)
-        elif token.length > STEM:
-            count = _emit(terms, count, token.stem, PART, at, at)
-            if token.length > LONG_STEM:
-                count = _emit(terms, count, token.long_stem, PART, at, at)
-        elif token.unspaced and at >= 2:
-            count = _emit(terms, count, _join(tokens[at - 2].key, pair), PART, at - 2, at)
-    last = len(tokens) - 1
-    count = _emit(terms, count, _join(before, _EDGE), PAIR, last, last)
-    count = _emit(terms, count, _join(_LENGTH, np.uint64(3 * rough_log(len(tokens)))), PAIR, 0, last)
-    return _emit(terms, count, whole, WHOLE, 0, last)
+def _derive(reader: Reader, tokens: int) -> int:
+    """Writes the features beyond the words after them, and returns how many there are in all."""
+    letters, terms, count = reader.letters, reader.terms, tokens
+    before = earlier = whole = _EDGE
+    for at in range(tokens):
+        start, end = signed(reader.bounds[at]), signed(reader.bounds[at + 1])
+        last = letters[unsigned(end - 1)]
+        pair = _join(before, last.key)
+        _write(terms, count, pair, PAIR, max(at - 1, 0), at)
+        count += (at < OPENING) | last.unspaced
+        if at < OPENING:
+            _write(terms, count, _join(earlier, pair), PART, max(at - 2, 0), at)
+            count += (at >= 1) & last.unspaced | (at == 1)
+            _write(terms, count, unsigned(last.digits), PART, at, at)
+            count += (count_ones(unsigned(last.digits)) > 1) & (end - start < 32)
+            for length in STEMS:
+                _write(terms, count, letters[unsigned(min(start + length, end) - 1)].key, PART, at, at)
+                count += end - start >= length
+        before, earlier, whole = last.key, before, extend(whole, last.key)
+    _write(terms, count, _join(before, _EDGE), PAIR, tokens - 1, tokens - 1)
+    _write(terms, count + 1, whole, WHOLE, 0, tokens - 1)
+    _write(terms, count + 2, _join(_LENGTH, unsigned(3 * rough_log(tokens))), PAIR, 0, tokens - 1)
+    return count + 3
 
 
 @kernel
-def _merge_repeats(terms: Records, seen: Ints, salt: Key) -> int:
-    size = 4 * len(terms)
-    for place in range(size):
-        seen[place] = -1
-    count = 0
-    for term in terms:
-        place = place_of(term.key, salt, size)
-        while seen[place] >= 0 and terms[seen[place]].key != term.key:
-            place = place + 1 if place + 1 < size else 0
-        if seen[place] >= 0:
-            terms[seen[place]].count += 1
-        else:
-            seen[place], term.count = count, 1
-            terms[count] = term
-            count += 1
+def _merge_repeats(reader: Reader, size: int, salt: Key) -> int:
+    terms, seen = reader.terms, reader.seen
+    places, count = min(32 * size, len(seen)), 0
+    for at in range(size):
+        key, first, last = terms[at].key, terms[at].first, terms[at].last
+        place = place_of(key, salt, places)
+        while (seen[place] != 0) & (terms[unsigned(max(seen[place] - 1, 0))].key != key):
+            place = choose(place + 1 < places, place + 1, 0)
+        is_new, term = seen[place] == 0, terms[unsigned(count)]
+        term.key, term.first, term.last, term.count, term.place = key, first, last, 0, place
+        count += is_new
+        seen[place] = choose(is_new, count, seen[place])
+        terms[unsigned(seen[place] - 1)].count += 1
+    for at in range(count):
+        seen[terms[at].place] = 0
     return count
 
 
 @kernel
-def read(reader: Reader, text: Bytes, words_only: bool, salt: Key) -> tuple[Records, Records]:
-    """The tokens of a text and its distinct terms, as views that last until the next call."""
+def read(reader: Reader, text: Bytes, words_only: bool, salt: Key) -> tuple[int, int]:
+    """Fills the reader. Returns how many tokens and distinct terms the text has."""
+    letters, bounds = reader.letters, reader.bounds
     ready = len(text) > 0 and text[0] == READY
-    tokens = reader.tokens[: split_ready(text, reader.tokens) if ready else split(reader.alphabet, text, reader.tokens)]
-    count = 0
-    for at in range(len(tokens)):
-        count = _emit(reader.terms, count, tokens[at].key, WORD, at, at)
-    if count and not ready and not words_only:
-        count = _derive(tokens, reader.terms, count)
-    return tokens, reader.terms[: _merge_repeats(reader.terms[:count], reader.seen, salt)]
+    size = tokens = split_ready(text, letters, bounds) if ready else split(reader.alphabet, text, letters, bounds)
+    for at in range(tokens):
+        _write(reader.terms, at, letters[unsigned(bounds[at + 1] - 1)].key, WORD, at, at)
+    if tokens and not ready and not words_only:
+        size = _derive(reader, tokens)
+    return tokens, _merge_repeats(reader, size, salt)

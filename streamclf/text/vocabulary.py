@@ -6,7 +6,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import Key, Record, Records, entry, inlined, kernel, prefetch, record, with_room
+from streamclf.compiled import (
+    Key,
+    Record,
+    Records,
+    choose,
+    entry,
+    inlined,
+    kernel,
+    pin,
+    prefetch,
+    record,
+    signed,
+    unsigned,
+    with_room,
+)
 
 _SLOT = np.dtype([("key", "u8"), ("number", "i4")])  # The feature's number plus one, so that zero is empty.
 _HEAD = np.dtype([("size", "i8"), ("salt", "u8")])
@@ -26,7 +40,7 @@ def new_vocabulary(keys: NDArray[np.uint64], extra: int) -> Vocabulary:
     head["size"], head["salt"] = len(keys), secrets.randbits(64) | 1  # So that no sender can aim at one slot.
     slots = np.zeros(2 * (len(keys) + extra) + 1, _SLOT)
     vocabulary = Vocabulary(head, with_room(keys, len(keys), extra), slots)
-    _index(vocabulary)
+    _index(pin(vocabulary))
     return vocabulary
 
 
@@ -38,14 +52,14 @@ def room(vocabulary: Vocabulary) -> int:
 @inlined
 def place_of(key: Key, salt: Key, size: int) -> int:
     """Where a table of `size` slots first looks for a key."""
-    return int(np.int64((key * salt >> np.uint64(32)) * np.uint64(size) >> np.uint64(32)))
+    return signed((key * salt >> unsigned(32)) * unsigned(size) >> unsigned(32))
 
 
 @inlined
 def _slot_for(slots: Records, salt: Key, key: Key) -> Record:
     place = place_of(key, salt, len(slots))
-    while slots[place].number and slots[place].key != key:
-        place = place + 1 if place + 1 < len(slots) else 0
+    while (slots[place].number != 0) & (slots[place].key != key):
+        place = choose(place + 1 < len(slots), place + 1, 0)
     return slots[place]
 
 
@@ -59,21 +73,32 @@ def _index(vocabulary: Vocabulary) -> None:
 
 
 @kernel
-def look_up(vocabulary: Vocabulary, terms: Records) -> None:
+def look_up(vocabulary: Vocabulary, terms: Records, result: Records, soon: Records) -> int:
+    """Copies the terms to `result` with their features, and returns how many have one. Those come first.
+
+    It also starts to fetch each feature's row of `soon`.
+    """
     slots, salt = vocabulary.slots, vocabulary.head.salt
-    for term in terms:  # Ask for all the slots first, so that the cache misses overlap.
-        prefetch(slots, place_of(term.key, salt, len(slots)))
-    for term in terms:
-        term.feature = _slot_for(slots, salt, term.key).number - 1
+    for at in range(len(terms)):  # Ask for all the slots first, so that the cache misses overlap.
+        prefetch(slots, place_of(terms[at].key, salt, len(slots)))
+    found = 0
+    for at in range(len(terms)):
+        feature = _slot_for(slots, salt, terms[at].key).number - 1
+        prefetch(soon, feature)
+        place = unsigned(choose(feature >= 0, found, len(terms) - 1 - at + found))
+        result[place] = terms[at]
+        result[place].feature = feature
+        found += feature >= 0
+    return found
 
 
 @kernel
 def admit(vocabulary: Vocabulary, terms: Records) -> None:
     """Numbers the terms that `look_up` did not find."""
     head = vocabulary.head
-    for term in terms:
-        if term.feature < 0:
-            slot = _slot_for(vocabulary.slots, head.salt, term.key)
-            term.feature, vocabulary.keys[head.size] = head.size, term.key
-            head.size += 1
-            slot.key, slot.number = term.key, head.size
+    for at in range(len(terms)):
+        term = terms[at]
+        slot = _slot_for(vocabulary.slots, head.salt, term.key)
+        term.feature, vocabulary.keys[head.size] = head.size, term.key
+        head.size += 1
+        slot.key, slot.number = term.key, head.size

@@ -1,0 +1,51 @@
+"""What kernels are made with. A kernel never allocates and checks no bounds: its Python owner does both.
+
+State is named tuples of arrays and records, which kernels change in place.
+"""
+
+from streamclf.compiled.arrays import (
+    Bytes,
+    Flags,
+    Floats,
+    Ints,
+    Key,
+    Record,
+    Records,
+    Singles,
+    recast,
+    record,
+    resized,
+    spans,
+    with_room,
+)
+from streamclf.compiled.kernels import entry, inlined, kernel, vectorised, view
+from streamclf.compiled.machine import choose, count_ones, prefetch, rough_log, signed, unsigned
+from streamclf.compiled.pins import pin
+
+__all__ = [
+    "Bytes",
+    "Flags",
+    "Floats",
+    "Ints",
+    "Key",
+    "Record",
+    "Records",
+    "Singles",
+    "choose",
+    "count_ones",
+    "entry",
+    "inlined",
+    "kernel",
+    "pin",
+    "prefetch",
+    "recast",
+    "record",
+    "resized",
+    "rough_log",
+    "signed",
+    "spans",
+    "unsigned",
+    "vectorised",
+    "view",
+    "with_room",
+]

@@ -1,0 +1,71 @@
+"""The kinds of kernel, as decorators."""
+
+import logging
+import zlib
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import config, njit, typeof
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SOURCES = [path for name in ("compiled", "text", "models") for path in Path(__file__).parents[1].glob(f"{name}/*.py")]
+_FINGERPRINT = zlib.crc32(b"".join(map(Path.read_bytes, sorted(_SOURCES))), bool(config.BOUNDSCHECK))
+
+
+def entry(function: Function) -> Function:
+    """A kernel that Python calls, always with the same types. It is cached on disk and releases the GIL."""
+    # numba's cache notices a change in this function's file, but not in the files of the kernels that it calls.
+    function.__qualname__ += f"_{_FINGERPRINT:08x}"
+    dispatcher = njit(cache=True, nogil=True, **_OPTIONS)(function)
+    compiled: Any = None
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        # Finding the arguments' types takes longer than classifying a text, so only the checked build repeats it.
+        if compiled is None or config.BOUNDSCHECK:
+            compiled = dispatcher.compile(tuple(map(typeof, arguments)))
+            assert len(dispatcher.signatures) == 1, dispatcher.signatures
+        return compiled(*arguments)
+
+    return cast(Function, call)
+
+
+def kernel(function: Function) -> Function:
+    """A kernel that only kernels call."""
+    return cast(Function, njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A kernel so small, or called so often, that the call would cost more than the work."""
+    return cast(Function, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def view(function: Function) -> Function:
+    """A kernel that returns part of an array. numba allows that only if it pastes the code into the caller."""
+    return cast(Function, njit(inline="always", **_OPTIONS)(function))
+
+
+def vectorised(function: Function) -> Function:
+    """A kernel whose sums may be reordered for SIMD. The order is fixed for one build on one kind of CPU."""
+    return cast(Function, njit(no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, **_OPTIONS)(function))
+
+
+class _CompilationNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("streamclf."):
+            self.given = True
+            logging.getLogger("streamclf").warning("Compiling the kernels: up to half a minute, this once only.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilationNotice())

@@ -1,0 +1,121 @@
+"""How the default model copes with real streams."""
+
+import random
+
+import numpy as np
+import pytest
+from sklearn.metrics import precision_recall_fscore_support
+
+from streamclf import Classifier
+from tests.examples import accuracy, reloaded, stream, trained
+
+
+def test_confidence_is_calibrated():
+    texts, labels = stream(8000, labels=5, signal=0.5, leak=0.5)
+    predictions = Classifier().rehearse(texts, labels)
+    right, confidences = np.equal(predictions.labels, labels), np.array(predictions.confidences)
+    assert 0.5 < right.mean() < 0.9
+    assert np.abs(np.bincount((confidences * 10).astype(int), right - confidences)).sum() / len(labels) < 0.03
+
+
+def test_unseen_words_do_not_go_to_the_rare_label():
+    texts, labels = stream(2000, labels=2, weights=[99, 1])
+    queries = [
+        f"{text.split()[0]} never seen before at all"
+        for text, label in zip(texts, labels, strict=True)
+        if label == "label0"
+    ]
+    assert trained(Classifier(), texts, labels).predict_many(queries).labels.count("label1") < 0.01 * len(queries)
+
+
+def test_a_late_label_is_predicted_and_harms_no_other():
+    texts, labels = stream(10_000, signal=0.5)
+    model = trained(Classifier(), texts, labels)
+    late, late_labels = stream(600, labels=5, seed=1, signal=0.5)
+    answers = model.rehearse(late, late_labels).labels
+    for wanted in (True, False):
+        hits = [a == label for a, label in zip(answers, late_labels, strict=True) if (label == "label4") == wanted]
+        assert np.mean(hits[10:]) > 0.85
+    assert not model.report().drifts
+
+
+@pytest.mark.parametrize("count", [2, 30])
+def test_sorted_rows_teach_as_well_as_shuffled_ones(count):
+    texts, labels = stream(5000, labels=count, signal=0.2)
+    order = sorted(range(3000), key=labels.__getitem__)
+    ordered = trained(Classifier(), [texts[row] for row in order], [labels[row] for row in order])
+    shuffled = trained(Classifier(), texts[:3000], labels[:3000])
+    scores = [accuracy(model.predict_many(texts[3000:]), labels[3000:]) for model in (ordered, shuffled)]
+    assert scores[0] > scores[1] - 0.02
+    assert not ordered.report().drifts
+
+
+def test_corrections_teach_but_are_no_sign_of_drift_or_of_poor_accuracy():
+    texts, labels = stream(5000, labels=8)
+    model = trained(Classifier(), texts[:100], labels[:100])
+    before, record = accuracy(model.predict_many(texts[4000:]), labels[4000:]), model.report()
+    for text, label in zip(texts[100:4000], labels[100:4000], strict=True):
+        if model.predict(text).label != label:
+            model.learn(text, label, via="correction")
+    assert accuracy(model.predict_many(texts[4000:]), labels[4000:]) > before + 0.1
+    assert (model.report().accuracy, model.report().drifts) == (record.accuracy, [])
+
+
+def test_the_record_is_what_a_rehearsal_saw():
+    texts, labels = stream(5000, signal=0.15)
+    answers = (model := Classifier()).rehearse(texts, labels).labels
+    report = model.report()
+    expected = precision_recall_fscore_support(labels[-2000:], answers[-2000:], labels=list(report.per_label))
+    assert [score.precision for score in report.per_label.values()] == pytest.approx(expected[0])
+    assert [score.recall for score in report.per_label.values()] == pytest.approx(expected[1])
+    assert sum(confusion.count for confusion in report.confusions) == round(2000 * (1 - report.accuracy))
+    assert report.curve == [(end, np.equal(answers, labels)[end - 40 : end].mean()) for end in range(40, 5001, 40)]
+
+
+@pytest.mark.parametrize(("count", "moved"), [(2, 2), (6, 6), (12, 2)])
+def test_labels_that_change_meaning_are_followed(count, moved):
+    texts, labels = stream(4000, labels=count)
+    names = [f"label{column}" for column in range(moved)]
+    changed = [dict(zip(names, names[1:] + names[:1], strict=True)).get(label, label) for label in labels[3000:]]
+    model = trained(Classifier(), texts[:3000], labels[:3000])
+    assert not model.report().drifts
+    ours, fresh = (accuracy(each.rehearse(texts[3000:], changed), changed) for each in (model, Classifier()))
+    assert ours > fresh
+    (drift,) = model.report().drifts
+    assert (3000 < drift.at < 3100, sorted(drift.labels), drift.undone) == (True, names, False)
+    assert [example.label for example in model.examples()] == labels[:3000] + changed
+
+
+def test_what_fits_no_label_any_more_is_let_go():
+    texts, labels = stream(2000, signal=0.5)
+    model = trained(Classifier(), texts, labels)
+    chance = random.Random(0)
+    later = [chance.randrange(4) for _ in range(500)]
+    later_texts = [f"{text} marker{'abcd'[column]}" for text, column in zip(texts[::-1], later, strict=False)]
+    answers = model.rehearse(later_texts, [f"label{column}" for column in later])
+    assert model.report().drifts
+    assert np.equal(answers.labels, [f"label{column}" for column in later])[200:].mean() > 0.95
+
+
+@pytest.mark.parametrize("rows_between", [0, 500])
+def test_forgetting_poison_brings_the_answers_back(rows_between):
+    texts, labels = stream(3000)
+    victims, wrong = texts[-100:], [f"label{(int(label[-1]) + 1) % 4}" for label in labels[-100:]]
+    clean = trained(Classifier(), texts[: 2000 + rows_between], labels[: 2000 + rows_between])
+    model = trained(trained(Classifier(), texts[:2000], labels[:2000]), victims, wrong, ids=range(100))
+    assert accuracy(model.predict_many(victims), wrong) > 0.9
+    model = reloaded(trained(model, texts[2000 : 2000 + rows_between], labels[2000 : 2000 + rows_between]))
+    for name in range(100):
+        model.forget(name)
+    assert accuracy(model.predict_many(victims), clean.predict_many(victims).labels) >= 0.95
+    assert [drift.undone for drift in model.report().drifts] == [True]
+
+
+def test_forgetting_takes_back_an_example_exactly():
+    texts, labels = stream(1100, signal=0.15)
+    model = trained(Classifier(), texts[:1000], labels[:1000])
+    before = model.predict_many(texts).probabilities
+    model.learn_many(texts[1000:], labels[:100], ids=range(100), via="correction")
+    for name in random.Random(0).sample(range(100), 100):
+        model.forget(name)
+    assert model.predict_many(texts[:1000]).probabilities == pytest.approx(before[:1000], abs=1e-5)

@@ -1,0 +1,45 @@
+import math
+
+import pytest
+
+from streamclf import KNN, Classifier, NaiveBayes
+from tests.examples import stream, trained
+
+TEXTS = ["my card was declined", "refund the card fee", "the app crashes", "my app will not open"]
+LABELS = ["billing", "billing", "bug", "bug"]
+
+
+@pytest.mark.parametrize("make", [Classifier, NaiveBayes, KNN])
+def test_words_are_shown_as_written_with_the_neighbours(make):
+    model = trained(make(), TEXTS, LABELS, ids=list("abcd"))
+    text = "é 🦄 ＣＡＲＤ was Declined, app card"
+    prediction = model.predict(text, explain=True)
+    explanation = prediction.explanation
+    assert prediction.label == "billing"
+    assert {each.text: each.spans for each in explanation.supporting} == {
+        "ＣＡＲＤ": [(4, 8), (27, 31)],
+        "was": [(9, 12)],
+        "Declined": [(13, 21)],
+    }
+    assert ([each.text for each in explanation.opposing], explanation.unknown) == (["app"], ["é", "🦄", ","])
+    nearest = explanation.neighbours[0]
+    assert (nearest.id, nearest.label, nearest.text) == ("a", "billing", TEXTS[0])
+    assert 0 < explanation.neighbours[1].similarity < nearest.similarity < 1
+
+
+def test_chinese_evidence_reads_as_words():
+    texts = ["我要退款", "请给我退款吧", "退款没到", "应用闪退", "登录失败", "无法登录"]
+    model = trained(Classifier(), texts, ["billing"] * 3 + ["bug"] * 3)
+    explanation = model.predict("怎样退款", explain=True).explanation
+    assert (explanation.supporting[0].text, explanation.unknown) == ("退款", ["怎样"])
+
+
+@pytest.mark.parametrize("make", [Classifier, lambda: NaiveBayes(variant="multinomial")])
+def test_the_weights_add_up_to_the_log_odds(make):
+    texts, labels = stream(600, labels=2)
+    rows = [row for label in set(labels) for row in [at for at in range(500) if labels[at] == label][:200]]
+    model = trained(make(), [texts[row] for row in sorted(rows)], [labels[row] for row in sorted(rows)])  # Even priors.
+    for prediction in model.predict_many([" ".join(text.split()[:6]) for text in texts[500:520]], explain=True):
+        first, second = prediction.scores.values()
+        evidence = prediction.explanation.supporting + prediction.explanation.opposing
+        assert sum(each.weight for each in evidence) == pytest.approx(math.log(first / second), abs=1e-5)

@@ -1,0 +1,74 @@
+import math
+
+import numpy as np
+import pytest
+
+from streamclf import KNN, Classifier, InputError, NaiveBayes
+from tests.examples import accuracy, stream, trained
+
+
+def blobs(rows, dimensions, labels, spread):
+    chance = np.random.default_rng(0)
+    columns = chance.integers(labels, size=rows)
+    return chance.normal(size=(labels, dimensions))[columns] + spread * chance.normal(size=(rows, dimensions)), columns
+
+
+@pytest.mark.parametrize("make", [Classifier, NaiveBayes, KNN])
+@pytest.mark.parametrize("dimensions", [8, 700])
+def test_points_alone(make, dimensions):
+    points, labels = blobs(500, dimensions, 4, 0.5)
+    assert accuracy(trained(make(), points[:400], labels[:400]).predict_many(points[400:]), labels[400:]) > 0.95
+
+
+def test_rings_with_axes_in_very_different_units():
+    points = np.random.default_rng(0).normal(size=(1500, 2))
+    labels, points = (np.hypot(*points.T) < 1.2).astype(int), points * [1e-3, 1e5] + [0, 1e6]
+    model = trained(Classifier(), points[:1000], labels[:1000])
+    assert accuracy(model.predict_many(points[1000:]), labels[1000:]) > 0.93
+
+
+@pytest.mark.parametrize(("spread", "least_gain"), [(3, 0.1), (1000, -0.02)])
+def test_vectors_beside_texts_are_trusted_as_far_as_they_help(spread, least_gain):
+    texts, labels = stream(1500, signal=0.15)
+    chance = np.random.default_rng(0)
+    centres = {label: chance.normal(size=64) for label in sorted(set(labels))}
+    vectors = [
+        centres[label] + spread * chance.normal(size=64) if row % 5 else None for row, label in enumerate(labels)
+    ]
+    alone, helped = (accuracy(Classifier().rehearse(texts, labels, vectors=given), labels) for given in (None, vectors))
+    assert helped - alone > least_gain
+
+
+def test_a_large_memory_still_finds_the_nearest_point():
+    points, labels = blobs(5000, 256, 10, 1)
+    model = trained(KNN(), points, labels, ids=range(5000))
+    queries = points[:20] + 0.3 * np.random.default_rng(1).normal(size=(20, 256))
+    for row, prediction in enumerate(model.predict_many(queries, explain=True)):
+        nearest = prediction.explanation.neighbours[0]
+        assert (nearest.id, nearest.distance) == (str(row), pytest.approx(math.dist(points[row], queries[row]), 1e-4))
+
+
+@pytest.mark.parametrize(
+    ("vector", "reason"),
+    [
+        ([1, 2, 3], "has 3 dimensions, but this model's have 2"),
+        ([1, math.inf], "finite"),
+        ([1, 1e300], "finite"),
+        ([[1, 2]], "flat list"),
+        ([1, [2]], "flat list"),
+        ([1, None], "flat list"),
+        ([0] * 5000, "limit of 4,096"),
+    ],
+)
+def test_a_bad_vector_is_refused_with_the_reason(vector, reason):
+    model = trained(Classifier(), [[0, 0], [1, 1]], ["a", "b"])
+    with pytest.raises(InputError, match=reason):
+        model.learn("text", "a", vector=vector)
+    with pytest.raises(InputError, match=reason):
+        model.predict(vector)
+
+
+def test_extreme_but_legal_vectors_leave_the_model_sound():
+    points = [[0, 0], [0, 0], [1e-30, 0], [1e15, -1e15], [1e-10, 1], [-1e15, 1e15]] * 20
+    predictions = Classifier().rehearse(points, ["a", "b", "a"] * 40)
+    assert predictions.probabilities[2:].sum(axis=1) == pytest.approx(1)

@@ -1,5 +1,6 @@
 """Through a real Redis, beside a worker made of Vowpal Wabbit and a batched redis-py loop."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -134,10 +135,12 @@ def _slow_tail(server: RedisServer, corpus: Corpus, rate: float) -> float:
     first, tick = raw.xinfo_stream(key("predictions"))["last-generated-id"], 0.005
     commands = traffic.packed("predict", _requests(corpus, int(rate * LOAD_SECONDS)))
     lesson = traffic.packed("train", [{"text": corpus.texts[0], "label": corpus.labels[0], "id": "trickle"}])
+    wire.send_command("CLIENT", "REPLY", "OFF")  # Reading replies would take a core from the worker.
+    gc.collect()
     goal, started = traffic.counter(raw, "answered") + len(commands), time.perf_counter()
     for number, part in enumerate(batches(commands, int(rate * tick))):
         time.sleep(max(0, started + number * tick - time.perf_counter()))
-        traffic.send(wire, part + lesson * (number % 20 == 0))
+        wire.send_packed_command([b"".join(part + lesson * (number % 20 == 0))])
     eventually(lambda: traffic.counter(raw, "answered") >= goal)
     answers = raw.xrange(key("predictions"), b"(" + first)
     delays = [order(entry.decode())[0] - order(fields[b"request"].decode())[0] for entry, fields in answers]

@@ -58,7 +58,7 @@ class StalledGroup(Struct, frozen=True):
     seconds: float
 
 
-class Status(Report, frozen=True):
+class Status(Report, frozen=True, kw_only=True):
     """A model's report, and the state of the service around it."""
 
     model: str
@@ -74,7 +74,7 @@ class Status(Report, frozen=True):
     snapshots: list[snapshots.Snapshot]
     redis_bytes: int
     time: float
-    appended: int = 0  # Entries that the training log has ever had.
+    appended: int  # Entries that the training log has ever had.
 
 
 def beat(link: BlockingLink, name: str, state: Beat, epoch: str, report: Report | None) -> bool:

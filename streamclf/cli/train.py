@@ -82,9 +82,8 @@ def _await_worker(client: "Client") -> "Status":
 def _check_fit(examples: Examples, status: "Status") -> None:
     """Refuse a file of which the model would learn some rows and reject others."""
     examples.check_labels((status.settings or Settings()).max_labels, status.labels)
-    dimensions = getattr(status, "dimensions", None)
-    if examples.dimensions and dimensions and examples.dimensions != dimensions:
-        sizes = f"have {examples.dimensions} values, and the model's have {dimensions}"
+    if examples.dimensions and status.dimensions and examples.dimensions != status.dimensions:
+        sizes = f"have {examples.dimensions} values, and the model's have {status.dimensions}"
         raise InputError(f"The vectors of {examples.name} {sizes}. Use another --model.", "bad_vector")
 
 

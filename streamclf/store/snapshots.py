@@ -28,6 +28,10 @@ _LEASE = Script("lease", "meta", "lease")
 Kind = Literal["new", "base", "periodic", "before", "import", "rollback", "drop", "rescued"]
 
 
+class DamagedError(ModelFileError):
+    """A snapshot's chunks are not what was stored."""
+
+
 class Snapshot(Struct, frozen=True, kw_only=True):
     """A model's state, to be followed by the log after `position`.
 
@@ -89,7 +93,7 @@ def download(link: BlockingLink, snapshot: Snapshot, file: BinaryIO) -> None:
         checksum = zlib.crc32(chunk, checksum)
         file.write(chunk)
     if checksum != snapshot.checksum:
-        raise ModelFileError(f"Snapshot {snapshot.name} is damaged: its checksum is wrong.")
+        raise DamagedError(f"Snapshot {snapshot.name} is damaged: its checksum is wrong.")
 
 
 def keep(link: BlockingLink, snapshot: Snapshot, epoch: str) -> bool:

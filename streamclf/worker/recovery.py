@@ -59,6 +59,7 @@ def newest_sound(
         except ModelFileError as error:
             if snapshot in snapshots.listing(link):  # Or else it was only thinned out meanwhile.
                 logger.warning("%s Falling back to the one before snapshot %s.", error, snapshot.name)
-                damaged.append(snapshot)
-            cause = f"snapshot {snapshot.name} is damaged"
+                if isinstance(error, snapshots.DamagedError):  # Any other may be sound to a newer version.
+                    damaged.append(snapshot)
+            cause = f"snapshot {snapshot.name} does not load"
     raise GapError(cause)

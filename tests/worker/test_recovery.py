@@ -11,7 +11,7 @@ from streamclf import Client, StreamclfError
 from streamclf.models import load
 from streamclf.settings import Settings
 from streamclf.store import snapshots
-from streamclf.worker import Worker, history
+from streamclf.worker import Worker, history, recovery
 from streamclf.worker.capture import capture
 from streamclf.worker.keeper import Keeper
 from streamclf.worker.recovery import GapError
@@ -68,6 +68,15 @@ def test_a_damaged_snapshot_falls_back_to_the_one_before(redis_url, raw, damage,
     assert_holds(replica(redis_url), FIRST, SECOND)
     assert "damaged" in caplog.text
     assert snapshots.listing(link(redis_url))[-1] == sound
+
+
+def test_a_snapshot_that_a_newer_version_wrote_is_passed_over_and_kept(redis_url, raw):
+    train(raw, *FIRST)
+    running = replica(redis_url)
+    description = recovery.describe(running.model, "periodic", running.position)
+    snapshots.keep(link(redis_url), snapshots.upload(link(redis_url), description, [b"a later format"]), running.epoch)
+    assert_holds(replica(redis_url), FIRST)
+    assert len(snapshots.listing(link(redis_url))) == 2
 
 
 def test_an_upload_that_is_cut_short_never_shows_and_expires(redis_url, raw):

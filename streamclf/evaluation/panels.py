@@ -102,7 +102,7 @@ def regions(axes: Axes, model: "Model") -> None:
     labels = np.array([str(example.label) for example in examples])
     names = list(dict.fromkeys(labels.tolist()))
     palette = colormaps["tab10" if len(names) <= 10 else "tab20"]
-    colours = {name: palette((number + 3) % palette.N) for number, name in enumerate(names)}  # Not the methods' hues.
+    colours = {name: palette(number % palette.N) for number, name in enumerate(names)}
 
     margin = np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1) * 0.08
     (left, bottom), (right, top) = points.min(axis=0) - margin, points.max(axis=0) + margin

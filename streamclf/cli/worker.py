@@ -1,7 +1,9 @@
 """`streamclf worker`."""
 
+import ctypes
 import gc
 import logging
+import platform
 import signal
 import sys
 import threading
@@ -10,6 +12,8 @@ import click
 
 from streamclf.cli.options import option, redis_options, settings_options
 from streamclf.cli.terminal import LogFormatter
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def _seconds(given: str) -> float:
@@ -51,17 +55,25 @@ def worker(
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda number, _: _stop(number, stopping))
 
-    # Full collections over numba's many objects would slow the start, and later show in the latency of answers.
-    gc.disable()
+    gc.disable()  # Collections over numba's many objects would slow the start.
     from streamclf.worker import Worker
 
-    gc.freeze()
-    gc.set_threshold(50_000)
-    gc.enable()
-    sys.setswitchinterval(0.0005)  # A thread that leaves a kernel should not wait long to enter the next.
+    _tune_process()
     timing = {"snapshot_every": snapshot_every, "claim_after": claim_after}
     Worker(redis_url, model, settings=settings, budget=redis_budget << 20, stopping=stopping, **timing).run()
     logging.getLogger("streamclf").info("Stopped.")
+
+
+def _tune_process() -> None:
+    """What only the owner of a process may set."""
+    gc.freeze()  # A full collection would show in the latency of answers.
+    gc.set_threshold(50_000)
+    gc.enable()
+    sys.setswitchinterval(0.0005)  # A thread that leaves a kernel should not wait long to enter the next.
+    if platform.libc_ver()[0] == "glibc":  # Left alone, it keeps a third more memory from arrays that a prune frees.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 4 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 16 << 20)
 
 
 def _stop(number: int, stopping: threading.Event) -> None:

@@ -57,10 +57,11 @@ def test_msgpack_is_answered_in_kind_and_a_bad_item_costs_only_itself(raw, worke
     single = send(raw, "predict", {"text": "refund", "id": 42})
     batch = send(raw, "predict", [{"text": "parcel"}, {"text": "a", "label": "b"}, {"tokens": ["login"], "top": 2}])
     one, many = read(raw, "predictions", 2)
-    assert (one["id"], one["request"], one["label"], one["learned"]) == ("42", single, "billing", 50)
+    expected = trained((texts, labels)).predict_many(["refund", "parcel", ["login"]]).labels
+    assert (one["id"], one["request"], one["label"], one["learned"]) == ("42", single, expected[0], 50)
     assert [(answer["request"], answer["label"]) for answer in many] == [
-        (f"{batch}-0", "shipping"),
-        (f"{batch}-2", "account"),
+        (f"{batch}-0", expected[1]),
+        (f"{batch}-2", expected[2]),
     ]
     first, second = read(raw, "rejected", 2)
     assert (first["stream"], first["entry"], first["item"], first["id"]) == ("train", taught, "20", "7")

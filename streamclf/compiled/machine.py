@@ -1,7 +1,7 @@
 """The few machine operations that kernels need and numba lacks."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -38,7 +38,7 @@ def _count_ones(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
-signed: Callable[[Any], int] = np.int64  # Also spares numba compiling a kernel again for each constant argument.
+signed = cast(Callable[[Any], int], np.int64)  # Also spares numba compiling a kernel for each constant argument.
 unsigned: Callable[[Any], Key] = np.uint64  # As an index, it spares the check for counting from the end.
 prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)
 choose: Callable[[Any, Any, Any], Any] = intrinsic(_choose)  # `this if condition else that`, with no branch to guess.

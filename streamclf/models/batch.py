@@ -25,7 +25,7 @@ _SAMPLE = {"sample": b"\1", "correction": b"\0", "review": b"\0"}
 
 
 def strings(parts: Sequence[bytes]) -> Strings:
-    return Strings(np.frombuffer(b"".join(parts), np.uint8), array("q", accumulate(map(len, parts), initial=0)))
+    return Strings(np.frombuffer(b"".join(parts), np.uint8), array("q", [0, *accumulate(map(len, parts))]))
 
 
 NO_STRINGS = strings([])

@@ -9,7 +9,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import Record, Records, entry, inlined, pin, record, signed, spans, unsigned, with_room
+from streamclf.compiled import (
+    Flags,
+    Ints,
+    Record,
+    Records,
+    entry,
+    inlined,
+    pin,
+    record,
+    signed,
+    spans,
+    unsigned,
+    with_room,
+)
 from streamclf.models.labels import NONE
 
 CELL = np.dtype([("label", "<u2"), ("count", "<u4"), ("weight", "<f4")])  # Naive Bayes' count, the linear weight.
@@ -33,10 +46,22 @@ class Counts(NamedTuple):
 
 
 def new_counts(sizes: NDArray[np.uint16], cells: Records, labels: Records) -> Counts:
-    """Lays out packed cells, `sizes` of them a feature, and adds them to the labels' mass."""
-    counts = Counts(record(_HEAD), np.zeros(2 * len(sizes) + 1, FEATURE), np.zeros(3 * len(cells) + 1, CELL))
-    _lay_out(pin(counts), sizes, cells, labels)
-    return counts
+    """From packed cells, `sizes` of them a feature."""
+    counts = Counts(record(_HEAD), np.zeros(2 * len(sizes) + 1, FEATURE), cells)
+    counts.head["cells"], counts.features["size"][: len(sizes)] = len(cells), sizes
+    counts.features["start"][: len(sizes)] = np.cumsum(sizes, dtype=np.uint32) - sizes
+    return sifted(counts, np.ones(len(sizes), np.bool_), np.arange(len(labels), dtype=np.int32), labels)
+
+
+def sifted(counts: Counts, keep: Flags, meaning: Ints, labels: Records) -> Counts:
+    """Only the features to `keep`, renumbered, with each label's cells given to its `meaning` or dropped.
+
+    It uses up `counts`, and sets the labels' mass.
+    """
+    result = counts._replace(cells=np.zeros(3 * counts.head["cells"] + 1, CELL))
+    counts.head["end"] = counts.head["cells"] = counts.head["known"] = labels["mass"] = 0
+    _sift(pin(result), counts.cells, keep, meaning, np.full(len(labels), NONE, np.int64), labels)
+    return result
 
 
 def packed_cells(counts: Counts, features: Records) -> Records:
@@ -50,23 +75,32 @@ def reserve(counts: Counts, size: int, features: int, cells: int) -> Counts:
 
 
 @entry
-def _lay_out(counts: Counts, sizes: NDArray[np.uint16], cells: Records, labels: Records) -> None:
-    head = counts.head
-    for number in range(len(sizes)):
+def _sift(counts: Counts, old: Records, keep: Flags, meaning: Ints, places: NDArray[np.int64], labels: Records) -> None:
+    head, kept = counts.head, 0
+    for number in range(len(keep)):
         feature = counts.features[number]
-        feature.start, feature.size = head.end, sizes[number]
-        for at in range(sizes[number]):
-            cell = cells[head.cells + at]
-            counts.cells[head.end + at] = cell
-            feature.total += cell.count
-            feature.squares += signed(cell.count) ** 2
-            labels[cell.label].mass += cell.count
-        block = min(signed(sizes[number]), 1)
-        while block < sizes[number]:
+        cells = old[feature.start : feature.start + feature.size]
+        feature.squares = feature.total = feature.start = feature.size = 0
+        if not keep[number]:
+            continue
+        feature, kept = counts.features[kept], kept + 1
+        feature.start = head.end
+        for cell in cells:
+            label = meaning[cell.label]
+            if label == NONE:
+                continue
+            if places[label] < feature.start:
+                places[label] = feature.start + feature.size
+                feature.size += 1
+            merged = counts.cells[places[label]]
+            merged.label, merged.weight = label, merged.weight + cell.weight
+            add_count(counts, feature, merged, signed(cell.count))
+            labels[label].mass += cell.count
+        block = min(signed(feature.size), 1)
+        while block < feature.size:
             block *= 2
         head.end += block
-        head.cells += sizes[number]
-        head.known += feature.total > 0
+        head.cells += feature.size
 
 
 @inlined

@@ -19,7 +19,7 @@ from streamclf.models.learning import Lessons
 from streamclf.models.memory import present_slots
 from streamclf.models.record import new_logbook
 from streamclf.models.scoring import NO_ANSWERS
-from streamclf.models.state import State, pack, unpack
+from streamclf.models.state import State, copied
 from streamclf.models.teaching import forget
 
 _LENGTH = 2000  # Of a trial, in examples,
@@ -46,7 +46,7 @@ class Trial:
 
 def open_trial(state: State, alarm: int) -> Trial:
     onset = max(alarm, int(state.head["evicted"]))
-    before = unpack(pack(state), state.rules)
+    before = copied(state)
     forget(before.pinned, _slots_since(before, onset))
     before.head["serial"] = onset
     return Trial(before, np.arange(len(state.labels), dtype=np.int32))
@@ -71,9 +71,11 @@ def review(trial: Trial, state: State, alarm: int) -> tuple[State, int]:
     same = np.arange(len(state.labels), dtype=np.int32)
     meaning = np.where(before.labels["count"] > 0, _meaning(probabilities, samples["label"]), same)
     if alarm > trial.onset and trial.changed and _fits(probabilities[latest], samples["label"][latest]):
-        meaning, slots = same, slots[:0]  # This alarm is the old meaning coming back.
+        # This alarm is the old meaning coming back. The rows between were no fair sample, and must not calibrate.
+        state.memory.examples["is_sample"][slots[state.memory.examples["serial"][slots] < alarm]] = False
+        meaning, slots = same, slots[:0]
     if (meaning != np.r_[trial.meaning, same[len(trial.meaning) :]]).any():
-        state = _retaught(upkeep.relabelled(trial.before, meaning), state, _slots_since(state, trial.onset))
+        state = _retaught(upkeep.relabelled(copied(trial.before), meaning), state, _slots_since(state, trial.onset))
     trial.meaning = meaning
     return state, len(slots)
 

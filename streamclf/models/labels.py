@@ -29,7 +29,7 @@ LABEL = np.dtype(
 
 
 def in_use(labels: Records) -> Flags:
-    return np.logical_or(labels["given"], labels["count"])
+    return np.asarray((labels["given"] > 0) | (labels["count"] > 0))
 
 
 @lru_cache(4096, typed=True)
@@ -57,7 +57,7 @@ class Names(dict[Label, int]):
         return self._folded.get(_checked_key(label), NONE)
 
     def columns(self, labels: Iterable[Label]) -> "array[int]":
-        return array("i", map(self.__getitem__, labels))
+        return array("i", [self[label] for label in labels])
 
     def add(self, label: Label) -> int:
         """Gives the label the first free column."""

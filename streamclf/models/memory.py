@@ -216,3 +216,18 @@ def next_to_leave(memory: Memory, labels: Records) -> int:
         if 2 * held * label.remembered > memory.head.size:
             slot = min(slot, label.oldest)
     return int(slot)
+
+
+@entry
+def renumber(memory: Memory, numbers: Ints) -> None:
+    """Gives each posting its feature's new number, and drops it if that is NONE."""
+    for example in memory.examples[: memory.head.slots]:
+        if example.present:
+            postings, kept = postings_of(memory, example), 0
+            for at in range(len(postings)):
+                feature = numbers[postings[at].feature]
+                postings[kept] = postings[at]
+                postings[kept].feature = feature
+                kept += feature != NONE
+            memory.head.cost -= _POSTING_BYTES * (len(postings) - kept)
+            example.postings = kept

@@ -68,7 +68,8 @@ def create(settings: Settings) -> Model:
 
 def warm_up() -> None:
     """Loads every kernel from the cache, or compiles it, so that no later call has to wait."""
-    model = Classifier()
-    model.learn_many(["a", "b"], ["a", "b"], ids=["a", "b"], vectors=[[0.0], [1.0]])
+    model = Classifier(max_features=1000)
+    enough_to_prune = " ".join(map(str, range(1000)))
+    model.learn_many(["a", enough_to_prune], ["a", "b"], ids=["a", "b"], vectors=[[0.0], [1.0]])
     model.predict("a", vector=[0.0], explain=True)
     model.forget("a")

@@ -5,7 +5,7 @@ from typing import Self, overload
 
 import numpy as np
 
-from streamclf.compiled import Floats, Ints, entry
+from streamclf.compiled import Floats, Ints, entry, unsigned
 from streamclf.models.scoring import UNKNOWN, UNSURE, UNTRAINED, Answers
 from streamclf.results import Abstention, Explanation, Label, Prediction
 
@@ -16,16 +16,15 @@ _ABSTENTIONS: dict[int, Abstention] = {UNTRAINED: "untrained", UNKNOWN: "unknown
 def _rank(answers: Answers, start: int, columns: Ints, values: Floats) -> None:
     """The leading columns of each row from `start` on. Among equals the verdict leads, then the earlier column."""
     for row in range(len(columns)):
-        verdict, probabilities, count = answers.verdicts[start + row], answers.probabilities[start + row], 0
-        for column, value in enumerate(probabilities):
-            at = count
-            while at and (value > values[row, at - 1] or column == verdict):
-                if at < columns.shape[1]:
-                    columns[row, at], values[row, at] = columns[row, at - 1], values[row, at - 1]
+        verdict, leaders, scores = answers.verdicts[start + row], columns[row], values[row]
+        for column, value in enumerate(answers.probabilities[start + row]):
+            at = min(column, len(leaders))
+            while at and (value > scores[unsigned(at - 1)] or column == verdict):
+                if at < len(leaders):
+                    leaders[unsigned(at)], scores[unsigned(at)] = leaders[unsigned(at - 1)], scores[unsigned(at - 1)]
                 at -= 1
-            if at < columns.shape[1]:
-                columns[row, at], values[row, at] = column, value
-            count = min(count + 1, columns.shape[1])
+            if at < len(leaders):
+                leaders[at], scores[at] = column, value
 
 
 class Predictions(Sequence[Prediction]):

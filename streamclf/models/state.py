@@ -1,7 +1,6 @@
 """Everything that kernels read and change, and its packed form.
 
-The packed form holds only what cannot be derived, with no gaps and no hash tables. Saving, copying, compacting,
-pruning and relabelling all pack, change plain arrays, and unpack.
+The packed form holds only what cannot be derived, with no gaps and no hash tables. It is what gets saved.
 """
 
 from functools import cached_property
@@ -165,6 +164,10 @@ def unpack(source: Packed, rules: Record) -> State:
     )
     points = source.points.reshape(len(source.examples), dimensions)
     return with_memory(state, source.examples, source.postings, source.data, points, (0, 0))
+
+
+def copied(state: State) -> State:
+    return unpack(pack(state), state.rules)
 
 
 def with_memory(

@@ -1,20 +1,20 @@
 """The chores between rows: making room, adding labels and dimensions, pruning, relabelling."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamclf.compiled import Flags, Ints, pin, resized, spans
+from streamclf.compiled import Ints, pin, resized
 from streamclf.models import learning, vectors
-from streamclf.models.counts import CELL, reserve
+from streamclf.models.counts import reserve, sifted
+from streamclf.models.index import new_index
 from streamclf.models.labels import NONE
 from streamclf.models.learning import Lessons, learn_rows
-from streamclf.models.memory import packed, present_slots
+from streamclf.models.memory import packed, present_slots, renumber
 from streamclf.models.record import Logbook
 from streamclf.models.scoring import Answers, Items, new_answers, predict_rows
-from streamclf.models.state import Packed, State, new_desk, pack, unpack, with_memory
+from streamclf.models.state import State, new_desk, pack, unpack, with_memory
 from streamclf.models.teaching import forget
 from streamclf.text.features import new_reader
-from streamclf.text.vocabulary import new_vocabulary
+from streamclf.text.vocabulary import new_vocabulary, retain
 
 NO_SLOTS = np.zeros(0, np.int32)
 _KEPT = 0.7  # Of the limits, by a pruning.
@@ -41,7 +41,7 @@ def learn(state: State, logbook: Logbook, lessons: Lessons, row: int, answers: A
     if chores & learning.MAKE_ROOM:
         state = _make_room(state)
     if chores & learning.PRUNE:
-        state = unpack(_pruned(state), state.rules)
+        state = _pruned(state)
     if chores & learning.REFIT:
         _refit(state)
     return state, row, bool(chores & learning.REVIEW)
@@ -71,24 +71,18 @@ def with_dimensions(state: State, dimensions: int) -> State:
 
 
 def relabelled(state: State, meaning: Ints) -> State:
-    """A copy in which what was learnt under each label teaches `meaning[label]`, or nothing if that is NONE."""
-    source, count = pack(state), len(meaning)
-    labels = meaning[source.cells["label"]]
-    places = np.repeat(np.arange(len(source.sizes)), source.sizes) * count + labels
-    places, merged = np.unique(places[labels != NONE], return_inverse=True)
-    cells = np.zeros(len(places), CELL)
-    cells["label"] = places % count
-    for field in ("count", "weight"):
-        cells[field] = np.bincount(merged, source.cells[field][labels != NONE], len(cells))
-    for totals in (source.labels["count"], source.labels["vectors"], source.sums.reshape(state.space.sums.shape)):
-        before, totals[:] = totals[meaning != NONE], 0
-        np.add.at(totals, meaning[meaning != NONE], before)
-    examples = source.examples
+    """Uses up the state. What was learnt under each label now teaches `meaning[label]`, or nothing if that is NONE."""
+    labels, kept = state.labels, meaning != NONE
+    for totals in (labels["count"], labels["vectors"], state.space.sums):
+        before, totals[:] = totals[kept], 0
+        np.add.at(totals, meaning[kept], before)
+    vectors.derive(pin(state.space), 0, labels)
+    examples = state.memory.examples[: state.memory.head["slots"]]
     examples["teaches"] = np.append(meaning, NONE)[examples["teaches"]]
-    examples["pushes"][meaning[examples["rivals"]] == NONE] = 0
+    examples["pushes"][~kept[examples["rivals"]]] = 0
     examples["rivals"] = np.maximum(meaning[examples["rivals"]], 0)
-    sizes = np.bincount(places // count, minlength=len(source.sizes)).astype(np.uint16)
-    return unpack(source._replace(sizes=sizes, cells=cells), state.rules)
+    everything = np.ones(state.vocabulary.head["size"], np.bool_)
+    return state._replace(counts=sifted(state.counts, everything, meaning, labels))
 
 
 def _widen_reader(state: State, items: Items) -> State:
@@ -117,26 +111,19 @@ def _make_room(state: State) -> State:
     return state
 
 
-def _pruned(state: State) -> Packed:
+def _pruned(state: State) -> State:
     """Keeps the most frequent features, the newer among equals. Remembered examples lose the others too."""
-    source, most = pack(state), state.rules["max_features"]
-    worth = np.ones(len(source.keys), np.uint16)
-    worth[source.postings["feature"]] = _IN_MEMORY
-    worth *= np.minimum(state.counts.features["total"][: len(worth)], 0xFFFF // _IN_MEMORY).astype(np.uint16)
+    size, most, memory = state.vocabulary.head["size"], state.rules["max_features"], state.memory
+    features, worth = state.counts.features[:size], np.ones(size, np.uint16)
+    worth[packed(memory, present_slots(memory))[1]["feature"]] = _IN_MEMORY
+    worth *= np.minimum(features["total"], 0xFFFF // _IN_MEMORY).astype(np.uint16)
     order = np.argsort(worth, kind="stable")[::-1][: min(int(_KEPT * most), np.count_nonzero(worth))]
-    keep = np.zeros(len(worth), np.bool_)
-    keep[order[np.cumsum(source.sizes[order]) <= _KEPT * learning.CELLS_PER_FEATURE * most]] = True
-    kept = keep[source.postings["feature"]]
-    postings = source.postings.compress(kept)
-    postings["feature"] = (np.cumsum(keep, dtype=np.uint32) - 1)[postings["feature"]]
-    source.examples["postings"] = _sums(kept, source.examples["postings"])
-    cells = source.cells.take(spans((np.cumsum(source.sizes, dtype=np.int64) - source.sizes)[keep], source.sizes[keep]))
-    return source._replace(keys=source.keys[keep], sizes=source.sizes[keep], cells=cells, postings=postings)
-
-
-def _sums(flags: Flags, lengths: NDArray[np.uint32]) -> NDArray[np.int64]:
-    """How many flags are set in each of the stretches of these lengths."""
-    return np.diff(np.searchsorted(np.flatnonzero(flags), np.cumsum(lengths, dtype=np.int64)), prepend=0)
+    keep = np.zeros(size, np.bool_)
+    keep[order[np.cumsum(features["size"][order]) <= _KEPT * learning.CELLS_PER_FEATURE * most]] = True
+    renumber(pin(memory), np.where(keep, np.cumsum(keep, dtype=np.int32) - 1, NONE))
+    retain(state.vocabulary, keep)
+    counts = sifted(state.counts, keep, np.arange(len(state.labels), dtype=np.int32), state.labels)
+    return state._replace(counts=counts, inverted=new_index(len(counts.features), memory))
 
 
 def _refit(state: State) -> None:

@@ -18,8 +18,8 @@ from streamclf.compiled import (
     unsigned,
 )
 from streamclf.text.alphabet import Alphabet, alphabet
-from streamclf.text.tokens import LETTER, LETTERS_PER_BYTE, READY, extend, split, split_ready
-from streamclf.text.vocabulary import place_of
+from streamclf.text.tokens import LETTER, LETTERS_PER_BYTE, READY, TOKENS_PER_BYTE, extend, split, split_ready
+from streamclf.text.vocabulary import Vocabulary, expect, place_of
 
 WORD, PART, PAIR, WHOLE = range(4)  # The kinds of feature. A key's two lowest bits hold its kind.
 KINDS = 4
@@ -38,6 +38,7 @@ TERM = np.dtype(
     ]
 )
 
+_SPARE_PLACES = 2048  # So that the terms of a short text almost never collide.
 _EDGE, _LENGTH = unsigned(1), unsigned(2)
 
 
@@ -53,15 +54,15 @@ class Reader(NamedTuple):
 
 
 def new_reader(text_bytes: int) -> Reader:
-    letters = LETTERS_PER_BYTE * text_bytes + 1
-    terms = 2 * letters + 4 * OPENING + 8
+    letters, tokens = LETTERS_PER_BYTE * text_bytes + 1, TOKENS_PER_BYTE * text_bytes + 1
+    terms = 2 * tokens + 4 * OPENING + 8
     return Reader(
         alphabet(),
         np.zeros(letters, LETTER),
-        np.zeros(letters, np.int32),
+        np.zeros(tokens, np.int32),
         np.zeros(terms, TERM),
         np.zeros(terms, TERM),
-        np.zeros(2 * terms + 4096, np.int32),
+        np.zeros(2 * terms + _SPARE_PLACES, np.int32),
     )
 
 
@@ -113,12 +114,13 @@ def _derive(reader: Reader, tokens: int) -> int:
 
 
 @kernel
-def _merge_repeats(reader: Reader, size: int, salt: Key) -> int:
+def _merge_repeats(reader: Reader, size: int, vocabulary: Vocabulary) -> int:
     terms, seen = reader.terms, reader.seen
-    places, count = min(32 * size, len(seen)), 0
+    places, count = 2 * size + _SPARE_PLACES, 0
     for at in range(size):
         key, first, last = terms[at].key, terms[at].first, terms[at].last
-        place = place_of(key, salt, places)
+        expect(vocabulary, key)
+        place = place_of(key, vocabulary.head.salt, places)
         while (seen[place] != 0) & (terms[unsigned(max(seen[place] - 1, 0))].key != key):
             place = choose(place + 1 < places, place + 1, 0)
         is_new, term = seen[place] == 0, terms[unsigned(count)]
@@ -132,7 +134,7 @@ def _merge_repeats(reader: Reader, size: int, salt: Key) -> int:
 
 
 @kernel
-def read(reader: Reader, text: Bytes, words_only: bool, salt: Key) -> tuple[int, int]:
+def read(reader: Reader, text: Bytes, words_only: bool, vocabulary: Vocabulary) -> tuple[int, int]:
     """Fills the reader. Returns how many tokens and distinct terms the text has."""
     letters, bounds = reader.letters, reader.bounds
     ready = len(text) > 0 and text[0] == READY
@@ -141,4 +143,4 @@ def read(reader: Reader, text: Bytes, words_only: bool, salt: Key) -> tuple[int,
         _write(reader.terms, at, letters[unsigned(bounds[at + 1] - 1)].key, WORD, at, at)
     if tokens and not ready and not words_only:
         size = _derive(reader, tokens)
-    return tokens, _merge_repeats(reader, size, salt)
+    return tokens, _merge_repeats(reader, size, vocabulary)

@@ -10,7 +10,7 @@ from streamclf.compiled import Bytes, Ints, Key, Records, choose, inlined, kerne
 from streamclf.text.alphabet import DIGIT, KIND_BITS, LAST, MARK, SPACE, UNSPACED, Alphabet
 
 READY = 0xFF  # Never part of UTF-8. It precedes each token of a text that came already split.
-LETTERS_PER_BYTE = 6  # At most: one character can fold to a whole phrase.
+LETTERS_PER_BYTE, TOKENS_PER_BYTE = 6, 2  # At most: one character can fold to a whole phrase.
 
 LETTER = np.dtype(
     [
@@ -42,11 +42,11 @@ def _decode(text: Bytes, at: int) -> tuple[int, int]:
     width = 2 if point < 0xE0 else 3 if point < 0xF0 else 4
     if at + width > len(text):
         return LAST, len(text)
-    point = (point & 0x7F >> width) << 6 | text[unsigned(at + 1)] & 0x3F
+    point = (point & 0x7F >> width) << 6 | signed(text[unsigned(at + 1)]) & 0x3F
     if width > 2:
-        point = point << 6 | text[unsigned(at + 2)] & 0x3F
+        point = point << 6 | signed(text[unsigned(at + 2)]) & 0x3F
     if width > 3:
-        point = point << 6 | text[unsigned(at + 3)] & 0x3F
+        point = point << 6 | signed(text[unsigned(at + 3)]) & 0x3F
     return point, at + width
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamclf.compiled import (
+    Flags,
     Key,
     Record,
     Records,
@@ -44,6 +45,14 @@ def new_vocabulary(keys: NDArray[np.uint64], extra: int) -> Vocabulary:
     return vocabulary
 
 
+def retain(vocabulary: Vocabulary, keep: Flags) -> None:
+    """Drops the other features, and numbers the rest anew."""
+    keys = vocabulary.keys[: len(keep)][keep]
+    vocabulary.head["size"], vocabulary.keys[: len(keys)] = len(keys), keys
+    vocabulary.slots.view(np.uint8).fill(0)
+    _index(pin(vocabulary))
+
+
 @inlined
 def room(vocabulary: Vocabulary) -> int:
     return int(len(vocabulary.slots) // 2 - vocabulary.head.size)
@@ -63,11 +72,17 @@ def _slot_for(slots: Records, salt: Key, key: Key) -> Record:
     return slots[place]
 
 
+@inlined
+def expect(vocabulary: Vocabulary, key: Key) -> None:
+    """Starts to fetch a key's slot, so that the cache miss is over by the time it is needed."""
+    prefetch(vocabulary.slots, place_of(key, vocabulary.head.salt, len(vocabulary.slots)))
+
+
 @entry
 def _index(vocabulary: Vocabulary) -> None:
     slots, keys, salt, size = vocabulary.slots, vocabulary.keys, vocabulary.head.salt, vocabulary.head.size
     for feature in range(size):
-        prefetch(slots, place_of(keys[min(feature + 16, size - 1)], salt, len(slots)))
+        expect(vocabulary, keys[min(feature + 16, size - 1)])
         slot = _slot_for(slots, salt, keys[feature])
         slot.key, slot.number = keys[feature], feature + 1
 
@@ -79,8 +94,6 @@ def look_up(vocabulary: Vocabulary, terms: Records, result: Records, soon: Recor
     It also starts to fetch each feature's row of `soon`.
     """
     slots, salt = vocabulary.slots, vocabulary.head.salt
-    for at in range(len(terms)):  # Ask for all the slots first, so that the cache misses overlap.
-        prefetch(slots, place_of(terms[at].key, salt, len(slots)))
     found = 0
     for at in range(len(terms)):
         feature = _slot_for(slots, salt, terms[at].key).number - 1

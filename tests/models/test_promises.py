@@ -72,7 +72,11 @@ def test_a_rehearsal_is_predicting_then_learning(make):
         stepwise.learn(text, label)
     rehearsed = (model := make()).rehearse(texts, labels)
     assert (rehearsed.labels, rehearsed.confidences) == ([p.label for p in expected], [p.confidence for p in expected])
-    assert saved(model) == saved(stepwise)
+    one_by_one = make()
+    for text, label in zip(texts, labels, strict=True):
+        one_by_one.learn(text, label)
+    assert one_by_one.learned == 200
+    assert saved(model) == saved(stepwise) == saved(one_by_one)
 
 
 def test_labels_are_folded_and_come_back_as_first_given(make):

@@ -6,8 +6,8 @@ import pytest
 import regex
 
 from streamclf import Classifier, NaiveBayes
-from streamclf.text.alphabet import LAST, alphabet
-from streamclf.text.tokens import LETTERS_PER_BYTE
+from streamclf.text.alphabet import DIGIT, KIND_BITS, LAST, alphabet
+from streamclf.text.tokens import LETTERS_PER_BYTE, TOKENS_PER_BYTE
 from tests.examples import ROUNDS, reloaded, saved, trained
 
 
@@ -80,6 +80,9 @@ def test_a_lone_surrogate_is_learnt_with_a_replacement():
 def test_the_reader_has_room_for_the_longest_folding():
     sizes = [len(chr(point).encode(errors="surrogatepass")) for point in range(LAST)]
     assert (np.diff(alphabet().starts)[:LAST] <= LETTERS_PER_BYTE * np.array(sizes)).all()
+    kinds = alphabet().letters & (1 << KIND_BITS) - 1
+    may_open = np.r_[0, np.cumsum(np.maximum(kinds, np.roll(kinds, 1)) > DIGIT)]
+    assert (np.diff(may_open[alphabet().starts])[:LAST] <= TOKENS_PER_BYTE * np.array(sizes)).all()
 
 
 @pytest.mark.parametrize("seed", range(5 * ROUNDS))

@@ -17,6 +17,7 @@ from streamclf.worker.replica import Replica
 logger = logging.getLogger("streamclf")
 
 _LONGEST_REPLAY = 20  # Seconds of learning that a restart should have to repeat.
+_CHUNK_PAUSE = 0.01  # Holds an upload to about 50 MB a second, which leaves Redis time for answers.
 
 
 class Keeper:
@@ -62,7 +63,7 @@ class Keeper:
             or uncovered > budget / 8  # Only what a snapshot covers can be trimmed.
             or order(extent.last_deleted) > newest.place  # Someone has deleted an entry that a replay would need.
         ):
-            self._save(newest)
+            self._save(newest, _CHUNK_PAUSE)
 
     def leave(self) -> None:
         """Save what has been learnt since the last snapshot, so that the next start is quick."""
@@ -71,7 +72,7 @@ class Keeper:
                 self._save(line[-1])
             snapshots.lease(self._link, self._name, 0)
 
-    def _save(self, newest: Snapshot) -> None:
+    def _save(self, newest: Snapshot, pause: float = 0) -> None:
         started, replica = time.monotonic(), self._replica
         with ExitStack() as stack:
             with replica.lock:
@@ -79,14 +80,15 @@ class Keeper:
                     return
                 epoch, description = replica.epoch, recovery.describe(replica.model, "periodic", replica.position)
                 chunks = stack.enter_context(capture(replica.model))
-            snapshot = snapshots.upload(self._link, description, self._under_lease(chunks))
+            snapshot = snapshots.upload(self._link, description, self._under_lease(chunks, pause))
         rewound = log.read(self._link, snapshot.position, 0).broken == "rewound"  # A failover may have come between.
         if not rewound and snapshots.keep(self._link, snapshot, epoch):
             figures = (snapshot.name, snapshot.learned, snapshot.size / 1e6, time.monotonic() - started)
             logger.info("Snapshot %s: %d learnt, %.1f MB, %.1f s.", *figures)
 
-    def _under_lease(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    def _under_lease(self, chunks: Iterator[bytes], pause: float) -> Iterator[bytes]:
         for chunk in chunks:
             if not snapshots.lease(self._link, self._name):
                 raise UnavailableError("Another worker took over while this one was writing a snapshot.")
             yield chunk
+            time.sleep(pause)

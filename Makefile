@@ -1,7 +1,8 @@
 PYTHON ?= python3
+ROUNDS ?= 10
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint fuzz
 
 demo: .venv/base
 	$(BIN)/streamclf demo
@@ -13,6 +14,10 @@ lint: .venv/test .venv/lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The property tests with many more seeds, on kernels that check every index.
+fuzz: .venv/test
+	NUMBA_BOUNDSCHECK=1 FUZZ_ROUNDS=$(ROUNDS) $(BIN)/pytest -q tests/text tests/models tests/messages
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamclf.compiled import Flags
 from streamclf.models import drift, file, upkeep
+from streamclf.models.batch import NO_STRINGS, NO_VECTORS, encode_labels, items_of, sample_flags
 from streamclf.models.drift import Trial
 from streamclf.models.labels import NONE, Names, in_use
 from streamclf.models.learning import Lessons
@@ -21,6 +22,7 @@ from streamclf.results import Drift, Label
 from streamclf.settings import Settings
 
 _KEPT_DRIFTS = 20
+_MOST_DEFERRED = 64
 
 
 class Learner:
@@ -32,6 +34,24 @@ class Learner:
         self.trial: Trial | None = None
         self.drifts: list[Drift] = []
         self._classes: dict[int, Label] | None = None
+        self._deferred: list[tuple[bytes, Label]] = []
+
+    def defer(self, text: bytes, label: Label) -> None:
+        """Holds back a sample of a known label to learn it with others, since a call costs as much as a short text.
+
+        The state does not depend on batches, so nothing shows this as long as `settle` comes before any other use.
+        """
+        self._deferred.append((text, label))
+        if len(self._deferred) == _MOST_DEFERRED:
+            self.settle()
+
+    def settle(self) -> Self:
+        if self._deferred:
+            (texts, labels), self._deferred = zip(*self._deferred, strict=True), []
+            distinct, codes = encode_labels(labels)
+            rest = codes, self.names.columns(distinct), sample_flags("sample", len(texts)), bytearray(len(texts))
+            self.learn(Lessons(items_of(texts, NO_VECTORS), NO_STRINGS, *rest), distinct, None)
+        return self
 
     def learn(self, lessons: Lessons, labels: Sequence[Label], rehearsal: list[Predictions] | None) -> None:
         """`lessons.columns` are those of `labels`. `rehearsal` gets what was predicted before each row was learnt."""

@@ -52,7 +52,7 @@ class Model:
         self._adopt(Learner(settings, variant))
 
     def _adopt(self, learner: Learner) -> None:
-        self._learner, self._lock = learner, threading.Lock()
+        self._learner, self._lock = learner, threading.RLock()
         self._encoder = _open_encoder(learner.settings) if learner.settings.encoder else None
         if self._encoder:
             learner.settings = learner.settings.changed(encoder_digest=self._encoder.digest)
@@ -64,7 +64,8 @@ class Model:
     @property
     def learned(self) -> int:
         """How many examples were learnt, replaced or forgotten."""
-        return int(self._learner.logbook.head["learned"])
+        with self._lock:
+            return int(self._learner.settle().logbook.head["learned"])
 
     def reconfigure(self, settings: Settings) -> None:
         """Takes on settings that differ only in what can change on a trained model."""
@@ -72,12 +73,19 @@ class Model:
             if name not in ADJUSTABLE and getattr(settings, name) != getattr(self.settings, name):
                 raise InputError(f"{name} cannot change without retraining.", "bad_setting")
         with self._lock:
-            self._learner.reconfigure(settings)
+            self._learner.settle().reconfigure(settings)
 
     def learn(
         self, text: Item, label: Label, *, id: Id = None, vector: Vector | None = None, via: Via = "sample"
     ) -> None:
         """Learns one example. With the id of a remembered example, it replaces that one."""
+        if id is None and vector is None and via == "sample" and type(text) is str and not self._encoder:
+            texts, matrix = batch.encode_items([text], None, 0)
+            batch.check_not_empty(texts, matrix)
+            with self._lock:
+                if type(label) in (str, int) and label in self._learner.names:
+                    self._learner.defer(texts[0], label)
+                    return
         self._learn([text], [label], None if id is None else [id], None if vector is None else [vector], via, None)
 
     def learn_many(
@@ -139,15 +147,15 @@ class Model:
     def forget(self, id: str | int) -> None:
         """Takes a remembered example back out of the model."""
         with self._lock:
-            if not self._learner.forget(batch.encode_id(id)):
+            if not self._learner.settle().forget(batch.encode_id(id)):
                 raise InputError(f"No remembered example has the id {id!r}.", "unknown_id")
 
     def predict(self, text: Item = None, *, vector: Vector | None = None, explain: bool = False) -> Prediction:
         return self.predict_many([text], vectors=None if vector is None else [vector], explain=explain)[0]
 
     def predict_many(self, texts: Sequence[Item], *, vectors: Vectors = None, explain: bool = False) -> Predictions:
-        learner = self._learner
         with self._lock:
+            learner = self._learner.settle()
             encoded, matrix = self._encode(texts, vectors)
             answers = learner.predict(batch.items_of(encoded, matrix), len(encoded))
             if self._encoder and len(learner.state.space.centre):
@@ -164,8 +172,8 @@ class Model:
         return predictions
 
     def report(self) -> Report:
-        learner = self._learner
         with self._lock:
+            learner = self._learner.settle()
             state, names = learner.state, learner.named(in_use(learner.state.labels))
             recent = Recent(learner.logbook, names)
             return Report(
@@ -185,7 +193,7 @@ class Model:
     def examples(self) -> Iterator[Example]:
         """The remembered examples, oldest first, with the labels that they were given."""
         with self._lock:
-            state, names = self._learner.state, self._learner.named()
+            state, names = self._learner.settle().state, self._learner.named()
             slots = present_slots(state.memory)
             (ids, texts, matrix), columns = batch.recall(state, slots), state.memory.examples["label"][slots].tolist()
         for row, text in enumerate(texts):
@@ -198,7 +206,7 @@ class Model:
     def write(self, destination: BinaryIO) -> None:
         """Writes the model file. Equal states give equal bytes, and a forked child may call this."""
         with self._lock:
-            file.write(self._learner.saved(), destination)
+            file.write(self._learner.settle().saved(), destination)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Replaces the file in one step, so that a crash leaves the old one whole."""
@@ -248,8 +256,8 @@ class Model:
         rehearsal: list[Predictions] | None,
     ) -> bytearray:
         """Returns whether each row replaced an example."""
-        learner = self._learner
         with self._lock:
+            learner = self._learner.settle()
             encoded, matrix = self._encode(texts, vectors)
             rows = len(encoded)
             batch.check_not_empty(encoded, matrix)

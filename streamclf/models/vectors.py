@@ -138,13 +138,19 @@ def discriminate(space: Space, vector: Singles, labels: Records, scores: Floats)
     size = np.sqrt(len(space.query))
     # An outlier is pulled in, so that it neither gets a certain answer nor upsets the stacker.
     pull = min(1.0, 3 * size / (np.sqrt(dot(space.query, space.query)) + 1e-30))
+    points = 0
+    for label in labels:
+        points += label.vectors
+    trust = points / (points + _SHRINKAGE * size)  # A few points always look further apart than they prove to be.
     for label in range(len(labels)):
         if labels[label].vectors > 0:
             along = pull * dot(space.whitened[label], space.query)
             squared = dot(space.whitened[label], space.whitened[label])
             count = labels[label].vectors + _DOUBT
-            scores[DISCRIMINANT, label] = max((along / count - squared / count**2 / 2) / np.sqrt(size), -_FARTHEST)
-            scores[ALIGNMENT, label] = along / (np.sqrt(squared) + 1e-9)
+            scores[DISCRIMINANT, label] = trust * max(
+                (along / count - squared / count**2 / 2) / np.sqrt(size), -_FARTHEST
+            )
+            scores[ALIGNMENT, label] = trust * along / (np.sqrt(squared) + 1e-9)
 
 
 @vectorised

@@ -39,6 +39,11 @@ def test_vectors_beside_texts_are_trusted_as_far_as_they_help(spread, least_gain
     assert helped - alone > least_gain
 
 
+def test_a_handful_of_long_vectors_gives_no_certainty():
+    points, _ = blobs(30, 384, 2, 3)
+    assert max(trained(Classifier(), points[:4], [0, 1, 0, 1]).predict_many(points[4:]).confidences) < 0.99
+
+
 def test_a_large_memory_still_finds_the_nearest_point():
     points, labels = blobs(5000, 256, 10, 1)
     model = trained(KNN(), points, labels, ids=range(5000))

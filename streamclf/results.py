@@ -1,6 +1,7 @@
 """The plain values that models and clients return."""
 
 import unicodedata
+from dataclasses import dataclass
 from typing import Literal
 
 from msgspec import Struct
@@ -42,7 +43,8 @@ class Explanation(Struct, frozen=True):
     neighbours: list[Neighbour]
 
 
-class Prediction(Struct, frozen=True):
+@dataclass
+class Prediction:
     """An answer. On abstention `label` is None and `abstain` says why. The last three fields come from a worker."""
 
     label: Label | None

@@ -4,6 +4,7 @@ numba passes a tuple by value: hundreds of words at each call, which is slow to 
 the address of a table of the arrays' addresses and shapes. Kernels read its fields as they would the tuple's.
 """
 
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -26,6 +27,10 @@ Fields = TypeVar("Fields", bound=tuple[Any, ...])
 class _Pin(int):
     fields: tuple[Any, ...]  # Kept alive, like the table, for as long as the address is.
     table: Any
+
+    @cached_property
+    def kind(self) -> "_PinType":
+        return _PinType(typeof(self.fields))
 
 
 def pin(fields: Fields) -> Fields:
@@ -94,7 +99,7 @@ def _field(context: Any, builder: Any, kind: _PinType, table: Any, name: str) ->
     return array._getvalue()
 
 
-typeof_impl.register(_Pin, lambda pinned, _: _PinType(typeof(pinned.fields)))
+typeof_impl.register(_Pin, lambda pinned, _: pinned.kind)
 register_model(_PinType)(_PinModel)
 infer_getattr(_PinFields)
 unbox(_PinType)(_unbox)

@@ -1,11 +1,15 @@
 """The answers to a batch. They stay arrays until a column or an item is asked for."""
 
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import fields
+from functools import cached_property
 from typing import Self, overload
 
 import numpy as np
 
 from streamclf.compiled import Floats, Ints, entry, unsigned
+from streamclf.errors import InputError
 from streamclf.models.scoring import UNKNOWN, UNSURE, UNTRAINED, Answers
 from streamclf.results import Abstention, Explanation, Label, Prediction
 
@@ -27,6 +31,33 @@ def _rank(answers: Answers, start: int, columns: Ints, values: Floats) -> None:
                 leaders[at], scores[at] = column, value
 
 
+class _Row(Prediction):
+    """One of a batch. Most callers want the label alone, so the scores are ranked only when they are read."""
+
+    def __init__(self, batch: "Predictions", row: int) -> None:
+        self._batch, self._row, verdict = batch, row, batch.verdicts[row]
+        if verdict >= 0:
+            self.label, self.confidence = batch.classes[verdict], batch.probabilities.item(row, verdict)
+        else:
+            self.label, self.abstain = None, _ABSTENTIONS[verdict]
+            self.confidence = float(batch.probabilities[row].max()) if verdict == UNSURE else 0.0
+        if batch.explanations:
+            self.explanation = batch.explanations[row]
+
+    @cached_property
+    def scores(self) -> dict[Label, float]:  # type: ignore[override]
+        return self._batch.top(len(self._batch.classes), self._row, 1)[0]
+
+    def __reduce__(self) -> tuple[type[Prediction], tuple[object, ...]]:
+        return Prediction, tuple(getattr(self, field.name) for field in fields(self))
+
+    def __repr__(self) -> str:
+        return repr(copy(self))
+
+    def __eq__(self, other: object) -> bool:
+        return copy(self) == (copy(other) if isinstance(other, _Row) else other)
+
+
 class Predictions(Sequence[Prediction]):
     """`probabilities` has a row for each item and a column for each of `classes`.
 
@@ -38,7 +69,7 @@ class Predictions(Sequence[Prediction]):
 
     def __init__(self, classes: list[Label], answers: Answers) -> None:
         self.classes, self.probabilities, self._answers = classes, answers.probabilities, answers
-        self._verdicts: list[int] = answers.verdicts.tolist()
+        self.verdicts: list[int] = answers.verdicts.tolist()
 
     @classmethod
     def of(cls, classes: dict[int, Label], answers: Answers) -> Self:
@@ -63,7 +94,7 @@ class Predictions(Sequence[Prediction]):
         return cls(classes, whole)
 
     def __len__(self) -> int:
-        return len(self._verdicts)
+        return len(self.verdicts)
 
     @overload
     def __getitem__(self, row: int) -> Prediction: ...
@@ -72,23 +103,16 @@ class Predictions(Sequence[Prediction]):
     def __getitem__(self, row: int | slice) -> Prediction | list[Prediction]:
         if isinstance(row, slice):
             return [self[each] for each in range(len(self))[row]]
-        verdict, classes = self._verdicts[row], self.classes
-        explanation = None if self.explanations is None else self.explanations[row]
-        if verdict == UNTRAINED:
-            return Prediction(None, 0.0, {}, "untrained", explanation)
-        (columns,), (values,) = self._ranked(int(row) % len(self._verdicts), 1, len(classes))
-        scores = dict(zip(map(classes.__getitem__, columns), values, strict=True))
-        label, confidence = classes[verdict] if verdict >= 0 else None, 0.0 if verdict == UNKNOWN else values[0]
-        return Prediction(label, confidence, scores, _ABSTENTIONS.get(verdict), explanation)
+        return _Row(self, row if row >= 0 else range(len(self))[row])
 
     @property
     def labels(self) -> list[Label | None]:
         names = [*self.classes, None, None, None]  # Abstentions count back from the end.
-        return list(map(names.__getitem__, self._verdicts))
+        return list(map(names.__getitem__, self.verdicts))
 
     @property
     def abstentions(self) -> list[Abstention | None]:
-        return list(map(_ABSTENTIONS.get, self._verdicts))
+        return list(map(_ABSTENTIONS.get, self.verdicts))
 
     @property
     def confidences(self) -> list[float]:
@@ -99,10 +123,12 @@ class Predictions(Sequence[Prediction]):
         """How far the best label leads the second. Zero where nothing is known."""
         return [best - second for best, second in self._best_two()]
 
-    def top(self, count: int) -> list[dict[Label, float]]:
-        """The likeliest `count` labels of each item, best first."""
-        name = self.classes.__getitem__
-        ranked = zip(self._verdicts, *self._ranked(0, len(self), min(count, len(self.classes))), strict=True)
+    def top(self, count: int, start: int = 0, rows: int | None = None) -> list[dict[Label, float]]:
+        """The likeliest `count` labels, best first, of every item or of `rows` items from `start` on."""
+        name, verdicts = self.classes.__getitem__, self.verdicts[start : None if rows is None else start + rows]
+        if start < 0 or count < 0:
+            raise InputError("top takes no negative number.")
+        ranked = zip(verdicts, *self._ranked(start, len(verdicts), min(count, len(self.classes))), strict=True)
         return [
             {} if verdict == UNTRAINED else dict(zip(map(name, columns), values, strict=True))
             for verdict, columns, values in ranked
@@ -115,6 +141,6 @@ class Predictions(Sequence[Prediction]):
 
     def _best_two(self) -> list[list[float]]:
         if self._leaders is None:
-            pairs = zip(self._verdicts, self._ranked(0, len(self), 2)[1], strict=True)
+            pairs = zip(self.verdicts, self._ranked(0, len(self), 2)[1], strict=True)
             self._leaders = [[0.0, 0.0] if verdict == UNKNOWN else leaders for verdict, leaders in pairs]
         return self._leaders

@@ -1,8 +1,10 @@
 """What every method promises."""
 
 import math
+import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from functools import partial
 
 import numpy as np
@@ -57,7 +59,9 @@ def test_a_batch_its_columns_and_single_calls_agree(make):
     model = trained(make(), texts[:200], labels[:200])
     batch, singles = model.predict_many([*texts[200:], "?"]), [model.predict(text) for text in [*texts[200:], "?"]]
     assert list(batch) == singles
-    assert batch[-2:] == singles[-2:]
+    assert batch[-2:] == singles[-2:] != singles[:2]
+    assert pickle.loads(pickle.dumps(batch[-1])) == singles[-1]
+    assert asdict(batch[0])["scores"] == singles[0].scores
     assert (batch.labels, batch.confidences) == ([p.label for p in singles], [p.confidence for p in singles])
     assert [list(top.items()) for top in batch.top(2)] == [list(p.scores.items())[:2] for p in singles]
     assert all(list(p.scores.values()) == sorted(p.scores.values(), reverse=True) for p in singles)

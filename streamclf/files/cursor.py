@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from streamclf.errors import InputError
-from streamclf.files.source import Source, reading
+from streamclf.files.source import MAX_ROW, Source, reading
 from streamclf.files.table import excerpt, row_error
 
 CHUNK = 1 << 20
@@ -75,17 +75,22 @@ class Cursor:
         self._at += 1
 
     def _read_more(self) -> bool:
+        unfinished = len(self._text) - self._at
+        if unfinished > MAX_ROW:
+            raise self._source.too_long(self._line(self._at))
         with reading(self._source.name, self._source.encoding):
-            more = self._file.read(max(CHUNK, len(self._text) - self._at))
+            more = self._file.read(max(CHUNK, min(unfinished, MAX_ROW - unfinished)))
         if more:
             self._lines_before += self._text.count("\n", 0, self._at)
             self._text, self._at = self._text[self._at :] + more, 0
         return bool(more)
 
+    def _line(self, at: int) -> int:
+        return self._lines_before + self._text.count("\n", 0, at) + 1
+
     def _error(self, reason: str, at: int) -> InputError:
-        line = self._lines_before + self._text.count("\n", 0, at) + 1
         found = excerpt(self._text[at : at + 40]) if at < len(self._text) else "the end of the file"
-        return row_error(self._source.name, f"line {line}", f"not valid JSON ({reason} at {found}).")
+        return row_error(self._source.name, f"line {self._line(at)}", f"not valid JSON ({reason} at {found}).")
 
 
 def mended(value: Any) -> Any:

@@ -13,6 +13,7 @@ from streamclf.files.table import Layout, Table
 SUFFIXES = (*delimited.SUFFIXES, *records.SUFFIXES, ".txt", ".xlsx", ".xls", ".ods", ".gz")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*"[^\n]*",')
+_MAYBE_JSON = re.compile(r'\s*([\[{]|"([^"\\\n]|\\.)*+(" *([\r\n]|$)|$))')  # Not a quoted cell with more beside it.
 _HEAD = 1 << 21  # Characters: room for the longest text.
 
 
@@ -50,7 +51,7 @@ def _read(source: Source, layout: Layout) -> Table:
 def _guess(source: Source, head: str, layout: Layout) -> str:
     if layout.separator or not head.strip():
         return "csv"
-    if source.suffix in records.SUFFIXES or _JSON.match(head):
+    if _JSON.match(head) or (source.suffix in records.SUFFIXES and _MAYBE_JSON.match(head)):
         return "json"
     first_line = head.lstrip().partition("\n")[0]
     return "fasttext" if source.suffix != ".csv" and plain.FASTTEXT_LABEL.search(first_line) else "csv"

@@ -8,12 +8,15 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
 from streamclf.errors import InputError
+from streamclf.files.table import row_error
 
 BOM = "\ufeff"
+MAX_ROW = 64 << 20  # Characters in a line or a JSON record, which is the most that is read at once.
 _GZIP = b"\x1f\x8b"
 
 
@@ -53,7 +56,14 @@ class Source:
 
     def lines(self) -> Iterator[str]:
         with reading(self.name, self.encoding):
-            yield from iter(self.text().readline, "")  # Delegating to the file itself would close it with us.
+            for number, line in enumerate(iter(partial(self.text().readline, MAX_ROW + 1), ""), 1):
+                if len(line) > MAX_ROW:
+                    raise self.too_long(number)
+                yield line
+
+    def too_long(self, line: int) -> InputError:
+        cure = "Give each row its own line, or in JSON its own place in an array."
+        return row_error(self.name, f"line {line}", f"a row is over the limit of {MAX_ROW:,} characters. {cure}")
 
     def progress(self) -> float:
         return self._file.tell() / self._size

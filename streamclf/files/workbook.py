@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -12,14 +13,19 @@ from streamclf.files.names import fold_name
 from streamclf.files.source import Source, reading
 from streamclf.files.table import SAMPLE_ROWS, Layout, Row, Table, listing
 
+MAX_UNPACKED_BYTES = 1 << 30  # A workbook is loaded whole, and a small one can unpack to any size.
+
 
 def read_workbook(source: Source, layout: Layout) -> Table:
     try:
         with reading(source.name, source.encoding):
+            _check_size(source)
             book = CalamineWorkbook.from_filelike(source.binary())
         loaded = [book.get_sheet_by_name(name, load_merged_cells=False) for name in _sheet_names(source, book, layout)]
     except CalamineError as error:
         cure = "Save it as xlsx without a password, or as CSV."
+        if "limit" in str(error):
+            cure = "Delete any stray cells far from the table, or save it as CSV."
         raise InputError(f"{source.name} cannot be read as a workbook ({error}). {cure}", "bad_file") from None
     sheets = [sheet for sheet in loaded if sheet.height]
     sheet = _choose(source, sheets, layout)
@@ -37,6 +43,17 @@ def read_workbook(source: Source, layout: Layout) -> Table:
         return reached / (sheet.total_height + 1)
 
     return grid_table(source.name, rows(), layout, progress, notes, unit="row", from_spreadsheet=True)
+
+
+def _check_size(source: Source) -> None:
+    try:
+        with ZipFile(source.binary()) as archive:
+            size = sum(part.file_size for part in archive.infolist() if part.filename.endswith((".xml", ".bin")))
+    except (BadZipFile, NotImplementedError, ValueError):
+        return  # An xls file is not packed, and the reader explains a damaged one.
+    if size > MAX_UNPACKED_BYTES:
+        reason = f"unpacks to {size:,} bytes, and a workbook's limit is {MAX_UNPACKED_BYTES:,}"
+        raise InputError(f"{source.name} {reason}. Save it as CSV, which may have any size.", "bad_file")
 
 
 def _sheet_names(source: Source, book: CalamineWorkbook, layout: Layout) -> list[str]:
@@ -65,5 +82,5 @@ def _choose(source: Source, sheets: list[CalamineSheet], layout: Layout) -> Cala
 def _rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[object]]]:
     margin: list[object] = [""] * (sheet.start[1] if sheet.start else 0)  # So that column A is column 1.
     for number, cells in enumerate(sheet.iter_rows(), 1):
-        if any(map(as_text, cells)):
+        if cells.count("") < len(cells) and any(map(as_text, cells)):  # A stray cell can add a million blank rows.
             yield number, [*margin, *cells]

@@ -77,6 +77,8 @@ SAME = {
     "fasttext_label_last": "".join(f"{text}\t__label__{label}\r\n" for text, label in PAIRS),
     "table.csv.gz": gzip.compress(table().encode()),
     "gzip_unnamed": gzip.compress(json.dumps(RECORDS).encode()),
+    "misnamed.json": table(),
+    "misnamed_and_quoted.jsonl": table(quoting=csv.QUOTE_ALL),
     "sheet.xlsx": workbook(Tickets=SHEET),
     "sheet.xlsx.gz": gzip.compress(workbook(Tickets=SHEET)),
     "title_and_margin.xlsx": workbook(Tickets=[["Tickets"], [], *[(None, *row) for row in SHEET]]),
@@ -168,6 +170,31 @@ REFUSED = [
 def test_a_bad_file_is_refused_with_its_cause(name, content, message, save, read):
     with pytest.raises(InputError, match=message):
         read(save(content, name))
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [("a.csv", "text,label\n"), ("a.jsonl", '{"text": "a"}\n{"text": "'), ("a.json", '[{"text": "a"},\n{"text": "')],
+)
+def test_an_endless_row_is_refused_before_its_end(name, start, save, read):
+    endless = gzip.compress(start.encode()) + gzip.compress(b"a" * 2**20) * 10_000
+    with pytest.raises(InputError, match="line 2: a row is over the limit"):
+        read(save(endless, f"{name}.gz"))
+
+
+def test_a_workbook_that_unpacks_past_the_limit_is_refused(save, read, monkeypatch):
+    monkeypatch.setattr("streamclf.files.workbook.MAX_UNPACKED_BYTES", 100_000)
+    assert read(save(workbook(Tickets=SHEET), "small.xlsx")).pairs == PAIRS
+    with pytest.raises(InputError, match=r"unpacks to .* Save it as CSV"):
+        read(save(workbook(Tickets=SHEET * 500), "large.xlsx"))
+
+
+def test_a_stray_cell_in_a_sheets_far_corner_is_named_as_the_cause(save, read):
+    book = openpyxl.load_workbook(path := save(workbook(Tickets=SHEET), "a.xlsx"))
+    book.active["XFD1048576"] = "stray"
+    book.save(path)
+    with pytest.raises(InputError, match="stray cells"):
+        read(path)
 
 
 def test_a_sheet_or_key_can_be_named_in_any_case(save, read):

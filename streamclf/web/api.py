@@ -80,7 +80,7 @@ def routes(backend: Backend) -> APIRouter:
     @router.get("/{model}/throughput", tags=["Watch"], openapi_extra=returning(list[Throughput]))
     async def throughput(model: ModelName) -> Response:
         """Recent rates, oldest first. This server samples its own model all the time, and others with `status`."""
-        return reply(backend.throughput(model))
+        return reply(await backend.throughput(model))
 
     @router.get("/{model}/rejected", tags=["Watch"], openapi_extra=returning(list[Rejection]))
     async def rejected(model: ModelName, limit: Limit = 50) -> Response:

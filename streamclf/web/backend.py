@@ -100,8 +100,9 @@ class Backend:
                 continue
         return found
 
-    def throughput(self, model: str) -> list[Throughput]:
-        return list(self._links[model].throughput) if model in self._links else []
+    async def throughput(self, model: str) -> list[Throughput]:
+        async with self.client(model):
+            return list(self._links[model].throughput)
 
     async def models(self) -> list[str]:
         """Ours first, then the others. Finding those scans all of Redis, so the list is kept for a while."""

@@ -101,6 +101,7 @@ def test_a_malformed_request_gets_a_code_and_a_reason(http):
         ("POST", f"{BASE}/learn", b" " * (MAX_BODY_BYTES + 1), 413, "too_large"),
         ("POST", f"{BASE}/learn", endless(), 413, "too_large"),
         ("GET", "/v1/models/a}b/status", None, 422, "bad_model"),
+        ("GET", "/v1/models/a}b/throughput", None, 422, "bad_model"),
         ("GET", f"{BASE}/review?limit=0", None, 422, "bad_parameter"),
         ("GET", f"{BASE}/predict", None, 405, "bad_route"),
         ("GET", "/v2", None, 404, "bad_route"),

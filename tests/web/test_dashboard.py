@@ -110,3 +110,11 @@ def test_the_api_docs_can_try_a_call(page, link, trained):
     page.get_by_text("/v1/models/{model}/predict").click()
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".live-responses-table")).to_contain_text('"label": "billing"')
+
+
+def test_a_sheet_loaded_twice_by_id_is_counted_once(page, link, worker, client):
+    for _ in range(2):
+        client.learn_many(["card declined", "parcel late", "退款"], list("aba"), ids=list("xyz"), wait=True)
+    eventually(lambda: client.status().learned == 6)
+    page.goto(link)
+    expect(page.locator("#figures div", has_text="Examples learnt").locator("b")).to_have_text("3")

@@ -18,16 +18,17 @@ const drawThroughput = lineChart($("throughput"), {
 });
 
 const figure = (name, value, detail) => el("div", {}, el("dt", {}, name), el("dd", {}, el("b", {}, value), note(detail)));
+const total = (counts) => Object.values(counts).reduce((a, b) => a + b, 0);
 
 export function showOverview(status, throughput) {
   const { samples, counters, workers } = status;
-  const waiting = Object.values(status.backlog).reduce((a, b) => a + b, 0);
+  const examples = total(status.labels); // `learned` also counts what was replaced or forgotten.
   fill(
     $("figures"),
     figure("Accuracy", percent(status.accuracy, 1), samples ? `last ${plural(samples, "sample")}` : "no samples yet"),
-    figure("Examples learnt", count(status.learned), plural(Object.keys(status.labels).length, "label")),
+    figure("Examples learnt", count(examples), plural(Object.keys(status.labels).length, "label")),
     figure("Requests answered", count(counters.answered), plural(counters.abstained, "abstention")),
-    figure("Backlog", count(waiting), plural(workers.length, "worker")),
+    figure("Backlog", count(total(status.backlog)), plural(workers.length, "worker")),
   );
   drawAccuracy(status.curve, status.drifts.filter((drift) => !drift.undone).map((drift) => [drift.at, "drift"]));
   drawThroughput(throughput.map((step) => [step.time, step.answered, step.trained]));

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from streamclf.results import Confusion, Label, LabelScore
 
 BINS = 10
-LEAST_PROBABILITY = 1e-15  # What a label that the model has yet to meet is taken to have had.
+LEAST_PROBABILITY = 1e-15  # Or one probability of zero would make the log loss infinite.
 
 
 class Bin(Struct, frozen=True):

@@ -37,6 +37,8 @@ def write_file(table: Table, answered: Answered, path: Path) -> None:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix not in _SUFFIXES:
         raise InputError(f"Cannot tell a format from the name {path}. End it in {listing(_SUFFIXES, 9)}.")
+    if suffix == ".xlsx" and path.suffix.lower() == ".gz":
+        raise InputError(f"A workbook is packed already. Name it {path.with_suffix('')}.")
     with _replacing(path) as file:
         if suffix == ".xlsx":
             _write_workbook(table, answered, file)

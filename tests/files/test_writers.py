@@ -76,3 +76,8 @@ def test_a_row_that_does_not_fit_leaves_the_old_file_alone(last, name, message, 
         copy(source, name)
     assert old.read_text() == "precious"
     assert sorted(tmp_path.iterdir()) == [source, old]
+
+
+def test_a_gzipped_workbook_is_refused_with_the_name_to_use(save):
+    with pytest.raises(InputError, match=r"Name it .*out\.xlsx\.$"):
+        copy(save("text\na\n"), "out.xlsx.gz")

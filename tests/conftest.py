@@ -4,6 +4,14 @@ import streamclf
 from tests.servers import RedisServer
 
 
+@pytest.fixture(scope="session", autouse=True)
+def compiled_kernels():
+    """Fill the cache once, so that no process that a test starts has to compile."""
+    from streamclf.models import warm_up
+
+    warm_up()
+
+
 @pytest.fixture(scope="session")
 def shared_server(tmp_path_factory):
     with RedisServer(tmp_path_factory.mktemp("redis"), "--save", "") as server:

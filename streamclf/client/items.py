@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from streamclf.errors import InputError
-from streamclf.messages import Entry, Inbound, check
+from streamclf.messages import Entry, Inbound, Lesson, check
 from streamclf.messages.decoding import MAX_ENTRY_BYTES
 from streamclf.messages.kinds import explained
 from streamclf.results import Explanation, Label, Prediction
@@ -71,6 +71,8 @@ def pack(stream: Inbound, fields: object, reply: str | None) -> bytes | InputErr
     try:
         message = check(stream, fields)
         message.reply = reply
+        if type(message) is Lesson:
+            message.origin = None  # Only a worker sets it.
         return _encode(message)
     except ValueError as error:
         return explained(error)

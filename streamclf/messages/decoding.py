@@ -29,7 +29,7 @@ Entry = tuple[bytes, list[bytes]]  # An id, then names and values in turn, as Re
 M = TypeVar("M", bound=Message)
 
 _UNREADABLE = (ValueError, msgspec.DecodeError, msgpack.UnpackException)
-_FIELDS = {stream: {name.encode(): name for name in kind.__struct_fields__} for stream, kind in KINDS.items()}
+_FIELDS = {stream: {name.encode(): name for name in kind.__struct_encode_fields__} for stream, kind in KINDS.items()}
 _ARRAYS: dict[str, msgspec.json.Decoder[Any]] = {
     "tokens": msgspec.json.Decoder(list[str]),
     "vector": msgspec.json.Decoder(list[float]),
@@ -38,7 +38,7 @@ _ONE = {stream: msgspec.msgpack.Decoder(kind, strict=False) for stream, kind in 
 _MANY = {stream: msgspec.msgpack.Decoder(GenericAlias(list, kind), strict=False) for stream, kind in KINDS.items()}
 _COLUMNS: dict[Inbound, list[tuple[bytes, Any, Any]]] = {
     stream: [
-        (field.name.encode(), GenericAlias(list, field.type), None if field.required else repeat(field.default))
+        (field.encode_name.encode(), GenericAlias(list, field.type), None if field.required else repeat(field.default))
         for field in msgspec.structs.fields(kind)
     ]
     for stream, kind in KINDS.items()

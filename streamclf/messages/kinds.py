@@ -19,6 +19,13 @@ _Label = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH)] | int
 
 DEFAULT_TOP = 3
 
+_EXPECTED = {  # Where the decoder's own words would not help.
+    "request": "give it as it stands in the prediction, such as 1767261600000-0",
+    "reply": "a name has 1 to 128 letters, digits or _ . : @ -",
+    "via": "it is sample, correction or review",
+    "op": "it is learn or forget",
+}
+
 
 class _Query(Struct, omit_defaults=True, gc=False):
     """Something to classify: a text or ready tokens, a vector, or both."""
@@ -64,7 +71,7 @@ class Lesson(_Query):
 
     op: Literal["learn", "forget"] = "learn"
     via: Via = "sample"
-    origin: RequestName | None = None
+    origin: RequestName | None = msgspec.field(default=None, name="_feedback")  # A name that no sender uses by chance.
 
     def __post_init__(self) -> None:
         if self.id is not None:
@@ -112,8 +119,8 @@ def explained(error: Exception) -> InputError:
     if isinstance(error, UnicodeError) or "utf-8" in str(error).lower():
         return InputError("The message is not valid UTF-8.", "bad_encoding")
     if found := re.fullmatch(r"(.*) - at `\$\.(\w+).*`", str(error), re.DOTALL):
-        return InputError(f"Bad {found[2]}: {found[1][:200]}.", f"bad_{found[2]}")
-    return InputError(f"Bad message: {str(error)[:200] or type(error).__name__}.", "bad_message")
+        return InputError(f"Bad {found[2]}: {_EXPECTED.get(found[2], found[1][:200])}.", f"bad_{found[2]}")
+    return InputError(f"Bad message: {str(error)[:200] or 'it is not valid msgpack'}.", "bad_message")
 
 
 def _check_size(text: str, tokens: int = 0) -> None:

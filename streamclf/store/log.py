@@ -114,7 +114,7 @@ def parse_settings(stored_format: bytes | None, settings: bytes | None) -> Setti
     if stored_format is None or settings is None:
         return None
     if stored_format != b"%d" % FORMAT:
-        raise StreamclfError("Another version of streamclf stored this model. Run that version, or upgrade this one.")
+        raise StreamclfError("A later version of streamclf stored this model. Upgrade this one.")
     return msgspec.json.decode(settings, type=Settings)
 
 
@@ -124,7 +124,7 @@ def settings(link: BlockingLink) -> Settings | None:
     if stored and stored.algorithm != ALGORITHM:
         raise StreamclfError(
             f"The model learns by algorithm {stored.algorithm}, and this version of streamclf by {ALGORITHM}. "
-            "Run the version that made it, or train a new model."
+            "Upgrade this worker."
         )
     return stored
 

@@ -25,7 +25,7 @@ NAMES = [
     "top",
     "explain",
     "request",
-    "origin",
+    "_feedback",
     "other",
 ]
 WORDS = [b"", b"a", b"1", b"null", b"1-0", b"forget", b"review", b"text", b"id", b"[1]", b"\xff", b"x" * 300]
@@ -42,7 +42,12 @@ def packed(stream, content):
 
 def test_plain_fields_and_msgpack_spell_the_same_message():
     expected = Lesson(tokens=["a", "b"], vector=[1.0, 0.5], label="7", id="42", via="review")
-    assert plain("train", tokens='["a","b"]', vector="[1,0.5]", label="7", id="42", via="review", x=b"\xff") == expected
+    assert (
+        plain(
+            "train", tokens='["a","b"]', vector="[1,0.5]", label="7", id="42", via="review", x=b"\xff", origin="email"
+        )
+        == expected
+    )
     fields = {
         "tokens": ["a", "b"],
         "vector": struct.pack("<2f", 1, 0.5),
@@ -67,10 +72,10 @@ def test_plain_fields_and_msgpack_spell_the_same_message():
         ("train", {"text": "是" * (MAX_TEXT_BYTES // 3 + 1), "label": "x"}, "too_large", "1,048,576"),
         ("train", {"text": "a", "label": "x" * 257}, "bad_label", "256"),
         ("train", {"text": "a", "label": "x", "id": "x" * 257}, "bad_id", "256"),
-        ("train", {"text": "a", "label": "x", "via": "guess"}, "bad_via", "guess"),
+        ("train", {"text": "a", "label": "x", "via": "guess"}, "bad_via", "correction"),
         ("train", {"text": "a", "tokens": '["a"]', "label": "x"}, "bad_text", "both"),
         ("train", {"op": "forget"}, "bad_id", "id"),
-        ("train", {"op": "drop"}, "bad_op", "drop"),
+        ("train", {"op": "drop"}, "bad_op", "forget"),
         ("predict", {"text": "a", "label": "x"}, "unexpected_label", "train"),
         ("predict", {"text": "a", "reply": "x}:train y"}, "bad_reply", "reply"),
         ("predict", {"text": "a", "top": "-1"}, "bad_top", "0"),

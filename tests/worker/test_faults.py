@@ -84,7 +84,7 @@ def test_a_paused_worker_doubles_nothing_and_sigterm_saves_the_model(redis_url, 
 
 @pytest.mark.parametrize(
     ("marker", "in_reply"),
-    [(b"a request", True), (b"a lesson", True), (b"confidence", False), (b"bad_label", False), (b"origin", False)],
+    [(b"a request", True), (b"a lesson", True), (b"confidence", False), (b"bad_label", False), (b"_feedback", False)],
     ids=["taking", "reading the log", "answering", "rejecting", "feedback"],
 )
 def test_a_lost_reply_loses_and_doubles_nothing(redis_server, raw, client, marker, in_reply):

@@ -148,6 +148,7 @@ def checked_state(stored: Arrays, most_labels: int) -> Packed:
 
     dimensions = int(source.head["dimensions"][0])
     require(dimensions <= MAX_DIMENSIONS and _within(examples["has_vector"], 0, 2 if dimensions else 1), "bad vectors")
+    require(dimensions or not source.labels["vectors"].any(), "bad vectors")
     expected = len(examples) * dimensions, dimensions, dimensions, min(dimensions, MOST_AXES) ** 2, labels * dimensions
     require(tuple(array.size for array in source[-5:]) == expected, "its vectors have the wrong size")
     require(_within(source.points, -2 * MAX_MAGNITUDE, 2 * MAX_MAGNITUDE), "a vector is out of range")

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from streamclf.compiled import Flags
+from streamclf.errors import StreamclfError
 from streamclf.models import drift, file, upkeep
 from streamclf.models.batch import NO_STRINGS, NO_VECTORS, encode_labels, items_of, sample_flags
 from streamclf.models.drift import Trial
@@ -46,6 +47,8 @@ class Learner:
             self.settle()
 
     def settle(self) -> Self:
+        if self.state.spent:
+            raise StreamclfError("This model was interrupted while it rearranged its memory. Load its last save.")
         if self._deferred:
             (texts, labels), self._deferred = zip(*self._deferred, strict=True), []
             distinct, codes = encode_labels(labels)

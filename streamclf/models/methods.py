@@ -7,7 +7,13 @@ import msgspec
 from streamclf.errors import InputError
 from streamclf.models.model import Model
 from streamclf.models.rules import Metric, Variant
-from streamclf.settings import Settings
+from streamclf.settings import Method, Settings
+
+
+def _settings(method: Method, given: dict[str, object]) -> Settings:
+    if given.get("method", method) != method:
+        raise InputError("The class sets the method: choose Classifier, NaiveBayes or KNN.", "bad_setting")
+    return Settings().changed(**given | {"method": method})
 
 
 def _variant(**choices: object) -> Variant:
@@ -23,7 +29,7 @@ class Classifier(Model):
     method = "blend"
 
     def __init__(self, **settings: object) -> None:
-        super().__init__(Settings().changed(**settings | {"method": self.method}), Variant())
+        super().__init__(_settings(self.method, settings), Variant())
 
 
 class NaiveBayes(Model):
@@ -35,7 +41,7 @@ class NaiveBayes(Model):
         self, *, variant: Literal["smoothed", "multinomial"] = "smoothed", alpha: float = 1.0, **settings: object
     ) -> None:
         choices = _variant(variant=variant, alpha=float(alpha))
-        super().__init__(Settings().changed(**settings | {"method": self.method}), choices)
+        super().__init__(_settings(self.method, settings), choices)
 
 
 class KNN(Model):
@@ -57,7 +63,7 @@ class KNN(Model):
     ) -> None:
         metric = metric or ("cosine" if vote == "majority" else "standardised")
         choices = _variant(k=k, weighting=weighting, vote=vote, metric=metric)
-        super().__init__(Settings().changed(**settings | {"method": self.method}), choices)
+        super().__init__(_settings(self.method, settings), choices)
 
 
 def create(settings: Settings) -> Model:

@@ -94,6 +94,8 @@ class Parts(NamedTuple):
 
 
 class State(Parts):
+    spent = False  # Its arrays were rearranged for the state that replaces it.
+
     @cached_property
     def pinned(self) -> Self:
         """What kernels are given."""

@@ -34,6 +34,7 @@ def learn(state: State, logbook: Logbook, lessons: Lessons, row: int, answers: A
     row, chores = learn_rows(state.pinned, logbook.pinned, lessons, row, answers)
     if not chores:
         return state, row, False
+    state.spent = bool(chores & (learning.ADD_DIMENSIONS | learning.MAKE_ROOM | learning.PRUNE))
     if chores & learning.WIDEN_READER:
         state = _widen_reader(state, lessons.items)
     if chores & learning.ADD_DIMENSIONS:
@@ -71,8 +72,8 @@ def with_dimensions(state: State, dimensions: int) -> State:
 
 
 def relabelled(state: State, meaning: Ints) -> State:
-    """Uses up the state. What was learnt under each label now teaches `meaning[label]`, or nothing if that is NONE."""
-    labels, kept = state.labels, meaning != NONE
+    """Spends the state. What was learnt under each label now teaches `meaning[label]`, or nothing if that is NONE."""
+    state.spent, labels, kept = True, state.labels, meaning != NONE
     for totals in (labels["count"], labels["vectors"], state.space.sums):
         before, totals[:] = totals[kept], 0
         np.add.at(totals, meaning[kept], before)

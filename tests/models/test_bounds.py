@@ -1,6 +1,6 @@
 import pytest
 
-from streamclf import KNN, Classifier, InputError
+from streamclf import KNN, Classifier, InputError, StreamclfError
 from tests.examples import accuracy, saved, stream, trained
 
 
@@ -52,3 +52,15 @@ def test_bounds_can_change_and_the_method_cannot():
     assert model.report().remembered == 50
     with pytest.raises(InputError, match="method cannot change without retraining"):
         model.reconfigure(model.settings.changed(method="knn"))
+
+
+def test_a_model_interrupted_in_the_middle_of_pruning_refuses_to_go_on(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    model = Classifier(max_features=1000)
+    monkeypatch.setattr("streamclf.models.upkeep.sifted", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.learn_many(*stream(500))
+    with pytest.raises(StreamclfError, match="interrupted"):
+        model.predict("anything")

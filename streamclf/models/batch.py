@@ -32,10 +32,10 @@ NO_STRINGS = strings([])
 NO_VECTORS: Singles = np.zeros((0, 0), np.float32)
 
 
-def check_length(name: str, values: Sequence[object], rows: int) -> None:
-    if isinstance(values, str):
-        raise InputError(f"The {name} are one string, where a list was expected.")
-    if len(values) != rows:
+def check_length(name: str, values: Sequence[object], rows: int | None) -> None:
+    if isinstance(values, str) or not hasattr(values, "__len__"):
+        raise InputError(f"The {name} must be a list or another sequence, not a {type(values).__name__}.")
+    if rows is not None and len(values) != rows:
         raise InputError(f"There are {rows} texts but {len(values)} {name}.")
 
 
@@ -43,7 +43,7 @@ def encode_items(
     items: Sequence[Item], vectors: Sequence[Vector | None] | None, dimensions: int
 ) -> tuple[list[bytes], Singles]:
     """The bytes of each text, and a matrix of the vectors. `dimensions` is 0 while any number would do."""
-    check_length("texts", items, len(items))
+    check_length("texts", items, None)
     texts = [item.encode("utf-8", "replace") if isinstance(item, str) else _encode_tokens(item) for item in items]
     if texts and max(map(len, texts)) > MAX_TEXT_BYTES:
         raise InputError(f"A text is over the limit of {MAX_TEXT_BYTES:,} bytes.", "too_large")

@@ -33,10 +33,11 @@ def in_sorted_run(watch: Record, labels: Records, label: int, examples: int) -> 
 
 
 @kernel
-def _suspect(suspect: Record, evidence: float, serial: int) -> bool:
+def _suspect(suspect: Record, evidence: float, run: int, serial: int) -> bool:
+    """The rows of a burst of one label are not independent, so each counts for less than the one before."""
     if suspect.suspicion == 0:
         suspect.onset = serial
-    suspect.suspicion = max(suspect.suspicion + min(evidence, _STRONGEST_ROW), 0.0)
+    suspect.suspicion = max(suspect.suspicion + min(evidence, _STRONGEST_ROW) / run, 0.0)
     return bool(suspect.suspicion > _THRESHOLD)
 
 
@@ -53,12 +54,12 @@ def look_for_drift(
         return
     expected, answered = probabilities[truth] + 1e-9, labels[best]
     guess = (labels[truth].count / examples + 1 / len(labels)) / 2
-    everything = _suspect(watch, np.log(guess / expected), serial)
+    everything = _suspect(watch, np.log(guess / expected), watch.run, serial)
     if truth == best:
         ratio = _STILL_RIGHT
     else:
         ratio = 1 + probabilities[best] * (1 - _STILL_RIGHT) * (1.0 if truth == answered.heir else guess) / expected
         answered.heir = truth
-    one = _suspect(answered, np.log(ratio), serial)
+    one = _suspect(answered, np.log(ratio), watch.run, serial)
     if watch.run == 1 and (everything or one):
         watch.alarm = watch.onset if everything else answered.onset

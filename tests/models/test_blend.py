@@ -50,6 +50,13 @@ def test_sorted_rows_teach_as_well_as_shuffled_ones(count):
     assert not ordered.report().drifts
 
 
+def test_bursts_of_a_label_that_is_hard_to_tell_are_no_drift():
+    texts, labels = stream(6000, labels=3, signal=0.4, weights=[15, 3, 1], leak=0.7)
+    order = sorted(range(6000), key=labels.__getitem__)
+    order = [row for start in random.Random(0).sample(range(0, 6000, 20), 300) for row in order[start : start + 20]]
+    assert not trained(Classifier(), [texts[row] for row in order], [labels[row] for row in order]).report().drifts
+
+
 def test_corrections_teach_but_are_no_sign_of_drift_or_of_poor_accuracy():
     texts, labels = stream(5000, labels=8)
     model = trained(Classifier(), texts[:100], labels[:100])

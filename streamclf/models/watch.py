@@ -58,7 +58,9 @@ def look_for_drift(
     if truth == best:
         ratio = _STILL_RIGHT
     else:
-        ratio = 1 + probabilities[best] * (1 - _STILL_RIGHT) * (1.0 if truth == answered.heir else guess) / expected
+        # Squared, because it is the unsure answers of a rare label that are overconfident.
+        moved = probabilities[best] ** 2 * (1 - _STILL_RIGHT)
+        ratio = 1 + moved * (1.0 if truth == answered.heir else guess) / expected
         answered.heir = truth
     one = _suspect(answered, np.log(ratio), watch.run, serial)
     if watch.run == 1 and (everything or one):

@@ -14,6 +14,7 @@ from streamclf.compiled import (
     Ints,
     Record,
     Records,
+    choose,
     entry,
     inlined,
     pin,
@@ -24,6 +25,8 @@ from streamclf.compiled import (
     with_room,
 )
 from streamclf.models.labels import NONE
+
+FEW = 4  # Cells. The array always has this many to spare.
 
 CELL = np.dtype([("label", "<u2"), ("count", "<u4"), ("weight", "<f4")])  # Naive Bayes' count, the linear weight.
 FEATURE = np.dtype(
@@ -58,7 +61,7 @@ def sifted(counts: Counts, keep: Flags, meaning: Ints, labels: Records) -> Count
 
     It uses up `counts`, and sets the labels' mass.
     """
-    result = counts._replace(cells=np.zeros(3 * counts.head["cells"] + 1, CELL))
+    result = counts._replace(cells=np.zeros(3 * counts.head["cells"] + FEW, CELL))
     counts.head["end"] = counts.head["cells"] = counts.head["known"] = labels["mass"] = 0
     _sift(pin(result), counts.cells, keep, meaning, np.full(len(labels), NONE, np.int64), labels)
     return result
@@ -105,10 +108,15 @@ def _sift(counts: Counts, old: Records, keep: Flags, meaning: Ints, places: NDAr
 
 @inlined
 def find_cell(counts: Counts, feature: Record, label: int) -> int:
-    for place in range(feature.start, feature.start + feature.size):
-        if counts.cells[place].label == label:
-            return signed(place)
-    return NONE
+    # Most features have a few cells. Those are all read, which is cheaper than guessing where a loop ends.
+    start, size, found = signed(feature.start), signed(feature.size), signed(NONE)
+    for at in range(FEW):
+        found = choose((at < size) & (counts.cells[unsigned(start + at)].label == label), start + at, found)
+    if size > FEW and found == NONE:
+        for place in range(start + FEW, start + size):
+            if counts.cells[unsigned(place)].label == label:
+                return place
+    return found
 
 
 @inlined

@@ -43,7 +43,7 @@ def _push(state: State, term: Records, norm: float, known: int, best: int, rival
 @entry
 def _trace(state: State, text: Bytes, best: int, rival: int, pushes: Floats, nearest: Records) -> tuple[int, int, int]:
     """Reads a text and fills `pushes` and `nearest`. Returns how many tokens, found terms and neighbours there are."""
-    tokens, size = read(state.reader, text, state.rules.counted, state.vocabulary)
+    tokens, size = read(state.reader, text, state.rules.stems, state.vocabulary)
     terms, found = state.reader.sorted[:size], find_terms(state, size)
     norm, known = weigh_terms(state, terms, found)[:2]
     for at in range(found if known and best != rival else 0):

@@ -4,6 +4,7 @@ from array import array
 from typing import NamedTuple
 
 from streamclf.compiled import Bytes, Record, Records, Singles, entry, inlined, kernel, signed, unsigned
+from streamclf.models.counts import FEW
 from streamclf.models.labels import NONE
 from streamclf.models.memory import find, holds, postings_of, remember
 from streamclf.models.record import Logbook, note
@@ -51,7 +52,7 @@ def _has_room(state: State, terms: int, size: int) -> bool:
     needs.terms, needs.bytes = max(terms, memory.head.longest), size
     # At worst, every block of cells that the row and its practice touch has to move.
     touched = (PRACTICE + 1) * needs.terms
-    needs.cells = 2 * (touched + min(touched * len(state.labels), counts.head.cells)) + 1
+    needs.cells = 2 * (touched + min(touched * len(state.labels), counts.head.cells)) + FEW
     return bool(
         terms <= room(state.vocabulary)
         and state.vocabulary.head.size + terms <= min(len(counts.features), len(state.vocabulary.keys))

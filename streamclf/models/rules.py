@@ -15,7 +15,7 @@ Metric = Literal["standardised", "euclidean", "cosine"]
 _METRICS = {"standardised": STANDARDISED, "euclidean": EUCLIDEAN, "cosine": COSINE}
 
 _SWITCHES = ["bayes", "linear", "knn", "counted", "textbook", "stacked", "forgetful"]
-_NUMBERS = ["k", "postings", "coordinates", "metric", "capacity", "memory_bytes", "max_features"]
+_NUMBERS = ["stems", "k", "postings", "coordinates", "metric", "capacity", "memory_bytes", "max_features"]
 _RULES = np.dtype(
     [
         *((name, "?") for name in _SWITCHES),
@@ -45,6 +45,7 @@ def new_rules(settings: Settings, variant: Variant) -> Record:
     rules["bayes"], rules["linear"], rules["knn"] = method != "knn", method == "blend", method != "bayes"
     rules["textbook"], rules["alpha"] = textbook, variant.alpha
     rules["counted"] = textbook or (method == "knn" and variant.weighting == "tf")  # Words alone, with their counts.
+    rules["stems"] = 0 if rules["counted"] else 1 if method == "bayes" else 2  # A second adds little to Bayes.
     rules["stacked"] = not textbook and not (method == "knn" and variant.vote == "majority")
     rules["forgetful"] = method == "knn"  # What leaves the memory leaves the model.
     rules["k"], rules["metric"] = variant.k, _METRICS[variant.metric]

@@ -66,7 +66,7 @@ def vector_at(items: Items, row: int, nothing: Singles) -> Singles:
 @inlined
 def read_terms(state: State, text: Bytes) -> int:
     """Returns how many distinct terms the text has."""
-    return read(state.reader, text, state.rules.counted, state.vocabulary)[1]
+    return read(state.reader, text, state.rules.stems, state.vocabulary)[1]
 
 
 @inlined

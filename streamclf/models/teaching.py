@@ -1,6 +1,6 @@
 """What one example adds to the model. Adding and taking back are the same kernel with opposite signs."""
 
-from streamclf.compiled import Bytes, Floats, Ints, Record, Records, entry, inlined, kernel, signed, unsigned
+from streamclf.compiled import Bytes, Floats, Ints, Record, Records, choose, entry, inlined, kernel, signed, unsigned
 from streamclf.models.counts import Counts, add_cell, add_count, find_cell
 from streamclf.models.index import unindex
 from streamclf.models.labels import NONE
@@ -17,9 +17,10 @@ def _push(counts: Counts, postings: Records, rival: int, bit: int, push: float) 
     for at in range(len(postings)):
         posting = postings[at]
         place = find_cell(counts, counts.features[posting.feature], rival)
-        if place != NONE and (push > 0 or posting.pushed & bit):
-            counts.cells[unsigned(place)].weight -= push * posting.weight
-            posting.pushed |= bit
+        applies = (place != NONE) & ((push > 0) | (posting.pushed & bit != 0))
+        cell = counts.cells[unsigned(choose(applies, place, counts.head.end))]  # Else a spare one, to save a branch.
+        cell.weight -= push * posting.weight * applies
+        posting.pushed |= bit * applies
 
 
 @kernel

@@ -77,5 +77,5 @@ def warm_up() -> None:
     model = Classifier(max_features=1000)
     enough_to_prune = " ".join(map(str, range(1000)))
     model.learn_many(["a", enough_to_prune], ["a", "b"], ids=["a", "b"], vectors=[[0.0], [1.0]])
-    model.predict("a", vector=[0.0], explain=True)
+    model.predict_many(["a"], vectors=[[0.0]], explain=True).top(1)
     model.forget("a")

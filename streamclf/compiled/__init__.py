@@ -19,10 +19,12 @@ from streamclf.compiled.arrays import (
     with_room,
 )
 from streamclf.compiled.kernels import entry, inlined, kernel, vectorised, view
+from streamclf.compiled.lanes import LANES, add_to, load, padded, rough_logs, store, total
 from streamclf.compiled.machine import choose, count_ones, prefetch, rough_log, signed, unsigned
 from streamclf.compiled.pins import pin
 
 __all__ = [
+    "LANES",
     "Bytes",
     "Flags",
     "Floats",
@@ -31,19 +33,25 @@ __all__ = [
     "Record",
     "Records",
     "Singles",
+    "add_to",
     "choose",
     "count_ones",
     "entry",
     "inlined",
     "kernel",
+    "load",
+    "padded",
     "pin",
     "prefetch",
     "recast",
     "record",
     "resized",
     "rough_log",
+    "rough_logs",
     "signed",
     "spans",
+    "store",
+    "total",
     "unsigned",
     "vectorised",
     "view",

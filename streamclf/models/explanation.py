@@ -25,9 +25,11 @@ def _push(state: State, term: Records, norm: float, known: int, best: int, rival
     rules, desk, sheet = state.rules, state.desk, state.desk.words
     clear(sheet)
     if rules.textbook:
-        words.add_textbook_evidence(state.counts, term, state.labels, rules.alpha, sheet.scores[0])
-    elif rules.bayes:
-        words.add_evidence(state.counts, term, norm, known, state.labels, sheet.scores, desk.spare)
+        sheet.logits[best] = sheet.logits[rival] = 0.0
+        words.add_textbook_evidence(state.counts, term, state.labels, rules.alpha, sheet.logits)
+        return float(sheet.logits[best] - sheet.logits[rival])
+    if rules.bayes:
+        words.add_evidence(state.counts, term, norm, known, state.labels, sheet.scores, desk.lifts)
     else:
         for neighbour in desk.nearest[
             : nearest_texts(state.inverted, state.memory, term, norm, rules.postings, desk.nearest)

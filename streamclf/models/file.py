@@ -132,6 +132,7 @@ def checked_state(stored: Arrays, most_labels: int) -> Packed:
 
     require(len(sizes) == len(source.keys) and sizes.sum() == len(source.cells), "features and cells disagree")
     require(_within(source.cells["label"], 0, labels), "a cell has no label")
+    require(_within(source.cells["count"], 0, _HUGE), "a count is negative")
     require(_within(sizes, 0, labels + 1), "a feature has too many cells")
 
     require(examples["postings"].sum() == len(source.postings), "examples and postings disagree")

@@ -3,8 +3,7 @@
 from array import array
 from typing import NamedTuple
 
-from streamclf.compiled import Bytes, Record, Records, Singles, entry, inlined, kernel, signed, unsigned
-from streamclf.models.counts import FEW
+from streamclf.compiled import LANES, Bytes, Record, Records, Singles, entry, inlined, kernel, signed, unsigned
 from streamclf.models.labels import NONE
 from streamclf.models.memory import find, holds, postings_of, remember
 from streamclf.models.record import Logbook, note
@@ -22,7 +21,7 @@ from streamclf.models.scoring import (
 )
 from streamclf.models.stacker import fit
 from streamclf.models.state import TEXT_ONLY, State
-from streamclf.models.teaching import apply, evict, plan_step, remove, set_weights
+from streamclf.models.teaching import apply, evict, plan_step, remove, set_postings
 from streamclf.models.vectors import store
 from streamclf.models.watch import in_sorted_run, look_for_drift
 from streamclf.text.features import fits
@@ -30,7 +29,7 @@ from streamclf.text.tokens import extend
 from streamclf.text.vocabulary import admit, room
 
 PRACTICE = 3  # Remembered examples for each row of a sorted run.
-CELLS_PER_FEATURE = 4
+TILES_PER_FEATURE = 2
 _RATE = 3.0
 _CORRECTION_RATE = 1.5  # Lower, because corrections are nearly all mistakes, and so nearly all take a full step.
 
@@ -50,13 +49,13 @@ class Lessons(NamedTuple):
 def _has_room(state: State, terms: int, size: int) -> bool:
     counts, memory, needs = state.counts, state.memory, state.desk.needs
     needs.terms, needs.bytes = max(terms, memory.head.longest), size
-    # At worst, every block of cells that the row and its practice touch has to move.
+    # At worst, every block of tiles that the row and its practice touch has to move.
     touched = (PRACTICE + 1) * needs.terms
-    needs.cells = 2 * (touched + min(touched * len(state.labels), counts.head.cells)) + FEW
+    needs.tiles = 2 * (touched + min(touched * (len(state.labels) // LANES + 1), counts.head.tiles)) + 1
     return bool(
         terms <= room(state.vocabulary)
         and state.vocabulary.head.size + terms <= min(len(counts.features), len(state.vocabulary.keys))
-        and counts.head.end + needs.cells <= len(counts.cells)
+        and counts.head.end + needs.tiles <= len(counts.tiles)
         and memory.head.slots < len(memory.examples)
         and memory.head.postings + terms <= len(memory.postings)
         and memory.head.bytes + size <= len(memory.data)
@@ -86,7 +85,7 @@ def _keep_score(state: State, logbook: Logbook, scored: Scored, label: int) -> N
 @kernel
 def _teach(state: State, slot: int, terms: Records, scored: Scored, rate: float) -> None:
     example = state.memory.examples[slot]
-    set_weights(state, example, terms, scored.norm)
+    set_postings(state, example, terms, scored.norm)
     steps = state.rules.linear and scored.known and scored.verdict >= 0
     plan_step(example, state.desk.words.probabilities, rate if steps else 0.0)
     apply(state, slot, signed(1))
@@ -117,7 +116,7 @@ def _practise(state: State, logbook: Logbook, draw: int) -> None:
 
 
 @inlined
-def _add(state: State, label: int, is_sample: bool, name: Bytes, text: Bytes, terms: Records, vector: Singles) -> int:
+def _add(state: State, label: int, is_sample: bool, name: Bytes, text: Bytes, terms: int, vector: Singles) -> int:
     head, example = state.head, state.memory.examples[state.memory.head.slots]
     example.serial, example.label, example.teaches = head.serial, label, label
     example.is_sample, example.has_vector = is_sample, len(vector) > 0
@@ -146,7 +145,7 @@ def _observe(state: State, logbook: Logbook, scored: Scored, label: int) -> bool
 @inlined
 def _chores(state: State, logbook: Record, label_ended: bool) -> int:
     size, counts, most = state.vocabulary.head.size, state.counts.head, state.rules.max_features
-    overgrown = size > most or counts.cells > CELLS_PER_FEATURE * most or size > 2 * counts.known + 50_000
+    overgrown = size > most or counts.tiles > TILES_PER_FEATURE * most or size > 2 * counts.known + 50_000
     return int(
         PRUNE * overgrown
         | REFIT * (state.head.vectors_seen > state.head.next_refit)
@@ -183,7 +182,7 @@ def learn_rows(state: State, logbook: Logbook, lessons: Lessons, row: int, answe
             is_sample = lessons.samples[row] != 0 and old == NONE
             in_run = is_sample and _observe(state, logbook, scored, label)
             admit(state.vocabulary, terms[found:])
-            slot = _add(state, label, is_sample, name, text, terms, vector)
+            slot = _add(state, label, is_sample, name, text, size, vector)
             _teach(state, slot, terms, scored, 0.0 if in_run else _RATE if is_sample else _CORRECTION_RATE)
             for draw in range(PRACTICE if in_run else 0):
                 _practise(state, logbook, draw)

@@ -172,20 +172,18 @@ def link_all(memory: Memory, labels: Records) -> None:
 
 
 @kernel
-def remember(memory: Memory, labels: Records, name: Bytes, text: Bytes, terms: Records) -> int:
-    """Completes the example in the next slot, whose label is already set."""
+def remember(memory: Memory, labels: Records, name: Bytes, text: Bytes, terms: int) -> int:
+    """Enters the example in the next slot, whose label is already set, with room for the postings of its terms."""
     head = memory.head
     slot = head.slots
     example = memory.examples[slot]
-    example.rank, example.postings, example.id_bytes, example.text_bytes = head.size, len(terms), len(name), len(text)
-    data, postings = memory.data[head.bytes :], memory.postings[head.postings :]
+    example.rank, example.postings, example.id_bytes, example.text_bytes = head.size, terms, len(name), len(text)
+    data = memory.data[head.bytes :]
     for at in range(len(name)):
         data[at] = name[at]
     data = data[len(name) :]
     for at in range(len(text)):
         data[at] = text[at]
-    for at in range(len(terms)):
-        postings[at].feature = terms[at].feature
     head.slots += 1
     _link(memory, labels, slot)
     return int(slot)

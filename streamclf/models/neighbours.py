@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamclf.compiled import Floats, Records, inlined, kernel
+from streamclf.compiled import Floats, Records, Singles, inlined, kernel
 from streamclf.models.labels import NONE
 
 # Closeness is the cosine for texts. For vectors it is the cosine or the negated squared distance.
@@ -40,7 +40,7 @@ def vote_by_majority(nearest: Records, shares: Floats) -> int:
 
 
 @kernel
-def vote_by_similarity(nearest: Records, votes: Floats, best: Floats) -> None:
+def vote_by_similarity(nearest: Records, votes: Singles, best: Singles) -> None:
     total = 0.01
     for neighbour in nearest:
         total += neighbour.closeness**2
@@ -50,7 +50,7 @@ def vote_by_similarity(nearest: Records, votes: Floats, best: Floats) -> None:
 
 
 @kernel
-def vote_by_distance(nearest: Records, votes: Floats, best: Floats) -> None:
+def vote_by_distance(nearest: Records, votes: Singles, best: Singles) -> None:
     """Distances have no natural unit, so each neighbour is weighed against the nearest and the farthest."""
     if not len(nearest):
         return

@@ -86,7 +86,7 @@ def _score_words(state: State, terms: Records, norm: float, known: int) -> int:
         words.add_textbook_evidence(state.counts, terms, labels, rules.alpha, sheet.logits)
         return softmax(sheet.logits, labels, sheet.probabilities)
     if rules.bayes:
-        words.add_evidence(state.counts, terms, norm, known, labels, sheet.scores, desk.spare)
+        words.add_evidence(state.counts, terms, norm, known, labels, sheet.scores, desk.lifts)
     else:
         found = nearest_texts(state.inverted, state.memory, terms, norm, rules.postings, desk.nearest)
         nearest = desk.nearest[:found]

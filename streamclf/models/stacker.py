@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import Floats, Records, kernel
+from streamclf.compiled import Floats, Records, Singles, kernel, padded
 from streamclf.models.algebra import dot, factorise, solve_lower, solve_upper
 
 WIDTH = 10  # The most scores.
@@ -26,7 +26,7 @@ STACKER = np.dtype(
 class Sheet(NamedTuple):
     """The scores of one item, a row a kind and a column a label, and what a stacker makes of them."""
 
-    scores: Floats
+    scores: Singles  # Its rows are `padded`.
     logits: Floats
     probabilities: Floats
     mean: Floats
@@ -34,14 +34,15 @@ class Sheet(NamedTuple):
 
 
 def new_sheet(kinds: int, labels: int) -> Sheet:
-    return Sheet(*map(np.zeros, [(kinds, labels), (labels,), (labels,), (kinds,), (kinds, kinds)]))
+    scores = np.zeros((kinds, padded(labels)), np.float32)
+    return Sheet(scores, np.zeros(labels), np.zeros(labels), np.zeros(kinds), np.zeros((kinds, kinds)))
 
 
 @kernel
 def clear(sheet: Sheet) -> None:
-    for kind in range(len(sheet.scores)):
-        for label in range(len(sheet.logits)):
-            sheet.scores[kind, label] = 0.0
+    scores = sheet.scores.flat
+    for at in range(sheet.scores.size):
+        scores[at] = 0.0
 
 
 @kernel
@@ -78,7 +79,7 @@ def fit(stackers: Records, which: int, sheet: Sheet, truth: int) -> None:
     """Learns from what `stack` just left on the sheet."""
     stacker, scores, mean = stackers[which], sheet.scores, sheet.mean
     for kind in range(len(scores)):
-        mean[kind] = dot(scores[kind], sheet.probabilities)
+        mean[kind] = dot(sheet.probabilities, scores[kind])
         stacker.slope[kind] += scores[kind, truth] - mean[kind]
     for label, probability in enumerate(sheet.probabilities):
         if probability > _NEGLIGIBLE or label == truth:

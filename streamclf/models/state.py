@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import Bytes, Floats, Record, Records, Singles, pin, recast, record, resized
+from streamclf.compiled import Bytes, Floats, Record, Records, Singles, padded, pin, recast, record, resized
 from streamclf.models import vectors, words
 from streamclf.models.counts import CELL, Counts, new_counts, packed_cells
 from streamclf.models.index import Index, new_index
@@ -19,7 +19,7 @@ from streamclf.models.neighbours import NEIGHBOUR
 from streamclf.models.stacker import STACKER, Sheet, new_sheet
 from streamclf.models.vectors import Space, derive, new_space
 from streamclf.models.watch import WATCH
-from streamclf.text.features import KINDS, TERM, Reader, new_reader
+from streamclf.text.features import TERM, Reader, new_reader
 from streamclf.text.vocabulary import Vocabulary, new_vocabulary
 
 TEXT_ONLY, VECTOR_ONLY, BOTH = range(3)  # Each has its own stacker.
@@ -35,7 +35,7 @@ HEAD = np.dtype(
         ("next_refit", "<i8"),
     ]
 )
-_NEEDS = np.dtype([("terms", "i8"), ("cells", "i8"), ("bytes", "i8")])
+_NEEDS = np.dtype([("terms", "i8"), ("tiles", "i8"), ("bytes", "i8")])
 
 
 class Packed(NamedTuple):
@@ -72,7 +72,7 @@ class Desk(NamedTuple):
 
     words: Sheet
     vectors: Sheet
-    spare: Floats
+    lifts: Singles
     nearest: Records
     recalled: Records  # The terms of a remembered example.
     needs: Record  # The room that the row being learnt may take.
@@ -105,7 +105,11 @@ class State(Parts):
 def new_desk(labels: int, rules: Record, terms: int) -> Desk:
     sheets = new_sheet(words.ROWS if rules["bayes"] else words.NEAREST + 1, labels), new_sheet(vectors.ROWS, labels)
     return Desk(
-        *sheets, np.zeros(KINDS + labels), np.zeros(rules["k"], NEIGHBOUR), np.zeros(terms, TERM), record(_NEEDS)
+        *sheets,
+        np.ones(padded(labels), np.float32),
+        np.zeros(rules["k"], NEIGHBOUR),
+        np.zeros(terms, TERM),
+        record(_NEEDS),
     )
 
 
@@ -126,15 +130,13 @@ def new_state(rules: Record) -> State:
 def pack(state: State) -> Packed:
     """Runs no kernel, so it is safe in a forked child."""
     size, slots, space = state.vocabulary.head["size"], present_slots(state.memory), state.space
-    features = state.counts.features[:size]
     return Packed(
         np.array([state.head]),
         np.array([state.watch]),
         state.stackers.copy(),
         recast(state.labels, STORED_LABEL),
         state.vocabulary.keys[:size].copy(),
-        features["size"].astype(np.uint16),
-        packed_cells(state.counts, features),
+        *packed_cells(state.counts, state.counts.features[:size]),
         *packed(state.memory, slots),
         space.points[slots].ravel(),
         space.centre.copy(),

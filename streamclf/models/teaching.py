@@ -1,7 +1,9 @@
 """What one example adds to the model. Adding and taking back are the same kernel with opposite signs."""
 
-from streamclf.compiled import Bytes, Floats, Ints, Record, Records, choose, entry, inlined, kernel, signed, unsigned
-from streamclf.models.counts import Counts, add_cell, add_count, find_cell
+import numpy as np
+
+from streamclf.compiled import LANES, Bytes, Floats, Ints, Record, Records, entry, inlined, kernel, signed, unsigned
+from streamclf.models.counts import Counts, add_count, find_tile, tile_for
 from streamclf.models.index import unindex
 from streamclf.models.labels import NONE
 from streamclf.models.memory import RIVALS, find, next_to_leave, postings_of, release
@@ -13,37 +15,39 @@ _NEGLIGIBLE = 0.02  # A probability.
 
 @inlined
 def _push(counts: Counts, postings: Records, rival: int, bit: int, push: float) -> None:
-    """Lowers a rival's weights, where it has them. A negative push raises exactly those that were lowered."""
+    """Lowers a rival's weights, where it has a count. A negative push raises exactly those that were lowered."""
+    group, lane = rival // LANES, rival % LANES
     for at in range(len(postings)):
         posting = postings[at]
-        place = find_cell(counts, counts.features[posting.feature], rival)
-        applies = (place != NONE) & ((push > 0) | (posting.pushed & bit != 0))
-        cell = counts.cells[unsigned(choose(applies, place, counts.head.end))]  # Else a spare one, to save a branch.
-        cell.weight -= push * posting.weight * applies
+        feature = counts.features[posting.feature]
+        rank, found = find_tile(counts, feature, group)
+        tile = counts.tiles[unsigned(feature.start + rank)]  # Any tile will do if it has none, and saves a branch.
+        applies = found & (tile.counts[lane] > 0 if push > 0 else posting.pushed & bit != 0)
+        tile.weights[lane] -= np.float32(push) * posting.weight * np.float32(applies)
         posting.pushed |= bit * applies
 
 
 @kernel
 def apply(state: State, slot: int, sign: int) -> None:
     counts, example = state.counts, state.memory.examples[slot]
-    label = example.teaches
+    label = signed(example.teaches)
     if label == NONE:
         return
-    postings, counted, mass = postings_of(state.memory, example), state.rules.counted, 0
-    pull = sign * example.pull / example.norm
+    postings, counted, mass, known = postings_of(state.memory, example), state.rules.counted, 0, 0
+    group, lane, pull = label // LANES, label % LANES, np.float32(sign * example.pull / example.norm)
     for at in range(len(postings)):
         feature, weight = counts.features[postings[at].feature], postings[at].weight
-        place = find_cell(counts, feature, label)
-        if place == NONE and sign < 0:
+        if sign < 0 and not find_tile(counts, feature, group)[1]:
             continue
-        cell = counts.cells[unsigned(add_cell(counts, feature, label) if place == NONE else place)]
-        amount = sign * (int(weight) if counted else 1)
-        add_count(counts, feature, cell, amount)
-        cell.weight += pull * weight
+        tile, amount = tile_for(counts, feature, group), sign * (int(weight) if counted else 1)
+        known += add_count(feature, tile, lane, amount)
+        tile.weights[lane] += pull * weight
         mass += amount
     for rival in range(RIVALS):
         if example.pushes[rival]:
-            _push(counts, postings, example.rivals[rival], 1 << rival, sign * example.pushes[rival] / example.norm)
+            push = sign * example.pushes[rival] / example.norm
+            _push(counts, postings, signed(example.rivals[rival]), 1 << rival, push)
+    counts.head.known += known
     state.labels[label].count += sign
     state.labels[label].mass += mass
     if example.has_vector:
@@ -68,10 +72,11 @@ def plan_step(example: Record, probabilities: Floats, rate: float) -> None:
 
 
 @inlined
-def set_weights(state: State, example: Record, terms: Records, norm: float) -> None:
+def set_postings(state: State, example: Record, terms: Records, norm: float) -> None:
     postings = postings_of(state.memory, example)
     for at in range(len(terms)):
-        postings[at].weight, postings[at].pushed = terms[at].weight, 0
+        posting = postings[at]
+        posting.feature, posting.weight, posting.pushed = terms[at].feature, terms[at].weight, 0
     example.norm = norm if len(terms) else 1.0
 
 

@@ -91,12 +91,12 @@ def _widen_reader(state: State, items: Items) -> State:
 
 
 def _make_room(state: State) -> State:
-    terms, cells, text = state.desk.needs.item()
+    terms, tiles, text = state.desk.needs.item()
     vocabulary, memory, size = state.vocabulary, state.memory, int(state.vocabulary.head["size"])
     if size + terms > min(len(vocabulary.slots) // 2, len(vocabulary.keys)):
         extra = terms + min(3 * size + 8192, max(state.rules["max_features"] - size, 0))
         vocabulary = new_vocabulary(vocabulary.keys[:size], extra)
-    counts, index = reserve(state.counts, size, terms, cells), state.inverted
+    counts, index = reserve(state.counts, size, terms, tiles), state.inverted
     if len(index.chains) < len(counts.features):
         index = index._replace(chains=resized(index.chains, len(counts.features), size if index.head["slots"] else 0))
     state = state._replace(vocabulary=vocabulary, counts=counts, inverted=index)
@@ -120,7 +120,7 @@ def _pruned(state: State) -> State:
     worth *= np.minimum(features["total"], 0xFFFF // _IN_MEMORY).astype(np.uint16)
     order = np.argsort(worth, kind="stable")[::-1][: min(int(_KEPT * most), np.count_nonzero(worth))]
     keep = np.zeros(size, np.bool_)
-    keep[order[np.cumsum(features["size"][order]) <= _KEPT * learning.CELLS_PER_FEATURE * most]] = True
+    keep[order[np.cumsum(features["size"][order]) <= _KEPT * learning.TILES_PER_FEATURE * most]] = True
     renumber(pin(memory), np.where(keep, np.cumsum(keep, dtype=np.int32) - 1, NONE))
     retain(state.vocabulary, keep)
     counts = sifted(state.counts, keep, np.arange(len(state.labels), dtype=np.int32), state.labels)

@@ -133,7 +133,7 @@ def add_point(space: Space, slot: int, labels: Records, label: int, sign: int) -
 
 
 @kernel
-def discriminate(space: Space, vector: Singles, labels: Records, scores: Floats) -> None:
+def discriminate(space: Space, vector: Singles, labels: Records, scores: Singles) -> None:
     _whiten(space, vector, 1, space.query)
     size = np.sqrt(len(space.query))
     # An outlier is pulled in, so that it neither gets a certain answer nor upsets the stacker.

@@ -7,6 +7,7 @@ import numpy as np
 from streamclf.compiled import Flags, Floats, Records
 from streamclf.models.batch import decode_text
 from streamclf.results import Evidence
+from streamclf.text.alphabet import UNSPACED
 from streamclf.text.features import KINDS, PAIR, PART, WORD, Reader
 
 _SPANS = 20
@@ -56,7 +57,7 @@ def _shared_out(pushes: Floats, starts: Records, stops: Records, familiar: Flags
 
 def _phrases(tokens: Records, bonds: Floats, familiar: Flags) -> list[range]:
     """Single characters do not read as words, so those of unspaced scripts are joined where their pair tells most."""
-    touching = (tokens["unspaced"][1:] & tokens["unspaced"][:-1] > 0) & (tokens["start"][1:] <= tokens["end"][:-1])
+    touching = (tokens["kind"][1:] & tokens["kind"][:-1] & UNSPACED > 0) & (tokens["start"][1:] <= tokens["end"][:-1])
     strong = bonds[1:-1] > np.maximum(bonds[:-2], bonds[2:]) / 2
     joined = touching & (familiar[1:] == familiar[:-1]) & (strong | ~familiar[1:])
     starts = [0, *(np.flatnonzero(~joined) + 1).tolist()] if len(tokens) else []

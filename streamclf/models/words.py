@@ -1,8 +1,24 @@
-"""How a text's features score each label: Naive Bayes and the linear weights, in one pass over their cells."""
+"""How a text's features score each label: Naive Bayes and the linear weights, in one pass over their tiles."""
 
 import numpy as np
 
-from streamclf.compiled import Floats, Records, choose, kernel, prefetch, rough_log, signed, unsigned
+from streamclf.compiled import (
+    LANES,
+    Floats,
+    Records,
+    Singles,
+    add_to,
+    choose,
+    kernel,
+    load,
+    prefetch,
+    rough_log,
+    rough_logs,
+    signed,
+    store,
+    total,
+    unsigned,
+)
 from streamclf.models.counts import Counts
 from streamclf.text.features import KINDS, PAIR, kind_of
 
@@ -29,15 +45,15 @@ def weigh(counts: Counts, terms: Records, found: int, examples: int, labels: int
     squares, known, familiar = 0.0, 0, False
     everything, even = rough_log(examples + 2.0), 1 / labels
     for at in range(len(terms)):
-        term, total, purity = terms[at], 0.0, 0.0
+        term, seen, purity = terms[at], 0.0, 0.0
         if at < found:
             feature = counts.features[unsigned(term.feature)]
-            prefetch(counts.cells, signed(feature.start))
-            total = float(feature.total)
-            known += total > 0
-            familiar |= (total > 0) & (kind_of(term.key) < PAIR)
-            purity = (feature.squares - even * total * total) / ((total + 2) * (total + 2))
-        rarity = everything - rough_log(total + 0.5)
+            prefetch(counts.tiles, signed(feature.start))
+            seen = float(feature.total)
+            known += seen > 0
+            familiar |= (seen > 0) & (kind_of(term.key) < PAIR)
+            purity = (feature.squares - even * seen * seen) / ((seen + 2) * (seen + 2))
+        rarity = everything - rough_log(seen + 0.5)
         weight = np.sqrt(np.float32(max(rarity * (purity + _LEAST_PURITY), 1e-4)))
         term.weight = weight = choose(counted, np.float32(term.count), weight)
         squares += np.float64(weight) * weight
@@ -46,38 +62,37 @@ def weigh(counts: Counts, terms: Records, found: int, examples: int, labels: int
 
 @kernel
 def add_evidence(
-    counts: Counts, terms: Records, norm: float, known: int, labels: Records, scores: Floats, spare: Floats
+    counts: Counts, terms: Records, norm: float, known: int, labels: Records, scores: Singles, lifts: Singles
 ) -> None:
     """Smooths towards the whole collection. Laplace's smoothing would let the smallest label win on rare words."""
-    cells, lifts, expected, mass = counts.cells, spare[KINDS:], spare[:KINDS], 1.0
-    active = 0
+    mass, active = 1, 0
     for label in labels:
         mass += label.mass
         active += label.count > 0
     for column in range(len(labels)):
-        lifts[column] = mass / (_SMOOTHING * max(labels[column].mass, 1))
-    for kind in range(KINDS):
-        expected[kind] = 0.0
-    damping, linear, scale = 1 / np.sqrt(known), scores[LINEAR], 1 / norm
+        lifts[column] = np.float32(mass / _SMOOTHING) / np.float32(max(labels[column].mass, 1))
+    damping, scale = np.float32(1 / np.sqrt(known)), np.float32(1 / norm)
     for at in range(len(terms)):
         term = terms[at]
         feature, kind = counts.features[unsigned(term.feature)], kind_of(term.key)
         bayes, complement, strength = scores[BAYES + kind], scores[COMPLEMENT + kind], term.weight * scale
-        share = strength / (feature.total + 0.5)
-        expected[kind] += share * feature.total
+        share = strength / (np.float32(feature.total) + np.float32(0.5))
         for place in range(feature.start, feature.start + feature.size):
-            label, count, weight = cells[place].label, np.float64(cells[place].count), cells[place].weight
-            bayes[label] += damping * rough_log(1 + count * lifts[label])
-            complement[label] += share * count
-            linear[label] += strength * weight
+            tile = counts.tiles[place]
+            first, seen = LANES * tile.group, load(tile.counts, 0)
+            add_to(bayes, first, damping * rough_logs(1 + seen * load(lifts, first)))
+            add_to(complement, first, share * seen)
+            add_to(scores[LINEAR], first, strength * load(tile.weights, 0))
     # The complement is how far a label's share of each feature exceeds its share of all, in standard deviations.
     for column in range(len(labels)):
-        lifts[column] = np.sqrt(_SMOOTHING * lifts[column])
-    even = 1 / np.sqrt(active)
+        lifts[column] = np.sqrt(np.float32(_SMOOTHING) * lifts[column])
+    even = np.float32(1 / np.sqrt(active))
     for kind in range(KINDS):
-        complement, centre = scores[COMPLEMENT + kind], expected[kind]
-        for column in range(len(labels)):
-            complement[column] = even * (complement[column] * lifts[column] - centre / lifts[column])
+        complement = scores[COMPLEMENT + kind]
+        centre = total(complement)
+        for first in range(0, len(labels), LANES):
+            lift = load(lifts, first)
+            store(complement, first, even * (load(complement, first) * lift - centre / lift))
 
 
 @kernel
@@ -89,13 +104,15 @@ def add_textbook_evidence(counts: Counts, terms: Records, labels: Records, alpha
             continue
         feature = counts.features[term.feature]
         length += term.count
-        for cell in counts.cells[feature.start : feature.start + feature.size]:
-            logits[cell.label] += term.count * np.log1p(cell.count / alpha)
+        for tile in counts.tiles[feature.start : feature.start + feature.size]:
+            for lane in range(LANES):
+                if tile.counts[lane]:
+                    logits[LANES * tile.group + lane] += term.count * np.log1p(tile.counts[lane] / alpha)
     for column in range(len(labels) if length else 0):
         logits[column] -= length * np.log(labels[column].mass + alpha * counts.head.known)
 
 
 @kernel
-def add_prior(labels: Records, scores: Floats) -> None:
+def add_prior(labels: Records, scores: Singles) -> None:
     for column in range(len(labels)):
         scores[column] = rough_log(labels[column].count + 1.0)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamclf.compiled import (
     Bytes,
@@ -11,7 +12,6 @@ from streamclf.compiled import (
     Record,
     Records,
     choose,
-    count_ones,
     inlined,
     kernel,
     record,
@@ -19,7 +19,7 @@ from streamclf.compiled import (
     signed,
     unsigned,
 )
-from streamclf.text.alphabet import Alphabet, alphabet
+from streamclf.text.alphabet import UNSPACED, alphabet
 from streamclf.text.tokens import LETTER, LETTERS_PER_BYTE, READY, TOKENS_PER_BYTE, extend, split, split_ready
 from streamclf.text.vocabulary import Vocabulary, expect, place_of
 
@@ -39,9 +39,8 @@ TERM = np.dtype(
     ],
     align=True,
 )
-_SIGHTING = np.dtype([("key", "u8"), ("text", "i8"), ("term", "u4")])
 
-_SPARE_PLACES = 768  # So that the terms of a short text almost never collide.
+_PLACES_PER_TERM, _SPARE_PLACES = 4, 1024  # So that the terms of a short text almost never collide.
 _EDGE, _LENGTH = unsigned(1), unsigned(2)
 
 
@@ -49,25 +48,25 @@ class Reader(NamedTuple):
     """Room to read one text."""
 
     head: Record
-    alphabet: Alphabet
+    alphabet: Records
     letters: Records
     bounds: Ints
     terms: Records
     sorted: Records  # The same terms, once the vocabulary has put those that it has first.
-    seen: Records  # A hash table of the terms so far. Slots of earlier texts count as empty.
+    seen: NDArray[np.int64]  # A hash table of the terms' places, plus `head.terms`. Any less counts as empty.
 
 
 def new_reader(text_bytes: int) -> Reader:
     letters, tokens = LETTERS_PER_BYTE * text_bytes + 1, TOKENS_PER_BYTE * text_bytes + 1
     terms = 2 * tokens + 4 * OPENING + 8
     return Reader(
-        record(np.dtype([("texts", "i8")])),
+        record(np.dtype([("terms", "i8")])),
         alphabet(),
         np.zeros(letters, LETTER),
         np.zeros(tokens, np.int32),
         np.zeros(terms, TERM),
         np.zeros(terms, TERM),
-        np.zeros(2 * terms + _SPARE_PLACES, _SIGHTING),
+        np.full(_PLACES_PER_TERM * terms + _SPARE_PLACES, -1),
     )
 
 
@@ -82,9 +81,10 @@ def kind_of(key: Key) -> int:
 
 
 @inlined
-def _write(terms: Records, count: int, key: Key, kind: int, first: int, last: int) -> None:
+def _write(terms: Records, count: int, key: Key, kind: int, first: int, last: int) -> int:
     term = terms[unsigned(count)]
     term.key, term.first, term.last = key << unsigned(2) | unsigned(kind), first, last
+    return count + 1
 
 
 @inlined
@@ -100,42 +100,44 @@ def _derive(reader: Reader, tokens: int, stems: int) -> int:
     for at in range(tokens):
         start, end = signed(reader.bounds[at]), signed(reader.bounds[at + 1])
         last = letters[unsigned(end - 1)]
-        pair = _join(before, last.key)
-        _write(terms, count, pair, PAIR, max(at - 1, 0), at)
-        count += (at < OPENING) | last.unspaced
+        pair, unspaced = _join(before, last.key), last.kind & UNSPACED != 0
+        if unspaced or at < OPENING:
+            count = _write(terms, count, pair, PAIR, max(at - 1, 0), at)
         if at < OPENING:
-            _write(terms, count, _join(earlier, pair), PART, max(at - 2, 0), at)
-            count += (at >= 1) & last.unspaced | (at == 1)
-            _write(terms, count, unsigned(last.digits), PART, at, at)
-            count += (count_ones(unsigned(last.digits)) > 1) & (end - start < 32)
+            if at == 1 or (unspaced and at > 1):
+                count = _write(terms, count, _join(earlier, pair), PART, max(at - 2, 0), at)
+            top = 1 << min(end - start, 32)
+            if last.digits & (top - 1):
+                count = _write(terms, count, unsigned(top | last.digits & (top - 1)), PART, at, at)
             for length in range(_SHORTEST_STEM, _SHORTEST_STEM + stems):
                 _write(terms, count, letters[unsigned(min(start + length, end) - 1)].key, PART, at, at)
-                count += end - start >= length
+                count += end - start >= length  # Written in any case, to save a branch.
         before, earlier, whole = last.key, before, extend(whole, last.key)
-    _write(terms, count, _join(before, _EDGE), PAIR, tokens - 1, tokens - 1)
-    _write(terms, count + 1, whole, WHOLE, 0, tokens - 1)
-    _write(terms, count + 2, _join(_LENGTH, unsigned(3 * rough_log(tokens))), PAIR, 0, tokens - 1)
-    return count + 3
+    count = _write(terms, count, _join(before, _EDGE), PAIR, tokens - 1, tokens - 1)
+    count = _write(terms, count, whole, WHOLE, 0, tokens - 1)
+    return _write(terms, count, _join(_LENGTH, unsigned(3 * rough_log(tokens))), PAIR, 0, tokens - 1)
 
 
 @kernel
 def _merge_repeats(reader: Reader, size: int, vocabulary: Vocabulary) -> int:
-    terms, seen = reader.terms, reader.seen
-    reader.head.texts += 1
-    places, count, text, salt = 2 * size + _SPARE_PLACES, 0, reader.head.texts, vocabulary.head.salt
+    """Each term is copied to the end of the distinct ones, and stays there only if it is new."""
+    terms, seen, base, salt = reader.terms, reader.seen, reader.head.terms, vocabulary.head.salt
+    places, count = _PLACES_PER_TERM * size + _SPARE_PLACES, 0
     for at in range(size):
-        key, first, last = terms[at].key, terms[at].first, terms[at].last
+        key, term = terms[at].key, terms[unsigned(count)]
         expect(vocabulary, key)
+        term.key, term.first, term.last, term.count = key, terms[at].first, terms[at].last, 0
         place = place_of(key, salt, places)
-        while (seen[place].text == text) & (seen[place].key != key):
+        while True:
+            earlier = seen[unsigned(place)] - base
+            match = choose(earlier < 0, count, earlier)
+            if terms[unsigned(match)].key == key:
+                break
             place = choose(place + 1 < places, place + 1, 0)
-        sighting, term = seen[place], terms[unsigned(count)]
-        if sighting.text == text:
-            terms[sighting.term].count += 1
-        else:
-            sighting.key, sighting.text, sighting.term = key, text, count
-            term.key, term.first, term.last, term.count = key, first, last, 1
-            count += 1
+        seen[unsigned(place)] = base + match
+        terms[unsigned(match)].count += 1
+        count += earlier < 0
+    reader.head.terms += count
     return count
 
 

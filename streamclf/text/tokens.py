@@ -7,7 +7,7 @@ word's key, and its fourth has the key of its stem.
 import numpy as np
 
 from streamclf.compiled import Bytes, Ints, Key, Records, choose, inlined, kernel, signed, unsigned
-from streamclf.text.alphabet import DIGIT, KIND_BITS, LAST, MARK, SPACE, UNSPACED, Alphabet
+from streamclf.text.alphabet import ALONE, DIGIT, KIND_BITS, LAST, MARK, VISIBLE
 
 READY = 0xFF  # Never part of UTF-8. It precedes each token of a text that came already split.
 LETTERS_PER_BYTE, TOKENS_PER_BYTE = 6, 2  # At most: one character can fold to a whole phrase.
@@ -15,11 +15,12 @@ LETTERS_PER_BYTE, TOKENS_PER_BYTE = 6, 2  # At most: one character can fold to a
 LETTER = np.dtype(
     [
         ("key", "u8"),
-        ("digits", "u4"),  # A 1, then a bit for each letter of the token so far: whether it is a digit.
-        ("unspaced", "u4"),
+        ("digits", "u4"),  # A bit for each of the last letters, the lowest for this one: whether it is a digit.
+        ("kind", "u1"),
         ("start", "u4"),  # In bytes.
         ("end", "u4"),
-    ]
+    ],
+    align=True,
 )
 
 _SEED = unsigned(0x243F6A8885A308D3)
@@ -27,9 +28,15 @@ _ODD = unsigned(0x9E3779B97F4A7C15)
 
 
 @inlined
+def _spelt(key: Key, point: int) -> Key:
+    """The key of a token with one more letter."""
+    return (key ^ unsigned(point)) * _ODD
+
+
+@inlined
 def extend(key: Key, value: Key) -> Key:
-    """The key of a sequence with one more value."""
-    mixed = (key ^ unsigned(value)) * _ODD
+    """The key of a sequence with one more value, mixed well enough that the value may be a key too."""
+    mixed = _spelt(key, value)
     return mixed ^ (mixed >> unsigned(29))
 
 
@@ -51,38 +58,33 @@ def _decode(text: Bytes, at: int) -> tuple[int, int]:
 
 
 @kernel
-def split(alphabet: Alphabet, text: Bytes, letters: Records, bounds: Ints) -> int:
+def split(alphabet: Records, text: Bytes, letters: Records, bounds: Ints) -> int:
     """Returns how many tokens there are. Token `t` is `letters[bounds[t]:bounds[t + 1]]`."""
-    tokens = size = at = 0
-    key, digits, previous = _SEED, 1, SPACE
-    while at < len(text):
-        point, end = _decode(text, at)
-        point = min(point, LAST)
-        for place in range(alphabet.starts[unsigned(point)], alphabet.starts[unsigned(point + 1)]):
-            folded = signed(alphabet.letters[place])
-            kind = folded & (1 << KIND_BITS) - 1
-            if kind == MARK:
-                if previous != SPACE:
-                    key += extend(_SEED, folded >> KIND_BITS)  # A sum, because marks are typed in any order.
-                    letters[size - 1].key, letters[size - 1].end = key, end
-                continue
-            # Where words end cannot be guessed, so everything is written, and only the counts depend on the kind.
-            opens = max(kind, previous) > DIGIT
-            key = extend(choose(opens, _SEED, key), folded >> KIND_BITS)
-            digits = choose(opens, signed(1), digits) << 1 | (kind == DIGIT)
-            letter = letters[unsigned(size)]
-            letter.key, letter.digits, letter.unspaced, letter.start, letter.end = (
-                key,
-                digits,
-                kind == UNSPACED,
-                at,
-                end,
-            )
-            bounds[unsigned(tokens)] = size
-            tokens += opens & (kind != SPACE)
-            size += kind != SPACE
-            previous = kind
-        at = end
+    tokens = size = start = end = entry = digits = 0
+    key, previous = _SEED, ALONE
+    while entry or end < len(text):
+        if not entry:
+            start = end
+            point, end = _decode(text, start)
+            entry = min(point, LAST)
+        folding = alphabet[unsigned(entry)]
+        folded, entry = signed(folding.letter), signed(folding.more)
+        if folded & MARK:
+            if previous & VISIBLE and folded != MARK:
+                key += extend(_SEED, folded)  # A sum, because marks are typed in any order.
+                letters[size - 1].key, letters[size - 1].end = key, end
+            continue
+        # Where words end cannot be guessed, so everything is written, and only the counts depend on the kind.
+        opens = (folded | previous) & ALONE != 0
+        key = _spelt(choose(opens, _SEED, key), folded >> KIND_BITS)
+        digits = 2 * digits + (folded & DIGIT)
+        letter = letters[unsigned(size)]
+        letter.key, letter.digits, letter.kind, letter.start, letter.end = key, digits, folded, start, end
+        bounds[unsigned(tokens)] = size
+        visible = folded // VISIBLE & 1
+        tokens += opens & visible
+        size += visible
+        previous = folded
     bounds[tokens] = size
     return tokens
 
@@ -93,10 +95,10 @@ def split_ready(text: Bytes, letters: Records, bounds: Ints) -> int:
     tokens = at = bounds[0] = 0
     while at < len(text):
         if text[at] == READY:
-            letters[tokens].key, letters[tokens].unspaced = _SEED, False
+            letters[tokens].key, letters[tokens].kind = _SEED, VISIBLE
             tokens, at = tokens + 1, at + 1
             bounds[tokens] = tokens
         else:
             point, at = _decode(text, at)
-            letters[tokens - 1].key = extend(letters[tokens - 1].key, point)
+            letters[tokens - 1].key = _spelt(letters[tokens - 1].key, point)
     return tokens

@@ -67,9 +67,10 @@ def place_of(key: Key, salt: Key, size: int) -> int:
 @inlined
 def _slot_for(slots: Records, salt: Key, key: Key) -> Record:
     place = place_of(key, salt, len(slots))
-    while (slots[place].number != 0) & (slots[place].key != key):
+    # One test for both ends of the search, since which it will be cannot be guessed.
+    while min(unsigned(slots[unsigned(place)].number), slots[unsigned(place)].key ^ key):
         place = choose(place + 1 < len(slots), place + 1, 0)
-    return slots[place]
+    return slots[unsigned(place)]
 
 
 @inlined

@@ -10,7 +10,7 @@ from sklearn.metrics import pairwise_distances
 from sklearn.naive_bayes import MultinomialNB
 
 from streamclf import KNN, NaiveBayes
-from tests.examples import ROUNDS, trained
+from tests.examples import ROUNDS, reloaded, trained
 
 SEEDS = range(10 * ROUNDS)
 
@@ -37,6 +37,18 @@ def test_multinomial_bayes_equals_scikit_learn_also_after_forgetting(seed):
         model.forget(row)
     counts = CountVectorizer(analyzer=list).fit(texts[:50])
     oracle = MultinomialNB(alpha=alpha).fit(counts.transform(texts[:50]), labels[:50])
+    for query, expected in zip(queries, oracle.predict_proba(counts.transform(queries)), strict=True):
+        assert model.predict(query).scores == pytest.approx(dict(zip(oracle.classes_, expected, strict=True)), abs=1e-9)
+
+
+def test_multinomial_bayes_equals_scikit_learn_with_hundreds_of_labels():
+    chance = random.Random(0)
+    texts, queries = documents(chance, 1500), documents(chance, 5)
+    labels = [chance.randrange(400) for _ in texts]
+    model = reloaded(trained(NaiveBayes(variant="multinomial"), texts[:1000], labels[:1000]))
+    model.learn_many(texts[1000:], labels[1000:])
+    counts = CountVectorizer(analyzer=list).fit(texts)
+    oracle = MultinomialNB().fit(counts.transform(texts), labels)
     for query, expected in zip(queries, oracle.predict_proba(counts.transform(queries)), strict=True):
         assert model.predict(query).scores == pytest.approx(dict(zip(oracle.classes_, expected, strict=True)), abs=1e-9)
 

@@ -1,12 +1,11 @@
 import random
 import unicodedata
 
-import numpy as np
 import pytest
 import regex
 
 from streamclf import Classifier, NaiveBayes
-from streamclf.text.alphabet import DIGIT, KIND_BITS, LAST, alphabet
+from streamclf.text.alphabet import ALONE, LAST, VISIBLE, alphabet
 from streamclf.text.tokens import LETTERS_PER_BYTE, TOKENS_PER_BYTE
 from tests.examples import ROUNDS, reloaded, saved, trained
 
@@ -78,11 +77,16 @@ def test_a_lone_surrogate_is_learnt_with_a_replacement():
 
 
 def test_the_reader_has_room_for_the_longest_folding():
-    sizes = [len(chr(point).encode(errors="surrogatepass")) for point in range(LAST)]
-    assert (np.diff(alphabet().starts)[:LAST] <= LETTERS_PER_BYTE * np.array(sizes)).all()
-    kinds = alphabet().letters & (1 << KIND_BITS) - 1
-    may_open = np.r_[0, np.cumsum(np.maximum(kinds, np.roll(kinds, 1)) > DIGIT)]
-    assert (np.diff(may_open[alphabet().starts])[:LAST] <= TOKENS_PER_BYTE * np.array(sizes)).all()
+    table = alphabet().tolist()
+    for point in range(LAST):
+        folded, more = [table[point][0]], table[point][1]
+        while more:
+            letter, more = table[more]
+            folded.append(letter)
+        size = len(chr(point).encode(errors="surrogatepass"))
+        pairs = zip([ALONE, *folded], folded, strict=False)
+        assert len(folded) <= LETTERS_PER_BYTE * size
+        assert sum(bool(this & VISIBLE and (last | this) & ALONE) for last, this in pairs) <= TOKENS_PER_BYTE * size
 
 
 @pytest.mark.parametrize("seed", range(5 * ROUNDS))

@@ -1,0 +1,118 @@
+"""Four single floats that one instruction works on. numba finds such instructions only for long loops."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import NDArray
+
+from streamclf.compiled.arrays import Singles
+from streamclf.compiled.kernels import inlined
+from streamclf.compiled.machine import unsigned
+
+LANES = 4
+Lanes = Any  # They have + - * /, with each other and with numbers.
+
+_FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_LANES = _LanesType("Lanes")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def padded(length: int) -> int:
+    return length + -length % LANES
+
+
+def _address(context: Any, builder: Any, array: Any, arguments: Any) -> Any:
+    first = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+    return builder.bitcast(first, ir.VectorType(context.get_data_type(array.dtype), LANES).as_pointer())
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _load(_: Any, array: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = builder.load(_address(context, builder, array, arguments), align=1)
+        return {types.int32: builder.sitofp, types.float32: builder.bitcast}[array.dtype](values, _FLOATS)
+
+    return _LANES(array, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, array, arguments), align=1)
+
+    return types.void(array, types.intp, _LANES), generate
+
+
+def _spread(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if kind == _LANES:
+        return value
+    first = builder.insert_element(
+        _FLOATS(None), context.cast(builder, value, kind, types.float32), _INTEGERS.element(0)
+    )
+    return builder.shuffle_vector(first, first, _INTEGERS(None))
+
+
+def _define(operation: Any, instruction: str) -> None:
+    @intrinsic  # type: ignore[untyped-decorator]
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            sides = (_spread(context, builder, *side) for side in zip(signature.args, arguments, strict=True))
+            return getattr(builder, instruction)(*sides, flags=["contract"])
+
+        return _LANES(left, right), generate
+
+    overload(operation)(
+        lambda left, right: (lambda left, right: apply(left, right)) if _LANES in (left, right) else None
+    )
+
+
+for _pair in (operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul"), (operator.truediv, "fdiv"):
+    _define(*_pair)
+
+
+def _rough_logs(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.sub(builder.bitcast(arguments[0], _INTEGERS), _INTEGERS([127 << 23] * LANES))
+        return builder.fmul(builder.sitofp(bits, _FLOATS), _FLOATS([float(np.log(2)) / (1 << 23)] * LANES))
+
+    return _LANES(_LANES), generate
+
+
+rough_logs: Callable[[Lanes], Lanes] = intrinsic(_rough_logs)  # `rough_log` of each.
+
+
+@inlined
+def load(array: NDArray[Any], start: int) -> Lanes:
+    array[unsigned(start + LANES - 1)]  # For the build that checks bounds.
+    return _load(array, start)
+
+
+@inlined
+def store(array: Singles, start: int, lanes: Lanes) -> None:
+    array[unsigned(start + LANES - 1)]
+    _store(array, start, lanes)
+
+
+@inlined
+def add_to(array: Singles, start: int, lanes: Lanes) -> None:
+    store(array, start, load(array, start) + lanes)
+
+
+@inlined
+def total(array: Singles) -> float:
+    """The sum of an array whose length is `padded`."""
+    result: Any = np.float32(0)
+    for start in range(0, len(array), LANES):
+        result += (array[start] + array[start + 1]) + (array[start + 2] + array[start + 3])
+    return float(result)

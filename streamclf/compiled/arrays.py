@@ -23,24 +23,31 @@ def record(dtype: np.dtype[Any]) -> Record:
     return np.zeros(1, dtype)[0]
 
 
-def resized(array: NDArray[Any], length: int, used: int | None = None) -> Any:
-    """A zero-padded copy of the first `used` rows."""
+def extended(array: NDArray[Any], length: int, used: int | None = None) -> Any:
+    """A copy of the first `used` rows. The rows after them hold anything, and must be written before they are read."""
     used = len(array) if used is None else used
-    result = np.zeros((length, *array.shape[1:]), array.dtype)
+    result = np.empty((length, *array.shape[1:]), array.dtype)
     # As bytes, because numpy copies records a field at a time.
     result[:used].reshape(-1).view(np.uint8)[:] = array[:used].reshape(-1).view(np.uint8)
     return result
 
 
+def resized(array: NDArray[Any], length: int) -> Any:
+    """A copy, padded with zeros."""
+    result = np.zeros((length, *array.shape[1:]), array.dtype)
+    result[: len(array)] = array
+    return result
+
+
 def with_room(array: NDArray[Any], used: int, extra: int) -> Any:
-    """The array itself if `extra` more rows fit, else a larger copy.
+    """The array itself if `extra` more rows fit, else an `extended` copy.
 
     Pages cost nothing until they are written, and moving them is dear, so an array that is not small leaps ahead.
     """
     if used + extra <= len(array):
         return array
     size = 2 * (used + extra) * array.itemsize
-    return resized(array, (_SMALL if size < _SMALL else size + _LEAP) // array.itemsize, used)
+    return extended(array, (_SMALL if size < _SMALL else size + _LEAP) // array.itemsize, used)
 
 
 def recast(rows: Records, dtype: np.dtype[Any]) -> Records:

@@ -5,6 +5,7 @@ the address of a table of the arrays' addresses and shapes. Kernels read its fie
 """
 
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -26,6 +27,7 @@ Fields = TypeVar("Fields", bound=tuple[Any, ...])
 
 class _Pin(int):
     fields: tuple[Any, ...]  # Kept alive, like the table, for as long as the address is.
+    words: list[list[int]]  # Each field's part of the table.
     table: Any
 
     @cached_property
@@ -33,11 +35,16 @@ class _Pin(int):
         return _PinType(typeof(self.fields))
 
 
-def pin(fields: Fields) -> Fields:
-    """Stands in for a named tuple of C-ordered arrays, records and such tuples, in calls to kernels only."""
-    table = np.array(_words(fields), np.int64)
+def pin(fields: Fields, like: Any = None) -> Fields:
+    """Stands in for a named tuple of C-ordered arrays, records and such tuples, in calls to kernels only.
+
+    It is quicker given the pin of a tuple `like` this one, which shares some of its fields.
+    """
+    words = [like.words[at] if like and like.fields[at] is each else _words(each) for at, each in enumerate(fields)]
+    table = np.array(list(chain(*words)), np.int64)
     pinned = _Pin(table.ctypes.data)
-    pinned.fields, pinned.table = type(fields)(*fields), table  # A copy, so that the tuple may cache its pin.
+    pinned.fields = type(fields)(*fields)  # A copy, so that the tuple may cache its pin.
+    pinned.words, pinned.table = words, table
     return cast(Fields, pinned)
 
 

@@ -1,8 +1,9 @@
 """Checking what callers give, and laying it out for the kernels."""
 
 from array import array
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, count
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,10 @@ def encode_items(
 ) -> tuple[list[bytes], Singles]:
     """The bytes of each text, and a matrix of the vectors. `dimensions` is 0 while any number would do."""
     check_length("texts", items, None)
-    texts = [item.encode("utf-8", "replace") if isinstance(item, str) else _encode_tokens(item) for item in items]
+    try:
+        texts = list(map(str.encode, items))  # type: ignore[arg-type]
+    except (TypeError, UnicodeError):
+        texts = list(map(_encode_item, items))
     if texts and max(map(len, texts)) > MAX_TEXT_BYTES:
         raise InputError(f"A text is over the limit of {MAX_TEXT_BYTES:,} bytes.", "too_large")
     if vectors is None and all(texts):
@@ -64,8 +68,10 @@ def encode_items(
     return texts, matrix
 
 
-def _encode_tokens(item: Any) -> bytes:
+def _encode_item(item: Any) -> bytes:
     """Nothing, if the item is a vector."""
+    if isinstance(item, str):
+        return item.encode("utf-8", "replace")
     if item is not None and not (isinstance(item, list | tuple) or (isinstance(item, np.ndarray) and item.ndim)):
         raise InputError(f"An item is a text, a list of tokens or a vector, not {type(item).__name__}.", "bad_text")
     if item is None or not len(item) or not isinstance(item[0], str):
@@ -123,9 +129,9 @@ def encode_ids(ids: Sequence[Id] | None, rows: int) -> Strings:
 
 def encode_labels(labels: Sequence[Label]) -> tuple[list[Label], "array[int]"]:
     """The distinct labels, and the place among them of each."""
-    places: dict[Label, int] = {}
+    places: dict[Label, int] = defaultdict(count().__next__)
     try:
-        codes = array("i", [places.setdefault(label, len(places)) for label in labels])
+        codes = array("i", list(map(places.__getitem__, labels)))
     except TypeError as error:
         raise InputError(f"A label is a string or an integer ({error}).", "bad_label") from None
     return list(places), codes

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import Ints, Record, Records, kernel, prefetch, record, signed, unsigned
+from streamclf.compiled import Ints, Record, Records, extended, kernel, prefetch, record, signed, unsigned
 from streamclf.models.labels import NONE
 from streamclf.models.memory import Memory, postings_of
 from streamclf.models.neighbours import offer
@@ -32,15 +32,16 @@ class Index(NamedTuple):
     touched: Ints
 
 
-def new_index(features: int, memory: Memory) -> Index:
+def new_index(features: int, room: int, memory: Memory) -> Index:
+    """For a vocabulary of `features`, which may grow to `room`."""
     slots = len(memory.examples)
     return Index(
         record(_HEAD),
-        np.zeros(features, _CHAIN),
-        np.zeros(len(memory.postings), _LINK),
-        np.zeros(slots, _CANDIDATE),
+        extended(np.zeros(features, _CHAIN), room),
+        np.empty(len(memory.postings), _LINK),
+        np.empty(slots, _CANDIDATE),
         np.zeros(_WALKS, _WALK),
-        np.zeros(slots + 1, np.int32),
+        np.empty(slots + 1, np.int32),
     )
 
 
@@ -48,7 +49,7 @@ def new_index(features: int, memory: Memory) -> Index:
 def _catch_up(index: Index, memory: Memory) -> None:
     for slot in range(index.head.slots, memory.head.slots):
         example = memory.examples[slot]
-        index.candidates[slot].present = example.present
+        index.candidates[slot].present, index.candidates[slot].product = example.present, 0.0
         for at in range(example.first_posting, example.first_posting + example.postings * example.present):
             chain, link = index.chains[memory.postings[at].feature], index.links[at]
             link.slot, link.older = slot, chain.newest

@@ -116,6 +116,15 @@ def _practise(state: State, logbook: Logbook, draw: int) -> None:
 
 
 @inlined
+def _admit(state: State, terms: Records) -> None:
+    admit(state.vocabulary, terms)
+    for at in range(len(terms)):
+        feature, chain = state.counts.features[terms[at].feature], state.inverted.chains[terms[at].feature]
+        feature.squares = feature.total = feature.groups = feature.start = feature.size = 0
+        chain.length = chain.newest = 0
+
+
+@inlined
 def _add(state: State, label: int, is_sample: bool, name: Bytes, text: Bytes, terms: int, vector: Singles) -> int:
     head, example = state.head, state.memory.examples[state.memory.head.slots]
     example.serial, example.label, example.teaches = head.serial, label, label
@@ -181,7 +190,7 @@ def learn_rows(state: State, logbook: Logbook, lessons: Lessons, row: int, answe
         if not resend:
             is_sample = lessons.samples[row] != 0 and old == NONE
             in_run = is_sample and _observe(state, logbook, scored, label)
-            admit(state.vocabulary, terms[found:])
+            _admit(state, terms[found:])
             slot = _add(state, label, is_sample, name, text, size, vector)
             _teach(state, slot, terms, scored, 0.0 if in_run else _RATE if is_sample else _CORRECTION_RATE)
             for draw in range(PRACTICE if in_run else 0):

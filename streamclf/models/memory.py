@@ -15,11 +15,11 @@ from streamclf.compiled import (
     Record,
     Records,
     entry,
+    extended,
     inlined,
     kernel,
     recast,
     record,
-    resized,
     signed,
     view,
 )
@@ -73,9 +73,9 @@ def new_memory(examples: Records, postings: Records, data: Bytes, slots: int, ro
     head["slots"] = len(examples)
     return Memory(
         head,
-        resized(recast(examples, EXAMPLE), slots),
-        resized(postings, len(postings) + room[0]),
-        resized(data, len(data) + room[1]),
+        extended(recast(examples, EXAMPLE), slots),
+        extended(postings, len(postings) + room[0]),
+        extended(data, len(data) + room[1]),
         np.full(slots, NONE, np.int32),
         np.zeros(slots, np.int32),
     )

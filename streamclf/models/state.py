@@ -161,7 +161,7 @@ def unpack(source: Packed, rules: Record) -> State:
         new_vocabulary(source.keys, len(source.keys) // 2),
         new_counts(source.sizes, source.cells, labels),
         empty := new_memory(source.examples[:0], source.postings[:0], source.data[:0], 0, (0, 0)),
-        new_index(0, empty),
+        new_index(0, 0, empty),
         new_space(np.zeros((0, dimensions), np.float32), source.centre, source.scale, factor, sums),
         new_reader(1000),
         new_desk(len(labels), rules, 0),
@@ -193,4 +193,5 @@ def with_memory(
     space = new_space(resized(points, slots), old.centre, old.scale, old.factor, old.sums)
     if points.shape[1]:
         derive(pin(space), count, state.labels)
-    return state._replace(memory=memory, inverted=new_index(len(state.counts.features), memory), space=space)
+    index = new_index(state.vocabulary.head["size"], len(state.counts.features), memory)
+    return state._replace(memory=memory, inverted=index, space=space)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamclf.compiled import Ints, pin, resized
+from streamclf.compiled import Ints, extended, pin, resized
 from streamclf.models import learning, vectors
 from streamclf.models.counts import reserve, sifted
 from streamclf.models.index import new_index
@@ -51,7 +51,9 @@ def learn(state: State, logbook: Logbook, lessons: Lessons, row: int, answers: A
 def with_labels(state: State, count: int) -> State:
     space = state.space._replace(sums=resized(state.space.sums, count), whitened=resized(state.space.whitened, count))
     desk = new_desk(count, state.rules, len(state.desk.recalled))
-    return state._replace(labels=resized(state.labels, count), space=space, desk=desk)
+    grown = state._replace(labels=resized(state.labels, count), space=space, desk=desk)
+    grown.pinned = pin(grown, like=state.pinned)
+    return grown
 
 
 def with_dimensions(state: State, dimensions: int) -> State:
@@ -98,7 +100,7 @@ def _make_room(state: State) -> State:
         vocabulary = new_vocabulary(vocabulary.keys[:size], extra)
     counts, index = reserve(state.counts, size, terms, tiles), state.inverted
     if len(index.chains) < len(counts.features):
-        index = index._replace(chains=resized(index.chains, len(counts.features), size if index.head["slots"] else 0))
+        index = index._replace(chains=extended(index.chains, len(counts.features), size))
     state = state._replace(vocabulary=vocabulary, counts=counts, inverted=index)
     if terms > len(state.desk.recalled):
         state = state._replace(desk=new_desk(len(state.labels), state.rules, 2 * terms))
@@ -124,7 +126,7 @@ def _pruned(state: State) -> State:
     renumber(pin(memory), np.where(keep, np.cumsum(keep, dtype=np.int32) - 1, NONE))
     retain(state.vocabulary, keep)
     counts = sifted(state.counts, keep, np.arange(len(state.labels), dtype=np.int32), state.labels)
-    return state._replace(counts=counts, inverted=new_index(len(counts.features), memory))
+    return state._replace(counts=counts, inverted=new_index(keep.sum(), len(counts.features), memory))
 
 
 def _refit(state: State) -> None:

@@ -10,7 +10,7 @@ from streamclf.errors import StreamclfError
 from streamclf.messages import Entry
 from streamclf.settings import ALGORITHM, Settings
 from streamclf.store.keys import FORMAT, order
-from streamclf.store.link import BlockingLink
+from streamclf.store.link import BlockingLink, Command
 from streamclf.store.scripts import Script
 
 EXTENT = Script("extent", "meta", "train")
@@ -67,12 +67,26 @@ class Page(Struct, frozen=True):
     anchored: bool  # Whether the entry at the position is there, unchanged.
 
 
+def reading(link: BlockingLink, start: str, count: int) -> Command:
+    """Asks for the entry `start`, and `count` after it."""
+    return "XRANGE", link.keys["train"], start, "+", "COUNT", count + 1
+
+
 def read(link: BlockingLink, position: Position, count: int) -> Page:
     # The extent is taken second: trimming only advances, so a gap before the read shows in it.
-    entries, reply = link.calls(
-        ("XRANGE", link.keys["train"], position.entry, "+", "COUNT", count + 1), EXTENT.command(link.keys)
-    )
-    extent = Extent.parse(reply)
+    entries, reply = link.calls(reading(link, position.entry, count), EXTENT.command(link.keys))
+    return _page(position, entries, Extent.parse(reply))
+
+
+def confirm(link: BlockingLink, position: Position, entries: list[Entry]) -> Page | None:
+    """The page of entries that were read earlier, if they go on from the position and the log still holds them."""
+    if len(entries) < 2 or Position.at(entries[0], position.count) != position:
+        return None
+    last, reply = link.calls(reading(link, entries[-1][0].decode(), 0), EXTENT.command(link.keys))
+    return _page(position, entries, Extent.parse(reply)) if last == entries[-1:] else None
+
+
+def _page(position: Position, entries: list[Entry], extent: Extent) -> Page:
     anchor = entries.pop(0) if entries and entries[0][0].decode() == position.entry else None
     anchored = anchor is not None and Position.at(anchor, position.count) == position
     return Page(entries, extent, _diagnose(position, anchor is not None, anchored, extent), anchored)

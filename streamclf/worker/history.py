@@ -144,11 +144,9 @@ def _replay(link: BlockingLink, model: Model, position: Position, end: Position,
             if order(name := entry[0].decode()) <= order(end.entry)
             and (learning.is_config(entry) or not _within(name, skipped))
         ]
-        while entries:
-            stretch = learning.next_stretch(entries)
+        for stretch in learning.stretches(entries):
             for _ in learning.apply(model, stretch):
                 pass
-            entries = entries[len(stretch) :]
     return model
 
 

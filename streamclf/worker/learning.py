@@ -1,7 +1,8 @@
 """Applying entries of the training log to a model. What happens depends on the model and the entries alone."""
 
 from collections.abc import Iterator
-from typing import Any
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -25,20 +26,29 @@ def is_switch(entry: Entry) -> bool:
     return entry[1][:2] == _SWITCH
 
 
-def next_stretch(entries: list[Entry]) -> list[Entry]:
-    """The leading lessons, or the one entry that configures or switches the model if that comes first."""
-    for index, entry in enumerate(entries):
-        if entry[1][0] == b"op" and (is_config(entry) or is_switch(entry)):
-            return entries[: index or 1]
-    return entries
+class Stretch(NamedTuple):
+    """Lessons, or the one entry that configures or switches the model."""
+
+    entries: list[Entry]
+    chunks: Iterator[list[Envelope[Any]]]
 
 
-def apply(model: Model, stretch: list[Entry]) -> Iterator[Applied]:
+def stretches(entries: list[Entry]) -> list[Stretch]:
+    """The first chunk is decoded now, and the others as they are needed."""
+    alone = [at for at, entry in enumerate(entries) if entry[1][0] == b"op" and (is_config(entry) or is_switch(entry))]
+    cuts = sorted({0, *alone, *(at + 1 for at in alone), len(entries)})
+    parts = [entries[start:stop] for start, stop in pairwise(cuts)]
+    chunks = [decode_in_chunks("train", part, _CHUNK_ITEMS) for part in parts]
+    chunks[:1] = [chain([next(first)], first) for first in chunks[:1]]
+    return list(map(Stretch, parts, chunks))
+
+
+def apply(model: Model, stretch: Stretch) -> Iterator[Applied]:
     """Apply a stretch, chunk by chunk. A switch that comes this far has no snapshot, and is refused as a lesson."""
-    if is_config(stretch[0]):
-        yield _configure(model, stretch[0])
+    if is_config(stretch.entries[0]):
+        yield _configure(model, stretch.entries[0])
         return
-    for envelopes in decode_in_chunks("train", stretch, _CHUNK_ITEMS):
+    for envelopes in stretch.chunks:
         outcomes = _teach(model, [item for envelope in envelopes for item in envelope.items])
         applied, start = [], 0
         for envelope in envelopes:

@@ -23,6 +23,7 @@ from streamclf.store.snapshots import Snapshot
 from streamclf.worker import learning, recovery
 from streamclf.worker.pace import Pace
 from streamclf.worker.recovery import GapError
+from streamclf.worker.scout import Scout
 
 logger = logging.getLogger("streamclf")
 
@@ -30,13 +31,13 @@ logger = logging.getLogger("streamclf")
 class Replica:
     model: Model  # Set by the first step.
 
-    def __init__(self, link: BlockingLink, settings: Settings) -> None:
+    def __init__(self, link: BlockingLink, settings: Settings, scout: Scout | None = None) -> None:
         """`settings` shape the model if Redis has none yet."""
         self.lock = threading.RLock()
         self.epoch = ""
         self.position = Position()
         self.seconds_learning = 0.0
-        self._link, self._settings, self._pace = link, settings, Pace()
+        self._link, self._settings, self._scout, self._pace = link, settings, scout, Pace()
         self._goal: str | None = None  # The log's last entry when a recovery began, until it is reached again.
         self._switch: str | None = None  # A switch ahead whose snapshot is already loaded.
         self._untold: learning.Applied = []
@@ -73,37 +74,48 @@ class Replica:
     def step(self) -> str:
         """Apply a page of the log, or recover if the log does not continue. Returns the id of the entry to reach."""
         with self.lock:
-            page = log.read(self._link, self.position, self._pace.count)
+            started = time.perf_counter()
+            page, stretches = self._read()
             if page.broken or page.extent.epoch != self.epoch:
                 self._goal, self._untold = page.extent.last, []
                 self._recover(page)
                 return page.extent.last
-            self._mark, entries, started = page.extent.mark, page.entries, time.perf_counter()
+            self._mark = page.extent.mark
             self._tell()  # If an outage interrupted it.
-            while entries:
-                stretch = learning.next_stretch(entries)
+            for stretch in stretches:
                 if not self._apply(stretch, page):
                     return page.extent.last
-                entries = entries[len(stretch) :]
             self._pace.note(len(page.entries), seconds := time.perf_counter() - started)
-            self.seconds_learning += seconds
+            self.seconds_learning += seconds if page.entries else 0
             if self._goal and (not page.entries or order(self.position.entry) >= order(self._goal)):
                 self._goal = self._switch
             return page.extent.last if page.entries else self.position.entry
 
-    def _apply(self, stretch: list[Entry], page: Page) -> bool:
+    def _read(self) -> tuple[Page, list[learning.Stretch]]:
+        if self._scout and (found := self._scout.report(self._link, self.position)):
+            page, stretches = found
+        else:
+            page = log.read(self._link, self.position, self._pace.count)
+            stretches = learning.stretches(page.entries)
+        backlog = page.extent.added - self.position.count - len(page.entries)
+        if self._scout and page.entries and backlog > self._pace.count // 4:
+            self._scout.send(page.entries[-1], self._pace.count)
+        return page, stretches
+
+    def _apply(self, stretch: learning.Stretch, page: Page) -> bool:
         """Returns False if the model was replaced instead, which ends the page."""
-        name = stretch[0][0].decode()
+        entries = stretch.entries
+        name = entries[0][0].decode()
         if name == self._switch:
             self._switch = None
-            self._advance(stretch, learning.silent(name))
+            self._advance(entries, learning.silent(name))
             return True
-        if learning.is_switch(stretch[0]) and self._follow_switch(name, page):
+        if learning.is_switch(entries[0]) and self._follow_switch(name, page):
             return False
         done = 0
         try:
             for applied in learning.apply(self.model, stretch):
-                self._advance(stretch[done : (done := done + len(applied))], applied)
+                self._advance(entries[done : (done := done + len(applied))], applied)
         except UnavailableError:
             raise
         except BaseException:

@@ -21,6 +21,7 @@ from streamclf.worker.keeper import Keeper
 from streamclf.worker.pace import Outages
 from streamclf.worker.replica import Replica
 from streamclf.worker.retention import DEFAULT_BUDGET
+from streamclf.worker.scout import Scout
 
 logger = logging.getLogger("streamclf")
 
@@ -49,7 +50,7 @@ class Worker:
         self._outages = Outages(self._stopping, self.serving)
         self._failure: BaseException | None = None
         self._link, self._doorbell = self._connect(), self._connect()
-        self._replica = Replica(self._connect(), self._settings)
+        self._replica = Replica(self._connect(), self._settings, self._links.enter_context(Scout(self._connect())))
         self._desk = Desk(self._link, self._replica, self.name, claim_after, self._stopping)
         self._heart = Heart(self._connect(), self._replica, self.name)
         self._keeper = Keeper(self._connect(), self._replica, self.name, snapshot_every, budget)

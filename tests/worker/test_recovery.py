@@ -16,15 +16,16 @@ from streamclf.worker.capture import capture
 from streamclf.worker.keeper import Keeper
 from streamclf.worker.recovery import GapError
 from streamclf.worker.replica import Replica
+from streamclf.worker.scout import Scout
 from tests.servers import RedisServer, eventually, require
 from tests.service import assert_serves, command, examples, key, link, read, saved, train, trained
 
 FIRST, SECOND, THIRD = (examples(60, seed) for seed in range(3))
 
 
-def replica(url):
+def replica(url, scout=None):
     """A replica that moves only when the test says so."""
-    made = Replica(link(url), Settings())
+    made = Replica(link(url), Settings(), scout)
     made.catch_up()
     return made
 
@@ -96,6 +97,22 @@ def test_only_the_holder_of_the_lease_takes_snapshots(redis_url, raw):
     train(raw, *FIRST)
     assert snapshots.lease(link(redis_url), "another")
     assert snapshot(redis_url).kind == "new"
+
+
+@pytest.mark.parametrize("tail_is_lost", [False, True])
+def test_a_page_that_was_read_ahead_yields_to_what_the_log_holds_now(redis_url, raw, tail_is_lost):
+    with Scout(link(redis_url)) as scout:
+        follower = replica(redis_url, scout)
+        first = FIRST[0][:16], FIRST[1][:16]  # A replica's first page.
+        train(raw, *first)
+        shorter = raw.dump(key("train"))
+        train(raw, *SECOND)
+        follower.step()
+        assert len(scout._mission.result()[0]) == 17
+        if tail_is_lost:
+            raw.restore(key("train"), 0, shorter, replace=True)
+        train(raw, *THIRD)
+        assert_holds(follower, first, *([] if tail_is_lost else [SECOND]), THIRD)
 
 
 def test_a_replica_that_was_trimmed_past_recovers_from_a_snapshot(redis_url, raw):

@@ -1,0 +1,36 @@
+"""Reading the next page of a backlog while the kernel, which needs no GIL, learns this one."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Self
+
+from streamclf.messages import Entry
+from streamclf.store import log
+from streamclf.store.link import BlockingLink
+from streamclf.store.log import Page, Position
+from streamclf.worker.learning import Stretch, stretches
+
+
+class Scout:
+    def __init__(self, link: BlockingLink) -> None:
+        self._link, self._thread = link, ThreadPoolExecutor(1)
+        self._mission: Future[tuple[list[Entry], list[Stretch]]] | None = None
+
+    def send(self, after: Entry, count: int) -> None:
+        self._mission = self._thread.submit(self._read, after[0].decode(), count)
+
+    def report(self, link: BlockingLink, position: Position) -> tuple[Page, list[Stretch]] | None:
+        """The page that it read, if that follows the position and is still in the log."""
+        mission, self._mission = self._mission, None
+        entries, decoded = mission.result() if mission else ([], [])
+        page = log.confirm(link, position, entries)
+        return (page, decoded) if page else None
+
+    def _read(self, start: str, count: int) -> tuple[list[Entry], list[Stretch]]:
+        entries = self._link.call(*log.reading(self._link, start, count))
+        return entries, stretches(entries[1:])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._thread.shutdown()

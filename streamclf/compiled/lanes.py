@@ -57,9 +57,8 @@ def _store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
 def _spread(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     if kind == _LANES:
         return value
-    first = builder.insert_element(
-        _FLOATS(None), context.cast(builder, value, kind, types.float32), _INTEGERS.element(0)
-    )
+    single = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(_FLOATS(None), single, _INTEGERS.element(0))
     return builder.shuffle_vector(first, first, _INTEGERS(None))
 
 
@@ -72,9 +71,9 @@ def _define(operation: Any, instruction: str) -> None:
 
         return _LANES(left, right), generate
 
-    overload(operation)(
-        lambda left, right: (lambda left, right: apply(left, right)) if _LANES in (left, right) else None
-    )
+    @overload(operation)
+    def implementation(left, right):  # type: ignore[no-untyped-def]  # numba wants the lambda's signature.
+        return (lambda left, right: apply(left, right)) if _LANES in (left, right) else None
 
 
 for _pair in (operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul"), (operator.truediv, "fdiv"):

@@ -47,7 +47,7 @@ _HEAD = np.dtype([("end", "i8"), ("tiles", "i8"), ("known", "i8")])
 class Counts(NamedTuple):
     """`head.tiles` of the first `head.end` tiles are in use, and `head.known` features have been counted.
 
-    There is always a tile to spare.
+    There is always a tile to spare. A feature's row is cleared when the vocabulary admits it.
     """
 
     head: Record

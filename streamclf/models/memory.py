@@ -48,7 +48,7 @@ STORED_EXAMPLE = np.dtype(
 )
 _LINKS = [("first_posting", "i8"), ("first_byte", "i8"), ("next_of_label", "i4"), ("next_in_bucket", "i4")]
 EXAMPLE = np.dtype([*STORED_EXAMPLE.descr, *_LINKS, ("present", "?")])
-POSTING = np.dtype([("feature", "<u4"), ("weight", "<f4"), ("pushed", "u1")])  # A bit for each rival that had a cell.
+POSTING = np.dtype([("feature", "<u4"), ("weight", "<f4"), ("pushed", "u1")])  # A bit for each rival it lowered.
 _HEAD = np.dtype(
     [(name, "i8") for name in ("slots", "postings", "bytes", "size", "cost", "longest", "vector_bytes")]
     + [("salt", "u8")]

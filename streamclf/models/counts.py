@@ -29,6 +29,7 @@ from streamclf.models.labels import NONE
 
 _MOST = (1 << 31) - 1  # A count stops here.
 _MAPPED = 63  # Groups.
+_AT_A_TIME = 1 << 14  # Features. Packing needs several times their size in passing.
 
 CELL = np.dtype([("label", "<u2"), ("count", "<i4"), ("weight", "<f4")])  # One label of a tile, as it is saved.
 TILE = np.dtype([("counts", "i4", (LANES,)), ("weights", "f4", (LANES,)), ("group", "u4")])
@@ -76,6 +77,12 @@ def sifted(counts: Counts, keep: Flags, meaning: Ints, labels: Records) -> Count
 
 def packed_cells(counts: Counts, features: Records) -> tuple[NDArray[np.uint16], Records]:
     """How many cells each feature has, and the cells end to end."""
+    parts = np.array_split(features, len(features) // _AT_A_TIME + 1)
+    sizes, cells = zip(*(_packed_part(counts, part) for part in parts), strict=True)
+    return np.concatenate(sizes), np.concatenate([part.view(np.uint8) for part in cells]).view(CELL)
+
+
+def _packed_part(counts: Counts, features: Records) -> tuple[NDArray[np.uint16], Records]:
     tiles = counts.tiles.take(spans(features["start"], features["size"]))
     used = (tiles["counts"] != 0) | (tiles["weights"] != 0)
     used[:, 0] |= used.view(np.uint32).ravel() == 0  # An empty tile too counts towards the limit, so it must last.

@@ -15,9 +15,9 @@ lint: .venv/test .venv/lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# The property tests with many more seeds, on kernels that check every index.
+# The property tests with many more seeds, on kernels that check every index, with junk in new memory.
 fuzz: .venv/test
-	NUMBA_BOUNDSCHECK=1 FUZZ_ROUNDS=$(ROUNDS) $(BIN)/pytest -q tests/text tests/models tests/messages
+	NUMBA_BOUNDSCHECK=1 MALLOC_PERTURB_=90 FUZZ_ROUNDS=$(ROUNDS) $(BIN)/pytest -q tests/text tests/models tests/messages
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

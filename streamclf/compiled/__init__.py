@@ -19,7 +19,7 @@ from streamclf.compiled.arrays import (
     spans,
     with_room,
 )
-from streamclf.compiled.kernels import entry, inlined, kernel, vectorised, view
+from streamclf.compiled.kernels import entry, inlined, kernel, pasted, vectorised
 from streamclf.compiled.lanes import LANES, add_to, load, padded, rough_logs, store, total
 from streamclf.compiled.machine import choose, count_ones, prefetch, rough_log, signed, unsigned
 from streamclf.compiled.pins import pin
@@ -43,6 +43,7 @@ __all__ = [
     "kernel",
     "load",
     "padded",
+    "pasted",
     "pin",
     "prefetch",
     "recast",
@@ -56,6 +57,5 @@ __all__ = [
     "total",
     "unsigned",
     "vectorised",
-    "view",
     "with_room",
 ]

@@ -46,8 +46,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
-def view(function: Function) -> Function:
-    """A kernel that returns part of an array. numba allows that only if it pastes the code into the caller."""
+def pasted(function: Function) -> Function:
+    """A kernel whose code numba pastes into its caller. Only such a one may return part of an array.
+
+    It also saves compile time where one caller has it and it calls large kernels, which are optimised at each level.
+    """
     return cast(Function, njit(inline="always", **_OPTIONS)(function))
 
 

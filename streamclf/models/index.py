@@ -94,7 +94,7 @@ def _walk(index: Index, memory: Memory, count: int, touched: int) -> int:
 @kernel
 def _accumulate(index: Index, memory: Memory, terms: Records, budget: int) -> int:
     """Adds up dot products, rarest features first, until `budget` postings are spent. Returns the slots touched."""
-    touched = count = low = 0
+    touched = count = low = signed(0)
     while budget > 0 and low < memory.head.size:
         high = 3 * low + 2
         for term in terms:
@@ -104,7 +104,7 @@ def _accumulate(index: Index, memory: Memory, terms: Records, budget: int) -> in
                 budget -= walk.left
                 count += 1
                 if count == _WALKS:
-                    touched, count = _walk(index, memory, count, touched), 0
+                    touched, count = _walk(index, memory, count, touched), signed(0)
         low = high
     return _walk(index, memory, count, touched)
 
@@ -113,7 +113,7 @@ def _accumulate(index: Index, memory: Memory, terms: Records, budget: int) -> in
 def nearest_texts(index: Index, memory: Memory, terms: Records, norm: float, budget: int, nearest: Records) -> int:
     """Fills `nearest` by the cosine, and returns how many were found."""
     _catch_up(index, memory)
-    found = 0
+    found = signed(0)
     for slot in index.touched[: _accumulate(index, memory, terms, budget)]:
         example, candidate = memory.examples[slot], index.candidates[slot]
         if example.teaches != NONE:

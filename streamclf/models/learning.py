@@ -3,7 +3,7 @@
 from array import array
 from typing import NamedTuple
 
-from streamclf.compiled import LANES, Bytes, Record, Records, Singles, entry, inlined, kernel, signed, unsigned
+from streamclf.compiled import LANES, Bytes, Record, Records, Singles, entry, inlined, kernel, pasted, signed, unsigned
 from streamclf.models.labels import NONE
 from streamclf.models.memory import find, holds, postings_of, remember
 from streamclf.models.record import Logbook, note
@@ -91,7 +91,7 @@ def _teach(state: State, slot: int, terms: Records, scored: Scored, rate: float)
     apply(state, slot, signed(1))
 
 
-@kernel
+@pasted
 def _practise(state: State, logbook: Logbook, draw: int) -> None:
     """Takes a random remembered example out, predicts it and learns it again: a sorted stream, seen shuffled."""
     memory = state.memory
@@ -138,7 +138,7 @@ def _add(state: State, label: int, is_sample: bool, name: Bytes, text: Bytes, te
     return slot
 
 
-@kernel
+@pasted
 def _observe(state: State, logbook: Logbook, scored: Scored, label: int) -> bool:
     """Keeps score of a sample. Returns whether it is part of a sorted run, which says nothing of accuracy."""
     watch, labels = state.watch, state.labels

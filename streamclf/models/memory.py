@@ -18,10 +18,10 @@ from streamclf.compiled import (
     extended,
     inlined,
     kernel,
+    pasted,
     recast,
     record,
     signed,
-    view,
 )
 from streamclf.models.labels import NONE
 from streamclf.text.tokens import extend
@@ -103,7 +103,7 @@ def _gathered(array: NDArray[Any], starts: NDArray[Any], lengths: NDArray[Any]) 
     return np.concatenate([array[:0], *(array[start:end] for start, end in bounds)])
 
 
-@view
+@pasted
 def postings_of(memory: Memory, example: Record) -> Records:
     return memory.postings[example.first_posting : example.first_posting + example.postings]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import Bytes, Floats, Ints, Records, Singles, entry, inlined, kernel, view
+from streamclf.compiled import Bytes, Floats, Ints, Records, Singles, entry, inlined, kernel, pasted, signed
 from streamclf.models import vectors, words
 from streamclf.models.index import nearest_texts
 from streamclf.models.labels import NONE
@@ -52,13 +52,13 @@ class Scored(NamedTuple):
     examples: int
 
 
-@view
+@pasted
 def string_at(strings: Strings, row: int) -> Bytes:
     last = len(strings.offsets) - 1
     return strings.data[strings.offsets[min(row, last)] : strings.offsets[min(row + 1, last)]]
 
 
-@view
+@pasted
 def vector_at(items: Items, row: int, nothing: Singles) -> Singles:
     return items.vectors[row] if row < len(items.vectors) and not np.isnan(items.vectors[row, 0]) else nothing[:0]
 
@@ -75,7 +75,7 @@ def find_terms(state: State, size: int) -> int:
     return look_up(state.vocabulary, state.reader.terms[:size], state.reader.sorted, state.counts.features)
 
 
-@inlined
+@pasted
 def _score_words(state: State, terms: Records, norm: float, known: int) -> int:
     rules, labels, desk = state.rules, state.labels, state.desk
     sheet = desk.words
@@ -94,10 +94,10 @@ def _score_words(state: State, terms: Records, norm: float, known: int) -> int:
             return vote_by_majority(nearest, sheet.probabilities)
         vote_by_similarity(nearest, sheet.scores[words.VOTE], sheet.scores[words.NEAREST])
     words.add_prior(labels, sheet.scores[words.PRIOR])
-    return stack(state.stackers, TEXT_ONLY, sheet, labels)
+    return stack(state.stackers, signed(TEXT_ONLY), sheet, labels)
 
 
-@inlined
+@pasted
 def _score_vector(state: State, vector: Singles, stacker: int) -> int:
     rules, labels, desk = state.rules, state.labels, state.desk
     sheet = desk.vectors

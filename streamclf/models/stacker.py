@@ -30,12 +30,13 @@ class Sheet(NamedTuple):
     logits: Floats
     probabilities: Floats
     mean: Floats
+    deviation: Floats
     factor: Floats
 
 
 def new_sheet(kinds: int, labels: int) -> Sheet:
     scores = np.zeros((kinds, padded(labels)), np.float32)
-    return Sheet(scores, np.zeros(labels), np.zeros(labels), np.zeros(kinds), np.zeros((kinds, kinds)))
+    return Sheet(scores, np.zeros(labels), np.zeros(labels), np.zeros(kinds), np.zeros(WIDTH), np.zeros((kinds, kinds)))
 
 
 @kernel
@@ -77,16 +78,18 @@ def stack(stackers: Records, which: int, sheet: Sheet, labels: Records) -> int:
 @kernel
 def fit(stackers: Records, which: int, sheet: Sheet, truth: int) -> None:
     """Learns from what `stack` just left on the sheet."""
-    stacker, scores, mean = stackers[which], sheet.scores, sheet.mean
+    stacker, scores, mean, deviation = stackers[which], sheet.scores, sheet.mean, sheet.deviation
     for kind in range(len(scores)):
         mean[kind] = dot(sheet.probabilities, scores[kind])
         stacker.slope[kind] += scores[kind, truth] - mean[kind]
     for label, probability in enumerate(sheet.probabilities):
         if probability > _NEGLIGIBLE or label == truth:
             for kind in range(len(scores)):
-                spread = max(probability, _NEGLIGIBLE) * (scores[kind, label] - mean[kind])
+                deviation[kind] = scores[kind, label] - mean[kind]
+            for kind in range(WIDTH):  # Loops of a fixed length are unrolled.
+                spread = max(probability, _NEGLIGIBLE) * deviation[kind]
                 for other in range(kind + 1):
-                    stacker.curvature[kind, other] += spread * (scores[other, label] - mean[other])
+                    stacker.curvature[kind, other] += spread * deviation[other]
     stacker.rows += 1
     if stacker.rows % _ROWS_A_STEP == 0:
         _step(stackers, which, sheet.factor, mean)

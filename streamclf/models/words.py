@@ -9,6 +9,7 @@ from streamclf.compiled import (
     Singles,
     add_to,
     choose,
+    inlined,
     kernel,
     load,
     prefetch,
@@ -35,6 +36,13 @@ _SMOOTHING = 6.0  # Imagined occurrences of each feature, spread over the labels
 _LEAST_PURITY = 0.03
 
 
+@inlined
+def _weight(seen: float, squares: float, everything: float, even: float) -> np.float32:
+    rarity = everything - rough_log(seen + 0.5)
+    purity = (squares - even * seen * seen) / ((seen + 2) * (seen + 2))
+    return np.float32(np.sqrt(np.float32(max(rarity * (purity + _LEAST_PURITY), 1e-4))))
+
+
 @kernel
 def weigh(counts: Counts, terms: Records, found: int, examples: int, labels: int, counted: bool) -> tuple[float, int]:
     """Weighs each term by how rare it is and how much it says about the label, unless terms are just `counted`.
@@ -44,17 +52,15 @@ def weigh(counts: Counts, terms: Records, found: int, examples: int, labels: int
     """
     squares, known, familiar = 0.0, 0, False
     everything, even = rough_log(examples + 2.0), 1 / labels
+    unseen = _weight(0.0, 0.0, everything, even)
     for at in range(len(terms)):
-        term, seen, purity = terms[at], 0.0, 0.0
+        term, weight = terms[at], unseen
         if at < found:
             feature = counts.features[unsigned(term.feature)]
             prefetch(counts.tiles, signed(feature.start))
-            seen = float(feature.total)
-            known += seen > 0
-            familiar |= (seen > 0) & (kind_of(term.key) < PAIR)
-            purity = (feature.squares - even * seen * seen) / ((seen + 2) * (seen + 2))
-        rarity = everything - rough_log(seen + 0.5)
-        weight = np.sqrt(np.float32(max(rarity * (purity + _LEAST_PURITY), 1e-4)))
+            known += feature.total > 0
+            familiar |= (feature.total > 0) & (kind_of(term.key) < PAIR)
+            weight = _weight(float(feature.total), float(feature.squares), everything, even)
         term.weight = weight = choose(counted, np.float32(term.count), weight)
         squares += np.float64(weight) * weight
     return np.sqrt(squares), known if familiar else 0

@@ -1,17 +1,19 @@
 """One softmax over several scores of each label, fitted online by Newton steps.
 
 All labels share the weights, so a new label needs none. Fitting them to predictions made before learning is also
-what calibrates the confidence.
+what calibrates the confidence. Evidence has a floor of zero: under a negative weight, learning an example would deepen
+the mistake made on it, and drift would be masked.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import Floats, Records, Singles, kernel, padded
+from streamclf.compiled import Floats, Record, Records, Singles, inlined, kernel, padded
 from streamclf.models.algebra import dot, factorise, solve_lower, solve_upper
 
 WIDTH = 10  # The most scores.
+NO_FLOOR = -1e9
 _ROWS_A_STEP = 8
 _FADE = 0.9984  # A step. The weights follow the last few thousand rows.
 _LONGEST_STEP = 0.5
@@ -19,7 +21,13 @@ _STIFFNESS = 0.5
 _NEGLIGIBLE = 0.005
 
 STACKER = np.dtype(
-    [("rows", "<i8"), ("weights", "<f8", (WIDTH,)), ("slope", "<f8", (WIDTH,)), ("curvature", "<f8", (WIDTH, WIDTH))]
+    [
+        ("rows", "<i8"),
+        ("weights", "<f8", (WIDTH,)),
+        ("floors", "<f8", (WIDTH,)),
+        ("slope", "<f8", (WIDTH,)),
+        ("curvature", "<f8", (WIDTH, WIDTH)),
+    ]
 )
 
 
@@ -110,3 +118,20 @@ def _step(stackers: Records, which: int, factor: Floats, step: Floats) -> None:
     length = np.sqrt(dot(step, step))
     for kind in range(len(step)):
         stacker.weights[kind] += step[kind] * _LONGEST_STEP / max(length, _LONGEST_STEP)
+    _lift_to_floors(stacker, factor, step)
+
+
+@inlined
+def _lift_to_floors(stacker: Record, factor: Floats, direction: Floats) -> None:
+    """Raises each weight that is below its floor, and moves the others so that the fit suffers least."""
+    for low in range(len(direction)):
+        if stacker.weights[low] < stacker.floors[low]:
+            for kind in range(len(direction)):
+                direction[kind] = kind == low
+            solve_lower(factor, direction)
+            solve_upper(factor, direction)
+            distance = (stacker.floors[low] - stacker.weights[low]) / direction[low]
+            for kind in range(len(direction)):
+                stacker.weights[kind] += distance * direction[kind]
+    for kind in range(len(direction)):
+        stacker.weights[kind] = max(stacker.weights[kind], stacker.floors[kind])

@@ -31,6 +31,8 @@ ROWS = PRIOR + 1
 
 FIRST_WEIGHTS = (0.0, 0.5, 0.3, 2.0, 1.0, 0.3)
 FIRST_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.5, 0.0, 0.0, 0.3)
+# Those weights suit most data, so a few dozen rows should move only the one that says how good the vectors are.
+FIRST_CURVATURE = (30.0, 30.0, 3.0, 30.0, 30.0, 30.0)
 FIRST_VOTING_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.0, 2.0, 1.0, 0.0)
 
 STANDARDISED, EUCLIDEAN, COSINE = range(3)

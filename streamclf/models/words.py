@@ -31,6 +31,7 @@ VOTE, NEAREST = 1, 2  # What a kNN model has after the prior.
 # Where the stacker starts. It moves far from here within a few hundred examples.
 FIRST_WEIGHTS = (0.5, 0.5, 0.7, 0.5, 0.3, 0.5, 1.0, 0.5, 0.5, 1.0)
 FIRST_VOTING_WEIGHTS = (0.3, 4.0, 1.0)
+LEAST_LINEAR_WEIGHT = 0.1  # So that a linear step always has an effect.
 
 _SMOOTHING = 6.0  # Imagined occurrences of each feature, spread over the labels like the whole collection.
 _LEAST_PURITY = 0.03

@@ -126,3 +126,12 @@ def test_forgetting_takes_back_an_example_exactly():
     for name in random.Random(0).sample(range(100), 100):
         model.forget(name)
     assert model.predict_many(texts[:1000]).probabilities == pytest.approx(before[:1000], abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_corrections_teach_also_after_samples_that_were_noise(seed):
+    model = trained(Classifier(), *stream(200, labels=2, seed=seed, signal=0))
+    texts, labels = stream(300, labels=2, seed=seed + 100, signal=0)
+    for _ in range(5):
+        model.learn_many(texts, labels, via="correction")
+    assert accuracy(model.predict_many(texts), labels) > 0.9

@@ -77,3 +77,13 @@ def test_extreme_but_legal_vectors_leave_the_model_sound():
     points = [[0, 0], [0, 0], [1e-30, 0], [1e15, -1e15], [1e-10, 1], [-1e15, 1e15]] * 20
     predictions = Classifier().rehearse(points, ["a", "b", "a"] * 40)
     assert predictions.probabilities[2:].sum(axis=1) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_early_drift_is_noticed_and_not_masked_by_the_vectors(seed):
+    texts, labels = stream(260, labels=2, signal=0.6, seed=seed)
+    vectors = [[len(text), int(label[-1])] for text, label in zip(texts, labels, strict=True)]
+    swapped = [f"label{1 - int(label[-1])}" for label in labels]
+    model = trained(Classifier(), texts, labels[:200] + swapped[200:], vectors=vectors)
+    assert model.report().drifts
+    assert accuracy(model.predict_many(texts), swapped) > 0.95

@@ -26,9 +26,9 @@ def record(dtype: np.dtype[Any]) -> Record:
 def extended(array: NDArray[Any], length: int, used: int | None = None) -> Any:
     """A copy of the first `used` rows. The rows after them hold anything, and must be written before they are read."""
     used = len(array) if used is None else used
-    result = np.empty((length, *array.shape[1:]), array.dtype)
+    result = np.empty(length, array.dtype)
     # As bytes, because numpy copies records a field at a time.
-    result[:used].reshape(-1).view(np.uint8)[:] = array[:used].reshape(-1).view(np.uint8)
+    result[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
     return result
 
 

@@ -45,10 +45,7 @@ def encode_items(
 ) -> tuple[list[bytes], Singles]:
     """The bytes of each text, and a matrix of the vectors. `dimensions` is 0 while any number would do."""
     check_length("texts", items, None)
-    try:
-        texts = list(map(str.encode, items))  # type: ignore[arg-type]
-    except (TypeError, UnicodeError):
-        texts = list(map(_encode_item, items))
+    texts = [item.encode("utf-8", "replace") if isinstance(item, str) else _encode_tokens(item) for item in items]
     if texts and max(map(len, texts)) > MAX_TEXT_BYTES:
         raise InputError(f"A text is over the limit of {MAX_TEXT_BYTES:,} bytes.", "too_large")
     if vectors is None and all(texts):
@@ -68,10 +65,8 @@ def encode_items(
     return texts, matrix
 
 
-def _encode_item(item: Any) -> bytes:
+def _encode_tokens(item: Any) -> bytes:
     """Nothing, if the item is a vector."""
-    if isinstance(item, str):
-        return item.encode("utf-8", "replace")
     if item is not None and not (isinstance(item, list | tuple) or (isinstance(item, np.ndarray) and item.ndim)):
         raise InputError(f"An item is a text, a list of tokens or a vector, not {type(item).__name__}.", "bad_text")
     if item is None or not len(item) or not isinstance(item[0], str):

@@ -154,6 +154,6 @@ def checked_state(stored: Arrays, most_labels: int) -> Packed:
     require(tuple(array.size for array in source[-5:]) == expected, "its vectors have the wrong size")
     require(_within(source.points, -2 * MAX_MAGNITUDE, 2 * MAX_MAGNITUDE), "a vector is out of range")
     numbers = [source.cells["weight"], examples["pull"], examples["pushes"], *source[-4:]]
-    numbers += [source.stackers[field] for field in ("weights", "floors", "slope", "curvature")]
+    numbers += [source.stackers[field] for field in ("weights", "slope", "curvature")]
     require(all(np.isfinite(array).all() for array in numbers), "a number is not finite")
     return source

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import Floats, Record, Records, Singles, inlined, kernel, padded
+from streamclf.compiled import Floats, Records, Singles, kernel, padded
 from streamclf.models.algebra import dot, factorise, solve_lower, solve_upper
 
 WIDTH = 10  # The most scores.
-NO_FLOOR = -1e9
+NO_FLOOR = -np.inf
 _ROWS_A_STEP = 8
 _FADE = 0.9984  # A step. The weights follow the last few thousand rows.
 _LONGEST_STEP = 0.5
@@ -21,13 +21,7 @@ _STIFFNESS = 0.5
 _NEGLIGIBLE = 0.005
 
 STACKER = np.dtype(
-    [
-        ("rows", "<i8"),
-        ("weights", "<f8", (WIDTH,)),
-        ("floors", "<f8", (WIDTH,)),
-        ("slope", "<f8", (WIDTH,)),
-        ("curvature", "<f8", (WIDTH, WIDTH)),
-    ]
+    [("rows", "<i8"), ("weights", "<f8", (WIDTH,)), ("slope", "<f8", (WIDTH,)), ("curvature", "<f8", (WIDTH, WIDTH))]
 )
 
 
@@ -35,6 +29,7 @@ class Sheet(NamedTuple):
     """The scores of one item, a row a kind and a column a label, and what a stacker makes of them."""
 
     scores: Singles  # Its rows are `padded`.
+    floors: Floats  # Of each row's weight.
     logits: Floats
     probabilities: Floats
     mean: Floats
@@ -42,9 +37,10 @@ class Sheet(NamedTuple):
     factor: Floats
 
 
-def new_sheet(kinds: int, labels: int) -> Sheet:
-    scores = np.zeros((kinds, padded(labels)), np.float32)
-    return Sheet(scores, np.zeros(labels), np.zeros(labels), np.zeros(kinds), np.zeros(WIDTH), np.zeros((kinds, kinds)))
+def new_sheet(floors: tuple[float, ...], labels: int) -> Sheet:
+    kinds = len(floors)
+    scores, scratch = np.zeros((kinds, padded(labels)), np.float32), (np.zeros(kinds), np.zeros(WIDTH))
+    return Sheet(scores, np.array(floors), np.zeros(labels), np.zeros(labels), *scratch, np.zeros((kinds, kinds)))
 
 
 @kernel
@@ -101,6 +97,7 @@ def fit(stackers: Records, which: int, sheet: Sheet, truth: int) -> None:
     stacker.rows += 1
     if stacker.rows % _ROWS_A_STEP == 0:
         _step(stackers, which, sheet.factor, mean)
+        _lift_to_floors(stacker.weights, sheet.floors, sheet.factor, mean)
 
 
 @kernel
@@ -118,20 +115,19 @@ def _step(stackers: Records, which: int, factor: Floats, step: Floats) -> None:
     length = np.sqrt(dot(step, step))
     for kind in range(len(step)):
         stacker.weights[kind] += step[kind] * _LONGEST_STEP / max(length, _LONGEST_STEP)
-    _lift_to_floors(stacker, factor, step)
 
 
-@inlined
-def _lift_to_floors(stacker: Record, factor: Floats, direction: Floats) -> None:
+@kernel
+def _lift_to_floors(weights: Floats, floors: Floats, factor: Floats, direction: Floats) -> None:
     """Raises each weight that is below its floor, and moves the others so that the fit suffers least."""
     for low in range(len(direction)):
-        if stacker.weights[low] < stacker.floors[low]:
+        if weights[low] < floors[low]:
             for kind in range(len(direction)):
                 direction[kind] = kind == low
             solve_lower(factor, direction)
             solve_upper(factor, direction)
-            distance = (stacker.floors[low] - stacker.weights[low]) / direction[low]
+            distance = (floors[low] - weights[low]) / direction[low]
             for kind in range(len(direction)):
-                stacker.weights[kind] += distance * direction[kind]
+                weights[kind] += distance * direction[kind]
     for kind in range(len(direction)):
-        stacker.weights[kind] = max(stacker.weights[kind], stacker.floors[kind])
+        weights[kind] = max(weights[kind], floors[kind])

@@ -16,7 +16,7 @@ from streamclf.models.index import Index, new_index
 from streamclf.models.labels import LABEL, NONE, STORED_LABEL
 from streamclf.models.memory import POSTING, STORED_EXAMPLE, Memory, link_all, new_memory, packed, present_slots
 from streamclf.models.neighbours import NEIGHBOUR
-from streamclf.models.stacker import NO_FLOOR, STACKER, Sheet, new_sheet
+from streamclf.models.stacker import STACKER, Sheet, new_sheet
 from streamclf.models.vectors import Space, derive, new_space
 from streamclf.models.watch import WATCH
 from streamclf.text.features import TERM, Reader, new_reader
@@ -103,10 +103,10 @@ class State(Parts):
 
 
 def new_desk(labels: int, rules: Record, terms: int) -> Desk:
-    sheets = new_sheet(words.ROWS if rules["bayes"] else words.NEAREST + 1, labels), new_sheet(vectors.ROWS, labels)
     return Desk(
-        *sheets,
-        np.ones(padded(labels), np.float32),
+        new_sheet(words.FLOORS if rules["bayes"] else words.VOTING_FLOORS, labels),
+        new_sheet(vectors.FLOORS, labels),
+        np.ones(padded(labels), np.float32),  # Its padding is divided by.
         np.zeros(rules["k"], NEIGHBOUR),
         np.zeros(terms, TERM),
         record(_NEEDS),
@@ -124,10 +124,7 @@ def new_state(rules: Record) -> State:
     }
     for stacker, weights in first.items():
         blank.stackers["weights"][stacker, : len(weights)] = weights
-    floors = blank.stackers["floors"]
-    floors[TEXT_ONLY, words.PRIOR] = floors[[VECTOR_ONLY, BOTH], vectors.PRIOR] = NO_FLOOR
     if rules["bayes"]:
-        floors[TEXT_ONLY, words.LINEAR] = words.LEAST_LINEAR_WEIGHT
         blank.stackers["curvature"][BOTH, : vectors.ROWS, : vectors.ROWS] = np.diag(vectors.FIRST_CURVATURE)
     return unpack(blank, rules)
 

@@ -24,6 +24,7 @@ from streamclf.models.algebra import dot, factorise, solve_lower
 from streamclf.models.labels import NONE
 from streamclf.models.memory import Memory
 from streamclf.models.neighbours import offer
+from streamclf.models.stacker import NO_FLOOR
 
 # The rows of the second sheet.
 WORDS, DISCRIMINANT, ALIGNMENT, VOTE, NEAREST, PRIOR = range(6)
@@ -34,6 +35,7 @@ FIRST_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.5, 0.0, 0.0, 0.3)
 # Those weights suit most data, so a few dozen rows should move only the one that says how good the vectors are.
 FIRST_CURVATURE = (30.0, 30.0, 3.0, 30.0, 30.0, 30.0)
 FIRST_VOTING_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.0, 2.0, 1.0, 0.0)
+FLOORS = (0.0, 0.0, 0.0, 0.0, 0.0, NO_FLOOR)
 
 STANDARDISED, EUCLIDEAN, COSINE = range(3)
 MOST_AXES = 512  # The discriminant folds longer vectors to this, since it costs their length squared.

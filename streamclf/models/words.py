@@ -21,17 +21,18 @@ from streamclf.compiled import (
     unsigned,
 )
 from streamclf.models.counts import Counts
+from streamclf.models.stacker import NO_FLOOR
 from streamclf.text.features import KINDS, PAIR, kind_of
 
 # The rows of the sheet. Naive Bayes and its complement have one for each kind of feature.
 PRIOR, LINEAR, BAYES, COMPLEMENT = 0, 1, 2, 2 + KINDS
-ROWS = COMPLEMENT + KINDS
 VOTE, NEAREST = 1, 2  # What a kNN model has after the prior.
 
 # Where the stacker starts. It moves far from here within a few hundred examples.
 FIRST_WEIGHTS = (0.5, 0.5, 0.7, 0.5, 0.3, 0.5, 1.0, 0.5, 0.5, 1.0)
 FIRST_VOTING_WEIGHTS = (0.3, 4.0, 1.0)
-LEAST_LINEAR_WEIGHT = 0.1  # So that a linear step always has an effect.
+FLOORS = (NO_FLOOR, 0.1, *[0.0] * (2 * KINDS))  # The linear one is above zero, so that a step always has an effect.
+VOTING_FLOORS = (NO_FLOOR, 0.0, 0.0)
 
 _SMOOTHING = 6.0  # Imagined occurrences of each feature, spread over the labels like the whole collection.
 _LEAST_PURITY = 0.03

@@ -39,7 +39,8 @@ def stretches(entries: list[Entry]) -> list[Stretch]:
     cuts = sorted({0, *alone, *(at + 1 for at in alone), len(entries)})
     parts = [entries[start:stop] for start, stop in pairwise(cuts)]
     chunks = [decode_in_chunks("train", part, _CHUNK_ITEMS) for part in parts]
-    chunks[:1] = [chain([next(first)], first) for first in chunks[:1]]
+    if chunks:
+        chunks[0] = chain([next(chunks[0])], chunks[0])
     return list(map(Stretch, parts, chunks))
 
 

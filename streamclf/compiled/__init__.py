@@ -18,6 +18,7 @@ from streamclf.compiled.arrays import (
     resized,
     spans,
     with_room,
+    zeroed,
 )
 from streamclf.compiled.kernels import entry, inlined, kernel, pasted, vectorised
 from streamclf.compiled.lanes import LANES, add_to, load, padded, rough_logs, store, total
@@ -58,4 +59,5 @@ __all__ = [
     "unsigned",
     "vectorised",
     "with_room",
+    "zeroed",
 ]

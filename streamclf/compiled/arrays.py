@@ -15,7 +15,7 @@ Records = Any
 Record = Any
 Key = Any  # A uint64 hash. Mixed with a signed integer it would become a float.
 
-_SMALL, _LEAP = 1 << 17, 1 << 24  # Bytes.
+_SMALL, _HUGE_PAGE, _LEAP = 1 << 17, 1 << 21, 1 << 24  # Bytes.
 
 
 def record(dtype: np.dtype[Any]) -> Record:
@@ -23,10 +23,28 @@ def record(dtype: np.dtype[Any]) -> Record:
     return np.zeros(1, dtype)[0]
 
 
+def _allocate(length: int, dtype: np.dtype[Any]) -> Any:
+    """Like `np.empty`, but a large array lies wholly on huge pages, which are far cheaper to touch for the first time.
+
+    numpy asks for them only for blocks of two or more, and gets them only from one boundary to the next.
+    """
+    size = length * dtype.itemsize
+    if size < _HUGE_PAGE // 4:
+        return np.empty(length, dtype)
+    block = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
+    return block[-block.ctypes.data % _HUGE_PAGE :][:size].view(dtype)
+
+
+def zeroed(length: int, dtype: np.dtype[Any]) -> Any:
+    result = _allocate(length, dtype)
+    result.view(np.uint8).fill(0)
+    return result
+
+
 def extended(array: NDArray[Any], length: int, used: int | None = None) -> Any:
     """A copy of the first `used` rows. The rows after them hold anything, and must be written before they are read."""
     used = len(array) if used is None else used
-    result = np.empty(length, array.dtype)
+    result = _allocate(length, array.dtype)
     # As bytes, because numpy copies records a field at a time.
     result[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
     return result

@@ -21,6 +21,7 @@ from streamclf.compiled import (
     signed,
     unsigned,
     with_room,
+    zeroed,
 )
 
 _SLOT = np.dtype([("key", "u8"), ("number", "i4")])  # The feature's number plus one, so that zero is empty.
@@ -39,7 +40,7 @@ def new_vocabulary(keys: NDArray[np.uint64], extra: int) -> Vocabulary:
     """A vocabulary of `keys` with room for `extra` more."""
     head = record(_HEAD)
     head["size"], head["salt"] = len(keys), secrets.randbits(64) | 1  # So that no sender can aim at one slot.
-    slots = np.zeros(2 * (len(keys) + extra) + 1, _SLOT)
+    slots = zeroed(2 * (len(keys) + extra) + 1, _SLOT)
     vocabulary = Vocabulary(head, with_room(keys, len(keys), extra), slots)
     _index(pin(vocabulary))
     return vocabulary

@@ -23,7 +23,7 @@ from benchmarks.tables import GEOMETRIC_MEAN, print_table
 from benchmarks.timing import batches
 from streamclf import Classifier, Client
 from streamclf.store.keys import order
-from streamclf.worker import history
+from streamclf.worker import admin
 from tests.servers import RedisServer, eventually
 from tests.service import WorkerProcess, key, link
 
@@ -124,7 +124,7 @@ def _with_a_full_model(corpus: Corpus) -> Iterator[tuple[str, float]]:
 
 
 def _import(server: RedisServer, model: Classifier) -> float:
-    history.import_model(link(server.url), model)
+    admin.import_model(link(server.url), model)
     return Client(server.url).status().snapshots[-1].size / 1e6
 
 

@@ -47,9 +47,9 @@ def config(redis_url: str, model: str, changes: tuple[str, ...], as_json: bool) 
     """Show or change the model's settings. Every worker takes a change at the same place in the training log."""
     with _connect(redis_url, model) as link:
         if changes:
-            from streamclf.worker import history
+            from streamclf.worker import admin
 
-            settings: Settings | None = history.configure(link, dict(map(_assignment, changes)))
+            settings: Settings | None = admin.configure(link, dict(map(_assignment, changes)))
         else:
             settings = log.settings(link)
     if settings is None:
@@ -68,10 +68,10 @@ def config(redis_url: str, model: str, changes: tuple[str, ...], as_json: bool) 
 @click.option("--examples", is_flag=True, help="Write the remembered examples as JSON Lines, not the model.")
 def export(redis_url: str, model: str, file: Path, examples: bool) -> None:
     """Write the model, as Classifier.load reads it, or its remembered examples. Needs no worker."""
-    from streamclf.worker import history
+    from streamclf.worker import admin
 
     with _connect(redis_url, model) as link:
-        current = history.current(link)
+        current = admin.current(link)
     if examples:
         lines = [_without_nulls(example) for example in current.examples()]
         with click.open_file(file, "wb", atomic=True) as output:
@@ -90,11 +90,11 @@ def export(redis_url: str, model: str, file: Path, examples: bool) -> None:
 def import_(redis_url: str, model: str, file: Path) -> None:
     """Replace the model with one that `export` or Classifier.save wrote. What it replaces stays recoverable."""
     from streamclf.models import load
-    from streamclf.worker import history
+    from streamclf.worker import admin
 
     imported = load(file)
     with _connect(redis_url, model) as link:
-        _done(f"Imported {file} ({imported.learned:,} learnt).", history.import_model(link, imported))
+        _done(f"Imported {file} ({imported.learned:,} learnt).", admin.import_model(link, imported))
 
 
 @click.command(
@@ -119,14 +119,14 @@ def rollback(redis_url: str, model: str, show: bool, to: str | None, drop: str |
         if show:
             print_snapshots(snapshots.listing(link))
             return
-        from streamclf.worker import history
+        from streamclf.worker import admin
 
         if to:
-            _done(f"Returned to snapshot {to}.", history.roll_back(link, to))
+            _done(f"Returned to snapshot {to}.", admin.roll_back(link, to))
         elif drop:
-            _done(f"Rebuilt the model without {drop}.", history.drop(link, _stretch(drop)))
+            _done(f"Rebuilt the model without {drop}.", admin.drop(link, _stretch(drop)))
         else:
-            history.accept_gap(link)
+            admin.accept_gap(link)
             _done("Rebuilt the model from what is left. Workers can start.", None)
 
 

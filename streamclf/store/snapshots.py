@@ -54,7 +54,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
 
     @property
     def place(self) -> tuple[int, int]:
-        """Where in the log this is the model."""
+        """The entry of the log at which the model had this state, as a sort key."""
         return order(self.switch or self.position.entry)
 
 
@@ -109,9 +109,9 @@ def last_switch(link: BlockingLink) -> str:
     return (link.call("HGET", link.keys["meta"], "switch") or b"").decode()
 
 
-def found(link: BlockingLink, snapshot: Snapshot, epoch: str, *, new_log: bool) -> bool:
-    """Begin an epoch with this base, in place of `epoch` (empty if there is none). Its name names the new one."""
-    return _publish(link, "found", snapshot, epoch, str(snapshot.position.count) if new_log else "", listing(link))
+def begin_epoch(link: BlockingLink, snapshot: Snapshot, epoch: str, *, new_log: bool) -> bool:
+    """Replace `epoch` (empty if there is none) by a new one, which starts from this snapshot and takes its name."""
+    return _publish(link, "begin", snapshot, epoch, str(snapshot.position.count) if new_log else "", listing(link))
 
 
 def _publish(

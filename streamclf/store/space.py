@@ -10,7 +10,7 @@ from streamclf.store.scripts import Script
 
 _TRIM = Script("trim")
 _NOTE = Script("note", "meta")
-_DISMISS_MILLISECONDS = 30_000
+_IDLE_CONSUMER_MILLISECONDS = 30_000
 
 
 class Memory(Struct, frozen=True):
@@ -47,7 +47,9 @@ def sizes(link: BlockingLink) -> dict[str, Size]:
 def trim(link: BlockingLink, excess: dict[str, int]) -> None:
     """Drop up to this many old entries of each stream, sparing what any consumer group still needs."""
     for stream, count in excess.items():
-        link.call(*_TRIM.command(link.keys, count, _DISMISS_MILLISECONDS, int(stream in SHARED), more_keys=[stream]))
+        link.call(
+            *_TRIM.command(link.keys, count, _IDLE_CONSUMER_MILLISECONDS, int(stream in SHARED), more_keys=[stream])
+        )
 
 
 def note_usage(link: BlockingLink, used: int) -> None:

@@ -20,13 +20,13 @@ _GROUPS = Script("groups", *STREAMS)
 _LATENCY_BUCKETS = 17  # Bucket N ends at 2**N milliseconds.
 _NO_REPORT = Report(0, {}, 0, 0, 0, None, {}, [], [], [])
 
-State = Literal["starting", "serving"]
+WorkerState = Literal["starting", "serving"]
 
 
 class Beat(Struct, frozen=True):
     """What a worker says of itself. `applied` counts entries of the log, and `memory` is its peak in bytes."""
 
-    state: State
+    state: WorkerState
     applied: int
     uptime: float
     memory: int
@@ -36,7 +36,7 @@ class WorkerStatus(Struct, frozen=True):
     """A live worker. `lag` is how many entries of the training log it has yet to apply."""
 
     name: str
-    state: State
+    state: WorkerState
     lag: int
     uptime: float
     memory: int

@@ -17,7 +17,7 @@ _LONGEST_SECONDS = 1800  # A child that hung would otherwise end all housekeepin
 
 @contextmanager
 def capture(model: Model) -> Iterator[Iterator[bytes]]:
-    """Chunks of the saved model. The model must be still while this is entered, and may change afterwards.
+    """Chunks of the saved model. No thread may use the model while this is entered; afterwards any may.
 
     A forked child writes its copy-on-write view into a pipe. Where there is no fork, the model is copied at once.
     """
@@ -29,7 +29,9 @@ def capture(model: Model) -> Iterator[Iterator[bytes]]:
     source, sink = os.pipe()
     with os.fdopen(source, "rb") as pipe:
         try:
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # The child takes no lock.
+            # Python warns that a child can inherit a lock that another thread holds. The only lock that this child
+            # takes is the model's, which is free because the caller keeps the model still.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 child = os.fork()
             if child == 0:
                 _write_and_exit(model, source, sink)

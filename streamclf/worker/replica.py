@@ -20,10 +20,10 @@ from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink
 from streamclf.store.log import Page, Position
 from streamclf.store.snapshots import Snapshot
-from streamclf.worker import learning, recovery
-from streamclf.worker.pace import Pace
+from streamclf.worker import apply_log, recovery
+from streamclf.worker.pacing import PageSize
+from streamclf.worker.prefetch import Prefetcher
 from streamclf.worker.recovery import GapError
-from streamclf.worker.scout import Scout
 
 logger = logging.getLogger("streamclf")
 
@@ -31,16 +31,16 @@ logger = logging.getLogger("streamclf")
 class Replica:
     model: Model  # Set by the first step.
 
-    def __init__(self, link: BlockingLink, settings: Settings, scout: Scout | None = None) -> None:
+    def __init__(self, link: BlockingLink, settings: Settings, prefetcher: Prefetcher | None = None) -> None:
         """`settings` shape the model if Redis has none yet."""
         self.lock = threading.RLock()
         self.epoch = ""
         self.position = Position()
         self.seconds_learning = 0.0
-        self._link, self._settings, self._scout, self._pace = link, settings, scout, Pace()
+        self._link, self._settings, self._prefetcher, self._page_size = link, settings, prefetcher, PageSize()
         self._goal: str | None = None  # The log's last entry when a recovery began, until it is reached again.
         self._switch: str | None = None  # A switch ahead whose snapshot is already loaded.
-        self._untold: learning.Applied = []
+        self._unsent: apply_log.Applied = []
         self._mark = "0-0"
         self._reconfigured = False  # Whether the last entry may have changed the settings.
 
@@ -51,12 +51,12 @@ class Replica:
 
     @property
     def saveable(self) -> bool:
-        """Whether a snapshot may be taken. Nobody would send the outcomes of entries that a snapshot covers."""
-        return bool(self.epoch) and self._switch is None and not self._untold
+        """Whether a snapshot may be taken. Not while outcomes are unsent: no replica would replay them."""
+        return bool(self.epoch) and self._switch is None and not self._unsent
 
     @contextmanager
     def borrow(self) -> Iterator[Model]:
-        """The model, fit to be served, and still until the block ends."""
+        """The model, fit to be served. It does not change until the block ends."""
         with self.lock:
             if not self.settled:
                 self.catch_up()
@@ -75,46 +75,46 @@ class Replica:
         """Apply a page of the log, or recover if the log does not continue. Returns the id of the entry to reach."""
         with self.lock:
             started = time.perf_counter()
-            page, stretches = self._read()
+            page, segments = self._read()
             if page.broken or page.extent.epoch != self.epoch:
-                self._goal, self._untold = page.extent.last, []
+                self._goal, self._unsent = page.extent.last, []
                 self._recover(page)
                 return page.extent.last
             self._mark = page.extent.mark
-            self._tell()  # If an outage interrupted it.
-            for stretch in stretches:
-                if not self._apply(stretch, page):
+            self._send_outcomes()  # If an outage interrupted it.
+            for segment in segments:
+                if not self._apply(segment, page):
                     return page.extent.last
-            self._pace.note(len(page.entries), seconds := time.perf_counter() - started)
+            self._page_size.note(len(page.entries), seconds := time.perf_counter() - started)
             self.seconds_learning += seconds if page.entries else 0
             if self._goal and (not page.entries or order(self.position.entry) >= order(self._goal)):
                 self._goal = self._switch
             return page.extent.last if page.entries else self.position.entry
 
-    def _read(self) -> tuple[Page, list[learning.Stretch]]:
-        if self._scout and (found := self._scout.report(self._link, self.position)):
-            page, stretches = found
+    def _read(self) -> tuple[Page, list[apply_log.Segment]]:
+        if self._prefetcher and (found := self._prefetcher.take(self._link, self.position)):
+            page, segments = found
         else:
-            page = log.read(self._link, self.position, self._pace.count)
-            stretches = learning.stretches(page.entries)
+            page = log.read(self._link, self.position, self._page_size.count)
+            segments = apply_log.segments(page.entries)
         backlog = page.extent.added - self.position.count - len(page.entries)
-        if self._scout and page.entries and backlog > self._pace.count // 4:
-            self._scout.send(page.entries[-1], self._pace.count)
-        return page, stretches
+        if self._prefetcher and page.entries and backlog > self._page_size.count // 4:
+            self._prefetcher.start(page.entries[-1], self._page_size.count)
+        return page, segments
 
-    def _apply(self, stretch: learning.Stretch, page: Page) -> bool:
+    def _apply(self, segment: apply_log.Segment, page: Page) -> bool:
         """Returns False if the model was replaced instead, which ends the page."""
-        entries = stretch.entries
+        entries = segment.entries
         name = entries[0][0].decode()
         if name == self._switch:
             self._switch = None
-            self._advance(entries, learning.silent(name))
+            self._advance(entries, apply_log.without_items(name))
             return True
-        if learning.is_switch(entries[0]) and self._follow_switch(name, page):
+        if apply_log.is_switch(entries[0]) and self._follow_switch(name, page):
             return False
         done = 0
         try:
-            for applied in learning.apply(self.model, stretch):
+            for applied in apply_log.apply(self.model, segment):
                 self._advance(entries[done : (done := done + len(applied))], applied)
         except UnavailableError:
             raise
@@ -123,24 +123,24 @@ class Replica:
             raise
         return True
 
-    def _advance(self, entries: list[Entry], applied: learning.Applied) -> None:
-        self._untold = applied
+    def _advance(self, entries: list[Entry], applied: apply_log.Applied) -> None:
+        self._unsent = applied
         self.position = Position.at(entries[-1], self.position.count + len(entries))
         self._reconfigured = entries[-1][1][0] == b"op"
-        self._tell()
+        self._send_outcomes()
 
-    def _tell(self) -> None:
+    def _send_outcomes(self) -> None:
         """Send the outcomes of what was just applied, except those that another replica has sent."""
-        while self._untold and order(self._mark) < order(self.position.entry):
-            mark, untold = order(self._mark), self._untold
-            if order(untold[0][0].entry) <= mark:
-                untold = [pair for pair in untold if order(pair[0].entry) > mark]
+        while self._unsent and order(self._mark) < order(self.position.entry):
+            mark, unsent = order(self._mark), self._unsent
+            if order(unsent[0][0].entry) <= mark:
+                unsent = [pair for pair in unsent if order(pair[0].entry) > mark]
             settings = self.model.settings if self._reconfigured else None
             found = commit.advance_mark(
-                self._link, self.epoch, self._mark, self.position, learning.tell(untold), settings
+                self._link, self.epoch, self._mark, self.position, apply_log.outbox_for(unsent), settings
             )
             self._mark = self.position.entry if found in (None, self._mark) else found
-        self._untold = []
+        self._unsent = []
 
     def _follow_switch(self, name: str, page: Page) -> bool:
         listed = snapshots.timeline(snapshots.listing(self._link))
@@ -167,9 +167,9 @@ class Replica:
                 if not log.extent(self._link).replaced:
                     return  # Another worker has just made the model.
                 raise GapError("the log or its description was deleted")
-            self._found(page)
+            self._publish_base(page)
         elif self._outranks(listed, page):
-            self._found(page)
+            self._publish_base(page)
         else:
             if self.epoch and page.extent.epoch != self.epoch:
                 if not listed or self.model.learned > listed[0].learned:
@@ -188,13 +188,13 @@ class Replica:
         alike = base.settings.changed(**{name: getattr(settings, name) for name in ADJUSTABLE}) == settings
         return base.parent == self.epoch or (base.kind == "new" and alike)
 
-    def _found(self, page: Page) -> None:
+    def _publish_base(self, page: Page) -> None:
         """Publish this replica's model, or an empty one, as the base that the log in Redis is applied to."""
         model = self.model if self.epoch else create(self._settings)
         position = self.position if page.anchored and page.broken else Position()
         description = recovery.describe(model, "base" if model.learned else "new", position, parent=self.epoch)
         base = recovery.upload(self._link, model, description)
-        if snapshots.found(self._link, base, page.extent.epoch, new_log=page.broken == "replaced"):
+        if snapshots.begin_epoch(self._link, base, page.extent.epoch, new_log=page.broken == "replaced"):
             if model.learned:
                 logger.warning("Redis had lost the model. Published this worker's copy (%d learnt).", model.learned)
             self._adopt(base, model, page)

@@ -1,4 +1,4 @@
-"""What to keep in Redis, given a budget in bytes. These are decisions only; the keeper carries them out."""
+"""What to keep in Redis, given a budget in bytes. These are decisions only; the housekeeper carries them out."""
 
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ _HOUR, _DAY = 3600, 86_400
 
 
 def budget(wanted: int, used: int, memory: Memory) -> int:
-    """What the model may use. It yields to a server past three quarters of its limit, down to a twentieth of that."""
+    """What the model may use. Less than wanted once Redis is three quarters full, but at least 5% of Redis."""
     if not memory.limit:
         return wanted
     return min(wanted, max(used + 3 * memory.limit // 4 - memory.used, memory.limit // 20))
@@ -61,7 +61,7 @@ def over_budget(listed: list[Snapshot], log: Size, budget: int) -> bool:
     return log.bytes + sum(sizes) + sizes[-1] > HISTORY_SHARE * budget
 
 
-def sacrifice(listed: list[Snapshot], log: Size, memory: Memory) -> Snapshot | None:
+def next_to_evict(listed: list[Snapshot], log: Size, memory: Memory) -> Snapshot | None:
     """The snapshot to give up when over budget. Giving up the oldest also frees the log up to the next."""
     line = timeline(listed)
     between = [snapshot for snapshot in line[1:-2] if snapshot.kind == "periodic"]

@@ -15,13 +15,13 @@ from streamclf.store import log, space
 from streamclf.store.errors import RefusedError, UnavailableError
 from streamclf.store.link import BlockingLink
 from streamclf.store.server import Server
-from streamclf.worker.desk import Desk
-from streamclf.worker.heart import Heart
-from streamclf.worker.keeper import Keeper
-from streamclf.worker.pace import Outages
+from streamclf.worker.heartbeat import Heartbeat
+from streamclf.worker.housekeeping import Housekeeper
+from streamclf.worker.pacing import Outages
+from streamclf.worker.prefetch import Prefetcher
 from streamclf.worker.replica import Replica
+from streamclf.worker.request_loop import RequestLoop
 from streamclf.worker.retention import DEFAULT_BUDGET
-from streamclf.worker.scout import Scout
 
 logger = logging.getLogger("streamclf")
 
@@ -49,37 +49,37 @@ class Worker:
         self._stopping = stopping or threading.Event()
         self._outages = Outages(self._stopping, self.serving)
         self._failure: BaseException | None = None
-        self._link, self._doorbell = self._connect(), self._connect()
-        self._replica = Replica(self._connect(), self._settings, self._links.enter_context(Scout(self._connect())))
-        self._desk = Desk(self._link, self._replica, self.name, claim_after, self._stopping)
-        self._heart = Heart(self._connect(), self._replica, self.name)
-        self._keeper = Keeper(self._connect(), self._replica, self.name, snapshot_every, budget)
-        self._keeper_pause = min(1, snapshot_every)
+        self._link, self._log_link = self._connect(), self._connect()
+        self._replica = Replica(self._connect(), self._settings, self._links.enter_context(Prefetcher(self._connect())))
+        self._request_loop = RequestLoop(self._link, self._replica, self.name, claim_after, self._stopping)
+        self._heartbeat = Heartbeat(self._connect(), self._replica, self.name)
+        self._housekeeper = Housekeeper(self._connect(), self._replica, self.name, snapshot_every, budget)
+        self._housekeeping_pause = min(1, snapshot_every)
 
     def run(self) -> None:
         """Serve until `stop` is called. An outage is waited out; anything else that goes wrong is raised."""
         with self._links:
             self._check_server()
-            threads = [self._start(self._heart.beat, pause=0.1)]
+            threads = [self._start(self._heartbeat.beat, pause=0.1)]
             try:
                 warm_up()
-                threads.append(self._start(self._keeper.tend, pause=self._keeper_pause))
+                threads.append(self._start(self._housekeeper.run_once, pause=self._housekeeping_pause))
                 self._outages.repeat(self._replica.step, until=lambda: self._replica.settled)
                 if not self._stopping.is_set():
                     self._check_settings(self._replica.model.settings, warn=True)
                     threads.append(self._start(self._follow))
                     self._outages.repeat(self._open, until=self.serving.is_set)
-                    self._outages.repeat(self._desk.serve)
+                    self._outages.repeat(self._request_loop.serve)
             finally:
                 self.stop()
                 for thread in threads:
                     thread.join()
                 with suppress(UnavailableError):
-                    self._desk.close()
+                    self._request_loop.close()
                     if self.serving.is_set() and not self._failure:
                         self._replica.step()  # If Redis was emptied a moment ago, this is the last chance to notice.
-                    self._heart.leave()
-                    self._keeper.leave()
+                    self._heartbeat.leave()
+                    self._housekeeper.leave()
         if self._failure:
             raise self._failure
 
@@ -104,9 +104,9 @@ class Worker:
             raise self._failure
 
     def _open(self) -> None:
-        self._desk.serve(block=False)
-        self._heart.state = "serving"
-        self._heart.beat()
+        self._request_loop.serve(block=False)
+        self._heartbeat.state = "serving"
+        self._heartbeat.beat()
         model, learned = self._server.keys.model, self._replica.model.learned
         logger.info("Serving %r at %s, %d learnt.", model, self._server.name, learned)
         self.serving.set()
@@ -117,7 +117,7 @@ class Worker:
             if (
                 not self._replica.settled
                 or self._stopping.is_set()
-                or log.wait(self._doorbell, self._replica.position, 250)
+                or log.wait(self._log_link, self._replica.position, 250)
             ):
                 return
 

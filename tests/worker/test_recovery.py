@@ -11,27 +11,27 @@ from streamclf import Client, StreamclfError
 from streamclf.models import load
 from streamclf.settings import Settings
 from streamclf.store import snapshots
-from streamclf.worker import Worker, history, recovery
+from streamclf.worker import Worker, admin, recovery
 from streamclf.worker.capture import capture
-from streamclf.worker.keeper import Keeper
+from streamclf.worker.housekeeping import Housekeeper
+from streamclf.worker.prefetch import Prefetcher
 from streamclf.worker.recovery import GapError
 from streamclf.worker.replica import Replica
-from streamclf.worker.scout import Scout
 from tests.servers import RedisServer, eventually, require
 from tests.service import assert_serves, command, examples, key, link, read, saved, train, trained
 
 FIRST, SECOND, THIRD = (examples(60, seed) for seed in range(3))
 
 
-def replica(url, scout=None):
+def replica(url, prefetcher=None):
     """A replica that moves only when the test says so."""
-    made = Replica(link(url), Settings(), scout)
+    made = Replica(link(url), Settings(), prefetcher)
     made.catch_up()
     return made
 
 
 def snapshot(url):
-    Keeper(link(url), replica(url), "test", 300, 1 << 30).leave()
+    Housekeeper(link(url), replica(url), "test", 300, 1 << 30).leave()
     return snapshots.listing(link(url))[-1]
 
 
@@ -101,14 +101,14 @@ def test_only_the_holder_of_the_lease_takes_snapshots(redis_url, raw):
 
 @pytest.mark.parametrize("tail_is_lost", [False, True])
 def test_a_page_that_was_read_ahead_yields_to_what_the_log_holds_now(redis_url, raw, tail_is_lost):
-    with Scout(link(redis_url)) as scout:
-        follower = replica(redis_url, scout)
+    with Prefetcher(link(redis_url)) as prefetcher:
+        follower = replica(redis_url, prefetcher)
         first = FIRST[0][:16], FIRST[1][:16]  # A replica's first page.
         train(raw, *first)
         shorter = raw.dump(key("train"))
         train(raw, *SECOND)
         follower.step()
-        assert len(scout._mission.result()[0]) == 17
+        assert len(prefetcher._reading.result()[0]) == 17
         if tail_is_lost:
             raw.restore(key("train"), 0, shorter, replace=True)
         train(raw, *THIRD)
@@ -214,7 +214,7 @@ def test_when_the_log_loses_its_tail_replicas_follow_it_and_keep_their_copy_asid
         assert_holds(running, FIRST, THIRD)
         assert_holds(replica(server.url), FIRST, THIRD)
         [copy] = [each for each in snapshots.listing(link(server.url)) if each.kind == "rescued"]
-        history.roll_back(link(server.url), copy.name)
+        admin.roll_back(link(server.url), copy.name)
         assert_holds(running, FIRST, SECOND)
 
 

@@ -12,7 +12,7 @@ from streamclf.settings import Settings
 from streamclf.store.log import Position
 from streamclf.store.snapshots import Snapshot
 from streamclf.store.space import Memory, Size
-from streamclf.worker import Worker, history, retention
+from streamclf.worker import Worker, admin, retention
 from tests.servers import RedisServer, eventually
 from tests.service import PROBES, ask, assert_serves, examples, key, link, read, saved, train, trained
 
@@ -41,11 +41,11 @@ def test_a_year_of_snapshots_is_thinned_to_recent_hourly_and_daily_ones():
 
 def test_snapshots_go_before_labels_and_the_fallback_only_when_redis_is_full():
     listed, roomy, full = [taken_at(time) for time in range(4)], Memory(0, 0, ""), Memory(99, 100, "")
-    assert retention.sacrifice(listed, Size(1, 5), roomy) == listed[1]
-    assert retention.sacrifice(listed, Size(1, 500), roomy) == listed[0]
-    assert retention.sacrifice(listed[2:], Size(1, 500), roomy) is None
-    assert retention.sacrifice(listed[2:], Size(1, 500), full) == listed[2]
-    assert retention.sacrifice(listed[3:], Size(1, 500), full) is None
+    assert retention.next_to_evict(listed, Size(1, 5), roomy) == listed[1]
+    assert retention.next_to_evict(listed, Size(1, 500), roomy) == listed[0]
+    assert retention.next_to_evict(listed[2:], Size(1, 500), roomy) is None
+    assert retention.next_to_evict(listed[2:], Size(1, 500), full) == listed[2]
+    assert retention.next_to_evict(listed[3:], Size(1, 500), full) is None
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_the_log_is_trimmed_to_the_budget_and_only_behind_every_snapshot(redis_u
     assert len(kept) >= 2
     assert raw.xinfo_stream(key("train"))["first-entry"][0].decode() == kept[0].position.entry
     raw.delete(*(key(f"snapshot:{snapshot.name}") for snapshot in kept[1:]))
-    assert saved(history.current(link(redis_url))) == saved(trained((texts, labels)))
+    assert saved(admin.current(link(redis_url))) == saved(trained((texts, labels)))
 
 
 @pytest.mark.parametrize("stream", ["train", "predict"])

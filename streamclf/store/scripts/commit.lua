@@ -26,7 +26,7 @@ if header.ids > 0 then
     if not pending[ARGV[i]] then return false end
   end
 else
-  -- Every replica applies the training log: the first to move the mark speaks for all.
+  -- Every replica applies the training log: only the first to move the mark writes the outcomes.
   local state = redis.call('HMGET', meta, 'epoch', 'mark')
   if state[1] ~= header.epoch then return false end
   if state[2] ~= header.mark then return state[2] end
@@ -68,7 +68,7 @@ end
 for first = 2, ids_end, 4000 do -- Lua unpacks fewer than 8,000 values.
   redis.call('XACK', source, GROUP, unpack(ARGV, first, math.min(first + 3999, ids_end)))
 end
--- A range bound on what is acknowledged, for the day the group is lost.
+-- Record how far everything is acknowledged, so that a lost group can be made again there.
 local oldest = oldest_pending(source, GROUP)
 redis.call('HSET', meta, 'done:' .. source, oldest and '(' .. oldest or groups_of(source)[GROUP]['last-delivered-id'])
 

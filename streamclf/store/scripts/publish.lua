@@ -1,8 +1,8 @@
 -- Make an uploaded snapshot visible, in one of three ways:
 --   keep     list it;
 --   switch   also append the entry at which every replica loads it;
---   found    make it the base of a new epoch, in place of all other snapshots (their keys follow in KEYS).
--- `extra` is the last switch that the caller knows of; or, when founding on a new log, the count of entries applied.
+--   begin    make it the base of a new epoch, in place of all other snapshots (their keys follow in KEYS).
+-- `extra` is the last switch that the caller knows of; or, when beginning on a new log, the count of entries applied.
 local meta, train, listed, chunks = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local way, name, description, chunk_count, epoch, entry, settings, extra, format = unpack(ARGV)
 
@@ -12,7 +12,7 @@ if redis.call('HLEN', chunks) ~= tonumber(chunk_count) then return 0 end
 even_when_full(meta)
 
 local switch = ''
-if way == 'found' then
+if way == 'begin' then
   for i = 5, #KEYS do redis.call('UNLINK', KEYS[i]) end
   redis.call('DEL', listed)
   redis.call('HDEL', meta, 'switch')

@@ -20,14 +20,14 @@ _LONGEST_REPLAY = 20  # Seconds of learning that a restart should have to repeat
 _CHUNK_PAUSE = 0.01  # Holds an upload to about 50 MB a second, which leaves Redis time for answers.
 
 
-class Keeper:
+class Housekeeper:
     def __init__(self, link: BlockingLink, replica: Replica, name: str, snapshot_every: float, budget: int) -> None:
         self._link, self._replica, self._name = link, replica, name
         self._snapshot_every, self._wanted_budget = snapshot_every, budget
         self._next_turn = 0.0
         self._newest = ("", 0.0)  # The newest snapshot, and how long the replica had been learning when it appeared.
 
-    def tend(self) -> None:
+    def run_once(self) -> None:
         if not self._replica.epoch or time.monotonic() < self._next_turn or not snapshots.lease(self._link, self._name):
             return
         extent, listed = log.extent(self._link), snapshots.listing(self._link)
@@ -46,7 +46,7 @@ class Keeper:
 
         over = retention.over_budget(listed, sizes["train"], budget)
         unwanted = retention.thinned(listed, now)
-        if over and not unwanted and (victim := retention.sacrifice(listed, sizes["train"], memory)):
+        if over and not unwanted and (victim := retention.next_to_evict(listed, sizes["train"], memory)):
             unwanted = [victim]
         if unwanted:
             snapshots.discard(self._link, extent.epoch, listed, unwanted)

@@ -14,7 +14,7 @@ _MOST_ENTRIES = 2000
 _LONGEST_WAIT = 2.0
 
 
-class Pace:
+class PageSize:
     """Redis reads by count, and an entry may be a word or a batch of books. This keeps a page's work short."""
 
     def __init__(self) -> None:

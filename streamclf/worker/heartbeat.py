@@ -11,9 +11,9 @@ from streamclf.worker.replica import Replica
 _QUIET_SECONDS = 1.0
 
 
-class Heart:
+class Heartbeat:
     def __init__(self, link: BlockingLink, replica: Replica, name: str) -> None:
-        self.state: status.State = "starting"
+        self.state: status.WorkerState = "starting"
         self._link, self._replica, self._name = link, replica, name
         self._lock = threading.Lock()
         self._started = time.monotonic()

@@ -7,7 +7,7 @@ import pytest
 
 from streamclf import InputError
 from streamclf.models import Classifier, NaiveBayes
-from streamclf.worker import Worker, history
+from streamclf.worker import Worker, admin
 from tests.models.test_encoder import lookup_model
 from tests.service import assert_serves, command, examples, key, link, saved, train, trained
 
@@ -27,7 +27,7 @@ def test_a_changed_setting_reaches_every_replica_at_one_place_in_the_log(redis_u
     model.reconfigure(model.settings.changed(capacity=20, min_confidence=0.1))
     model.learn_many(*MORE)
     assert_serves(client, model)
-    assert saved(history.current(link(redis_url))) == saved(model)
+    assert saved(admin.current(link(redis_url))) == saved(model)
     assert "only by retraining" in command(redis_url, "config").stdout
 
 
@@ -100,18 +100,18 @@ def test_dropping_a_stretch_keeps_the_labels_after_it_and_earlier_drops(redis_ur
 def test_labels_that_arrive_during_a_rebuild_are_kept(redis_url, raw, client, worker, monkeypatch):
     train(raw, *GOOD)
     wrong = train(raw, *WRONG)
-    replay = history._replay
+    replay = admin._replay
 
     def slow_replay(*arguments):
         train(raw, *MORE)
         client.wait()
         return replay(*arguments)
 
-    monkeypatch.setattr(history, "_replay", slow_replay)
-    history.drop(link(redis_url), (wrong[0], wrong[-1]))
+    monkeypatch.setattr(admin, "_replay", slow_replay)
+    admin.drop(link(redis_url), (wrong[0], wrong[-1]))
     train(raw, *LATER)
     assert_serves(client, trained(GOOD, MORE, LATER))
-    assert saved(history.current(link(redis_url))) == saved(trained(GOOD, MORE, LATER))
+    assert saved(admin.current(link(redis_url))) == saved(trained(GOOD, MORE, LATER))
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from streamclf.messages import Entry, Envelope, Form, Lesson, Refusal, decode_in
 from streamclf.messages.outgoing import Outbox, address
 from streamclf.models import Model
 
-Outcome = str | Refusal
-Applied = list[tuple[Envelope[Lesson], list[Outcome]]]
+ItemResult = str | Refusal
+Applied = list[tuple[Envelope[Lesson], list[ItemResult]]]
 
 _CHUNK_ITEMS = 4000
 _CONFIG, _SWITCH = [b"op", b"config"], [b"op", b"switch"]
@@ -26,14 +26,14 @@ def is_switch(entry: Entry) -> bool:
     return entry[1][:2] == _SWITCH
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     """Lessons, or the one entry that configures or switches the model."""
 
     entries: list[Entry]
     chunks: Iterator[list[Envelope[Any]]]
 
 
-def stretches(entries: list[Entry]) -> list[Stretch]:
+def segments(entries: list[Entry]) -> list[Segment]:
     """The first chunk is decoded now, and the others as they are needed."""
     alone = [at for at, entry in enumerate(entries) if entry[1][0] == b"op" and (is_config(entry) or is_switch(entry))]
     cuts = sorted({0, *alone, *(at + 1 for at in alone), len(entries)})
@@ -41,15 +41,15 @@ def stretches(entries: list[Entry]) -> list[Stretch]:
     chunks = [decode_in_chunks("train", part, _CHUNK_ITEMS) for part in parts]
     if chunks:
         chunks[0] = chain([next(chunks[0])], chunks[0])
-    return list(map(Stretch, parts, chunks))
+    return list(map(Segment, parts, chunks))
 
 
-def apply(model: Model, stretch: Stretch) -> Iterator[Applied]:
-    """Apply a stretch, chunk by chunk. A switch that comes this far has no snapshot, and is refused as a lesson."""
-    if is_config(stretch.entries[0]):
-        yield _configure(model, stretch.entries[0])
+def apply(model: Model, segment: Segment) -> Iterator[Applied]:
+    """Apply a segment, chunk by chunk. A switch that comes this far has no snapshot, and is refused as a lesson."""
+    if is_config(segment.entries[0]):
+        yield _configure(model, segment.entries[0])
         return
-    for envelopes in stretch.chunks:
+    for envelopes in segment.chunks:
         outcomes = _teach(model, [item for envelope in envelopes for item in envelope.items])
         applied, start = [], 0
         for envelope in envelopes:
@@ -57,12 +57,12 @@ def apply(model: Model, stretch: Stretch) -> Iterator[Applied]:
         yield applied
 
 
-def silent(entry: str) -> Applied:
+def without_items(entry: str) -> Applied:
     """The result of an entry that holds no lessons."""
     return [(Envelope(entry, Form.PLAIN, []), [])]
 
 
-def tell(applied: Applied) -> Outbox:
+def outbox_for(applied: Applied) -> Outbox:
     """The replies, rejections and counts that applying caused."""
     outbox, trained = Outbox(), 0
     for envelope, outcomes in applied:
@@ -75,15 +75,15 @@ def tell(applied: Applied) -> Outbox:
     return outbox
 
 
-def _replies(envelope: Envelope[Lesson], outcomes: list[Outcome]) -> list[object]:
+def _replies(envelope: Envelope[Lesson], outcomes: list[ItemResult]) -> list[object]:
     return [
         {"status": outcome, **address(envelope, index)} if isinstance(outcome, str) else outcome
         for index, outcome in enumerate(outcomes)
     ]
 
 
-def _teach(model: Model, items: list[Any]) -> list[Outcome]:
-    outcomes: list[Outcome] = []
+def _teach(model: Model, items: list[Any]) -> list[ItemResult]:
+    outcomes: list[ItemResult] = []
     start = 0
     for stop in [index for index, item in enumerate(items) if type(item) is Refusal or item.op == "forget"]:
         outcomes += _learn(model, items[start:stop])
@@ -92,7 +92,7 @@ def _teach(model: Model, items: list[Any]) -> list[Outcome]:
     return outcomes + _learn(model, items[start:])
 
 
-def _learn(model: Model, lessons: list[Any]) -> list[Outcome]:
+def _learn(model: Model, lessons: list[Any]) -> list[ItemResult]:
     if not lessons:
         return []
     ids, vectors = [lesson.id for lesson in lessons], [lesson.vector for lesson in lessons]
@@ -109,7 +109,7 @@ def _learn(model: Model, lessons: list[Any]) -> list[Outcome]:
     ]
 
 
-def _forget(model: Model, lesson: Lesson) -> Outcome:
+def _forget(model: Model, lesson: Lesson) -> ItemResult:
     try:
         model.forget(str(lesson.id))
     except InputError as error:
@@ -125,4 +125,4 @@ def _configure(model: Model, entry: Entry) -> Applied:
     except (ValueError, TypeError, msgspec.DecodeError) as error:
         refusal = Refusal("bad_setting", str(error), content.decode(errors="backslashreplace"))
         return [(Envelope(name, Form.PLAIN, [refusal]), [refusal])]
-    return silent(name)
+    return without_items(name)

@@ -10,11 +10,11 @@ from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink
 from streamclf.store.log import Position
 from streamclf.store.snapshots import Kind, Snapshot
-from streamclf.worker import learning, recovery
+from streamclf.worker import apply_log, recovery
 from streamclf.worker.recovery import GapError
 from streamclf.worker.replica import Replica
 
-Stretch = tuple[str, str]  # The first and last entry ids.
+EntryRange = tuple[str, str]  # The first and last entry ids.
 
 _PAGE_ENTRIES = 200
 _RACED = "The model was changed by someone else meanwhile, so nothing was done. Try again."
@@ -57,7 +57,7 @@ def roll_back(link: BlockingLink, name: str) -> Snapshot | None:
     return _replace(link, "rollback", lambda _: model)
 
 
-def drop(link: BlockingLink, stretch: Stretch) -> Snapshot | None:
+def drop(link: BlockingLink, stretch: EntryRange) -> Snapshot | None:
     """Rebuild the model as if a stretch of the log had never been sent."""
     stretches, line = [stretch], snapshots.timeline(snapshots.listing(link))
     if not log.holds(link, *stretch):
@@ -97,7 +97,7 @@ def _caught_up(link: BlockingLink) -> Replica:
 
 
 def _replace(
-    link: BlockingLink, kind: Kind, make: Callable[[Position], Model], dropped: Stretch | None = None
+    link: BlockingLink, kind: Kind, make: Callable[[Position], Model], dropped: EntryRange | None = None
 ) -> Snapshot | None:
     """Switch every replica to the model that `make` gives for the log's end. Later labels are applied on top."""
     if (extent := log.extent(link)).replaced:
@@ -124,12 +124,12 @@ def _replace(
 
 def _begin(link: BlockingLink, model: Model, kind: Kind, epoch: str) -> None:
     base = recovery.upload(link, model, recovery.describe(model, kind, Position()))
-    if not snapshots.found(link, base, epoch, new_log=True):
+    if not snapshots.begin_epoch(link, base, epoch, new_log=True):
         raise StreamclfError(_RACED)
     status.announce(link, base.name, 0, model.report())
 
 
-def _replay(link: BlockingLink, model: Model, position: Position, end: Position, skipped: list[Stretch]) -> Model:
+def _replay(link: BlockingLink, model: Model, position: Position, end: Position, skipped: list[EntryRange]) -> Model:
     """Apply the log up to `end`, except the lessons in `skipped`. With nothing to skip, gaps are passed over."""
     while order(position.entry) < order(end.entry):
         page = log.read(link, position, _PAGE_ENTRIES)
@@ -142,17 +142,17 @@ def _replay(link: BlockingLink, model: Model, position: Position, end: Position,
             entry
             for entry in page.entries
             if order(name := entry[0].decode()) <= order(end.entry)
-            and (learning.is_config(entry) or not _within(name, skipped))
+            and (apply_log.is_config(entry) or not _within(name, skipped))
         ]
-        for stretch in learning.stretches(entries):
-            for _ in learning.apply(model, stretch):
+        for segment in apply_log.segments(entries):
+            for _ in apply_log.apply(model, segment):
                 pass
     return model
 
 
-def _earliest(stretches: list[Stretch]) -> tuple[int, int]:
+def _earliest(stretches: list[EntryRange]) -> tuple[int, int]:
     return min(order(first) for first, _ in stretches)
 
 
-def _within(entry: str, stretches: list[Stretch]) -> bool:
+def _within(entry: str, stretches: list[EntryRange]) -> bool:
     return any(order(first) <= order(entry) <= order(last) for first, last in stretches)

@@ -7,27 +7,27 @@ from streamclf.messages import Entry
 from streamclf.store import log
 from streamclf.store.link import BlockingLink
 from streamclf.store.log import Page, Position
-from streamclf.worker.learning import Stretch, stretches
+from streamclf.worker.apply_log import Segment, segments
 
 
-class Scout:
+class Prefetcher:
     def __init__(self, link: BlockingLink) -> None:
         self._link, self._thread = link, ThreadPoolExecutor(1)
-        self._mission: Future[tuple[list[Entry], list[Stretch]]] | None = None
+        self._reading: Future[tuple[list[Entry], list[Segment]]] | None = None
 
-    def send(self, after: Entry, count: int) -> None:
-        self._mission = self._thread.submit(self._read, after[0].decode(), count)
+    def start(self, after: Entry, count: int) -> None:
+        self._reading = self._thread.submit(self._read, after[0].decode(), count)
 
-    def report(self, link: BlockingLink, position: Position) -> tuple[Page, list[Stretch]] | None:
+    def take(self, link: BlockingLink, position: Position) -> tuple[Page, list[Segment]] | None:
         """The page that it read, if that follows the position and is still in the log."""
-        mission, self._mission = self._mission, None
-        entries, decoded = mission.result() if mission else ([], [])
+        reading, self._reading = self._reading, None
+        entries, decoded = reading.result() if reading else ([], [])
         page = log.confirm(link, position, entries)
         return (page, decoded) if page else None
 
-    def _read(self, start: str, count: int) -> tuple[list[Entry], list[Stretch]]:
+    def _read(self, start: str, count: int) -> tuple[list[Entry], list[Segment]]:
         entries = self._link.call(*log.reading(self._link, start, count))
-        return entries, stretches(entries[1:])
+        return entries, segments(entries[1:])
 
     def __enter__(self) -> Self:
         return self

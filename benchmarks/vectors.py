@@ -13,8 +13,8 @@ from benchmarks.accuracy import fewer_errors
 from benchmarks.corpus import Corpus
 from benchmarks.tables import MEAN, print_table
 from benchmarks.timing import batches, rate
+from streamclf.encoders.sentence import Encoder
 from streamclf.models import Classifier
-from streamclf.models.encoder import Encoder
 from streamclf.settings import Settings
 
 ROWS, REFIT_EVERY = 1000, 100

@@ -4,6 +4,7 @@ State is named tuples of arrays and records, which kernels change in place.
 """
 
 from streamclf.compiled.arrays import (
+    MISSING,
     Bytes,
     Flags,
     Floats,
@@ -20,13 +21,14 @@ from streamclf.compiled.arrays import (
     with_room,
     zeroed,
 )
-from streamclf.compiled.kernels import entry, inlined, kernel, pasted, vectorised
+from streamclf.compiled.kernels import entry, inlined, kernel, macro, vectorised
 from streamclf.compiled.lanes import LANES, add_to, load, padded, rough_logs, store, total
 from streamclf.compiled.machine import choose, count_ones, prefetch, rough_log, signed, unsigned
 from streamclf.compiled.pins import pin
 
 __all__ = [
     "LANES",
+    "MISSING",
     "Bytes",
     "Flags",
     "Floats",
@@ -43,8 +45,8 @@ __all__ = [
     "inlined",
     "kernel",
     "load",
+    "macro",
     "padded",
-    "pasted",
     "pin",
     "prefetch",
     "recast",

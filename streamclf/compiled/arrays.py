@@ -15,6 +15,8 @@ Records = Any
 Record = Any
 Key = Any  # A uint64 hash. Mixed with a signed integer it would become a float.
 
+MISSING = -1  # In place of an index: no label, no slot, no feature.
+
 _SMALL, _HUGE_PAGE, _LEAP = 1 << 17, 1 << 21, 1 << 24  # Bytes.
 
 

@@ -1,27 +1,24 @@
 """The kinds of kernel, as decorators."""
 
 import logging
-import zlib
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import config, njit, typeof
 from numba.core import event
 
+from streamclf.compiled.cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_SOURCES = [path for name in ("compiled", "text", "models") for path in Path(__file__).parents[1].glob(f"{name}/*.py")]
-_FINGERPRINT = zlib.crc32(b"".join(map(Path.read_bytes, sorted(_SOURCES))), bool(config.BOUNDSCHECK))
 
 
 def entry(function: Function) -> Function:
     """A kernel that Python calls, always with the same types. It is cached on disk and releases the GIL."""
-    # numba's cache notices a change in this function's file, but not in the files of the kernels that it calls.
-    function.__qualname__ += f"_{_FINGERPRINT:08x}"
-    dispatcher = njit(cache=True, nogil=True, **_OPTIONS)(function)
+    dispatcher = njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function)
     compiled: Any = None
 
     @wraps(function)
@@ -46,7 +43,7 @@ def inlined(function: Function) -> Function:
     return cast(Function, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
-def pasted(function: Function) -> Function:
+def macro(function: Function) -> Function:
     """A kernel whose code numba pastes into its caller. Only such a one may return part of an array.
 
     It also saves compile time where one caller has it and it calls large kernels, which are optimised at each level.

@@ -1,7 +1,7 @@
-"""The models. `model.py` is the interface, `learning.py` and `scoring.py` are the loops, `state.py` is their data."""
+"""The models as users call them. They check input and take the lock; the work is done in `engine`."""
 
-from streamclf.models.methods import KNN, Classifier, NaiveBayes, create, warm_up
-from streamclf.models.model import Model
+from streamclf.models.base import Model
+from streamclf.models.classifiers import KNN, Classifier, NaiveBayes, create, warm_up
 from streamclf.models.predictions import Predictions
 
 load = Model.load

@@ -9,8 +9,8 @@ from typing import Self, overload
 import numpy as np
 
 from streamclf.compiled import Floats, Ints, entry, unsigned
+from streamclf.engine.predict_loop import UNKNOWN, UNSURE, UNTRAINED, Answers
 from streamclf.errors import InputError
-from streamclf.models.scoring import UNKNOWN, UNSURE, UNTRAINED, Answers
 from streamclf.results import Abstention, Explanation, Label, Prediction
 
 _ABSTENTIONS: dict[int, Abstention] = {UNTRAINED: "untrained", UNKNOWN: "unknown", UNSURE: "unsure"}

@@ -59,7 +59,7 @@ def test_a_model_interrupted_in_the_middle_of_pruning_refuses_to_go_on(monkeypat
         raise KeyboardInterrupt
 
     model = Classifier(max_features=1000)
-    monkeypatch.setattr("streamclf.models.upkeep.sifted", interrupt)
+    monkeypatch.setattr("streamclf.engine.maintenance.sifted", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.learn_many(*stream(500))
     with pytest.raises(StreamclfError, match="interrupted"):

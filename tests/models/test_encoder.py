@@ -10,7 +10,7 @@ import onnx.parser
 import pytest
 
 from streamclf import InputError
-from streamclf.models.encoder import Encoder
+from streamclf.encoders.sentence import Encoder
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 WORDS = ["[UNK]", "red", "green", "blue"]
@@ -108,7 +108,7 @@ def test_a_missing_folder_is_named(tmp_path):
 
 
 def test_without_the_extra_the_error_names_it():
-    script = "import sys; sys.modules['onnxruntime'] = None; import streamclf.models.encoder"
+    script = "import sys; sys.modules['onnxruntime'] = None; import streamclf.encoders.sentence"
     assert "streamclf[encoder]" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
 
 

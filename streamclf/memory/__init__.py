@@ -1,0 +1,1 @@
+"""The kNN memory: remembered examples, their inverted index, and how neighbours vote."""

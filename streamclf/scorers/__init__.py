@@ -1,0 +1,1 @@
+"""What scores each label: Naive Bayes, linear weights, vectors, and the stacker that blends them."""

@@ -1,0 +1,218 @@
+"""Vectors: the remembered points with their search, and a running linear discriminant of the labels.
+
+Both see a vector through the centre, scale and covariance that `refit` last estimated from the memory.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamclf.compiled import (
+    MISSING,
+    Floats,
+    Ints,
+    Records,
+    Singles,
+    count_ones,
+    entry,
+    inlined,
+    kernel,
+    unsigned,
+    vectorised,
+)
+from streamclf.memory.examples import Memory
+from streamclf.memory.knn import offer
+from streamclf.scorers.algebra import dot, factorise, solve_lower
+from streamclf.scorers.stacker import NO_FLOOR
+
+# The rows of the second table.
+WORDS, DISCRIMINANT, ALIGNMENT, VOTE, NEAREST, PRIOR = range(6)
+ROWS = PRIOR + 1
+
+FIRST_WEIGHTS = (0.0, 0.5, 0.3, 2.0, 1.0, 0.3)
+FIRST_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.5, 0.0, 0.0, 0.3)
+# Those weights suit most data, so a few dozen rows should move only the one that says how good the vectors are.
+FIRST_CURVATURE = (30.0, 30.0, 3.0, 30.0, 30.0, 30.0)
+FIRST_VOTING_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.0, 2.0, 1.0, 0.0)
+FLOORS = (0.0, 0.0, 0.0, 0.0, 0.0, NO_FLOOR)
+
+STANDARDISED, EUCLIDEAN, COSINE = range(3)
+MOST_AXES = 512  # The discriminant folds longer vectors to this, since it costs their length squared.
+_SAMPLE = 2048
+_SHRINKAGE = 2.5  # Imagined examples, for each axis, that say the axes are independent.
+_DOUBT = 3  # Imagined examples at the centre, for each label.
+_FARTHEST = 20.0
+
+
+class Space(NamedTuple):
+    points: Singles  # By slot.
+    sketches: NDArray[np.uint64]  # By slot: on which side of the centre each coordinate lies.
+    centre: Singles
+    scale: Singles
+    factor: Floats  # Cholesky's, of the covariance within labels.
+    sums: Floats  # By label.
+    whitened: Floats  # The same sums, centred and seen through the factor.
+    query: Floats
+    sketch: NDArray[np.uint64]
+    tally: Ints
+    shortlist: Ints
+
+
+def new_space(points: Singles, centre: Singles, scale: Singles, factor: Floats, sums: Floats) -> Space:
+    """`derive` makes it ready."""
+    words = -(-len(centre) // 64)
+    sketches, whitened = np.zeros((len(points), words), np.uint64), np.zeros((len(sums), len(factor)))
+    scratch = np.zeros(len(factor)), np.zeros(words, np.uint64), np.zeros(len(centre) + 1, np.int32)
+    return Space(points, sketches, centre, scale, factor, sums, whitened, *scratch, np.zeros(len(points), np.int32))
+
+
+def refit(space: Space, examples: Records, slots: Ints, labels: Records) -> None:
+    slots = slots[(examples["has_vector"][slots] > 0) & (examples["teaches"][slots] != MISSING)]
+    slots = slots[:: len(slots) // _SAMPLE + 1]
+    if len(slots):
+        points = space.points[slots].astype(np.float64)
+        spread = points.std(axis=0)
+        space.centre[:] = points.mean(axis=0)
+        # A few points say little of one axis' spread, so it starts at what is typical of the axes that have varied.
+        varied = spread > 1e-12
+        typical = np.log(spread[varied]).mean() if varied.any() else 0.0
+        trust = varied * len(points) / (len(points) + _SHRINKAGE * np.sqrt(len(spread)))
+        space.scale[:] = np.exp(-typical - trust * (np.log(np.maximum(spread, 1e-12)) - typical))
+        columns = examples["teaches"][slots]
+        points -= space.sums[columns] / np.maximum(labels["vectors"][columns], 1)[:, None]
+        points = np.pad(points * space.scale, [(0, 0), (0, -len(space.centre) % len(space.factor))])
+        folded = points.reshape(len(points), -1, len(space.factor)).sum(axis=1)
+        _factorise_covariance(np.ascontiguousarray(folded.T), len(space.centre) / len(space.factor), space.factor)
+
+
+@entry
+def _factorise_covariance(residuals: Floats, variance: float, factor: Floats) -> None:
+    imagined = _SHRINKAGE * len(factor)
+    for row in range(len(factor)):
+        for column in range(row + 1):
+            scatter = dot(residuals[row], residuals[column]) + (imagined * variance if row == column else 0.0)
+            factor[row, column] = scatter / (residuals.shape[1] + imagined)
+    factorise(factor, len(factor))
+
+
+@entry
+def derive(space: Space, slots: int, labels: Records) -> None:
+    for slot in range(slots):
+        _sketch(space.points[slot], space.centre, space.sketches[slot])
+    for label in range(len(labels)):
+        _whiten(space, space.sums[label], labels[label].vectors, space.whitened[label])
+
+
+@kernel
+def _sketch(point: Singles, centre: Singles, sketch: NDArray[np.uint64]) -> None:
+    for word in range(len(sketch)):
+        sketch[word] = 0
+    for axis in range(len(point)):
+        sketch[axis >> 6] |= unsigned(point[axis] > centre[axis]) << unsigned(axis & 63)
+
+
+@kernel
+def _whiten(space: Space, total: Floats | Singles, count: int, result: Floats) -> None:
+    for axis in range(len(result)):
+        result[axis] = 0.0
+    for axis in range(len(total)):
+        result[axis % MOST_AXES] += (total[axis] - count * np.float64(space.centre[axis])) * space.scale[axis]
+    solve_lower(space.factor, result)
+
+
+@kernel
+def store(space: Space, slot: int, vector: Singles) -> None:
+    for axis in range(len(vector)):
+        space.points[slot, axis] = vector[axis]
+    _sketch(vector, space.centre, space.sketches[slot])
+
+
+@kernel
+def add_point(space: Space, slot: int, labels: Records, label: int, sign: int) -> None:
+    labels[label].vectors += sign
+    for axis in range(space.points.shape[1]):
+        space.sums[label, axis] += sign * np.float64(space.points[slot, axis])
+    _whiten(space, space.sums[label], labels[label].vectors, space.whitened[label])
+
+
+@kernel
+def discriminate(space: Space, vector: Singles, labels: Records, scores: Singles) -> None:
+    _whiten(space, vector, 1, space.query)
+    size = np.sqrt(len(space.query))
+    # An outlier is pulled in, so that it neither gets a certain answer nor upsets the stacker.
+    pull = min(1.0, 3 * size / (np.sqrt(dot(space.query, space.query)) + 1e-30))
+    points = 0
+    for label in labels:
+        points += label.vectors
+    trust = points / (points + _SHRINKAGE * size)  # A few points always look further apart than they prove to be.
+    for label in range(len(labels)):
+        if labels[label].vectors > 0:
+            along = pull * dot(space.whitened[label], space.query)
+            squared = dot(space.whitened[label], space.whitened[label])
+            count = labels[label].vectors + _DOUBT
+            scores[DISCRIMINANT, label] = trust * max(
+                (along / count - squared / count**2 / 2) / np.sqrt(size), -_FARTHEST
+            )
+            scores[ALIGNMENT, label] = trust * along / (np.sqrt(squared) + 1e-9)
+
+
+@vectorised
+def _closeness(point: Singles, query: Singles, scale: Singles, metric: int) -> float:
+    total = left = right = 0.0
+    if metric == COSINE:
+        for axis in range(len(point)):
+            total += np.float64(point[axis]) * query[axis]
+            left += np.float64(point[axis]) ** 2
+            right += np.float64(query[axis]) ** 2
+        return float(total / np.sqrt(left * right)) if total else 0.0
+    for axis in range(len(point)):
+        total += ((np.float64(point[axis]) - query[axis]) * (scale[axis] if metric == STANDARDISED else 1.0)) ** 2
+    return -total
+
+
+@inlined
+def _searchable(example: Records) -> bool:
+    return bool(example.present and example.has_vector and example.teaches != MISSING)
+
+
+@kernel
+def _shortlist(space: Space, memory: Memory, vector: Singles, length: int) -> int:
+    """Lists the `length` slots whose sketches differ least from the vector's, the newer among equals.
+
+    The list is in `space.shortlist`, from the place returned up to the number of slots.
+    """
+    _sketch(vector, space.centre, space.sketch)
+    tally, differences = space.tally, space.shortlist[: memory.head.slots]
+    for bits in range(len(tally)):
+        tally[bits] = 0
+    for slot in range(len(differences)):
+        bits = len(tally)
+        if _searchable(memory.examples[slot]):
+            bits = 0
+            for word in range(len(space.sketch)):
+                bits += count_ones(space.sketches[slot, word] ^ space.sketch[word])
+            tally[bits] += 1
+        differences[slot] = bits
+    limit = 0
+    while limit < len(tally) - 1 and tally[limit] < length:
+        length -= tally[limit]
+        limit += 1
+    start = len(differences)
+    for slot in range(len(differences) - 1, -1, -1):  # The list grows down over the differences already read.
+        if differences[slot] < limit or (differences[slot] == limit and length > 0):
+            length -= differences[slot] == limit
+            start -= 1
+            differences[start] = slot
+    return start
+
+
+@kernel
+def nearest_points(space: Space, memory: Memory, vector: Singles, metric: int, effort: int, nearest: Records) -> int:
+    """Fills `nearest`, and returns how many were found. It is exact up to a memory of `effort` coordinates."""
+    found = 0
+    start = _shortlist(space, memory, vector, max(effort // len(vector), 4 * len(nearest)))
+    for slot in space.shortlist[start : memory.head.slots]:
+        closeness = _closeness(space.points[slot], vector, space.scale, metric)
+        found = offer(nearest, found, closeness, slot, memory.examples[slot].teaches)
+    return found

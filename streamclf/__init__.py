@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from streamclf.errors import InputError, ModelFileError, StreamclfError
-from streamclf.results import Explanation, Prediction
+from streamclf.results import NONE, Explanation, Prediction
 
 if TYPE_CHECKING:
     from streamclf.client import AsyncClient, Client
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "KNN",
+    "NONE",
     "AsyncClient",
     "Classifier",
     "Client",

@@ -7,8 +7,11 @@ from typing import Literal
 from msgspec import Struct
 
 Label = str | int
+Fields = dict[str, str | float | bool | None]
 Via = Literal["sample", "correction", "review"]
-Abstention = Literal["untrained", "unknown", "unsure"]
+Abstention = Literal["untrained", "unknown", "unsure", "out_of_scope"]
+
+NONE = "__none__"  # The label of a text that fits none of the others.
 
 
 def fold_label(label: Label) -> str:
@@ -22,6 +25,7 @@ class Evidence(Struct, frozen=True):
     text: str
     weight: float
     spans: list[tuple[int, int]]  # Where it stands in the text, in code points; for ready tokens, in tokens.
+    field: str | None = None  # For an item of named fields, the one that holds it.
 
 
 class Neighbour(Struct, frozen=True):
@@ -45,7 +49,10 @@ class Explanation(Struct, frozen=True):
 
 @dataclass
 class Prediction:
-    """An answer. On abstention `label` is None and `abstain` says why. The last three fields come from a worker."""
+    """An answer. On abstention `label` is None and `abstain` says why.
+
+    `id`, `request` and `learned` come from a worker, and `labels` from a `Tagger`.
+    """
 
     label: Label | None
     confidence: float
@@ -55,15 +62,54 @@ class Prediction:
     id: str | None = None
     request: str | None = None
     learned: int | None = None
+    familiarity: float | None = None  # The share of recent samples that were less like what the model knew.
+    labels: list[Label] | None = None
 
 
 class Example(Struct, frozen=True):
-    """A labelled example. `text` is a string, ready tokens, or None for a vector alone."""
+    """A labelled example. `text` is a string, ready tokens, named fields, or None for a vector alone."""
 
-    text: str | list[str] | None
+    text: str | list[str] | Fields | None
     label: Label
     id: str | None = None
     vector: list[float] | None = None
+    source: str | None = None
+    held: bool = False  # Remembered but not taught, because it came in a stretch of labels that harmed the model.
+
+
+class Suspect(Struct, frozen=True):
+    """A remembered example that the others contradict. They give the label `suggested` this `confidence`."""
+
+    id: str | None
+    text: str | list[str] | Fields | None
+    label: Label
+    suggested: Label
+    confidence: float
+    source: str | None = None
+
+
+class SourceScore(Struct, frozen=True):
+    """A source's examples. The model was confident of `judged` of them, and the source `contradicted` it on some."""
+
+    examples: int
+    judged: int
+    contradicted: int
+
+
+class OperatingPoint(Struct, frozen=True):
+    """Answers at `threshold` or more were right at `precision`, and were this `share` of the recent samples."""
+
+    precision: float
+    threshold: float | None  # None if no threshold reaches that precision.
+    share: float
+
+
+class Routing(Struct, frozen=True):
+    """How the setting `precision` is kept. It is not `promised` while there are too few `samples`."""
+
+    threshold: float | None
+    promised: bool
+    samples: int
 
 
 class LabelScore(Struct, frozen=True):
@@ -83,11 +129,15 @@ class Confusion(Struct, frozen=True):
 
 
 class Drift(Struct, frozen=True):
-    """A change in what `labels` mean, acted on after `at` training messages. `undone` if the old meaning returned."""
+    """A change in what `labels` mean, found after `at` training messages.
+
+    It was `followed` unless the setting `drift` is `report`, and is `undone` once the old meaning is back.
+    """
 
     at: int
     labels: list[Label]
     undone: bool = False
+    followed: bool = True
 
 
 class Report(Struct, frozen=True):
@@ -104,3 +154,11 @@ class Report(Struct, frozen=True):
     curve: list[tuple[int, float]]  # Training messages applied, and the accuracy just before; spans the whole life.
     drifts: list[Drift]
     dimensions: int = 0  # Of the vectors that it takes. 0 until it has learnt one.
+    age: int = 0  # Examples given since the last sample: corrections, repeats, or stretches that were no fair sample.
+    stale: bool = False  # Whether that makes the accuracy old.
+    held: int = 0  # Remembered examples that are not taught, because they harmed the model.
+    holding: bool = False  # Whether such labels are still arriving.
+    sources: dict[str, SourceScore] = {}
+    aliases: dict[str, Label | None] = {}  # Old names of labels, and what they lead to. None is retired.
+    routing: Routing | None = None
+    automation: list[OperatingPoint] = []

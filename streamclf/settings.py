@@ -12,7 +12,20 @@ ALGORITHM = 1  # Covers the feature scheme, the arithmetic and the limits.
 Method = Literal["blend", "bayes", "knn"]
 
 # These can change on a trained model. The others need retraining.
-ADJUSTABLE = ("min_confidence", "capacity", "memory_bytes", "max_features", "max_labels")
+ADJUSTABLE = (
+    "min_confidence",
+    "precision",
+    "thresholds",
+    "allowed_labels",
+    "drift",
+    "capacity",
+    "memory_bytes",
+    "max_features",
+    "max_labels",
+)
+DERIVED = ("encoder_digest", "encoder_revision", "algorithm")  # No user sets these.
+
+Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -21,6 +34,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     method: Annotated[Method, Meta(description="The blend, or Naive Bayes or the kNN memory alone.")] = "blend"
     encoder: Annotated[str, Meta(description="A sentence encoder: a Hugging Face name or a folder.")] = ""
     min_confidence: Annotated[float, Meta(ge=0, le=1, description="Abstain below this confidence.")] = 0.0
+    precision: Annotated[float, Meta(ge=0, lt=1, description="Abstain as needed to keep this share right.")] = 0.0
+    thresholds: Annotated[dict[str, Share], Meta(description="Labels' own least confidence.")] = {}
+    allowed_labels: Annotated[tuple[str, ...], Meta(description="Reject every other label.")] = ()
+    drift: Annotated[Literal["follow", "report"], Meta(description="What to do when labels change meaning.")] = "follow"
     capacity: Annotated[int, Meta(ge=1, le=10_000_000, description="Examples that the memory holds.")] = 50_000
     memory_bytes: Annotated[int, Meta(ge=1 << 16, le=1 << 32, description="The memory's byte budget.")] = 128 << 20
     max_features: Annotated[int, Meta(ge=1000, le=100_000_000, description="Prune rare features past this.")] = (
@@ -28,6 +45,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     )
     max_labels: Annotated[int, Meta(ge=2, le=10_000, description="Reject new labels past this.")] = 1000
     encoder_digest: Annotated[str, Meta(description="The encoder's fingerprint, set when it first loads.")] = ""
+    encoder_revision: Annotated[str, Meta(description="The encoder's commit on the hub, set likewise.")] = ""
     algorithm: Annotated[int, Meta(description="The version of the learning algorithm.")] = ALGORITHM
 
     def changed(self, **changes: object) -> Self:

@@ -7,7 +7,7 @@ import datetime
 import sys
 from collections.abc import Iterable, Mapping, Sequence, Set
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from streamclf.errors import InputError
 
@@ -124,7 +124,7 @@ def to_frame(predictions: "Sequence[Prediction]", like: object = "pandas", *, sc
     columns |= {f"score_{label}": values for label, values in by_label.items()}
 
     if isinstance(like, str) and like in ("pandas", "polars", "pyarrow"):
-        return nw.from_dict(columns, backend=nw.Implementation.from_string(like)).to_native()
+        return nw.from_dict(columns, backend=cast(Any, like)).to_native()
     source = _column(like) if (whole := _frame(like, "texts")) is None else whole
     if source is None:
         raise InputError('`like` is "pandas", "polars" or "pyarrow", or a frame or a column of one of them.')

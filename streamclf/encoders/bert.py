@@ -1,4 +1,4 @@
-"""A BERT checkpoint as an ONNX graph.
+"""A BERT checkpoint as an ONNX graph whose matrix products run on 8-bit integers.
 
 Most sentence encoders, and nearly all that users fine-tune, are published as BERT weights alone, and exporting them
 would take PyTorch. The graph reads one unpadded text, so it needs no attention mask.
@@ -11,52 +11,38 @@ import numpy as np
 import onnx
 import onnx.parser
 import onnxruntime
+from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-_EMBEDDINGS = """
-    rows = Constant <value = int64[2] {{-1, {width}}}> ()
-    heads = Constant <value = int64[3] {{-1, {heads}, {head_width}}}> ()
-    scale = Constant <value = float {{{scale}}}> ()
-    words = Gather (embeddings_word_embeddings_weight, input_ids)
-    segments = Gather (embeddings_token_type_embeddings_weight, token_type_ids)
-    places = Gather (embeddings_position_embeddings_weight, position_ids)
-    embedded = Sum (words, segments, places)
-    flat = Reshape (embedded, rows)
-    state0 = LayerNormalization <epsilon = {epsilon}> (flat, embeddings_LayerNorm_weight, embeddings_LayerNorm_bias)
-"""
+Weights = dict[str, NDArray[Any]]
 
-_LAYER = """
-    query{n} = Gemm <transB = 1> (state{n}, {w}attention_self_query_weight, {w}attention_self_query_bias)
-    key{n} = Gemm <transB = 1> (state{n}, {w}attention_self_key_weight, {w}attention_self_key_bias)
-    value{n} = Gemm <transB = 1> (state{n}, {w}attention_self_value_weight, {w}attention_self_value_bias)
-    split_query{n} = Reshape (query{n}, heads)
-    split_key{n} = Reshape (key{n}, heads)
-    split_value{n} = Reshape (value{n}, heads)
-    queries{n} = Transpose <perm = [1, 0, 2]> (split_query{n})
-    keys{n} = Transpose <perm = [1, 2, 0]> (split_key{n})
-    values{n} = Transpose <perm = [1, 0, 2]> (split_value{n})
-    products{n} = MatMul (queries{n}, keys{n})
-    scores{n} = Mul (products{n}, scale)
-    attention{n} = Softmax (scores{n})
-    mixed{n} = MatMul (attention{n}, values{n})
-    by_token{n} = Transpose <perm = [1, 0, 2]> (mixed{n})
-    joined{n} = Reshape (by_token{n}, rows)
-    attended{n} = Gemm <transB = 1> (joined{n}, {w}attention_output_dense_weight, {w}attention_output_dense_bias)
-    residual{n} = Add (attended{n}, state{n})
-    middle{n} = LayerNormalization <epsilon = {epsilon}> (
-        residual{n}, {w}attention_output_LayerNorm_weight, {w}attention_output_LayerNorm_bias)
-    wide{n} = Gemm <transB = 1> (middle{n}, {w}intermediate_dense_weight, {w}intermediate_dense_bias)
-    active{n} = com.microsoft.Gelu (wide{n})
-    narrow{n} = Gemm <transB = 1> (active{n}, {w}output_dense_weight, {w}output_dense_bias)
-    total{n} = Add (narrow{n}, middle{n})
-    state{next} = LayerNormalization <epsilon = {epsilon}> (
-        total{n}, {w}output_LayerNorm_weight, {w}output_LayerNorm_bias)
-"""
+# With a weight past this, two products can overflow the 16 bits in which AVX2 adds them, and other processors do not.
+_LARGEST_WEIGHT = 63
+_OLD_NAMES = {"LayerNorm.gamma": "LayerNorm.weight", "LayerNorm.beta": "LayerNorm.bias"}
 
 _MODEL = """
     <ir_version: 9, opset_import: ["": 17, "com.microsoft": 1]>
-    bert (int64[1, n] input_ids, int64[1, n] token_type_ids, int64[1, n] position_ids)
-        => (float[n, {width}] state{depth}) {{ {body} }}
+    bert (int64[1, n] input_ids, int64[1, n] position_ids) => (float[1, n, {width}] state{depth}) {{
+        words = Gather (word_table, input_ids)
+        places = Gather (place_table, position_ids)
+        embedded = Add (words, places)
+        state0 = LayerNormalization <epsilon = {epsilon}> (embedded, first_gain, first_shift)
+        {layers}
+    }}
+"""
+
+_LAYER = """
+    projected{n} = com.microsoft.DynamicQuantizeMatMul (state{n}, project{n}, project{n}_scale, , project{n}_bias)
+    query{n}, key{n}, value{n} = Split <axis = -1> (projected{n})
+    mixed{n} = com.microsoft.MultiHeadAttention <num_heads = {heads}> (query{n}, key{n}, value{n})
+    attended{n} = com.microsoft.DynamicQuantizeMatMul (mixed{n}, join{n}, join{n}_scale, , join{n}_bias)
+    residual{n} = Add (attended{n}, state{n})
+    middle{n} = LayerNormalization <epsilon = {epsilon}> (residual{n}, middle{n}_gain, middle{n}_shift)
+    wide{n} = com.microsoft.DynamicQuantizeMatMul (middle{n}, widen{n}, widen{n}_scale, , widen{n}_bias)
+    active{n} = com.microsoft.Gelu (wide{n})
+    narrowed{n} = com.microsoft.DynamicQuantizeMatMul (active{n}, narrow{n}, narrow{n}_scale, , narrow{n}_bias)
+    total{n} = Add (narrowed{n}, middle{n})
+    state{next} = LayerNormalization <epsilon = {epsilon}> (total{n}, last{n}_gain, last{n}_shift)
 """
 
 
@@ -74,30 +60,70 @@ class Shape(NamedTuple):
         return cls(width, heads, depth, float(config.get("layer_norm_eps", 1e-12)))
 
 
-def is_plain_bert(config: dict[str, Any]) -> bool:
-    """Whether a model's config.json describes the very network that `open_session` builds."""
-    positions = config.get("position_embedding_type", "absolute")
-    return (config.get("model_type"), config.get("hidden_act"), positions) == ("bert", "gelu", "absolute")
+def read_weights(path: Path) -> Weights:
+    """The encoder's weights under their present names, without those of any head on top."""
+    weights = {}
+    for name, array in load_file(path).items():
+        name = name.removeprefix("bert.")
+        for old, new in _OLD_NAMES.items():
+            name = name.replace(old, new)
+        if name.startswith(("embeddings.", "encoder.")) and name.endswith((".weight", ".bias")):
+            weights[name] = array.astype(np.float32, copy=False)
+    return weights
 
 
-def open_session(weights: Path, shape: Shape, options: onnxruntime.SessionOptions) -> Any:
+def open_session(weights: Weights, shape: Shape, options: onnxruntime.SessionOptions) -> Any:
     """A session from the token ids of one text to one state a token."""
-    model = onnx.parser.parse_model(_source(shape))
-    used = {name for node in model.graph.node for name in node.input}
-    renamed = {name.removeprefix("bert.").replace(".", "_"): array for name, array in load_file(weights).items()}
-    arrays = {name: array.astype(np.float32, copy=False) for name, array in renamed.items() if name in used}
+    try:
+        arrays = _initializers(weights, shape.depth)
+    except KeyError as error:
+        raise ValueError(f"its model.safetensors lacks the weights {error}.") from None
+    sizes = shape._asdict() | {"epsilon": f"{shape.epsilon:e}"}
+    layers = "".join(_LAYER.format(n=n, next=n + 1, **sizes) for n in range(shape.depth))
+    model = onnx.parser.parse_model(_MODEL.format(layers=layers, **sizes))
     # Handed over beside the graph: inside it they would be copied twice more, and limited to 2 GB.
     for name, array in arrays.items():
-        tensor = model.graph.initializer.add(name=name, dims=array.shape, data_type=onnx.TensorProto.FLOAT)
+        kind = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+        tensor = model.graph.initializer.add(name=name, dims=array.shape, data_type=kind)
         tensor.data_location = onnx.TensorProto.EXTERNAL
-        tensor.external_data.add(key="location", value=weights.name)
+        tensor.external_data.add(key="location", value="model.safetensors")
     values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in arrays.values()]
     options.add_external_initializers(list(arrays), values)
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    # Its fused addition and normalisation takes several times as long as the two apart.
+    slower = ["SkipLayerNormFusion"]
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, providers=["CPUExecutionProvider"], disabled_optimizers=slower
+    )
 
 
-def _source(shape: Shape) -> str:
-    head_width = shape.width // shape.heads
-    sizes = shape._asdict() | {"head_width": head_width, "scale": head_width**-0.5, "epsilon": f"{shape.epsilon:e}"}
-    layers = (_LAYER.format(n=n, next=n + 1, w=f"encoder_layer_{n}_", **sizes) for n in range(shape.depth))
-    return _MODEL.format(body=_EMBEDDINGS.format(**sizes) + "".join(layers), **sizes)
+def _initializers(weights: Weights, depth: int) -> Weights:
+    def normalisation(name: str, source: str) -> Weights:
+        return {
+            f"{name}_gain": weights[f"{source}.LayerNorm.weight"],
+            f"{name}_shift": weights[f"{source}.LayerNorm.bias"],
+        }
+
+    def product(name: str, *sources: str) -> Weights:
+        matrix, bias = (np.concatenate([weights[f"{each}.{part}"] for each in sources]) for part in ("weight", "bias"))
+        scale = np.maximum(np.abs(matrix).max(axis=1), np.float32(1e-20)) / _LARGEST_WEIGHT
+        return {
+            name: np.rint(matrix.T / scale).astype(np.int8, order="C"),
+            f"{name}_scale": scale,
+            f"{name}_bias": bias,
+        }
+
+    first_segment = weights["embeddings.token_type_embeddings.weight"][0]
+    arrays = {
+        "word_table": weights["embeddings.word_embeddings.weight"],
+        "place_table": weights["embeddings.position_embeddings.weight"] + first_segment,
+        **normalisation("first", "embeddings"),
+    }
+    for n in range(depth):
+        layer = f"encoder.layer.{n}"
+        arrays |= product(f"project{n}", *(f"{layer}.attention.self.{part}" for part in ("query", "key", "value")))
+        arrays |= product(f"join{n}", f"{layer}.attention.output.dense")
+        arrays |= normalisation(f"middle{n}", f"{layer}.attention.output")
+        arrays |= product(f"widen{n}", f"{layer}.intermediate.dense")
+        arrays |= product(f"narrow{n}", f"{layer}.output.dense")
+        arrays |= normalisation(f"last{n}", f"{layer}.output")
+    return arrays

@@ -16,7 +16,7 @@ CHUNK_ITEMS = 64  # Each small item can bring in a large text.
 
 def resolve(link: BlockingLink, envelopes: list[Envelope[Feedback]]) -> Outbox:
     wanted = {item.request for envelope in envelopes for item in envelope.items if isinstance(item, Feedback)}
-    queued = finish(queues.review_entries(link))
+    queued = finish(queues.review_entries(link, wanted))
     known = {name: _from_review(queued[name]) for name in wanted if name in queued} | _retained(link, wanted)
     outbox = Outbox()
     for envelope in envelopes:

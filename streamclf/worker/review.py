@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import deque
 from collections.abc import Sequence
 from itertools import islice
 from typing import Literal
@@ -19,7 +20,8 @@ DOUBTFUL_MARGIN = 0.5
 SAMPLE_SHARE = 0.05
 
 _PER_SECOND, _BURST = 5, 200  # No team labels faster, so under load only the most doubtful get in.
-_WHOLE_BYTES = 8192
+_BYTES_PER_ITEM = 32 << 10  # A longer request counts as several, which bounds the bytes that enter too.
+_CONTENT = ("text", "tokens", "fields", "vector")
 
 
 def choose(margins: Sequence[float], room: int, rng: random.Random) -> list[tuple[int, Reason]]:
@@ -36,11 +38,12 @@ def choose(margins: Sequence[float], room: int, rng: random.Random) -> list[tupl
 
 
 class Reviewer:
-    """Offers requests to the review queue, at a bounded rate."""
+    """Offers requests to the review queue, whole, at a bounded rate, and each text once."""
 
     def __init__(self) -> None:
         self._rng = random.Random()
         self._allowance, self._updated = float(_BURST), time.monotonic()
+        self._offered: deque[int] = deque(maxlen=_BURST)  # Hashes. Reading the queue drops any repeat that these miss.
 
     def _room(self) -> int:
         now = time.monotonic()
@@ -51,21 +54,21 @@ class Reviewer:
     def offer(self, requests: list[Request], answers: list[Answer], predictions: Predictions, outbox: Outbox) -> None:
         if (room := self._room()) < 1:
             return
-        for index, via in choose(margins := predictions.margins, room, self._rng):
-            content, answer = _content(requests[index]), answers[index]
-            if content:
-                self._allowance -= 1
-                scores = {str(label): score for label, score in islice(predictions[index].scores.items(), DEFAULT_TOP)}
-                fields = {"request": answer.request, "id": answer.id, **content, "label": answer.label, "via": via}
-                fields |= {"confidence": answer.confidence, "margin": margins[index], "scores": scores}
-                outbox.add("review", Form.PLAIN, [fields])
-
-
-def _content(request: Request) -> dict[str, object]:
-    """All that is needed to learn from the request after `predict` has dropped it, or else the text's beginning."""
-    content: dict[str, object] = {
-        name: value for name in ("text", "tokens", "vector") if (value := getattr(request, name))
-    }
-    if len(msgspec.msgpack.encode(content)) <= _WHOLE_BYTES:
-        return content
-    return {"text": (request.text or " ".join(request.tokens or ()))[: _WHOLE_BYTES // 4], "cut": 1}
+        margins = predictions.margins
+        # What the routing policy leaves unanswered is for a person to label, however wide its margin.
+        ranks = [
+            margin * DOUBTFUL_MARGIN if answer.abstain == "unsure" else margin
+            for margin, answer in zip(margins, answers, strict=True)
+        ]
+        for index, via in choose(ranks, room, self._rng):
+            content = {name: value for name in _CONTENT if (value := getattr(requests[index], name, None))}
+            packed = msgspec.msgpack.encode(content)
+            if not content or self._allowance < 1 or hash(packed) in self._offered:
+                continue
+            self._offered.append(hash(packed))
+            self._allowance -= max(1, len(packed) / _BYTES_PER_ITEM)
+            answer = answers[index]
+            scores = {str(label): score for label, score in islice(predictions[index].scores.items(), DEFAULT_TOP)}
+            fields = {"request": answer.request, "id": answer.id, **content, "label": answer.label, "via": via}
+            fields |= {"confidence": answer.confidence, "margin": margins[index], "scores": scores}
+            outbox.add("review", Form.PLAIN, [fields])

@@ -24,6 +24,10 @@ class AutomationCurve(NamedTuple):
             return OperatingPoint(precision, None, 0.0)
         return OperatingPoint(precision, float(self.thresholds[reached[-1]]), float(self.shares[reached[-1]]))
 
+    def points(self) -> list[OperatingPoint]:
+        """One for each precision from 0.5 to 0.99, in steps of 0.01."""
+        return [self.at(percent / 100) for percent in range(50, 100)]
+
 
 def automation_curve(confidences: ArrayLike, correct: ArrayLike) -> AutomationCurve:
     """From each sample's confidence and whether its answer was right. A confidence of 0 is never answered.

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import precision_recall_curve
 
-from streamclf.confidence.automation import automation_curve
+from streamclf.confidence.automation import PRECISIONS, automation_curve
 from streamclf.results import OperatingPoint
 
 
@@ -26,3 +26,8 @@ def test_the_widest_threshold_wins_and_abstentions_count_as_not_automated():
 @pytest.mark.parametrize(("confidences", "correct"), [([], []), ([0.0], [True]), ([0.9, 0.9], [True, False])])
 def test_a_precision_out_of_reach_has_no_threshold(confidences, correct):
     assert automation_curve(confidences, correct).at(0.9) == OperatingPoint(0.9, None, 0.0)
+
+
+def test_the_points_include_those_that_reports_show():
+    points = automation_curve([0.9, 0.8], [True, False]).points()
+    assert [point.share for point in points if point.precision in (0.5, *PRECISIONS)] == [1, 0.5, 0.5, 0.5]

@@ -22,9 +22,18 @@ _COMMANDS = {
     "status": ("admin", "status", "Show what the model has learnt, its workers and its backlog."),
     "serve": ("serve", "serve", "Serve the HTTP API, the metrics and the dashboard."),
     "config": ("admin", "config", "Show or change the model's settings."),
+    "labels": ("labels", "labels", "List, rename, merge or retire labels."),
+    "drift": ("labels", "drift", "Show when labels changed their meaning, or take a switch back."),
+    "examples": ("examples", "examples", "Search the remembered examples."),
+    "suspects": ("examples", "suspects", "List the examples that are likeliest to be mislabelled."),
+    "relabel": ("examples", "relabel", "Label a request or an example by its id."),
+    "forget": ("examples", "forget", "Unlearn an example, or all of a source's labels."),
+    "erase": ("examples", "erase", "Remove texts from the model and from all of Redis."),
+    "rebuild": ("admin", "rebuild", "Try other settings on the remembered examples, and switch to them."),
     "export": ("admin", "export", "Write the model, or its remembered examples, to a file."),
     "import": ("admin", "import_", "Replace the model with a saved one."),
     "rollback": ("admin", "rollback", "Return to a snapshot, or drop a stretch of the training log."),
+    "keys": ("tenants", "keys", "List, create or revoke keys for the HTTP API."),
 }
 
 

@@ -1,24 +1,25 @@
-"""`streamclf status`, `config`, `export`, `import` and `rollback`."""
+"""`streamclf status`, `config`, `rebuild`, `export`, `import` and `rollback`."""
 
-import re
 import socket
 import sys
-from datetime import datetime
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import click
 import msgspec
 
-from streamclf.cli.options import redis_options
+from streamclf.atomic import replacing
+from streamclf.cli.options import connect, redis_options
 from streamclf.cli.status import print_snapshots, print_status
-from streamclf.cli.terminal import print_table
+from streamclf.cli.terminal import percent, print_json, print_table, printable
 from streamclf.client import Client, Snapshot
 from streamclf.errors import InputError, StreamclfError
+from streamclf.messages.settings import SETTABLE, differences, spelt
+from streamclf.results import Example
 from streamclf.settings import ADJUSTABLE, Settings
-from streamclf.store import log, snapshots
+from streamclf.store import configuration, log, snapshots
 from streamclf.store.link import BlockingLink
-
-_LAST_SEQUENCE = 2**64 - 1
 
 
 @click.command()
@@ -34,32 +35,72 @@ def status(redis_url: str, model: str, as_json: bool, check: bool) -> None:
         if not any(worker.state == "serving" and worker.name.startswith(f"{host}:") for worker in found.workers):
             raise StreamclfError(f"No worker on {host} is serving model {model!r}.")
     elif as_json:
-        click.echo(msgspec.json.encode(found))
+        print_json(found)
     else:
         print_status(found)
 
 
-@click.command(epilog="\b\nExamples:\n  streamclf config\n  streamclf config min_confidence=0.6 capacity=100000")
+@click.command(
+    epilog="""\b
+Examples:
+  streamclf config
+  streamclf config precision=0.95 thresholds.spam=0.99
+  streamclf config allowed_labels=billing,shipping thresholds.spam=
+"""
+)
 @redis_options
 @click.argument("changes", metavar="[NAME=VALUE]...", nargs=-1)
 @click.option("--json", "as_json", is_flag=True, help="Print the settings as one JSON object.")
 def config(redis_url: str, model: str, changes: tuple[str, ...], as_json: bool) -> None:
-    """Show or change the model's settings. Every worker takes a change at the same place in the training log."""
-    with _connect(redis_url, model) as link:
-        if changes:
-            from streamclf.worker import admin
+    """Show or change the model's settings. An empty VALUE restores the default.
 
-            settings: Settings | None = admin.configure(link, dict(map(_assignment, changes)))
+    Every worker takes a change at the same place in the training log.
+    """
+    with connect(redis_url, model) as link:
+        if changes:
+            settings: Settings | None = configuration.configure(link, dict(map(_assignment, changes)), _completed)
         else:
             settings = log.settings(link)
     if settings is None:
         raise InputError(f"There is no model {model!r} yet. Start a worker, or give NAME=VALUE to make it.")
     if as_json:
-        click.echo(msgspec.json.encode(settings))
+        print_json(settings)
         return
     values = msgspec.structs.asdict(settings).items()
-    rows = [(name, str(value), "any time" if name in ADJUSTABLE else "only by retraining") for name, value in values]
+    rows = [(name, spelt(value), "any time" if name in ADJUSTABLE else "only by retraining") for name, value in values]
     print_table(["setting", "value", "can change"], rows)
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  streamclf rebuild encoder=sentence-transformers/all-MiniLM-L6-v2
+  streamclf rebuild encoder=sentence-transformers/all-MiniLM-L6-v2 --switch
+"""
+)
+@redis_options
+@click.argument("changes", metavar="[NAME=VALUE]...", nargs=-1)
+@click.option("--switch", is_flag=True, help="Serve the new model. Without this, the two are only compared.")
+@click.option("--json", "as_json", is_flag=True, help="Print the comparison as one JSON object.")
+def rebuild(redis_url: str, model: str, changes: tuple[str, ...], switch: bool, as_json: bool) -> None:
+    """Teach the remembered examples to a model of other settings, and compare it with the live one. Needs no worker."""
+    from streamclf.worker import admin
+
+    with connect(redis_url, model) as link:
+        found, replaced = admin.rebuild(link, dict(map(_assignment, changes)), switch)
+    if as_json:
+        print_json(msgspec.structs.asdict(found) | {"undo": replaced and replaced.name})
+        return
+    click.echo(f"Built a model from the {found.examples:,} remembered examples.")
+    if found.samples:
+        scores = f"live {percent(found.live_accuracy)}, rebuilt {percent(found.rebuilt_accuracy)}"
+        click.echo(f"Accuracy on the same {found.samples:,} recent samples: {scores}.")
+    else:
+        click.echo("There are no recent samples on which to compare the two.")
+    click.echo(f"It loses what {found.lost:,} evicted examples taught." if found.lost else "No example is lost.")
+    if found.lost_labels:
+        click.echo(printable("It loses these labels: " + ", ".join(map(str, found.lost_labels))))
+    _done("Switched to it." if switch else "Nothing has changed. To serve it, add --switch.", replaced)
 
 
 @click.command(epilog="\b\nExamples:\n  streamclf export model.sclf\n  streamclf export --examples examples.jsonl")
@@ -70,11 +111,11 @@ def export(redis_url: str, model: str, file: Path, examples: bool) -> None:
     """Write the model, as Classifier.load reads it, or its remembered examples. Needs no worker."""
     from streamclf.worker import admin
 
-    with _connect(redis_url, model) as link:
+    with connect(redis_url, model) as link:
         current = admin.current(link)
     if examples:
-        lines = [_without_nulls(example) for example in current.examples()]
-        with click.open_file(file, "wb", atomic=True) as output:
+        lines = [_as_message(example) for example in current.examples()]
+        with nullcontext(sys.stdout.buffer) if str(file) == "-" else replacing(file) as output:
             output.write(msgspec.json.Encoder().encode_lines(lines))
     elif str(file) == "-":
         current.write(sys.stdout.buffer)
@@ -88,13 +129,20 @@ def export(redis_url: str, model: str, file: Path, examples: bool) -> None:
 @redis_options
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def import_(redis_url: str, model: str, file: Path) -> None:
-    """Replace the model with one that `export` or Classifier.save wrote. What it replaces stays recoverable."""
+    """Replace the model with one that `export` or Classifier.save wrote. What it replaces stays recoverable.
+
+    Settings such as min_confidence stay, unless the saved model has its own.
+    """
     from streamclf.models import load
     from streamclf.worker import admin
 
     imported = load(file)
-    with _connect(redis_url, model) as link:
-        _done(f"Imported {file} ({imported.learned:,} learnt).", admin.import_model(link, imported))
+    saved = imported.settings
+    with connect(redis_url, model) as link, _noting_settings(link):
+        replaced = admin.import_model(link, imported)
+    for name, value in differences(saved, imported.settings).items():
+        click.echo(printable(f"Kept {name}={spelt(value)}."))
+    _done(f"Imported {file} ({imported.learned:,} learnt).", replaced)
 
 
 @click.command(
@@ -115,57 +163,59 @@ def rollback(redis_url: str, model: str, show: bool, to: str | None, drop: str |
     """Return to a snapshot, or drop a stretch of the training log. What is replaced stays recoverable."""
     if sum(map(bool, (show, to, drop, accept_gap))) != 1:
         raise click.UsageError("Give one of --list, --to, --drop and --accept-gap.")
-    with _connect(redis_url, model) as link:
+    with connect(redis_url, model) as link:
         if show:
             print_snapshots(snapshots.listing(link))
             return
-        from streamclf.worker import admin
+        from streamclf.worker import admin, replay
 
-        if to:
-            _done(f"Returned to snapshot {to}.", admin.roll_back(link, to))
-        elif drop:
-            _done(f"Rebuilt the model without {drop}.", admin.drop(link, _stretch(drop)))
-        else:
-            admin.accept_gap(link)
-            _done("Rebuilt the model from what is left. Workers can start.", None)
+        with _noting_settings(link):
+            if to:
+                message, replaced = f"Returned to snapshot {to}.", admin.roll_back(link, to)
+            elif drop:
+                message, replaced = f"Rebuilt the model without {drop}.", replay.drop(link, replay.parse_range(drop))
+            else:
+                replay.accept_gap(link)
+                message, replaced = "Rebuilt the model from what is left. Workers can start.", None
+    _done(message, replaced)
 
 
-def _connect(url: str, model: str) -> BlockingLink:
-    from streamclf.store.server import Server
-
-    return BlockingLink(Server(url, model))
+@contextmanager
+def _noting_settings(link: BlockingLink) -> Iterator[None]:
+    """Say which settings the block changed."""
+    before = log.settings(link)
+    yield
+    if before and (after := log.settings(link)):
+        for name, value in differences(before, after).items():
+            was = spelt(getattr(before, name))
+            click.echo(printable(f"{name} is now {spelt(value) or 'empty'}; it was {was or 'empty'}."))
 
 
 def _done(message: str, replaced: Snapshot | None) -> None:
     click.echo(message + (f" To undo: streamclf rollback --to {replaced.name}" if replaced else ""))
 
 
+def _completed(settings: Settings) -> Settings:
+    """Making the model shows now whether its settings work, and records which encoder is meant."""
+    from streamclf.models import create
+
+    return create(settings).settings
+
+
 def _assignment(change: str) -> tuple[str, str]:
-    name, equals, value = change.partition("=")
-    name = name.strip().replace("-", "_")
-    known = [field for field in Settings.__struct_fields__ if field not in ("algorithm", "encoder_digest")]
-    if not equals or name not in known:
-        raise InputError(f"{change!r} is not NAME=VALUE with a NAME among {', '.join(known)}.", "bad_setting")
-    return name, value.strip()
+    key, equals, value = change.partition("=")
+    name, dot, label = key.strip().partition(".")
+    name = name.replace("-", "_")
+    if not equals or name not in SETTABLE:
+        raise InputError(f"{change!r} is not NAME=VALUE with a NAME among {', '.join(SETTABLE)}.", "bad_setting")
+    return name + dot + label, value.strip()
 
 
-def _without_nulls(example: msgspec.Struct) -> dict[str, object]:
+def _as_message(example: Example) -> dict[str, object]:
     """An example with the train stream's field names."""
-    fields = {name: value for name, value in msgspec.structs.asdict(example).items() if value is not None}
-    return {"tokens" if name == "text" and isinstance(value, list) else name: value for name, value in fields.items()}
-
-
-def _stretch(given: str) -> tuple[str, str]:
-    first, dots, last = given.partition("..")
-    if not dots:
-        raise InputError(f"{given!r} is not FROM..TO.")
-    return _entry_id(first, 0), _entry_id(last, _LAST_SEQUENCE)
-
-
-def _entry_id(given: str, sequence: int) -> str:
-    if re.fullmatch(r"[0-9]{1,19}(-[0-9]{1,19})?", given):
-        return given if "-" in given else f"{given}-{sequence}"
-    try:
-        return f"{max(0, int(1000 * datetime.fromisoformat(given).timestamp()))}-{sequence}"
-    except ValueError:
-        raise InputError(f"{given!r} is neither an entry id nor a time such as 2026-01-31T14:00.") from None
+    names: dict[type, dict[str, str]] = {list: {"text": "tokens", "label": "labels"}, dict: {"text": "fields"}}
+    return {
+        names.get(type(value), {}).get(name, name): value
+        for name, value in msgspec.structs.asdict(example).items()
+        if value is not None and value is not False
+    }

@@ -1,12 +1,13 @@
 """A model's status and snapshots, for people."""
 
-from datetime import datetime
+from collections.abc import Iterator
+from datetime import datetime, timedelta
 
 import click
 
 from streamclf.cli.terminal import percent, print_table, printable
 from streamclf.client import Snapshot, Status
-from streamclf.results import LabelScore
+from streamclf.results import LabelScore, Report
 
 _MOST_LABELS, _MOST_CONFUSIONS = 20, 5
 
@@ -26,8 +27,20 @@ def print_status(status: Status) -> None:
     else:
         click.echo("No worker is running. Start one: streamclf worker")
     click.echo()
-    click.echo("Waiting: " + ", ".join(f"{count:,} in {stream}" for stream, count in status.backlog.items()) + ".")
+    click.echo("Waiting: " + ", ".join(f"{count:,} in {stream}" for stream, count in status.queued.items()) + ".")
+    if status.jobs:
+        click.echo(f"Erasures, rebuilds or the like that are not finished: {status.jobs:,}.")
     click.echo(f"Answered {status.counters['answered']:,}; {status.lengths['review']:,} to review.")
+    if status.requests_since:
+        since, span = (
+            _local(status.requests_since),
+            timedelta(seconds=max(0, round(status.time - status.requests_since))),
+        )
+        click.echo(f"Late labels can reach requests back to {since} ({span} ago).")
+    if status.unknown_fields:
+        seen = sorted(status.unknown_fields.items(), key=lambda pair: -pair[1])[:_MOST_LABELS]
+        names = ", ".join(f"{name} ({count:,})" for name, count in seen)
+        click.echo(printable(f"Unknown fields were ignored: {names}. To learn from one, put it in `fields`."))
     if status.rejections:
         click.echo("Rejected: " + ", ".join(f"{count:,} {code}" for code, count in status.rejections.items()) + ".")
     click.echo(f"Redis holds {_megabytes(status.redis_bytes)}, with {len(status.snapshots)} snapshots.")
@@ -43,32 +56,95 @@ def _print_model(status: Status) -> None:
         f"Model {status.model}: {status.learned:,} learnt, {len(status.labels):,} labels, "
         f"{status.features:,} features, {status.remembered:,} examples remembered."
     )
-    if status.accuracy is not None:
-        click.echo(f"Accuracy {percent(status.accuracy)} on the last {status.samples:,} samples.")
+    for line in [*_accuracy_notes(status), *_routing_notes(status), *drift_notes(status)]:
+        click.echo(line)
     if status.labels:
         click.echo()
-        rows = []
-        for label, count in sorted(status.labels.items(), key=lambda pair: -pair[1])[:_MOST_LABELS]:
-            score = status.per_label.get(label, LabelScore(None, None, 0))
-            rows.append((label, f"{count:,}", percent(score.precision), percent(score.recall)))
-        print_table(["label", ">examples", ">precision", ">recall"], rows)
-    if len(status.labels) > _MOST_LABELS:
-        click.echo(f"and {len(status.labels) - _MOST_LABELS:,} more; --json has them all.")
+        print_labels(status, _MOST_LABELS)
     if status.confusions:
         click.echo()
         confusions = [(each.label, each.predicted, f"{each.count:,}") for each in status.confusions[:_MOST_CONFUSIONS]]
         print_table(["label", "taken for", ">times"], confusions)
-    for drift in status.drifts:
-        labels = printable(", ".join(map(str, drift.labels[:_MOST_CONFUSIONS])))
-        labels += ", …" * (len(drift.labels) > _MOST_CONFUSIONS)
-        click.echo(f"Drift after {drift.at:,} learnt, in {labels}" + (" (since undone)." if drift.undone else "."))
+    if status.sources:
+        click.echo()
+        _print_sources(status)
+
+
+def _accuracy_notes(report: Report) -> Iterator[str]:
+    if report.accuracy is None:
+        if report.learned:
+            yield "The accuracy is unknown: there have been no fair samples, only corrections or repeats."
+    elif report.stale:
+        yield (
+            f"The accuracy is old: it was {percent(report.accuracy)} on {report.samples:,} samples, but "
+            f"{report.age:,} labels have come since that were no fair samples, such as mistakes or repeats."
+        )
+    else:
+        yield f"Accuracy {percent(report.accuracy)} on the last {report.samples:,} samples."
+
+
+def _routing_notes(status: Status) -> Iterator[str]:
+    if status.automation:
+        shares = (f"{percent(point.share)} at {point.precision:.0%}" for point in status.automation)
+        yield f"Can be automated, by precision: {', '.join(shares)}."
+    if status.routing and status.settings:
+        target, routing = f"precision={status.settings.precision:g}", status.routing
+        if not routing.promised:
+            yield f"{routing.samples:,} samples are too few to promise {target}."
+        elif routing.threshold is None:
+            yield f"No threshold reaches {target}, so the model abstains."
+        else:
+            yield f"To keep {target}, the model answers at a confidence of {routing.threshold:.3f} or more."
+
+
+def drift_notes(report: Report) -> Iterator[str]:
+    """When labels changed their meaning and what the model did, and which labels it holds back."""
+    in_force = [drift for drift in report.drifts if drift.followed and not drift.undone]
+    for drift in report.drifts:
+        labels = ", ".join(map(str, drift.labels[:_MOST_CONFUSIONS])) + ", …" * (len(drift.labels) > _MOST_CONFUSIONS)
+        if not drift.followed:
+            consequence = "The model was not switched, since drift=report."
+        elif drift.undone:
+            consequence = "The model was switched, and has since been switched back."
+        else:
+            consequence = "The model was switched to their new meaning."
+            consequence += " To take that back: streamclf drift --undo" * (drift is in_force[-1])
+        yield printable(f"Drift after {drift.at:,} learnt, in {labels}. {consequence}")
+    if report.held or report.holding:
+        more = ", and more like them are arriving" if report.holding else ""
+        yield (
+            f"{report.held:,} labels are held back because they would harm the model{more}. "
+            "If they are right: streamclf drift --teach-held"
+        )
+
+
+def print_labels(report: Report, most: int | None = None) -> None:
+    rows = []
+    for label, count in sorted(report.labels.items(), key=lambda pair: -pair[1])[:most]:
+        score = report.per_label.get(label, LabelScore(None, None, 0))
+        rows.append((label, f"{count:,}", percent(score.precision), percent(score.recall)))
+    print_table(["label", ">examples", ">precision", ">recall"], rows)
+    if len(report.labels) > len(rows):
+        click.echo(f"and {len(report.labels) - len(rows):,} more; `streamclf labels` lists them all.")
+
+
+def _print_sources(report: Report) -> None:
+    """Those who contradict the model most come first."""
+    sources = sorted(report.sources.items(), key=lambda pair: -pair[1].contradicted / (pair[1].judged + 10))
+    rows = []
+    for name, score in sources[:_MOST_LABELS]:
+        rate = f"{percent(score.contradicted / score.judged)} of {score.judged:,}" if score.judged else "-"
+        rows.append((name, f"{score.examples:,}", rate))
+    print_table(["source", ">examples", ">contradicts a confident model"], rows)
+    if len(sources) > len(rows):
+        click.echo(f"and {len(sources) - len(rows):,} more; --json has them all.")
 
 
 def print_snapshots(snapshots: list[Snapshot]) -> None:
     rows = [
         (
             snapshot.name,
-            f"{datetime.fromtimestamp(snapshot.time):%Y-%m-%dT%H:%M:%S}",
+            _local(snapshot.time),
             snapshot.kind,
             f"{snapshot.learned:,}",
             snapshot.position.entry,
@@ -77,6 +153,10 @@ def print_snapshots(snapshots: list[Snapshot]) -> None:
         for snapshot in snapshots
     ]
     print_table(["snapshot", "taken", "kind", ">learnt", "last entry", ">size"], rows)
+
+
+def _local(time: float) -> str:
+    return f"{datetime.fromtimestamp(time):%Y-%m-%dT%H:%M:%S}"
 
 
 def _megabytes(size: int) -> str:

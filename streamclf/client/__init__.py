@@ -2,7 +2,8 @@
 
 from streamclf.client.blocking import Client
 from streamclf.client.calls import AsyncClient
-from streamclf.client.items import PredictionList
+from streamclf.client.items import ExamplePage, PredictionList
+from streamclf.messages.outcomes import Comparison
 from streamclf.store.errors import NoWorkerError, UnavailableError
 from streamclf.store.queues import Rejection, ReviewItem
 from streamclf.store.snapshots import Snapshot
@@ -11,6 +12,8 @@ from streamclf.store.status import Latency, StalledGroup, Status, WorkerStatus
 __all__ = [
     "AsyncClient",
     "Client",
+    "Comparison",
+    "ExamplePage",
     "Latency",
     "NoWorkerError",
     "PredictionList",

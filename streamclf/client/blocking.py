@@ -27,9 +27,17 @@ def _blocking(
 
 
 class Client:
-    """A model served through Redis. `timeout` is how long a call waits, without progress, for Redis or a worker.
+    """A model served through Redis. Many threads can share one.
 
-    Connections are made when they are needed. Many threads can share one client.
+    Args:
+        url: Where Redis is. Connections are made when they are needed.
+        model: The model's name.
+        timeout: How many seconds a call waits, without progress, for Redis or a worker.
+
+    Example:
+        >>> def route(text):
+        ...     with Client("redis://localhost:6379", "tickets") as client:
+        ...         return client.predict(text).label
     """
 
     def __init__(self, url: str = DEFAULT_URL, model: str = "default", *, timeout: float = DEFAULT_TIMEOUT) -> None:
@@ -42,6 +50,18 @@ class Client:
     predict_many = _blocking(AsyncClient.predict_many)
     forget = _blocking(AsyncClient.forget)
     correct = _blocking(AsyncClient.correct)
+    relabel = _blocking(AsyncClient.relabel)
+    forget_source = _blocking(AsyncClient.forget_source)
+    erase = _blocking(AsyncClient.erase)
+    rename = _blocking(AsyncClient.rename)
+    retire = _blocking(AsyncClient.retire)
+    undo_drift = _blocking(AsyncClient.undo_drift)
+    teach_held = _blocking(AsyncClient.teach_held)
+    suspects = _blocking(AsyncClient.suspects)
+    examples = _blocking(AsyncClient.examples)
+    configure = _blocking(AsyncClient.configure)
+    rebuild = _blocking(AsyncClient.rebuild)
+    rollback = _blocking(AsyncClient.rollback)
     send = _blocking(AsyncClient.send)
     status = _blocking(AsyncClient.status)
     wait = _blocking(AsyncClient.wait)

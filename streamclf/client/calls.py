@@ -7,20 +7,26 @@ from functools import partial
 from time import monotonic
 from typing import Self
 
+import msgspec
+
+from streamclf import frames
 from streamclf.client import items
-from streamclf.client.items import Item, Outcome, PredictionList
+from streamclf.client.items import ExamplePage, Item, Labels, Outcome, PredictionList
 from streamclf.client.session import Patience, Session
 from streamclf.errors import InputError
 from streamclf.messages import Inbound
 from streamclf.messages.kinds import DEFAULT_TOP, KINDS
-from streamclf.results import Label, Prediction, Via
-from streamclf.store import queues, status
+from streamclf.messages.outcomes import Comparison, Found
+from streamclf.results import Label, Prediction, Suspect, Via
+from streamclf.settings import Settings
+from streamclf.store import configuration, queues, status
 from streamclf.store.errors import UnavailableError
 from streamclf.store.link import Link
 from streamclf.store.queues import Rejection, ReviewItem
 from streamclf.store.sender import Subscription
 from streamclf.store.status import Status
 
+Id = str | int
 Vector = Iterable[float]
 
 DEFAULT_URL = "redis://localhost:6379"
@@ -30,9 +36,17 @@ _PAGE_ENTRIES = 100
 
 
 class AsyncClient:
-    """A model served through Redis. `timeout` is how long a call waits, without progress, for Redis or a worker.
+    """A model served through Redis. It has the calls of `Client`, awaited, and many tasks can share one.
 
-    Connections are made when they are needed. Many tasks can share one client.
+    Args:
+        url: Where Redis is. Connections are made when they are needed.
+        model: The model's name.
+        timeout: How many seconds a call waits, without progress, for Redis or a worker.
+
+    Example:
+        >>> async def route(text):
+        ...     async with AsyncClient("redis://localhost:6379", "tickets") as client:
+        ...         return (await client.predict(text)).label
     """
 
     _blocking = False
@@ -44,64 +58,143 @@ class AsyncClient:
     async def learn(
         self,
         text: Item,
-        label: Label,
+        label: Labels,
         *,
-        id: str | int | None = None,
+        id: Id | None = None,
         vector: Vector | None = None,
         via: Via = "sample",
+        source: str | None = None,
         wait: bool = False,
     ) -> None:
         """Append an example to the training log. With `wait`, also wait until a worker has learnt it."""
-        await self.learn_many([text], [label], ids=[id], vectors=[vector], via=via, wait=wait)
+        await self.learn_many([text], [label], ids=[id], vectors=[vector], via=[via], source=[source], wait=wait)
 
     async def learn_many(
         self,
         texts: Iterable[Item],
-        labels: Iterable[Label],
+        labels: Iterable[Labels],
         *,
-        ids: Iterable[str | int | None] | None = None,
+        ids: Iterable[Id | None] | None = None,
         vectors: Iterable[Vector | None] | None = None,
         via: Via | Iterable[Via] = "sample",
+        source: str | Iterable[str | None] | None = None,
         wait: bool = False,
     ) -> None:
         """Like `learn`. If any item is malformed, none is sent."""
-        constant, vias = ({"via": via}, None) if isinstance(via, str) else ({}, via)
-        rows = items.rows(texts, constant, label=labels, id=ids, vector=vectors, via=vias)
+        given = {"via": via, "source": source}
+        constant = {name: value for name, value in given.items() if isinstance(value, str)}
+        columns = {name: value for name, value in given.items() if name not in constant}
+        rows = items.rows(texts, constant, label=labels, id=ids, vector=vectors, **columns)
         await self._session.send("train", rows, wait=wait, strict=True)
 
     async def predict(
         self,
-        text: Item,
+        text: Item = None,
         *,
-        id: str | int | None = None,
+        id: Id | None = None,
         vector: Vector | None = None,
         top: int = DEFAULT_TOP,
         explain: bool = False,
+        review: bool = True,
     ) -> Prediction:
         """The answer reflects every label sent before. Its `scores` hold the best `top` labels."""
-        return (await self.predict_many([text], ids=[id], vectors=[vector], top=top, explain=explain))[0]
+        return (await self.predict_many([text], ids=[id], vectors=[vector], top=top, explain=explain, review=review))[0]
 
     async def predict_many(
         self,
         texts: Iterable[Item],
         *,
-        ids: Iterable[str | int | None] | None = None,
+        ids: Iterable[Id | None] | None = None,
         vectors: Iterable[Vector | None] | None = None,
         top: int = DEFAULT_TOP,
         explain: bool = False,
+        review: bool = True,
     ) -> PredictionList:
-        rows = items.rows(texts, {"top": top, "explain": explain}, id=ids, vector=vectors)
+        """Like `predict`. Without `review`, none of them enters the review queue."""
+        rows = items.rows(texts, {"top": top, "explain": explain, "review": review}, id=ids, vector=vectors)
         return PredictionList(map(items.prediction, await self._session.send("predict", rows, wait=True, strict=True)))
 
-    async def forget(self, id: str | int) -> None:
-        """Unlearn the example with this id."""
-        await self._session.send("train", [{"op": "forget", "id": id}], wait=True, strict=True)
-
-    async def correct(self, request: Prediction | ReviewItem | str, label: Label, *, via: Via | None = None) -> None:
+    async def correct(
+        self,
+        request: Prediction | ReviewItem | str,
+        label: Labels,
+        *,
+        via: Via | None = None,
+        source: str | None = None,
+    ) -> None:
         """Give the true label of an earlier request, and wait until it is learnt."""
         name = request if isinstance(request, str) else request.request
-        via = via or (request.via if isinstance(request, ReviewItem) else "correction")
-        await self._session.send("feedback", [{"request": name, "label": label, "via": via}], wait=True, strict=True)
+        via = via or (request.via if isinstance(request, ReviewItem) else None)
+        await self._call("feedback", request=name, via=via, source=source, **items.labelled(label))
+
+    async def relabel(self, id: Id, label: Labels, source: str | None = None, *, via: Via | None = None) -> None:
+        """Give the true label of the newest request, or else of the remembered example, that has your `id`."""
+        await self._call("feedback", id=id, via=via, source=source, **items.labelled(label))
+
+    async def forget(self, id: Id) -> None:
+        """Unlearn the example with this id."""
+        await self._call("train", op="forget", id=id)
+
+    async def forget_source(self, name: str) -> int:
+        """Unlearn all that a source taught, as far back as the log reaches. Returns how many examples that was."""
+        return int((await self._call("train", op="forget", source=name))["count"])
+
+    async def erase(self, id: Id | None = None, *, source: str | None = None) -> int:
+        """Remove an id's or a source's texts from the model and from all of Redis. Returns how many there were."""
+        return int((await self._call("train", op="erase", id=id, source=source))["count"])
+
+    async def rename(self, old: Label, new: Label) -> None:
+        """Give a label another name, or merge it into `new` if that exists. The old name leads to the new one."""
+        await self._call("train", op="rename", label=old, to=new)
+
+    async def retire(self, label: Label) -> None:
+        """Never answer with this label again."""
+        await self._call("train", op="retire", label=label)
+
+    async def undo_drift(self) -> None:
+        """Take back the last switch to a new meaning of the labels."""
+        await self._call("train", op="undo_drift")
+
+    async def teach_held(self) -> None:
+        """Teach the labels that were held back as harmful."""
+        await self._call("train", op="teach_held")
+
+    async def suspects(self, n: int = 20) -> list[Suspect]:
+        """The remembered examples that the others contradict most, likeliest first."""
+        found: list[Suspect] = []
+        while True:
+            page = await self._search(among="suspects", offset=len(found), limit=n - len(found))
+            found += page.suspects
+            if page.next is None or len(found) >= n:
+                return found
+
+    async def examples(
+        self,
+        *,
+        label: Label | None = None,
+        source: str | None = None,
+        words: str | None = None,
+        id: Id | None = None,
+        offset: int = 0,
+        limit: int = 100,
+        newest: bool = False,
+    ) -> ExamplePage:
+        """A page of the remembered examples that meet every condition given, oldest first unless `newest`."""
+        conditions = {"label": label, "source": source, "words": words, "id": id}
+        return ExamplePage(await self._search(**conditions, offset=offset, limit=limit, newest=newest))
+
+    async def configure(self, /, **settings: object) -> Settings:
+        """Change settings, or make the model with them if there is none. It needs no worker."""
+        return await self._session.run(lambda link: configuration.configure(link, settings))
+
+    async def rebuild(self, /, *, switch: bool = False, **settings: object) -> Comparison:
+        """Compare the model with one of other settings, taught its remembered examples. `switch` serves that one."""
+        outcome = await self._call("train", op="rebuild", settings=settings, switch=switch)
+        return msgspec.convert(outcome["comparison"], Comparison)
+
+    async def rollback(self, snapshot: str) -> str | None:
+        """Return to one of `status().snapshots`. Returns the name of a snapshot of what it replaced."""
+        return (await self._call("train", op="rollback", snapshot=snapshot)).get("undo")
 
     async def send(
         self, stream: Inbound, messages: Sequence[Mapping[str, object]], *, wait: bool = True
@@ -112,7 +205,7 @@ class AsyncClient:
         """
         if stream not in KINDS:
             raise InputError(f"Messages go to {', '.join(KINDS)}, not to {stream!r}.")
-        return await self._session.send(stream, messages, wait=wait, strict=False)
+        return await self._session.send(stream, frames.items_from(messages), wait=wait, strict=False)
 
     async def predictions(
         self, group: str, *, consumer: str | None = None, idle: float | None = None, claim_after: float = 60
@@ -144,12 +237,13 @@ class AsyncClient:
             await link.close()
 
     async def status(self) -> Status:
+        """The model's report, its workers and its backlog. It trails the workers by a moment."""
         return await self._session.read(status.read)
 
     async def wait(self) -> Status:
         """Wait until the workers have applied all that is in the training log now, and the status shows it."""
         patience, goal, progress = Patience(self._session), None, None
-        async with self._session.sender() as sender:
+        async with self._session.sender(waits=True) as sender:
             while True:
                 found = await self._session.retry(sender.link, partial(status.read, sender.link))
                 goal = found.appended if goal is None else min(goal, found.appended)
@@ -190,6 +284,13 @@ class AsyncClient:
 
     async def __aexit__(self, *error: object) -> None:
         await self.close()
+
+    async def _call(self, stream: Inbound, /, **fields: object) -> Outcome:
+        message = {name: items.builtin(value) for name, value in fields.items()}
+        return (await self._session.send(stream, [message], wait=True, strict=True))[0]
+
+    async def _search(self, **search: object) -> Found:
+        return msgspec.convert(await self._call("predict", search=search), Found)
 
 
 async def _ping(link: Link) -> None:

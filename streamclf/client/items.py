@@ -1,80 +1,126 @@
 """Python arguments to messages, and outcomes to Python values."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
 from typing import Any
 
 import msgspec
 
+from streamclf import frames
 from streamclf.errors import InputError
-from streamclf.messages import Entry, Inbound, Lesson, check
-from streamclf.messages.decoding import MAX_ENTRY_BYTES
-from streamclf.messages.kinds import explained
-from streamclf.results import Explanation, Label, Prediction
+from streamclf.messages import Entry, Inbound, Update, check
+from streamclf.messages.checking import NAMES, explained
+from streamclf.messages.decoding import MAX_ENTRY_BYTES, MAX_UNKNOWN_NAMES
+from streamclf.messages.outcomes import Answer, Found
+from streamclf.results import Example, Explanation, Label, Prediction
 from streamclf.store.status import named
 
-Item = str | Iterable[str] | Iterable[float] | None
-Outcome = dict[str, Any]
+Item = str | Iterable[str] | Iterable[float] | Mapping[str, Any] | None
+Labels = Label | Iterable[Label]  # One, or for a model of tags all that apply.
+Outcome = dict[str, Any]  # The fields of an answer, of a page of examples or of a receipt.
 
 _BATCH_ITEMS = 1000
 _BATCH_BYTES = MAX_ENTRY_BYTES // 256
+_WRITTEN_AS_JSON = frozenset(Answer.__struct_fields__) - {"id", "request", "label", "abstain"}
 _encode = msgspec.msgpack.Encoder().encode
 
 
 class PredictionList(list[Prediction]):
+    """The answers to a batch, in order."""
+
     @property
-    def labels(self) -> list[Label | None]:
-        return [prediction.label for prediction in self]
+    def labels(self) -> list[Any]:
+        """Each answer's label or, from a model of tags, its list of labels."""
+        return [each.label if each.labels is None else each.labels for each in self]
+
+    @property
+    def familiarities(self) -> list[float | None]:
+        return [each.familiarity for each in self]
+
+    def to_frame(self, like: object = "pandas", *, scores: bool = False) -> Any:
+        """See `streamclf.frames.to_frame`."""
+        return frames.to_frame(self, like, scores=scores)
 
 
-def rows(texts: Iterable[Item], constant: Mapping[str, object], **columns: Iterable[object] | None) -> list[Outcome]:
-    """One dict of fields for each text. A column is named by its field, and None leaves it out."""
-    found = [
+class ExamplePage(list[Example]):
+    """Some of `total` matching examples. `next` is the offset of the following page, or None after the last."""
+
+    def __init__(self, found: Found) -> None:
+        super().__init__(found.examples)
+        self.total, self.next = found.total, found.next
+
+
+def rows(texts: object, constant: Mapping[str, object], **columns: object) -> list[dict[str, Any]]:
+    """A message for each text. A column is named by its field, and None leaves it out."""
+    messages = [
         {"text": text, **constant} if isinstance(text, str) else {**_content(text), **constant}
-        for text in _column("texts", texts)
+        for text in frames.items_from(texts)
     ]
     for name, column in columns.items():
-        if column is not None:
-            values = _column(f"{name}s", column)
-            if len(values) != len(found):
-                raise InputError(f"There are {len(found):,} texts but {len(values):,} {name}s.")
-            for fields, value in zip(found, values, strict=True):
-                if type(value) is str:
-                    fields[name] = value
-                elif value is not None:
-                    if name in fields:
-                        raise InputError("The item is a vector already, so it cannot take another.", "bad_vector")
-                    fields[name] = _builtin(value)
-    return found
+        if column is None:
+            continue
+        values = _column(name, column)
+        if len(values) != len(messages):
+            raise InputError(f"There are {len(messages):,} texts but {len(values):,} {name}s.")
+        for message, value in zip(messages, values, strict=True):
+            if type(value) is str:
+                message[name] = value
+            elif name == "label":
+                message |= labelled(value)
+            elif value is not None:
+                if name in message:
+                    raise InputError("The item is a vector already, so it cannot take another.", "bad_vector")
+                message[name] = builtin(value)
+    return messages
 
 
-def _column(name: str, values: Iterable[Any]) -> list[Any]:
-    if isinstance(values, str | bytes):
-        raise InputError(f"The {name} must be a list, not one string.")
-    return list(_builtin(values))
+def labelled(label: object) -> dict[str, object]:
+    """The field `label`, or `labels` for several."""
+    label = builtin(label)
+    if isinstance(label, set | frozenset):
+        label = sorted(label, key=str)
+    return {"labels": list(map(builtin, label))} if isinstance(label, list | tuple) else {"label": label}
 
 
-def _builtin(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else value  # numpy's and pandas' types
+def builtin(value: Any) -> Any:
+    """numpy's and pandas' types, and decimals, as Python's own."""
+    return value.tolist() if hasattr(value, "tolist") else float(value) if isinstance(value, Decimal) else value
+
+
+def _column(name: str, column: object) -> list[Any]:
+    if name == "vector":
+        return frames.vectors_from(column)
+    if name == "label" and len(getattr(column, "columns", ())) > 1:  # A column of 0 and 1 for each tag.
+        return frames.tags_from(column)
+    return frames.column_from(column, f"{name}s")
 
 
 def _content(item: Any) -> dict[str, object]:
-    item = _builtin(item)
-    if not isinstance(item, list | tuple):
-        return {"text": item}
-    if not item or isinstance(item[0], str):
-        return {"tokens": item}
-    return {"vector": [_builtin(value) for value in item]}
+    if isinstance(item, Mapping):
+        return {"fields": {name: builtin(value) for name, value in item.items()}}
+    values = builtin(item)
+    if not isinstance(values, list | tuple):
+        return {"text": values}
+    if values and not any(isinstance(value, str) for value in values):
+        return {"vector": list(map(builtin, values))}
+    if hasattr(item, "to_dict"):
+        raise InputError("An item is a column or a row of a frame. For named fields, give its to_dict().", "bad_text")
+    return {"tokens": values}
 
 
-def pack(stream: Inbound, fields: object, reply: str | None) -> bytes | InputError:
+def pack(stream: Inbound, fields: Any, reply: str | None) -> bytes | InputError:
     """An item as msgpack, or what is wrong with it."""
     try:
         message = check(stream, fields)
         message.reply = reply
-        if type(message) is Lesson:
-            message.origin = None  # Only a worker sets it.
-        return _encode(message)
-    except ValueError as error:
+        if type(message) is Update:
+            message.origin = message.review_entry = None
+        if NAMES[stream].issuperset(fields):
+            return _encode(message)
+        # The names alone go on, so that `status` can list them.
+        unknown = [str(name)[:64] for name in fields if name not in NAMES[stream]][:MAX_UNKNOWN_NAMES]
+        return _encode(dict.fromkeys(map(_valid, unknown)) | msgspec.to_builtins(message))
+    except (ValueError, OverflowError) as error:
         return explained(error)
 
 
@@ -84,47 +130,50 @@ def batches(packed: list[bytes]) -> Iterator[tuple[int, bytes]]:
     for stop, item in enumerate(packed, 1):
         size += len(item)
         if stop - start == _BATCH_ITEMS or size >= _BATCH_BYTES or stop == len(packed):
-            yield (
-                stop - start,
-                b"".join([b"\xdc", (stop - start).to_bytes(2), *packed[start:stop]]),
-            )  # A 16-bit array header.
+            header = b"\xdc" + (stop - start).to_bytes(2)  # msgpack's, for an array with a 16-bit length.
+            yield stop - start, b"".join([header, *packed[start:stop]])
             start, size = stop, 0
 
 
-def refusal(fields: object, error: InputError) -> Outcome:
+def rejection(fields: object, error: InputError) -> Outcome:
     outcome = {"status": "rejected", "code": error.code, "reason": str(error)}
     given = fields.get("id") if isinstance(fields, Mapping) else None
-    return outcome | {"id": str(given).encode(errors="replace").decode()} if isinstance(given, str | int) else outcome
+    return outcome | {"id": _valid(str(given))} if isinstance(given, str | int) else outcome
 
 
-def raise_refusal(outcomes: list[Outcome]) -> None:
+def raise_rejection(outcomes: list[Outcome]) -> None:
     for index, outcome in enumerate(outcomes):
         if outcome.get("status") == "rejected":
             raise InputError(f"Item {index}: " * (len(outcomes) > 1) + outcome["reason"], outcome["code"])
 
 
-def prediction(fields: Outcome) -> Prediction:
-    explanation = fields.get("explanation")
+def prediction(answer: Outcome) -> Prediction:
+    explanation = answer.get("explanation")
     return Prediction(
-        fields["label"] or None,
-        fields["confidence"],
-        fields["scores"],
-        fields.get("abstain"),
+        answer["label"] or None,
+        answer["confidence"],
+        answer["scores"],
+        answer.get("abstain"),
         explanation and msgspec.convert(explanation, Explanation),
-        fields["id"],
-        fields["request"],
-        fields["learned"],
+        answer["id"],
+        answer["request"],
+        answer["learned"],
+        answer.get("familiarity"),
+        answer.get("labels"),
     )
 
 
 def predictions_in(entry: Entry) -> list[Prediction]:
-    """Read an entry of the `predictions` stream, in either form."""
+    """Read an entry of the `predictions` stream, in either form. The outcome of a search is passed over."""
     flat = entry[1]
-    if not flat:  # Deleted by hand while it was pending.
-        return []
-    if flat[0] == b"msgpack":
+    if flat[:1] == [b"msgpack"]:
         content = msgspec.msgpack.decode(flat[1])
-        return [prediction(fields) for fields in (content if isinstance(content, list) else [content])]
-    fields = named(flat)
-    encoded = fields.keys() & {"confidence", "scores", "learned", "explanation"}
-    return [prediction(fields | {name: msgspec.json.decode(fields[name]) for name in encoded})]
+        outcomes = content if isinstance(content, list) else [content]
+    else:  # It has no fields if it was deleted while it was pending.
+        fields = named(flat)
+        outcomes = [fields | {name: msgspec.json.decode(fields[name]) for name in fields.keys() & _WRITTEN_AS_JSON}]
+    return [prediction(outcome) for outcome in outcomes if "label" in outcome]
+
+
+def _valid(text: str) -> str:
+    return text.encode(errors="replace").decode()

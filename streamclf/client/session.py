@@ -20,30 +20,33 @@ from streamclf.store.sender import Sender
 T = TypeVar("T")
 
 _BATCHES_IN_FLIGHT = 8
-_MOST_TASKS = 64  # Each call in progress has a connection.
+_MOST_TASKS = 64  # That wait for a worker, and as many that do not. Each has a connection.
 _READ_SECONDS = 1.0
 _ABSENT_SECONDS = 5.0  # Long enough for a worker to restart.
 
 
 class Session:
+    """The connections of one client."""
+
     def __init__(self, url: str, model: str, timeout: float, *, blocking: bool) -> None:
         from streamclf.store.server import Server  # Slow, so not at import.
 
         self.server, self.timeout, self._blocking = Server(url, model), timeout, blocking
         self._idle: list[Sender] = []
         self._owner: object = None
-        self._turns: AbstractAsyncContextManager[Any] = nullcontext()
+        self._turns: list[AbstractAsyncContextManager[Any]] = []
 
     def connect(self) -> Link:
         return BlockingLink(self.server) if self._blocking else AsyncLink(self.server)
 
     @asynccontextmanager
-    async def sender(self) -> AsyncIterator[Sender]:
+    async def sender(self, *, waits: bool) -> AsyncIterator[Sender]:
+        """Calls that wait for a worker take turns apart from the others, so that they cannot hold those up."""
         owner = (os.getpid(), None if self._blocking else asyncio.get_running_loop())
         if owner != self._owner:  # Connections survive neither a fork nor their event loop.
+            self._turns = [nullcontext() if self._blocking else asyncio.Semaphore(_MOST_TASKS) for _ in range(2)]
             self._owner, self._idle = owner, []
-            self._turns = nullcontext() if self._blocking else asyncio.Semaphore(_MOST_TASKS)
-        async with self._turns:
+        async with self._turns[waits]:
             try:
                 sender = self._idle.pop()
             except IndexError:
@@ -78,23 +81,32 @@ class Session:
 
     async def read(self, call: Callable[[Link], Awaitable[T]]) -> T:
         """A call that loses nothing by failing, and so does not wait out an outage."""
-        async with self.sender() as sender:
+        async with self.sender(waits=False) as sender:
             return await self.retry(sender.link, partial(call, sender.link), min(self.timeout, _READ_SECONDS))
 
+    async def run(self, call: Callable[[BlockingLink], T]) -> T:
+        """A blocking function of the store, on a connection of its own."""
+
+        def connected() -> T:
+            with BlockingLink(self.server) as link:
+                return call(link)
+
+        return connected() if self._blocking else await asyncio.to_thread(connected)
+
     async def send(self, stream: Inbound, given: Sequence[object], *, wait: bool, strict: bool) -> list[Outcome]:
-        """One outcome for each item. If `strict`, a bad item raises; one that shows at once, before any is sent."""
-        async with self.sender() as sender:
+        """One outcome for each item. If `strict`, a bad item raises, and a malformed one before any is sent."""
+        async with self.sender(waits=wait) as sender:
             checked = [items.pack(stream, fields, sender.name if wait else None) for fields in given]
             sound = [item for item in checked if isinstance(item, bytes)]
             outcomes = [] if strict and len(sound) < len(checked) else await self._deliver(sender, stream, sound, wait)
         if len(sound) < len(checked):
             delivered = iter(outcomes)
             outcomes = [
-                items.refusal(fields, item) if isinstance(item, InputError) else next(delivered, {})
+                items.rejection(fields, item) if isinstance(item, InputError) else next(delivered, {})
                 for fields, item in zip(given, checked, strict=True)
             ]
         if strict:
-            items.raise_refusal(outcomes)
+            items.raise_rejection(outcomes)
         return outcomes
 
     async def _deliver(self, sender: Sender, stream: Inbound, packed: list[bytes], wait: bool) -> list[Outcome]:
@@ -122,10 +134,12 @@ class Session:
                 place = awaited.pop(outcome.get("request") or f"{outcome['entry']}-{outcome['item']}", None)
                 if place is not None:
                     outcomes[place] = outcome
-            if received:
-                patience = Patience(self)
-            else:
-                patience.check(await self.retry(sender.link, partial(status.has_workers, sender.link)))
+            if not received:
+                has_workers = await self.retry(sender.link, partial(status.has_workers, sender.link))
+                if not (has_workers and await self.retry(sender.link, sender.awaits_job)):
+                    patience.check(has_workers)
+                    continue
+            patience = Patience(self)
 
 
 class Patience:

@@ -1,7 +1,12 @@
-"""What travels on the streams, and its limits. Nothing here does I/O."""
+"""What travels on the streams. Nothing here does I/O.
 
-from streamclf.messages.decoding import Entry, Envelope, Form, Refusal, decode, decode_in_chunks
-from streamclf.messages.kinds import Feedback, Inbound, Lesson, Message, Request, check
+`kinds` defines what users send, and `outcomes` what workers send back. `decoding` and `checking` read the first, and
+`outgoing` routes the second.
+"""
+
+from streamclf.messages.checking import check
+from streamclf.messages.decoding import Entry, Envelope, Form, Rejected, decode, decode_in_chunks
+from streamclf.messages.kinds import Feedback, Inbound, Message, Request, Update
 
 __all__ = [
     "Entry",
@@ -9,10 +14,10 @@ __all__ = [
     "Feedback",
     "Form",
     "Inbound",
-    "Lesson",
     "Message",
-    "Refusal",
+    "Rejected",
     "Request",
+    "Update",
     "check",
     "decode",
     "decode_in_chunks",

@@ -1,53 +1,73 @@
 """Stream entries to messages.
 
-Decoding never raises: what cannot be used becomes a Refusal. The result depends on the entry alone, because every
-replica must accept and refuse the same items.
+Decoding never raises: what cannot be used becomes a `Rejected` item. The result depends on the entry alone, because
+every replica must accept and reject the same items.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum
-from itertools import pairwise, repeat
+from itertools import islice, pairwise, repeat
 from operator import itemgetter
-from types import GenericAlias
-from typing import Any, Generic, TypeVar
+from types import GenericAlias, UnionType
+from typing import Annotated, Any, Generic, TypeVar, Union, get_args, get_origin
 
 import msgpack
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.msgpack import Ext
 
 from streamclf.errors import InputError
 from streamclf.limits import MAX_TEXT_BYTES
-from streamclf.messages.kinds import KINDS, Id, Inbound, Message, Name, check, explained
+from streamclf.messages.checking import NAMES, check, explained
+from streamclf.messages.kinds import KINDS, Id, Inbound, Message, ReplyName
 
 MAX_ENTRY_BYTES = 64 << 20
 MAX_BATCH_ITEMS = 50_000
 MAX_NESTING = 32
+MAX_UNKNOWN_NAMES = 20  # Reported for one item.
 
 Entry = tuple[bytes, list[bytes]]  # An id, then names and values in turn, as Redis sends them.
 M = TypeVar("M", bound=Message)
 
 _UNREADABLE = (ValueError, msgspec.DecodeError, msgpack.UnpackException)
-_FIELDS = {stream: {name.encode(): name for name in kind.__struct_encode_fields__} for stream, kind in KINDS.items()}
-_ARRAYS: dict[str, msgspec.json.Decoder[Any]] = {
-    "tokens": msgspec.json.Decoder(list[str]),
-    "vector": msgspec.json.Decoder(list[float]),
-}
+_NAMES = {stream: {name.encode(): name for name in names} for stream, names in NAMES.items()}
 _ONE = {stream: msgspec.msgpack.Decoder(kind, strict=False) for stream, kind in KINDS.items()}
 _MANY = {stream: msgspec.msgpack.Decoder(GenericAlias(list, kind), strict=False) for stream, kind in KINDS.items()}
 _COLUMNS: dict[Inbound, list[tuple[bytes, Any, Any]]] = {
     stream: [
-        (field.encode_name.encode(), GenericAlias(list, field.type), None if field.required else repeat(field.default))
+        (field.encode_name.encode(), GenericAlias(list, field.type), repeat(field.default))
         for field in msgspec.structs.fields(kind)
     ]
     for stream, kind in KINDS.items()
 }
+_MAP = msgspec.msgpack.Decoder(dict[str, Raw])
+# JavaScript's msgpackr writes `undefined` as extension type 0.
+_VALUE = msgspec.msgpack.Decoder(ext_hook=lambda code, data: None if code == 0 else Ext(code, bytes(data)))
 _FEW = 8
 _ARRAY_MARKS = frozenset(bytes([mark]) for mark in (*range(0x90, 0xA0), 0xDC, 0xDD))
 # msgpack refuses more than 1,024 levels, so this many enclosing lists leave room for MAX_NESTING.
 _ENCLOSURE = b"\x91" * (1024 - MAX_NESTING)
 _CUT_BYTES = 4096
+
+
+def _containers(annotation: Any) -> list[Any]:
+    """The lists, dicts and structs among the types that an annotation allows."""
+    origin = get_origin(annotation) or annotation
+    if origin in (Annotated, Union, UnionType):
+        return [found for part in get_args(annotation) for found in _containers(part)]
+    return [annotation] if isinstance(origin, type) and issubclass(origin, list | dict | Struct) else []
+
+
+# In an entry of plain fields, a value that is not a scalar is written as JSON.
+_JSON = {
+    field.encode_name: msgspec.json.Decoder(container)
+    for kind in KINDS.values()
+    for field in msgspec.structs.fields(kind)
+    for container in _containers(field.type)
+}
+_NOT_SCALAR = frozenset([b"msgpack", *map(str.encode, _JSON)])
 
 
 class Form(Enum):
@@ -58,7 +78,7 @@ class Form(Enum):
     BATCH = "a msgpack list of maps"
 
 
-class Refusal(Struct, gc=False):
+class Rejected(Struct, gc=False):
     """An item that cannot be used. `message` is its content, for a person to read and resend."""
 
     code: str
@@ -68,17 +88,18 @@ class Refusal(Struct, gc=False):
     reply: str | None = None
 
     @classmethod
-    def of(cls, message: Message, error: InputError) -> "Refusal":
-        content = msgspec.json.encode(message).decode()
-        return cls(error.code, str(error), content, getattr(message, "id", None), message.reply)
+    def of(cls, message: Message, error: InputError) -> "Rejected":
+        content = "" if error.code == "erased" else msgspec.json.encode(message).decode()
+        return cls(error.code, str(error), content, message.id, message.reply)
 
 
 class Envelope(Struct, Generic[M], gc=False):
-    """The items of one entry."""
+    """The items of one entry, and the name of each field in it that means nothing to streamclf."""
 
     entry: str
     form: Form
-    items: list[M | Refusal]
+    items: list[M | Rejected]
+    unknown: Sequence[str] = ()
 
     def names(self) -> list[str]:
         """What predictions and feedback call the items."""
@@ -109,68 +130,85 @@ def _decode_alike(stream: Inbound, entries: list[Entry]) -> list[Envelope[Any]] 
     try:
         columns = list(zip(*flats, strict=True))
         given = dict(zip(map(itemgetter(0), columns[::2]), columns[1::2], strict=True))
-        if given.keys() & {b"msgpack", b"tokens", b"vector"} or any(len(set(same)) > 1 for same in columns[::2]):
+        if given.keys() & _NOT_SCALAR or any(len(set(same)) > 1 for same in columns[::2]):
+            return None
+        if not given.keys() & _NAMES[stream]:
             return None
         arguments = [
             msgspec.convert(list(map(bytes.decode, given[name])), kind, strict=False) if name in given else default
             for name, kind, default in _COLUMNS[stream]
         ]
-        if not given.keys() & _FIELDS[stream] or any(column is None for column in arguments):
-            return None
         messages: list[Any] = [[message] for message in map(KINDS[stream], *arguments)]
     except ValueError:
         return None
-    return list(map(Envelope, map(bytes.decode, names), repeat(Form.PLAIN), messages))
+    unknown = _unknown(stream, given)
+    return list(map(Envelope, map(bytes.decode, names), repeat(Form.PLAIN), messages, repeat(unknown)))
 
 
 def decode(stream: Inbound, entry: Entry) -> Envelope[Any]:
     """Read one entry of `stream`."""
     name, flat = entry[0].decode(), entry[1]
-    if b"msgpack" in flat and b"msgpack" in flat[::2]:
+    given = dict(zip(flat[::2], flat[1::2], strict=True))
+    if b"msgpack" in given:
         return _decode_packed(stream, name, flat[2 * flat[::2].index(b"msgpack") + 1])
-    known, values = _FIELDS[stream], iter(flat)
+    known = _NAMES[stream]
     try:
-        fields: dict[str, Any] = {}
-        for field in values:
-            value = next(values)
-            if key := known.get(field):
-                fields[key] = _json_array(key, value) if key in _ARRAYS else value.decode()
-        return Envelope(name, Form.PLAIN, [check(stream, fields)])
+        fields = {
+            key: _json_value(key, value) if key in _JSON else value.decode()
+            for field, value in given.items()
+            if (key := known.get(field))
+        }
+        item = check(stream, fields)
     except ValueError as error:
         readable = [part.decode(errors="backslashreplace") for part in flat]
-        return Envelope(name, Form.PLAIN, [_refuse(dict(zip(readable[::2], readable[1::2], strict=True)), error)])
+        rejected = _reject(dict(zip(readable[::2], readable[1::2], strict=True)), error)
+        return Envelope(name, Form.PLAIN, [rejected], _unknown(stream, given))
+    return Envelope(name, Form.PLAIN, [item], _unknown(stream, given) if len(fields) < len(given) else ())
 
 
-def _json_array(field: str, value: bytes) -> object:
+def _unknown(stream: Inbound, names: Iterable[bytes]) -> tuple[str, ...]:
+    unknown = (name for name in names if name not in _NAMES[stream])
+    return tuple(name.decode(errors="replace") for name in islice(unknown, MAX_UNKNOWN_NAMES))
+
+
+def _json_value(field: str, value: bytes) -> object:
     _check_entry_size(value)
     try:
-        return _ARRAYS[field].decode(value)
+        return _JSON[field].decode(value)
     except msgspec.DecodeError as error:
-        raise InputError(f"Bad {field}: a JSON array is needed ({error}).", f"bad_{field}") from None
+        raise InputError(f"Bad {field}: it is not the JSON that is needed ({error}).", f"bad_{field}") from None
 
 
 def _decode_packed(stream: Inbound, name: str, packed: bytes) -> Envelope[Any]:
+    unknown: list[str] = []
     try:
         _check_entry_size(packed)
         if packed[:1] not in _ARRAY_MARKS:
-            return Envelope(name, Form.MAP, [_decode_map(stream, packed)])
+            return Envelope(name, Form.MAP, [_decode_map(stream, packed, unknown)], unknown)
         if (count := _unpacker(packed[:5]).read_array_header()) > MAX_BATCH_ITEMS:
             raise InputError(f"The batch has {count:,} items. The limit is {MAX_BATCH_ITEMS:,}.", "too_large")
         try:
             _check_nesting(packed, _ENCLOSURE[1:])
             return Envelope(name, Form.BATCH, _MANY[stream].decode(packed))
         except _UNREADABLE:  # One bad item must not cost the rest.
-            return Envelope(name, Form.BATCH, [_decode_map(stream, item) for item in _split(packed)])
+            return Envelope(name, Form.BATCH, [_decode_map(stream, item, unknown) for item in _split(packed)], unknown)
     except _UNREADABLE as error:
-        return Envelope(name, Form.MAP, [_refuse_packed(packed, error)])
+        return Envelope(name, Form.MAP, [_reject_packed(packed, error)])
 
 
-def _decode_map(stream: Inbound, packed: bytes) -> Message | Refusal:
+def _decode_map(stream: Inbound, packed: bytes, unknown: list[str]) -> Message | Rejected:
+    """Adds the names of the item's unknown fields to `unknown`."""
     try:
-        _check_nesting(packed, _ENCLOSURE)
-        return _ONE[stream].decode(packed)
+        if len(packed) > MAX_NESTING:
+            _check_nesting(packed, _ENCLOSURE)
+        try:
+            return _ONE[stream].decode(packed)
+        except msgspec.ValidationError:  # Perhaps only an unknown field, a nil, or JavaScript's `undefined`.
+            given, known = _MAP.decode(packed), NAMES[stream]
+        unknown += islice((name for name in given if name not in known), MAX_UNKNOWN_NAMES)
+        return check(stream, {name: _VALUE.decode(value) for name, value in given.items() if name in known})
     except _UNREADABLE as error:
-        return _refuse_packed(packed, error)
+        return _reject_packed(packed, error)
 
 
 def _split(packed: bytes) -> Iterator[bytes]:
@@ -206,7 +244,7 @@ class _Address(Struct):
     reply: Raw = Raw(b"\xc0")
 
 
-def _refuse_packed(packed: bytes, error: Exception) -> Refusal:
+def _reject_packed(packed: bytes, error: Exception) -> Rejected:
     if isinstance(error, msgpack.StackError):
         error = InputError(f"The message is nested too deeply. The limit is {MAX_NESTING} levels.", "too_deep")
     content: object = packed[: 2 * MAX_TEXT_BYTES].decode(errors="backslashreplace")
@@ -219,17 +257,17 @@ def _refuse_packed(packed: bytes, error: Exception) -> Refusal:
         if len(packed) <= 2 * MAX_TEXT_BYTES:
             _check_nesting(packed, _ENCLOSURE)
             content = msgspec.to_builtins(msgpack.unpackb(packed, unicode_errors="backslashreplace"))
-    return _refuse(address, error, content)
+    return _reject(address, error, content)
 
 
-def _refuse(fields: dict[str, Any], error: Exception, content: object = None) -> Refusal:
-    """Keep whatever of the sender's `id` and `reply` is sound, so that the refusal can reach them."""
+def _reject(fields: dict[str, Any], error: Exception, content: object = None) -> Rejected:
+    """Keep whatever of the sender's `id` and `reply` is sound, so that the rejection can reach them."""
     reason = explained(error)
     message = json.dumps(content or fields, ensure_ascii=False)
     if reason.code == "too_large" or len(message) > 2 * MAX_TEXT_BYTES:
         message = message[:_CUT_BYTES]
-    refusal = Refusal(reason.code, str(reason), message)
-    for field, kind in ("id", Id), ("reply", Name):
+    rejected = Rejected(reason.code, str(reason), message)
+    for field, kind in ("id", Id), ("reply", ReplyName):
         with suppress(msgspec.ValidationError):
-            setattr(refusal, field, str(msgspec.convert(fields.get(field), kind)) or None)
-    return refusal
+            setattr(rejected, field, str(msgspec.convert(fields.get(field), kind)) or None)
+    return rejected

@@ -1,126 +1,184 @@
-"""The three messages that users send. A message is checked as it is built, by the client and the worker alike."""
+"""The three messages that users send, each defined once.
 
-import re
-import struct
-from typing import Annotated, Literal
+The stream decoder, the HTTP schema and the client's checks are all derived from these classes, so a new field is one
+line here. A message is checked as it is built, by the client and the worker alike. Only a worker sets a field whose
+name on the wire starts with an underscore.
+"""
 
-import msgspec
-from msgspec import Meta, Struct
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
 
 from streamclf.errors import InputError
-from streamclf.limits import MAX_DIMENSIONS, MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_MAGNITUDE, MAX_TEXT_BYTES
+from streamclf.limits import MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_TEXT_BYTES
 from streamclf.results import Via
-
-Inbound = Literal["train", "predict", "feedback"]
-Id = Annotated[str, Meta(max_length=MAX_ID_LENGTH)] | int
-Name = Annotated[str, Meta(max_length=128, pattern=r"^[\w.:@-]+\Z")]
-RequestName = Annotated[str, Meta(pattern=r"^[0-9]{1,19}-[0-9]{1,19}(-[0-9]{1,6})?\Z")]
-_Label = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH)] | int
+from streamclf.text.items import MAIN_FIELD, encode_item
+from streamclf.vectors import checked_vector
 
 DEFAULT_TOP = 3
 
-_EXPECTED = {  # Where the decoder's own words would not help.
-    "request": "give it as it stands in the prediction, such as 1767261600000-0",
-    "reply": "a name has 1 to 128 letters, digits or _ . : @ -",
-    "via": "it is sample, correction or review",
-    "op": "it is learn or forget",
-}
+Inbound = Literal["train", "predict", "feedback"]
+Operation = Literal[
+    "learn", "relabel", "forget", "erase", "rename", "retire", "undo_drift", "teach_held", "rebuild", "rollback"
+]
+Id = Annotated[str, Meta(max_length=MAX_ID_LENGTH)] | int
+ReplyName = Annotated[str, Meta(max_length=128, pattern=r"^[\w.:@-]+\Z")]
+RequestName = Annotated[str, Meta(pattern=r"^[0-9]{1,19}-[0-9]{1,19}(-[0-9]{1,6})?\Z")]
+SettingChanges = dict[str, str | int | float | list[str | int] | dict[str, float] | None]
+
+_Fields = dict[str, str | bool | int | float | None]
+_Label = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH)] | int
+_Labels = Annotated[list[_Label] | None, Meta(description="For a model of tags: all that apply, or none.")]
+_Source = Annotated[Id | None, Meta(description="Who gave the label.")]
+
+# The fields that each operation cannot do without. `learn`, `forget` and `erase` have rules of their own.
+_REQUIRED = {"relabel": ["id"], "rename": ["label", "to"], "retire": ["label"], "rebuild": ["settings"]}
 
 
-class _Query(Struct, omit_defaults=True, gc=False):
-    """Something to classify: a text or ready tokens, a vector, or both."""
+class _Message(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """Unknown fields fail the fast decoder, so that the slow one can drop them and report their names."""
+
+    reply: ReplyName | None = None
+
+
+class _Content(_Message):
+    """Something to classify: a text, ready tokens or named fields; a vector; or both."""
 
     text: str | None = None
-    tokens: list[str] | None = None
-    vector: list[float] | bytes | None = None
-    id: Id | None = None
+    tokens: Annotated[list[str] | None, Meta(description="Ready tokens, in place of `text`.")] = None
+    fields: Annotated[_Fields | None, Meta(description="Named values, alone or beside `text`.")] = None
+    vector: Annotated[list[float] | bytes | None, Meta(description="Alone, or beside the others.")] = None
+    id: Annotated[Id | None, Meta(description="Your own name for this item.")] = None
     label: _Label | None = None
-    reply: Name | None = None
+    labels: _Labels = None
+
+    def content(self) -> dict[str, Any]:
+        """Those of the four fields of content that it has."""
+        given = {"text": self.text, "tokens": self.tokens, "fields": self.fields, "vector": self.vector}
+        return {name: value for name, value in given.items() if value is not None}
+
+    def item(self) -> Any:
+        """The content other than the vector, as a model takes it."""
+        if self.fields:
+            return self.fields if self.text is None else {**self.fields, MAIN_FIELD: self.text}
+        return self.text if self.tokens is None else self.tokens
 
     def _check_content(self) -> None:
         if self.tokens is not None:
-            if self.text is not None:
-                raise InputError("The message has both text and tokens. Send one of them.", "bad_text")
+            if self.text is not None or self.fields:
+                raise InputError("The message has both tokens and a text or fields. Send one of them.", "bad_text")
             _check_size("".join(self.tokens), len(self.tokens))
+        elif self.fields:
+            if self.text is not None and self.fields.get(MAIN_FIELD) is not None:
+                raise InputError("The message has a text, and also a field named text. Send one.", "bad_fields")
+            try:
+                encode_item(self.item())
+            except InputError as error:
+                raise InputError(str(error), error.code.replace("bad_text", "bad_fields")) from None
         elif self.text is not None:
             if len(self.text) > MAX_TEXT_BYTES // 4:
                 _check_size(self.text)
-        elif self.vector is None:
-            raise InputError("The message has no text, tokens or vector.", "empty")
+        elif self.vector is None and self.fields is None:
+            raise InputError("The message has no text, tokens, fields or vector.", "empty")
         if self.vector is not None:
-            self.vector = _checked_vector(self.vector)
+            self.vector = checked_vector(self.vector)
 
 
-class Request(_Query):
-    """An item of the `predict` stream."""
+class Search(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A page of the remembered examples that meet every condition given, or the likeliest wrong labels."""
 
-    top: Annotated[int, Meta(ge=0, le=10_000)] = DEFAULT_TOP
+    among: Literal["examples", "suspects"] = "examples"
+    label: _Label | None = None
+    source: Id | None = None
+    words: Annotated[str, Meta(max_length=1000)] | None = None
+    id: Id | None = None
+    offset: Annotated[int, Meta(ge=0, le=1 << 32)] = 0
+    limit: Annotated[int, Meta(ge=0, le=1 << 32)] = 100
+    newest: bool = False
+
+
+class Request(_Content):
+    """An item of the `predict` stream: content to label, or a `search`."""
+
+    top: Annotated[int, Meta(ge=0, le=10_000, description="How many labels `scores` lists.")] = DEFAULT_TOP
     explain: bool = False
-    review: bool = True
+    review: Annotated[bool, Meta(description="Whether the request may enter the review queue.")] = True
+    counted: Annotated[bool, Meta(description="Whether it counts as traffic in the status and the metrics.")] = True
+    search: Search | None = None
 
     def __post_init__(self) -> None:
-        if self.label is not None:
+        if self.label is not None or self.labels is not None:
             raise InputError("A label sent to predict would be lost. Send it to the train stream.", "unexpected_label")
         if self.id is not None:
             self.id = str(self.id) or None
-        self._check_content()
+        if self.search is None:
+            self._check_content()
+        elif self.content():
+            raise InputError("The message has both a search and something to label. Send one.", "bad_search")
 
 
-class Lesson(_Query):
-    """An item of the `train` stream. One that began as feedback names that item as its `origin`."""
+class Update(_Content):
+    """An item of the `train` stream: an example to learn, or another operation on the model."""
 
-    op: Literal["learn", "forget"] = "learn"
-    via: Via = "sample"
-    origin: RequestName | None = msgspec.field(default=None, name="_feedback")  # A name that no sender uses by chance.
+    op: Operation = "learn"
+    via: Annotated[Via, Meta(description="Only samples count toward the reported accuracy.")] = "sample"
+    source: _Source = None
+    to: Annotated[str | int | None, Meta(description="For `rename`: the new name of `label`.")] = None
+    settings: Annotated[SettingChanges | None, Meta(description="For `rebuild`: what is to change.")] = None
+    switch: Annotated[bool, Meta(description="For `rebuild`: serve the new model, and not only compare it.")] = False
+    snapshot: Annotated[str | None, Meta(description="For `rollback`: the snapshot to return to.")] = None
+    drop: Annotated[str | None, Meta(description="For `rollback`: an entry, or FROM..TO, to take back.")] = None
+    origin: RequestName | None = field(default=None, name="_feedback")  # The item of feedback that this began as.
+    review_entry: RequestName | None = field(default=None, name="_review")  # It leaves the queue once this is learnt.
 
     def __post_init__(self) -> None:
         if self.id is not None:
             self.id = str(self.id) or None
-        if self.op == "forget":
-            if self.id is None:
-                raise InputError("To forget an example, give its id.", "bad_id")
+        if self.source is not None:
+            self.source = str(self.source) or None
+        if self.op != "learn":
+            self._check_operation()
             return
         self._check_content()
-        self.label = _checked_label(self.label)
-        if self.vector is None and not self.tokens and (not self.text or self.text.isspace()):
-            raise InputError("The text is empty.", "empty")
+        _check_labels(self)
+        blank = not self.tokens and (not self.text or self.text.isspace())
+        if blank and self.vector is None and not (self.fields and encode_item(self.fields)):
+            raise InputError("The text is empty." if self.fields is None else "Every field is empty.", "empty")
+
+    def _check_operation(self) -> None:
+        for name in _REQUIRED.get(self.op, ()):
+            if (value := getattr(self, name)) is None or not str(value).strip():
+                raise InputError(f"The operation {self.op} needs `{name}`.", f"bad_{name}")
+        if self.op in ("forget", "erase") and self.id is None and self.source is None:
+            raise InputError(f"To {self.op} an example, give its id; or give a source for all of its own.", "bad_id")
+        if self.op == "erase" and self.id is not None and self.source is not None:
+            raise InputError("To erase, give an id or a source, not both.", "bad_id")
+        if self.op == "rollback" and (self.snapshot is None) == (self.drop is None):
+            raise InputError("The operation rollback needs one of `snapshot` and `drop`.", "bad_snapshot")
+        if self.op in ("relabel", "rename", "retire"):
+            _check_labels(self)
 
 
-class Feedback(Struct, omit_defaults=True, gc=False):
+class Feedback(_Message):
     """An item of the `feedback` stream: a label for an earlier request."""
 
-    request: RequestName
+    request: Annotated[RequestName | None, Meta(description="As given in the prediction.")] = None
+    id: Annotated[Id | None, Meta(description="The id that you gave the request, in place of `request`.")] = None
     label: _Label | None = None
-    via: Via = "correction"
-    reply: Name | None = None
+    labels: _Labels = None
+    via: Annotated[Via | None, Meta(description="Without it, the label is a sample.")] = None
+    source: _Source = None
 
     def __post_init__(self) -> None:
-        self.label = _checked_label(self.label)
+        if self.id is not None:
+            self.id = str(self.id) or None
+        if self.request is None and self.id is None:
+            raise InputError("The message names no request. Give its `request`, or your own `id`.", "bad_message")
+        _check_labels(self)
 
 
-Message = Lesson | Request | Feedback
-KINDS: dict[Inbound, type[Message]] = {"train": Lesson, "predict": Request, "feedback": Feedback}
-
-
-def check(stream: Inbound, fields: object) -> Message:
-    """The message that `fields` spell, or an InputError."""
-    try:
-        return msgspec.convert(fields, KINDS[stream], strict=False, builtin_types=(bytes,))
-    except ValueError as error:
-        raise explained(error) from None
-
-
-def explained(error: Exception) -> InputError:
-    """A decoder's error as a reason with a stable code."""
-    if isinstance(error, InputError):
-        return error
-    if isinstance(error.__cause__, InputError):
-        return error.__cause__
-    if isinstance(error, UnicodeError) or "utf-8" in str(error).lower():
-        return InputError("The message is not valid UTF-8.", "bad_encoding")
-    if found := re.fullmatch(r"(.*) - at `\$\.(\w+).*`", str(error), re.DOTALL):
-        return InputError(f"Bad {found[2]}: {_EXPECTED.get(found[2], found[1][:200])}.", f"bad_{found[2]}")
-    return InputError(f"Bad message: {str(error)[:200] or 'it is not valid msgpack'}.", "bad_message")
+Message = Update | Request | Feedback
+KINDS: dict[Inbound, type[Message]] = {"train": Update, "predict": Request, "feedback": Feedback}
 
 
 def _check_size(text: str, tokens: int = 0) -> None:
@@ -129,18 +187,15 @@ def _check_size(text: str, tokens: int = 0) -> None:
         raise InputError(f"The text has {size:,} bytes. The limit is {MAX_TEXT_BYTES:,}.", "too_large")
 
 
-def _checked_label(label: str | int | None) -> str:
-    if label is None or not (spelt := str(label)).strip():
-        raise InputError("The message has no label.", "bad_label")
-    return spelt
-
-
-def _checked_vector(vector: list[float] | bytes) -> list[float]:
-    dimensions = len(vector) / 4 if isinstance(vector, bytes) else len(vector)
-    if dimensions % 1 or not 0 < dimensions <= MAX_DIMENSIONS:
-        raise InputError(f"The vector has {dimensions:g} values. It needs 1 to {MAX_DIMENSIONS:,}.", "bad_vector")
-    values = list(struct.unpack(f"<{int(dimensions)}f", vector)) if isinstance(vector, bytes) else vector
-    total = sum(values)  # A NaN can hide from min and max, but not from a sum.
-    if total != total or max(values) > MAX_MAGNITUDE or min(values) < -MAX_MAGNITUDE:
-        raise InputError(f"A vector's values must be finite and within ±{MAX_MAGNITUDE:g}.", "bad_vector")
-    return values
+def _check_labels(message: Update | Feedback) -> None:
+    """Also turns integers into their digits."""
+    if message.labels is None:
+        if message.label is None or not (spelt := str(message.label)).strip():
+            raise InputError("The message has no label.", "bad_label")
+        message.label = spelt
+    elif message.label is not None:
+        raise InputError("The message has both label and labels. Send one of them.", "bad_labels")
+    elif not all(str(label).strip() for label in message.labels):
+        raise InputError("One of the labels is empty.", "bad_labels")
+    else:
+        message.labels = [str(label) for label in message.labels]

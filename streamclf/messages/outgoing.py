@@ -1,32 +1,24 @@
 """What a worker writes in response to some entries, gathered so that one script call can write it all."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
+from operator import attrgetter
 from types import NoneType
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from streamclf.messages.decoding import Envelope, Form, Refusal
+from streamclf.messages.decoding import Envelope, Form, Rejected
 from streamclf.messages.kinds import Inbound
-from streamclf.results import Abstention, Explanation
+from streamclf.messages.outcomes import Answer, Receipt
 
 Value = str | bytes | int | float
 
 _json = msgspec.json.Encoder().encode
-
-
-class Answer(Struct, omit_defaults=True, gc=False):
-    """An item of the `predictions` stream."""
-
-    id: str
-    request: str
-    label: str
-    confidence: float
-    scores: dict[str, float]
-    learned: int
-    abstain: Abstention | None = None
-    explanation: Explanation | None = None
+_USUAL_ANSWER = tuple(field.name for field in msgspec.structs.fields(Answer) if field.required)
+_MOST_UNKNOWN_NAMES = 50
 
 
 class Run(Struct, gc=False):
@@ -48,6 +40,11 @@ class Outbox:
         if amount:
             self.counts[name] = self.counts.get(name, 0) + amount
 
+    def count_unknown_fields(self, envelopes: list[Envelope[Any]]) -> None:
+        seen = Counter(chain.from_iterable(map(attrgetter("unknown"), envelopes)))
+        for name, amount in seen.most_common(_MOST_UNKNOWN_NAMES):
+            self.count("unknown:" + name[:64], amount)
+
     def add_rows(self, stream: str, names: tuple[str, ...], values: Sequence[Value]) -> None:
         if not values:
             return
@@ -58,7 +55,7 @@ class Outbox:
             runs.append(Run(names, list(values)))
 
     def add(self, stream: str, form: Form, records: list[Any]) -> None:
-        """Write records (dicts or structs) in the form in which their causes came."""
+        """Write records (dicts or structs) in the form of the entry that they respond to."""
         if form is not Form.PLAIN:
             self.add_rows(stream, ("msgpack",), [msgspec.msgpack.encode(records if form is Form.BATCH else records[0])])
             return
@@ -67,35 +64,41 @@ class Outbox:
             self.add_rows(stream, tuple(record), values)
 
     def answer(self, envelopes: list[Envelope[Any]], outcomes: list[Any]) -> None:
-        """Respond to requests, given an Answer or a Refusal for each of their items."""
-        names, start, plain = Answer.__struct_fields__[:6], 0, Form.PLAIN
+        """Respond to requests, given an outcome for each of their items."""
+        start, plain = 0, Form.PLAIN
         usual: list[Value] = []  # Plain answers with nothing special are most of the traffic, and skip the routing.
         for envelope in envelopes:
             found = outcomes[start] if envelope.form is plain else None
-            if type(found) is Answer and not (found.abstain or found.explanation or envelope.items[0].reply):
-                confidence, scores = _json(found.confidence), _json(found.scores)
-                usual += found.id, found.request, found.label, confidence, scores, found.learned
+            if (
+                type(found) is Answer
+                and found.labels is None
+                and not (found.abstain or found.explanation or envelope.items[0].reply)
+            ):
+                confidence, scores, familiarity = _json(found.confidence), _json(found.scores), _json(found.familiarity)
+                usual += found.id, found.request, found.label, confidence, scores, found.learned, familiarity
                 start += 1
                 continue
-            self.add_rows("predictions", names, usual)
+            self.add_rows("predictions", _USUAL_ANSWER, usual)
             usual.clear()
             self.respond("predict", envelope, outcomes[start : (start := start + len(envelope.items))], "predictions")
-        self.add_rows("predictions", names, usual)
+        self.add_rows("predictions", _USUAL_ANSWER, usual)
 
     def respond(
         self, source: Inbound, envelope: Envelope[Any], outcomes: list[Any], default: str | None = None
     ) -> None:
-        """Send each item's outcome to its `reply`, else to `default`. None is no outcome; a Refusal is also listed."""
+        """Send each item's outcome to its `reply`, else to `default`. None is no outcome. Rejections are listed too."""
         replies = {item.reply for item in envelope.items}
-        if len(replies) == 1 and not {Refusal, NoneType} & set(map(type, outcomes)):  # All go the same way.
+        if len(replies) == 1 and not {Rejected, NoneType} & set(map(type, outcomes)):  # All go the same way.
             if stream := f"reply:{reply}" if (reply := replies.pop()) else default:
                 self.add(stream, envelope.form, outcomes)
             return
         routes: dict[str, list[object]] = {}
         for index, (item, outcome) in enumerate(zip(envelope.items, outcomes, strict=True)):
             stream = default
-            if isinstance(outcome, Refusal):
-                stream, outcome = None, self._reject(source, envelope, index, outcome)
+            if isinstance(outcome, Rejected):
+                receipt = addressed(Receipt("rejected"), envelope, index)
+                first_sent_to = "feedback" if getattr(item, "origin", None) else source
+                stream, outcome = None, self.reject(first_sent_to, receipt, outcome)
             if item.reply:
                 stream = "reply:" + item.reply
             if stream and outcome is not None:
@@ -103,22 +106,25 @@ class Outbox:
         for stream, records in routes.items():
             self.add(stream, envelope.form, records)
 
-    def _reject(self, source: Inbound, envelope: Envelope[Any], index: int, refusal: Refusal) -> dict[str, object]:
-        cause = {**address(envelope, index), "code": refusal.code, "reason": refusal.reason}
-        stream = "feedback" if getattr(envelope.items[index], "origin", None) else source
-        self.add("rejected", Form.PLAIN, [{"stream": stream, **cause, "message": refusal.message}])
+    def reject(self, source: Inbound, receipt: Receipt, rejected: Rejected) -> Receipt:
+        """List and count the item that `receipt` is addressed to. Returns its rejection."""
+        receipt = Receipt("rejected", receipt.entry, receipt.item, receipt.id, rejected.code, rejected.reason)
+        cause = {name: value for name, value in msgspec.to_builtins(receipt).items() if name != "status"}
+        self.add("rejected", Form.PLAIN, [{"stream": source, **cause, "message": rejected.message}])
         self.count("rejected")
-        self.count("rejected:" + refusal.code)
-        return {"status": "rejected", **cause}
+        self.count("rejected:" + rejected.code)
+        return receipt
 
 
-def address(envelope: Envelope[Any], index: int) -> dict[str, object]:
-    """The fields that tell a sender which of their items an outcome is about."""
+def addressed(receipt: Receipt, envelope: Envelope[Any], index: int) -> Receipt:
+    """The receipt, with the fields filled in that tell a sender which of their items it is about."""
     item = envelope.items[index]
-    origin = getattr(item, "origin", None)
-    entry, number = split_name(origin) if origin else (envelope.entry, index if envelope.form is Form.BATCH else None)
-    fields = {"entry": entry, "item": number, "id": getattr(item, "id", None)}
-    return {name: value for name, value in fields.items() if value is not None}
+    if origin := getattr(item, "origin", None):
+        receipt.entry, receipt.item = split_name(origin)
+    else:
+        receipt.entry, receipt.item = envelope.entry, index if envelope.form is Form.BATCH else None
+    receipt.id = item.id
+    return receipt
 
 
 def split_name(name: str) -> tuple[str, int | None]:

@@ -4,7 +4,6 @@ from typing import Any
 
 import msgspec
 
-from streamclf.messages import Inbound
 from streamclf.messages.outgoing import Outbox
 from streamclf.settings import Settings
 from streamclf.store.keys import REPLY_SECONDS, Keys
@@ -15,7 +14,7 @@ from streamclf.store.scripts import Script
 _COMMIT = Script("commit", "meta", "counters", "review")
 
 
-def acknowledge(link: BlockingLink, source: Inbound, entries: list[str], outbox: Outbox) -> bool:
+def acknowledge(link: BlockingLink, source: str, entries: list[str], outbox: Outbox) -> bool:
     """Write and acknowledge, unless any of the entries (oldest first) is no longer pending."""
     return link.call(*_command(link.keys, source, entries, outbox, {})) is not None
 
@@ -31,7 +30,7 @@ def advance_mark(
     return found.decode() if found else None
 
 
-def _command(keys: Keys, source: Inbound, entries: list[str], outbox: Outbox, header: dict[str, Any]) -> Command:
+def _command(keys: Keys, source: str, entries: list[str], outbox: Outbox, header: dict[str, Any]) -> Command:
     arguments: list[Any] = entries.copy()
     destinations = []
     for stream, runs in outbox.streams.items():

@@ -24,13 +24,13 @@ class Sender:
         self.link = link
         self.name = secrets.token_hex(8)
         self._replies = link.keys[f"reply:{self.name}"]
-        self._appended = 0
+        self._appended, self._stream = 0, ""
         self._read: list[bytes] = []  # Replies to delete along with the next command.
 
     async def append(self, stream: Inbound, packed: bytes) -> str:
         arguments = (self._appended + 1, _REMEMBERED_SECONDS, packed)
         reply = await self._ask(_APPEND.command(self.link.keys, *arguments, more_keys=[stream, f"sent:{self.name}"]))
-        self._appended += 1
+        self._appended, self._stream = self._appended + 1, stream
         entry: str = reply.decode()
         return entry
 
@@ -40,6 +40,10 @@ class Sender:
         entries = reply[0][1] if reply else []
         self._read = [name for name, _ in entries]
         return [outcome for _, flat in entries for outcome in msgspec.msgpack.decode(flat[1])]
+
+    async def awaits_job(self) -> bool:
+        """Whether the last write may be waiting for a job, such as an erasure, which can take any time."""
+        return self._stream == "train" and bool(await self._ask(("XLEN", self.link.keys["jobs"])))
 
     async def clear(self) -> None:
         """Delete the replies read so far now, and not with the next call."""

@@ -23,9 +23,11 @@ _PUBLISH = Script("publish", "meta", "train", "snapshots")
 _DISCARD = Script("discard", "meta", "train", "snapshots")
 _LEASE = Script("lease", "meta", "lease")
 
-# new: the empty model. base: the model that a new log began from. before: what an import or a rollback replaced.
+# new: the empty model. base: the model that a new log began from. before: what a switch replaced.
 # rescued: a worker's copy that the log no longer leads to; only a rollback uses it.
-Kind = Literal["new", "base", "periodic", "before", "import", "rollback", "drop", "rescued"]
+Kind = Literal[
+    "new", "base", "periodic", "before", "import", "rollback", "drop", "forget", "erase", "rebuild", "rescued"
+]
 
 
 class DamagedError(ModelFileError):
@@ -45,6 +47,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     learned: int
     dropped: tuple[str, str] | None = None
     parent: str = ""  # The epoch that a base came from.
+    job: str = ""  # The job that made it, if one did.
     name: str = ""
     size: int = 0
     chunks: int = 0

@@ -17,6 +17,7 @@ STALLED_SECONDS = 60
 
 _HEARTBEAT = Script("heartbeat", "meta", "workers", "report", "lease")
 _GROUPS = Script("groups", *STREAMS)
+_QUEUED = Script("queued", "train", "predict", "feedback")
 _LATENCY_BUCKETS = 17  # Bucket N ends at 2**N milliseconds.
 _NO_REPORT = Report(0, {}, 0, 0, 0, None, {}, [], [], [])
 
@@ -75,6 +76,10 @@ class Status(Report, frozen=True, kw_only=True):
     redis_bytes: int
     time: float
     appended: int  # Entries that the training log has ever had.
+    queued: dict[str, int]  # The backlog in messages, since an entry may be a batch. A long one is estimated.
+    unknown_fields: dict[str, int]  # Names that senders used and that mean nothing, with how often.
+    requests_since: float | None  # When the oldest request came that a late label can still find.
+    jobs: int  # Erasures, rebuilds and the like that are waiting or under way.
 
 
 def beat(link: BlockingLink, name: str, state: Beat, epoch: str, report: Report | None) -> bool:
@@ -93,6 +98,12 @@ def leave(link: BlockingLink, name: str) -> None:
     link.call("HDEL", link.keys["workers"], name)
 
 
+async def exists(link: Link) -> bool:
+    """Whether there is a model, or messages that will make one."""
+    [count] = await link.ask(("EXISTS", *(link.keys[name] for name in ("meta", "train", "predict", "feedback"))))
+    return bool(count)
+
+
 async def has_workers(link: Link) -> bool:
     records, clock = await link.ask(("HGETALL", link.keys["workers"]), ("TIME",))
     return bool(_workers(records, seconds(clock), 0))
@@ -100,7 +111,7 @@ async def has_workers(link: Link) -> bool:
 
 async def read(link: Link) -> Status:
     keys: Keys = link.keys
-    meta, published, records, counted, listed, clock, streams, reply = await link.ask(
+    meta, published, records, counted, listed, clock, streams, reply, jobs = await link.ask(
         ("HMGET", keys["meta"], "format", "settings", "bytes"),
         ("HMGET", keys["report"], "epoch", "count", "content"),
         ("HGETALL", keys["workers"]),
@@ -109,6 +120,7 @@ async def read(link: Link) -> Status:
         ("TIME",),
         _GROUPS.command(keys),
         log.EXTENT.command(keys),
+        ("XLEN", keys["jobs"]),
     )
     now, extent, settings = seconds(clock), log.Extent.parse(reply), log.parse_settings(*meta[:2])
     reported = published[0] == extent.epoch.encode()
@@ -125,6 +137,11 @@ async def read(link: Link) -> Status:
                 backlog[stream] = waiting
             if oldest and (age := now - written_at(oldest.decode())) > STALLED_SECONDS:
                 stalled.append(StalledGroup(stream, group.decode(errors="replace"), round(age)))
+    [sampled] = await link.ask(_QUEUED.command(keys, *backlog.values()))
+    queued = {
+        stream: round(waiting * items / max(1, entries))
+        for (stream, waiting), (items, entries, _) in zip(backlog.items(), sampled, strict=True)
+    }
     return Status(
         **msgspec.structs.asdict(report),
         model=keys.model,
@@ -134,14 +151,29 @@ async def read(link: Link) -> Status:
         backlog=backlog,
         lengths=lengths,
         counters={name: counts.get(name, 0) for name in ("answered", "abstained", "trained", "feedback", "rejected")},
-        rejections={name[9:]: count for name, count in counts.items() if name.startswith("rejected:")},
+        rejections=_breakdown(counts, "rejected:"),
         latency=_latency(counts),
         stalled=stalled,
         snapshots=snapshots.parse_listing(listed),
         redis_bytes=int(meta[2] or 0),
         time=now,
         appended=extent.added,
+        queued=queued,
+        unknown_fields=_breakdown(counts, "unknown:"),
+        requests_since=written_at(sampled[1][2].decode()) if lengths["predict"] else None,
+        jobs=jobs,
     )
+
+
+async def oldest_waiting(link: Link) -> dict[str, str]:
+    """For `predict` and `feedback`, the oldest entry that the workers have yet to deal with, if there is one."""
+    [streams] = await link.ask(_GROUPS.command(link.keys))
+    return {
+        stream: oldest.decode()
+        for stream, (_, groups) in zip(STREAMS, streams, strict=True)
+        for group, _, oldest in groups
+        if oldest and group == GROUP.encode() and stream in ("predict", "feedback")
+    }
 
 
 async def models(link: Link) -> list[str]:
@@ -168,6 +200,10 @@ def _workers(records: list[bytes], now: float, added: int) -> list[WorkerStatus]
             said = msgspec.json.decode(content, type=Beat)
             live.append(WorkerStatus(name, said.state, max(0, added - said.applied), said.uptime, said.memory))
     return live
+
+
+def _breakdown(counts: dict[str, int], prefix: str) -> dict[str, int]:
+    return {name.removeprefix(prefix): count for name, count in counts.items() if name.startswith(prefix)}
 
 
 def _latency(counts: dict[str, int]) -> Latency:

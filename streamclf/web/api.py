@@ -1,27 +1,67 @@
-"""The JSON API. Bodies are the streams' own fields, passed on as they are."""
+"""The JSON API of one model. Bodies are the streams' own fields, passed on as they are."""
 
-from typing import Annotated
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
+from msgspec import Struct
 
+from streamclf import messages
 from streamclf.client import Rejection, ReviewItem, Status
-from streamclf.messages import Inbound
-from streamclf.web.backend import Backend, Throughput
-from streamclf.web.bodies import RefusedError, read_items, reply
-from streamclf.web.schemas import Answer, Feedback, Lesson, Outcome, Question, exchange, returning
+from streamclf.messages import Feedback, Inbound, Update
+from streamclf.messages.kinds import Operation, SettingChanges
+from streamclf.messages.outcomes import Answer, Receipt
+from streamclf.results import Example, Suspect
+from streamclf.settings import Settings
+from streamclf.store.api_keys import PERMISSIONS
+from streamclf.web.access import caller, needs
+from streamclf.web.backend import Backend, Throughput, unknown_model
+from streamclf.web.bodies import HttpError, read_items, read_object, reply
+from streamclf.web.schemas import exchange, returning, taking
 
 ModelName = Annotated[str, Path(openapi_examples={"default": {"value": "default"}})]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Wait = Annotated[bool, Query(description="If false, return 202 as soon as Redis has the items.")]
 
+# Each is `/learn` with that `op`: what it does, and an example that harms no model if it is tried.
+_OPERATIONS: dict[Operation, tuple[str, dict[str, object]]] = {
+    "relabel": ("Give a remembered example another label.", {"id": "example-1", "label": "billing"}),
+    "forget": ("Unlearn an `id`, or all that a `source` taught.", {"id": "example-1"}),
+    "erase": ("Remove the texts of an `id` or a `source` from all of Redis, for good.", {"id": "example-1"}),
+    "rename": ("Rename `label`, or merge it into `to`.", {"label": "old name", "to": "new name"}),
+    "retire": ("Never answer with `label` again.", {"label": "old name"}),
+    "undo_drift": ("Take back the last switch to a new meaning of the labels.", {}),
+    "teach_held": ("Teach the labels that were held back as harmful.", {}),
+    "rebuild": ("Compare with a model of other `settings`; `switch` serves it.", {"settings": {"method": "bayes"}}),
+    "rollback": ("Return to a `snapshot`, or `drop` entries of the log.", {"snapshot": "9f3c01ab"}),
+}
+
+
+class ExamplePage(Struct):
+    """Some of `total` matches. `next` is the offset of the following page, if there is one."""
+
+    examples: list[Example]
+    total: int
+    next: int | None
+
 
 def routes(backend: Backend) -> APIRouter:
     router = APIRouter(prefix="/v1/models")
+    for add in (_add_messages, _add_review, _add_state):
+        add(router, backend)
+    return router
 
-    async def send(model: str, stream: Inbound, request: Request, wait: bool) -> Response:
+
+def _add_messages(router: APIRouter, backend: Backend) -> None:
+    async def send(model: str, stream: Inbound, request: Request, wait: bool, op: Operation | None = None) -> Response:
         body = await read_items(request)
+        items = body if isinstance(body, list) else [body]
+        if op:
+            items = [item | {"op": op} if isinstance(item, dict) else item for item in items]
+            await backend.require(model)
+        caller(request).require_items(items)
         async with backend.client(model) as client:
-            outcomes = await client.send(stream, body if isinstance(body, list) else [body], wait=wait)
+            outcomes = await client.send(stream, items, wait=wait)
         status = 200 if wait else 202
         if isinstance(body, list):
             return reply(outcomes, status)
@@ -30,16 +70,20 @@ def routes(backend: Backend) -> APIRouter:
     @router.post(
         "/{model}/learn",
         tags=["Use"],
-        openapi_extra=exchange(Lesson, Outcome, {"text": "my card was declined", "label": "billing"}),
+        dependencies=[needs("learn", creates=True)],
+        openapi_extra=exchange(
+            Update, Receipt, {"text": "my card was declined", "label": "billing", "id": "example-1"}
+        ),
     )
     async def learn(model: ModelName, request: Request, wait: Wait = True) -> Response:
-        """Teach examples. The same `id` again replaces an example; `op: forget` with its `id` removes it."""
+        """Teach examples. The same `id` again replaces an example."""
         return await send(model, "train", request, wait)
 
     @router.post(
         "/{model}/predict",
         tags=["Use"],
-        openapi_extra=exchange(Question, Answer, {"text": "card declined again", "explain": True}),
+        dependencies=[needs("predict", creates=True)],
+        openapi_extra=exchange(messages.Request, Answer, {"text": "card declined again", "explain": True}),
     )
     async def predict(model: ModelName, request: Request, wait: Wait = True) -> Response:
         """Label texts. An answer reflects every label sent before its request."""
@@ -48,44 +92,111 @@ def routes(backend: Backend) -> APIRouter:
     @router.post(
         "/{model}/feedback",
         tags=["Use"],
-        openapi_extra=exchange(Feedback, Outcome, {"request": "1700000000000-0", "label": "billing"}),
+        dependencies=[needs("learn", "review", creates=True)],
+        openapi_extra=exchange(Feedback, Receipt, {"request": "1700000000000-0", "label": "billing"}),
     )
     async def feedback(model: ModelName, request: Request, wait: Wait = True) -> Response:
         """Give the true label of a past request. This also takes it off the review queue."""
         return await send(model, "feedback", request, wait)
 
-    @router.get("/{model}/review", tags=["Review"], openapi_extra=returning(list[ReviewItem]))
+    def operation(op: Operation) -> Callable[..., Awaitable[Response]]:
+        async def operate(model: ModelName, request: Request, wait: Wait = True) -> Response:
+            return await send(model, "train", request, wait, op)
+
+        return operate
+
+    for op, (description, example) in _OPERATIONS.items():
+        router.post(
+            f"/{{model}}/{op}",
+            name=op,
+            description=description,
+            tags=["Change"],
+            dependencies=[needs("learn", "review") if op in ("relabel", "forget") else needs("admin")],
+            openapi_extra=exchange(Update, Receipt, example),
+        )(operation(op))
+
+
+def _add_review(router: APIRouter, backend: Backend) -> None:
+    reviewing: dict[str, Any] = {"tags": ["Review"], "dependencies": [needs("review")]}
+
+    @router.get("/{model}/review", **reviewing, openapi_extra=returning(list[ReviewItem]))
     async def review(model: ModelName, limit: Limit = 50) -> Response:
         """The requests most worth a label. Answer one with `feedback`, passing on its `request` and `via`."""
         async with backend.client(model) as client:
             return reply(await client.review(limit))
 
-    @router.delete("/{model}/review/{request}", tags=["Review"], status_code=204)
+    @router.delete("/{model}/review/{request}", **reviewing, status_code=204)
     async def dismiss(model: ModelName, request: str) -> None:
         """Take a request off the review queue without labelling it."""
         async with backend.client(model) as client:
             if not await client.dismiss(request):
-                raise RefusedError(404, "unknown_request", "That request is not in the review queue.")
+                raise HttpError(404, "unknown_request", "That request is not in the review queue.")
 
-    @router.get("", tags=["Watch"], openapi_extra=returning(list[str]))
-    async def models() -> Response:
-        """The model that this server was started for, then the others in Redis."""
-        return reply(await backend.models())
+    @router.get("/{model}/examples", **reviewing, openapi_extra=returning(ExamplePage))
+    async def examples(
+        model: ModelName,
+        label: str | None = None,
+        source: str | None = None,
+        words: str | None = None,
+        id: str | None = None,
+        offset: Annotated[int, Query(ge=0)] = 0,
+        limit: Limit = 100,
+        newest: bool = False,
+    ) -> Response:
+        """A page of the remembered examples that meet every condition given, oldest first unless `newest`."""
+        await backend.require(model)
+        conditions = {"label": label or None, "source": source or None, "words": words or None, "id": id or None}
+        async with backend.client(model) as client:
+            page = await client.examples(**conditions, offset=offset, limit=limit, newest=newest)
+        return reply(ExamplePage(list(page), page.total, page.next))
 
-    @router.get("/{model}/status", tags=["Watch"], openapi_extra=returning(Status))
-    async def status(model: ModelName) -> Response:
-        """What the model has learnt, how well it does, its workers and its backlog."""
-        return reply(await backend.status(model))
+    @router.get("/{model}/suspects", **reviewing, openapi_extra=returning(list[Suspect]))
+    async def suspects(model: ModelName, limit: Limit = 50) -> Response:
+        """The remembered examples that the others contradict most, likeliest first."""
+        await backend.require(model)
+        async with backend.client(model) as client:
+            return reply(await client.suspects(limit))
 
-    @router.get("/{model}/throughput", tags=["Watch"], openapi_extra=returning(list[Throughput]))
-    async def throughput(model: ModelName) -> Response:
-        """Recent rates, oldest first. This server samples its own model all the time, and others with `status`."""
-        return reply(await backend.throughput(model))
-
-    @router.get("/{model}/rejected", tags=["Watch"], openapi_extra=returning(list[Rejection]))
+    @router.get("/{model}/rejected", **reviewing, openapi_extra=returning(list[Rejection]))
     async def rejected(model: ModelName, limit: Limit = 50) -> Response:
         """The messages that the workers turned down, newest first."""
         async with backend.client(model) as client:
             return reply(await client.rejected(limit))
 
-    return router
+
+def _add_state(router: APIRouter, backend: Backend) -> None:
+    watching: dict[str, Any] = {"tags": ["Watch"], "dependencies": [needs(*PERMISSIONS)]}
+
+    @router.get("", tags=["Watch"], openapi_extra=returning(list[str]))
+    async def models(request: Request) -> Response:
+        """The caller's models. The one that this server was started for comes first."""
+        return reply(await backend.models(caller(request)))
+
+    @router.get("/{model}/status", **watching, openapi_extra=returning(Status))
+    async def status(model: ModelName, request: Request) -> Response:
+        """What the model has learnt, how well it does, its workers and its backlog."""
+        return reply(await backend.status(model, caller(request)))
+
+    @router.get("/{model}/throughput", **watching, openapi_extra=returning(list[Throughput]))
+    async def throughput(model: ModelName) -> Response:
+        """Recent rates, oldest first. This server samples its own model all the time, and others with `status`."""
+        return reply(await backend.throughput(model))
+
+    @router.get("/{model}/settings", **watching, openapi_extra=returning(Settings))
+    async def settings(model: ModelName) -> Response:
+        """The model's settings."""
+        if (found := (await backend.status(model)).settings) is None:
+            raise unknown_model(model)
+        return reply(found)
+
+    @router.patch(
+        "/{model}/settings",
+        tags=["Change"],
+        dependencies=[needs("admin", creates=True)],
+        openapi_extra=taking(SettingChanges, {"drift": "follow"}) | returning(Settings),
+    )
+    async def configure(model: ModelName, request: Request) -> Response:
+        """Change settings, or make the model with them. `null` restores a default."""
+        caller(request).require_settings(changes := await read_object(request))
+        async with backend.client(model) as client:
+            return reply(await client.configure(**changes))

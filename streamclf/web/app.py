@@ -11,9 +11,10 @@ from starlette.requests import ClientDisconnect
 
 from streamclf.client import NoWorkerError
 from streamclf.errors import InputError, StreamclfError
-from streamclf.web import api, metrics, schemas
+from streamclf.web import api, keys, metrics, schemas
+from streamclf.web.access import caller
 from streamclf.web.backend import Backend
-from streamclf.web.bodies import RefusedError, problem, reply
+from streamclf.web.bodies import HttpError, problem, reply
 from streamclf.web.guard import STATIC, Guard, check_token
 
 
@@ -28,13 +29,15 @@ def create_app(redis_url: str, model: str, token: str) -> FastAPI:
         openapi_url=None,  # FastAPI's own docs load their scripts from a CDN.
         lifespan=lambda _: backend.running(),
     )
+    app.state.backend = backend
     app.include_router(api.routes(backend), responses=schemas.problems())
+    app.include_router(keys.routes(backend), responses=schemas.problems())
     app.include_router(_probes(backend), tags=["Watch"])
     app.include_router(_pages(app), include_in_schema=False)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
-    app.add_middleware(Guard, token=token)
-    for kind in (RefusedError, StreamclfError, RequestValidationError, HTTPException, ClientDisconnect):
+    app.add_middleware(Guard, token=token, backend=backend)
+    for kind in (HttpError, StreamclfError, RequestValidationError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
     return app
 
@@ -61,10 +64,10 @@ def _probes(backend: Backend) -> APIRouter:
         return reply({"status": "ok"})
 
     @router.get("/metrics", name="metrics", response_class=PlainTextResponse)
-    async def scrape() -> Response:
-        """Prometheus metrics for every model."""
+    async def scrape(request: Request) -> Response:
+        """Prometheus metrics for each of the caller's models."""
         try:
-            statuses = await backend.statuses()
+            statuses = await backend.statuses(caller(request))
         except StreamclfError:
             statuses = None
         return Response(metrics.exposition(statuses), media_type="text/plain; version=0.0.4")
@@ -74,7 +77,7 @@ def _probes(backend: Backend) -> APIRouter:
 
 async def _explain(request: Request, error: Exception) -> Response:
     match error:
-        case RefusedError():
+        case HttpError():
             return problem(*error.args)
         case InputError():
             return problem(422, error.code, str(error))

@@ -5,18 +5,31 @@ import contextlib
 import logging
 import time
 from collections import OrderedDict, deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
+from urllib.parse import urlsplit
 
+import msgspec
 from msgspec import Struct
 
 from streamclf.client import AsyncClient, Status, UnavailableError
 from streamclf.errors import StreamclfError
+from streamclf.store import api_keys, status
+from streamclf.store.api_keys import ApiKey
+from streamclf.store.link import Link
+from streamclf.web.access import Caller
+from streamclf.web.bodies import HttpError
 
 STEP_SECONDS = 2.0
 STEPS = 900
+_LONGEST_STEP_SECONDS = 10.0
 IDLE_CLIENTS = 64
-LISTING_SECONDS = 15.0
+LISTING_SECONDS = 1.0
+RESERVED_SECONDS = 60.0  # By then, a model that a key was about to make has appeared or never will.
+
+T = TypeVar("T")
 
 logger = logging.getLogger("streamclf")
 
@@ -30,21 +43,26 @@ class Throughput(Struct, frozen=True):
 
 
 @dataclass
-class _Link:
+class _Model:
     client: AsyncClient
     users: int = 0
     sampled: tuple[float, dict[str, int]] | None = None
     throughput: deque[Throughput] = field(default_factory=lambda: deque(maxlen=STEPS))
 
-    def sample(self, status: Status) -> None:
+    def sample(self, found: Status) -> None:
         if self.sampled:
             then, counters = self.sampled
-            if 0 <= status.time - then < STEP_SECONDS * 0.9:
+            if 0 <= found.time - then < STEP_SECONDS * 0.9:
                 return
-            if status.time > then:  # After a failover, Redis' clock may have gone back; its counters too.
-                gains = (max(0, status.counters[name] - counters[name]) for name in ("answered", "trained"))
-                self.throughput.append(Throughput(status.time, *(round(n / (status.time - then), 2) for n in gains)))
-        self.sampled = status.time, status.counters
+            # After a failover, Redis' clock may have gone back, and its counters too. Of a long gap, nothing is known.
+            if 0 < found.time - then < _LONGEST_STEP_SECONDS:
+                gains = (max(0, found.counters[name] - counters[name]) for name in ("answered", "trained"))
+                self.throughput.append(Throughput(found.time, *(round(n / (found.time - then), 2) for n in gains)))
+        self.sampled = found.time, found.counters
+
+
+def unknown_model(model: str) -> HttpError:
+    return HttpError(404, "unknown_model", f"There is no model {model!r}.")
 
 
 class Backend:
@@ -52,8 +70,11 @@ class Backend:
 
     def __init__(self, redis_url: str, model: str) -> None:
         self.model = model
-        self._url = redis_url
-        self._links = OrderedDict({model: _Link(AsyncClient(redis_url, model))})
+        self.url = redis_url
+        parts = urlsplit(redis_url)
+        self.public_url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        self._keys = AsyncClient(redis_url, api_keys.SLOT)
+        self._models = OrderedDict({model: _Model(AsyncClient(redis_url, model))})
         self._listed: tuple[float, list[str]] = (-LISTING_SECONDS, [])
 
     @contextlib.asynccontextmanager
@@ -64,36 +85,69 @@ class Backend:
         finally:
             watcher.cancel()
             await asyncio.wait([watcher])
-            for link in self._links.values():
-                await link.client.close()
+            await self._keys.close()
+            for used in self._models.values():
+                await used.client.close()
 
     @contextlib.asynccontextmanager
     async def client(self, model: str) -> AsyncIterator[AsyncClient]:
-        if model not in self._links:
-            self._links[model] = _Link(AsyncClient(self._url, model))
-        self._links.move_to_end(model)
-        link = self._links[model]
-        link.users += 1
+        if model not in self._models:
+            self._models[model] = _Model(AsyncClient(self.url, model))
+        self._models.move_to_end(model)
+        used = self._models[model]
+        used.users += 1
         try:
-            yield link.client
+            yield used.client
         finally:
-            link.users -= 1
-            idle = [name for name, other in self._links.items() if not other.users]
+            used.users -= 1
+            idle = [name for name, other in self._models.items() if not other.users]
             if len(idle) > IDLE_CLIENTS:
-                await self._links.pop(idle[0]).client.close()
+                await self._models.pop(idle[0]).client.close()
 
-    async def status(self, model: str) -> Status:
+    async def read(self, model: str, call: Callable[[Link], Awaitable[T]]) -> T:
+        """Run a function of the store on a connection to the model."""
         async with self.client(model) as client:
-            status = await client.status()
-            self._links[model].sample(status)
-            return status
+            return await client._session.read(call)
 
-    async def statuses(self) -> list[Status]:
+    async def read_keys(self, call: Callable[[Link], Awaitable[T]]) -> T:
+        return await self._keys._session.read(call)
+
+    async def require(self, model: str) -> None:
+        """For routes whose message would otherwise make a model of a mistyped name."""
+        if not await self.read(model, status.exists):
+            raise unknown_model(model)
+
+    async def admit(self, key: ApiKey, model: str) -> None:
+        """Let a key write to a model: one that exists, or a new one within the key's limit."""
+        if await self.read(model, status.exists):
+            return
+        if not {"learn", "admin"} & set(key.can):
+            raise unknown_model(model)
+        if await self.read_keys(lambda link: api_keys.reserve_model(link, key, model)):
+            return
+        for name in await self.read_keys(lambda link: api_keys.reserved_models(link, key, RESERVED_SECONDS)):
+            if not await self.read(name, status.exists):
+                await self.read_keys(partial(api_keys.release_model, key=key, model=name))
+        if not await self.read_keys(lambda link: api_keys.reserve_model(link, key, model)):
+            reason = f"This key may make {key.max_models:,} models. Delete one, or ask for a key that may make more."
+            raise HttpError(403, "too_many_models", reason)
+
+    async def status(self, model: str, caller: Caller | None = None) -> Status:
+        async with self.client(model) as client:
+            found = await client.status()
+            self._models[model].sample(found)
+        if caller is None or caller.administrator:
+            return found
+        # A worker's memory tells of the other models that it serves.
+        workers = [msgspec.structs.replace(worker, memory=0) for worker in found.workers]
+        return msgspec.structs.replace(found, workers=workers)
+
+    async def statuses(self, caller: Caller) -> list[Status]:
         """Of every model that can be read. One that a newer version wrote must not hide the others."""
         found = []
-        for model in await self.models():
+        for model in await self.models(caller):
             try:
-                found.append(await self.status(model))
+                found.append(await self.status(model, caller))
             except UnavailableError:
                 raise
             except StreamclfError:
@@ -102,14 +156,22 @@ class Backend:
 
     async def throughput(self, model: str) -> list[Throughput]:
         async with self.client(model):
-            return list(self._links[model].throughput)
+            return list(self._models[model].throughput)
 
-    async def models(self) -> list[str]:
-        """Ours first, then the others. Finding those scans all of Redis, so the list is kept for a while."""
+    async def models(self, caller: Caller) -> list[str]:
+        """Ours first, then the others. Finding those scans all of Redis, so the list is kept for a moment."""
         if time.monotonic() - self._listed[0] >= LISTING_SECONDS:
             async with self.client(self.model) as client:
-                self._listed = time.monotonic(), await client.models()
-        return list(dict.fromkeys([self.model, *self._listed[1]]))
+                names = await client.models()
+            self._listed = time.monotonic(), names
+        return [name for name in dict.fromkeys([self.model, *self._listed[1]]) if caller.sees(name)]
+
+    def forget(self, model: str) -> None:
+        """Drop what is kept about a model that was deleted."""
+        self._listed = (-LISTING_SECONDS, [])
+        if used := self._models.get(model):
+            used.sampled = None
+            used.throughput.clear()
 
     async def _watch(self) -> None:
         """Sample our model while nobody looks, so that the dashboard opens with a past. Log an outage once."""

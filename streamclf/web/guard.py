@@ -1,4 +1,4 @@
-"""Who may ask. Programs send the token in a header; a browser trades it, once, for a cookie."""
+"""Who is asking. Programs send the token or a key in a header; a browser trades either, once, for a cookie."""
 
 import hmac
 import re
@@ -9,11 +9,17 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from streamclf.errors import InputError
-from streamclf.web.bodies import problem
+from streamclf.errors import InputError, StreamclfError
+from streamclf.store import api_keys
+from streamclf.web.access import Caller
+from streamclf.web.backend import Backend
+from streamclf.web.bodies import HttpError, problem, read_items
 
 STATIC = Path(__file__).with_name("static")
 
+_PAGES = ("/", "/docs")
+_OPEN = re.compile(r"/healthz|/static/(sign-in\.(js|css)|page\.css|icon\.svg)")
+_MODEL = re.compile(r"/v1/models/([^/]+)")
 _HEADERS = {
     # Scripts come from this server's files alone, so that markup in a user's text could never run.
     "content-security-policy": "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; "
@@ -30,52 +36,104 @@ def check_token(token: str) -> None:
 
 
 class Guard:
-    """Lets nothing but the health check through without the token."""
+    """Lets a request through only with a known caller, and only to that caller's models.
 
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app, self._token = app, token
-        derived = hmac.new(token.encode(), b"cookie", "sha256").hexdigest()
-        # Cookies ignore ports, so two servers on one host need two names.
-        self._cookie, self._pass = f"streamclf-{derived[:8]}", derived[8:]
+    A key is looked up in Redis for every request, also behind a cookie, so revoking it takes effect at once.
+    """
+
+    def __init__(self, app: ASGIApp, token: str, backend: Backend) -> None:
+        self._app, self._token, self._backend = app, token, backend
+        self._cookie = f"streamclf-{self._sign('name')[:8]}"  # Cookies ignore ports, so each server needs its own.
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        request = Request(scope)
-        signing_in = scope["path"] == "/" and _same(request.query_params.get("token", ""), self._token)
+        request, cookies = Request(scope, receive), list[str]()
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
-                if signing_in:
+                for cookie in cookies:
                     secure = "; Secure" if scope["scheme"] == "https" else ""
-                    headers.append("set-cookie", f"{self._cookie}={self._pass}; HttpOnly; SameSite=Lax{secure}")
+                    headers.append("set-cookie", f"{self._cookie}={cookie}; HttpOnly; SameSite=Lax{secure}")
             await send(message)
 
-        allowed = signing_in or scope["path"] == "/healthz" or self._knows(request)
-        await (self._app if allowed else _refusal(request))(scope, receive, send_with_headers)
-        return None
+        try:
+            handler = await self._route(request, cookies)
+        except HttpError as error:
+            handler = problem(*error.args)
+        except StreamclfError:  # The cause names Redis, and this caller is not known yet.
+            handler = problem(503, "unavailable", "The key cannot be checked now, because Redis does not answer.")
+        return await handler(scope, receive, send_with_headers)
 
-    def _knows(self, request: Request) -> bool:
-        if "authorization" in request.headers:
-            scheme, _, token = request.headers["authorization"].partition(" ")
-            if scheme.lower() == "bearer":
-                return _same(token.strip(), self._token)
+    async def _route(self, request: Request, cookies: list[str]) -> ASGIApp:
+        path = request.scope["path"]
+        if _OPEN.fullmatch(path):
+            return self._app
+        if path == "/session" and request.method == "DELETE":
+            cookies.append("; Max-Age=0")
+            return Response(status_code=204)
+        signing_in = path == "/session" and request.method == "POST"
+        if signing_in or (path in _PAGES and "token" in request.query_params):
+            who = await self._holder(await _offered(request) if signing_in else request.query_params["token"])
+            if who:
+                cookies.append(f"{who.id}.{self._sign(who.id)}")
+        else:
+            who = await self._identify(request)
+        if who is None:
+            return _refusal(path)
+        if named := _MODEL.match(path):
+            who.require_model(named[1])
+        request.scope["caller"] = who
+        return Response(status_code=204) if signing_in else self._app
+
+    async def _identify(self, request: Request) -> Caller | None:
+        if (secret := _bearer(request)) is not None:
+            return await self._holder(secret)
         # Another site can make a browser send the cookie, but not a header of its own choosing.
         ours = request.method in ("GET", "HEAD") or request.headers.get("x-requested-with") == "streamclf"
-        return ours and _same(request.cookies.get(self._cookie, ""), self._pass)
+        id, _, signature = request.cookies.get(self._cookie, "").partition(".")
+        if not ours or not _same(signature, self._sign(id)):
+            return None
+        return await self._key_holder(id) if id else Caller()
+
+    async def _holder(self, secret: str) -> Caller | None:
+        if _same(secret := secret.strip(), self._token):
+            return Caller()
+        id = api_keys.id_in(secret)
+        return await self._key_holder(id, secret) if id else None
+
+    async def _key_holder(self, id: str, secret: str | None = None) -> Caller | None:
+        key = await self._backend.read_keys(lambda link: api_keys.find(link, id, secret))
+        return Caller(key) if key else None
+
+    def _sign(self, id: str) -> str:
+        return hmac.new(self._token.encode(), f"cookie:{id}".encode(errors="replace"), "sha256").hexdigest()
+
+
+def _bearer(request: Request) -> str | None:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    return secret if scheme.lower() == "bearer" else None
+
+
+async def _offered(request: Request) -> str:
+    if (secret := _bearer(request)) is not None:
+        return secret
+    body = await read_items(request, limit=4096)
+    return str(body.get("token", "")) if isinstance(body, dict) else ""
 
 
 def _same(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
 
 
-def _refusal(request: Request) -> Response:
+def _refusal(path: str) -> Response:
     response: Response
-    if request.scope["path"] in ("/", "/docs"):
+    if path in _PAGES:
         response = FileResponse(STATIC / "sign-in.html", 401)
     else:
-        response = problem(401, "unauthorized", "Send the server's token in the header 'Authorization: Bearer TOKEN'.")
+        reason = "Send the server's token, or a key that is not revoked, in the header 'Authorization: Bearer TOKEN'."
+        response = problem(401, "unauthorized", reason)
     response.headers["www-authenticate"] = "Bearer"
     return response

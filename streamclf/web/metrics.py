@@ -25,6 +25,9 @@ _TOTALS: list[tuple[str, Family, str, Callable[[Status], float | None]]] = [
     ("features", Gauge, "Features in the vocabulary.", lambda s: s.features),
     ("remembered", Gauge, "Examples in the memory.", lambda s: s.remembered),
     ("drifts", Gauge, "Changes of meaning on record.", lambda s: len(s.drifts)),
+    ("accuracy_stale", Gauge, "Whether the accuracy is old, for want of samples.", lambda s: s.stale),
+    ("held", Gauge, "Labels that are held back as harmful.", lambda s: s.held),
+    ("jobs", Gauge, "Erasures, rebuilds and the like that are not finished.", lambda s: s.jobs),
     ("workers", Gauge, "Live workers.", lambda s: len(s.workers)),
     ("stalled_groups", Gauge, "Consumer groups that hold up trimming.", lambda s: len(s.stalled)),
     ("redis_bytes", Gauge, "The model's memory in Redis.", lambda s: s.redis_bytes),
@@ -38,7 +41,7 @@ _BREAKDOWNS: list[tuple[str, str, Family, str, Callable[[Status], Mapping[Any, f
     ("backlog", "stream", Gauge, "Entries that wait for a worker.", lambda s: s.backlog),
     ("stream_entries", "stream", Gauge, "Entries held.", lambda s: s.lengths),
     ("worker_lag", "worker", Gauge, "Training entries to apply.", lambda s: {w.name: w.lag for w in s.workers}),
-    ("worker_memory_bytes", "worker", Gauge, "Peak memory.", lambda s: {w.name: w.memory for w in s.workers}),
+    ("worker_memory_bytes", "worker", Gauge, "Peak memory.", lambda s: {w.name: w.memory or None for w in s.workers}),
     ("label_examples", "label", Gauge, "Examples learnt.", lambda s: s.labels),
     (
         "label_precision",

@@ -1,69 +1,16 @@
-"""The OpenAPI description. These types only describe: `streamclf.messages` is what checks a message."""
+"""The OpenAPI description, derived from the types in `streamclf.messages`."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Struct, UnsetType
 
-from streamclf.results import Abstention, Explanation, Via
+from streamclf.messages.kinds import KINDS
 
 _REFERENCE = "#/components/schemas/{name}"
 _components: dict[str, Any] = {}  # Every type that a route has named.
-
-
-class _Content(Struct, kw_only=True):
-    text: str | UnsetType = UNSET
-    tokens: Annotated[list[str], Meta(description="Ready tokens, in place of `text`.")] | UnsetType = UNSET
-    vector: Annotated[list[float], Meta(description="Alone, or beside a text.")] | UnsetType = UNSET
-    id: Annotated[str, Meta(description="Your name for this example.")] | UnsetType = UNSET
-
-
-class Lesson(_Content, kw_only=True):
-    """A `label` with `text`, `tokens` or `vector`; or `op` with `id`."""
-
-    label: str | UnsetType = UNSET
-    via: Annotated[Via, Meta(description="Only samples count toward the reported accuracy.")] = "sample"
-    op: Literal["forget"] | UnsetType = UNSET
-
-
-class Question(_Content, kw_only=True):
-    """A `text`, `tokens` or `vector` to label."""
-
-    top: Annotated[int, Meta(description="How many labels `scores` lists.")] = 3
-    explain: bool = False
-    review: Annotated[bool, Meta(description="Whether the request may enter the review queue.")] = True
-
-
-class Feedback(Struct):
-    """A late label."""
-
-    request: Annotated[str, Meta(description="As given in the prediction.")]
-    label: str
-    via: Via = "correction"
-
-
-class Answer(Struct):
-    """A prediction. On abstention `label` is empty and `abstain` says why."""
-
-    id: str
-    request: str
-    label: str
-    confidence: float
-    scores: dict[str, float]
-    learned: Annotated[int, Meta(description="Training messages applied so far.")]
-    abstain: Abstention | UnsetType = UNSET
-    explanation: Explanation | UnsetType = UNSET
-
-
-class Outcome(Struct):
-    """What became of a label."""
-
-    status: Literal["learned", "replaced", "forgotten"]
-    entry: Annotated[str, Meta(description="The stream entry that carried it.")]
-    item: Annotated[int, Meta(description="Its place in that entry.")]
-    id: str | UnsetType = UNSET
 
 
 class Queued(Struct):
@@ -86,6 +33,10 @@ def returning(kind: object) -> dict[str, Any]:
     return {"responses": {"200": _response("Success.", _schema(kind))}}
 
 
+def taking(kind: object, example: dict[str, object]) -> dict[str, Any]:
+    return _body(_schema(kind), example)
+
+
 def exchange(item: type, outcome: type, example: dict[str, object]) -> dict[str, Any]:
     """A route that takes one item or a list, and answers in the same shape."""
 
@@ -93,9 +44,7 @@ def exchange(item: type, outcome: type, example: dict[str, object]) -> dict[str,
         listed = {"anyOf": [_schema(each) for each in (kind, *or_in_a_list)]}
         return {"anyOf": [_schema(kind), {"type": "array", "items": listed}]}
 
-    body = {"schema": one_or_many(item), "example": example}
-    return {
-        "requestBody": {"required": True, "content": {"application/json": body}},
+    return _body(one_or_many(item), example) | {
         "responses": {
             "200": _response("One outcome an item, in order. A bad item fails alone.", one_or_many(outcome, Problem)),
             "202": _response("Queued, with `wait=false`.", one_or_many(Queued, Problem)),
@@ -105,8 +54,9 @@ def exchange(item: type, outcome: type, example: dict[str, object]) -> dict[str,
 
 def describe(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
+    messages = {kind.__name__: _over_http(_components[kind.__name__]) for kind in KINDS.values()}
     document["components"] = {
-        "schemas": _components,
+        "schemas": _components | messages,
         "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
     }
     document["servers"] = [{"url": "."}]  # Wherever a proxy has put us.
@@ -119,6 +69,24 @@ def problems() -> dict[int | str, dict[str, Any]]:
         "4XX": _response("The request or its one item was rejected.", _schema(Problem)),
         503: _response("Redis cannot be reached, or no worker answers.", _schema(Problem)),
     }
+
+
+def _over_http(message: dict[str, Any]) -> dict[str, Any]:
+    """A message's schema without what only the streams have: `reply`, the workers' own fields, and bytes."""
+    properties = {
+        name: _in_json(schema) for name, schema in message["properties"].items() if name != "reply" and name[0] != "_"
+    }
+    return message | {"properties": properties, "additionalProperties": True}
+
+
+def _in_json(schema: dict[str, Any]) -> dict[str, Any]:
+    if "anyOf" in schema:
+        return schema | {"anyOf": [_in_json(each) for each in schema["anyOf"] if "contentEncoding" not in each]}
+    return schema | {"pattern": schema["pattern"].replace(r"\Z", "$")} if "pattern" in schema else schema
+
+
+def _body(schema: dict[str, Any], example: dict[str, object]) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema, "example": example}}}}
 
 
 def _response(description: str, schema: dict[str, Any]) -> dict[str, Any]:

@@ -1,27 +1,32 @@
 """Requests to predictions."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from itertools import repeat
-from operator import attrgetter
+from itertools import accumulate, groupby, repeat
+from operator import attrgetter, itemgetter
 from typing import Any
 
+from streamclf.batching import isolate_failures
 from streamclf.errors import InputError
-from streamclf.messages import Envelope, Form, Refusal, Request
-from streamclf.messages.outgoing import Answer, Outbox
+from streamclf.messages import Envelope, Form, Rejected, Request
+from streamclf.messages.outcomes import Answer
+from streamclf.messages.outgoing import Outbox
 from streamclf.models import Model
 from streamclf.worker.review import Reviewer
+from streamclf.worker.search import search
 
 # What one batch may ask for: a score counts 1 and an explanation 100.
 MAX_BATCH_WEIGHT = 1_200_000
 
 _ROWS = 2000  # At a time, since a model gives every label's probability for each.
-_DETAILS = attrgetter("top", "explain", "review")
+_TURN_CHARACTERS = 256 << 10  # Likewise, so that small requests get the model between large ones.
+_SEARCH_WEIGHT = 200_000
+_DETAILS = attrgetter("top", "explain", "review", "counted", "search")
 
 
 class Answerer:
-    """`borrow` lends the model, which stays still meanwhile. It is held only to predict, so threads can overlap."""
+    """`borrow` lends the model, which does not change meanwhile. It is held only to predict, so threads can overlap."""
 
     def __init__(self, borrow: Callable[[], AbstractContextManager[Model]]) -> None:
         self._borrow, self._reviewer = borrow, Reviewer()
@@ -38,57 +43,70 @@ class Answerer:
                 items += envelope.items
                 names.append(envelope.entry)
         for indices in _alike(items):
-            for start in range(0, len(indices), _ROWS):
-                rows = indices[start : start + _ROWS]
+            for rows in _turns(indices, items):
                 if len(rows) == len(items):
-                    items = self._predict(items, names, outbox)
+                    items = self._respond(items, names, outbox)
                     continue
-                outcomes = self._predict([items[row] for row in rows], [names[row] for row in rows], outbox)
+                outcomes = self._respond([items[row] for row in rows], [names[row] for row in rows], outbox)
                 for row, outcome in zip(rows, outcomes, strict=True):
                     items[row] = outcome
         outbox.answer(envelopes, items)
+        outbox.count_unknown_fields(envelopes)
         return outbox
 
-    def _predict(self, requests: list[Any], names: list[str], outbox: Outbox) -> list[Any]:
-        """Answer requests that ask for the same details. One that the model refuses is found by halving."""
+    def _respond(self, requests: list[Request], names: list[str], outbox: Outbox) -> list[Any]:
+        """Outcomes for requests that ask for the same details. Any that fails is rejected, or it would stay pending."""
+
+        def attempt(part: slice) -> list[Any]:
+            if (wanted := requests[0].search) is None:
+                return self._predict(requests[part], names[part], outbox)
+            with self._borrow() as model:
+                return [search(model, wanted, name) for name in names[part]]
+
+        return isolate_failures(len(requests), attempt, lambda row, error: Rejected.of(requests[row], _reason(error)))
+
+    def _predict(self, requests: list[Request], names: list[str], outbox: Outbox) -> list[Answer]:
         first, vectors = requests[0], [request.vector for request in requests]
-        texts = [request.text if request.tokens is None else request.tokens for request in requests]
+        texts = [each.text if each.tokens is None and each.fields is None else each.item() for each in requests]
+        model: Any
         with self._borrow() as model:
-            try:
-                predictions = model.predict_many(
-                    texts, vectors=vectors if any(vectors) else None, explain=first.explain
-                )
-            except Exception as error:  # Left pending, it would stop every worker in turn.
-                if len(requests) == 1:
-                    return [Refusal.of(first, _reason(error))]
-                halves = slice(len(requests) // 2), slice(len(requests) // 2, None)
-                return [found for half in halves for found in self._predict(requests[half], names[half], outbox)]
-            learned = repeat(model.learned)
+            predictions = model.predict_many(texts, vectors=vectors if any(vectors) else None, explain=first.explain)
+            learned, tagged = model.learned, model.settings.method == "tags"
         scores: list[Any] = predictions.top(first.top)
         if int in map(type, predictions.classes):  # An imported model's. On the wire, labels are strings.
             scores = [{str(label): score for label, score in row.items()} for row in scores]
-        labels = ["" if label is None else str(label) for label in predictions.labels]
+        if tagged:
+            tags: Iterable[Any] = [list(map(str, row)) for row in predictions.labels]
+            labels = [row[0] if row else "" for row in tags]
+        else:
+            tags, labels = repeat(None), ["" if label is None else str(label) for label in predictions.labels]
         ids = [request.id or name for request, name in zip(requests, names, strict=True)]
         explanations = [prediction.explanation for prediction in predictions] if first.explain else repeat(None)
-        columns = (ids, names, labels, predictions.confidences, scores, learned, predictions.abstentions, explanations)
-        answers = list(map(Answer, *columns))
-        outbox.count("answered", len(answers))
-        outbox.count("abstained", labels.count(""))
+        familiarities, abstentions = getattr(predictions, "familiarities", repeat(0.0)), predictions.abstentions
+        columns = (ids, names, labels, predictions.confidences, scores, repeat(learned), familiarities)
+        answers = list(map(Answer, *columns, abstentions, explanations, tags))
         if first.review:
             self._reviewer.offer(requests, answers, predictions, outbox)
+        if first.counted:
+            outbox.count("answered", len(answers))
+            outbox.count("abstained", len(answers) - abstentions.count(None))
         return answers
 
-    def _within_weight(self, items: list[Request | Refusal]) -> list[Request | Refusal]:
-        asked = [item for item in items if isinstance(item, Request) and (item.explain or item.top > 10)]
-        if sum(item.top + 100 * item.explain for item in asked) <= MAX_BATCH_WEIGHT:
+    def _within_weight(self, items: list[Request | Rejected]) -> list[Request | Rejected]:
+        asked = [item for item in items if isinstance(item, Request) and (item.explain or item.top > 10 or item.search)]
+        extra = sum(100 * item.explain + (_SEARCH_WEIGHT if item.search else 0) for item in asked)
+        if extra + sum(item.top for item in asked) <= MAX_BATCH_WEIGHT:
             return items
         with self._borrow() as model:
             labels = len(model.report().labels)
-        if sum(min(item.top, labels) + 100 * item.explain for item in asked) <= MAX_BATCH_WEIGHT:
+        if extra + sum(min(item.top, labels) for item in asked) <= MAX_BATCH_WEIGHT:
             return items
-        reason = f"The batch asks for over {MAX_BATCH_WEIGHT:,} scores (an explanation counts as 100). Split it."
+        reason = (
+            f"The batch asks for over {MAX_BATCH_WEIGHT:,} scores "
+            f"(an explanation counts as 100, and a search as {_SEARCH_WEIGHT:,}). Split it."
+        )
         error = InputError(reason, "too_large")
-        return [item if isinstance(item, Refusal) else Refusal.of(item, error) for item in items]
+        return [item if isinstance(item, Rejected) else Rejected.of(item, error) for item in items]
 
 
 def _reason(error: Exception) -> InputError:
@@ -98,9 +116,29 @@ def _reason(error: Exception) -> InputError:
     return InputError(f"The model failed on this request ({type(error).__name__}). See the worker's log.", "internal")
 
 
-def _alike(items: list[Request | Refusal]) -> list[list[int]]:
+def _turns(indices: list[int], items: list[Request]) -> Iterator[list[int]]:
+    """The places, in parts that are each small enough to be predicted at once."""
+    for start in range(0, len(indices), _ROWS):
+        rows = indices[start : start + _ROWS]
+        sizes = [
+            len(each.text) if each.text and not each.fields else _size(each) for each in map(items.__getitem__, rows)
+        ]
+        if sum(sizes) <= _TURN_CHARACTERS:
+            yield rows
+            continue
+        turns = [total // _TURN_CHARACTERS for total in accumulate(sizes)]
+        for _, turn in groupby(zip(turns, rows, strict=True), itemgetter(0)):
+            yield [row for _, row in turn]
+
+
+def _size(request: Request) -> int:
+    values = [request.text, *(request.tokens or ()), *(request.fields or {}).values()]
+    return sum(len(value) for value in values if isinstance(value, str))
+
+
+def _alike(items: list[Request | Rejected]) -> list[list[int]]:
     """The places of the requests, grouped by the details that they ask for."""
-    if Refusal not in map(type, items) and len(set(map(_DETAILS, items))) == 1:
+    if Rejected not in map(type, items) and len(set(map(_DETAILS, items))) == 1:
         return [list(range(len(items)))]
     groups: dict[object, list[int]] = {}
     for index, item in enumerate(items):

@@ -7,12 +7,17 @@ from typing import Any, NamedTuple
 import msgspec
 
 from streamclf.errors import InputError
-from streamclf.messages import Entry, Envelope, Form, Lesson, Refusal, decode_in_chunks
-from streamclf.messages.outgoing import Outbox, address
+from streamclf.messages import Entry, Envelope, Form, Rejected, Update, decode_in_chunks
+from streamclf.messages.erased import digests_of
+from streamclf.messages.jobs import Job
+from streamclf.messages.kinds import SettingChanges
+from streamclf.messages.outcomes import Done, Receipt
+from streamclf.messages.outgoing import Outbox, addressed
+from streamclf.messages.settings import changed_settings
 from streamclf.models import Model
 
-ItemResult = str | Refusal
-Applied = list[tuple[Envelope[Lesson], list[ItemResult]]]
+ItemResult = Done | Receipt | Job | Rejected  # A bare status stands for a receipt that says no more.
+Applied = list[tuple[Envelope[Update], list[ItemResult]]]
 
 _CHUNK_ITEMS = 4000
 _CONFIG, _SWITCH = [b"op", b"config"], [b"op", b"switch"]
@@ -27,7 +32,7 @@ def is_switch(entry: Entry) -> bool:
 
 
 class Segment(NamedTuple):
-    """Lessons, or the one entry that configures or switches the model."""
+    """Entries of updates, or the one entry that configures or switches the model."""
 
     entries: list[Entry]
     chunks: Iterator[list[Envelope[Any]]]
@@ -45,84 +50,156 @@ def segments(entries: list[Entry]) -> list[Segment]:
 
 
 def apply(model: Model, segment: Segment) -> Iterator[Applied]:
-    """Apply a segment, chunk by chunk. A switch that comes this far has no snapshot, and is refused as a lesson."""
+    """Apply a segment, chunk by chunk. A switch that comes this far has no snapshot, and is rejected as an update."""
     if is_config(segment.entries[0]):
         yield _configure(model, segment.entries[0])
         return
     for envelopes in segment.chunks:
-        outcomes = _teach(model, [item for envelope in envelopes for item in envelope.items])
+        results = apply_items(model, [item for envelope in envelopes for item in envelope.items])
         applied, start = [], 0
         for envelope in envelopes:
-            applied.append((envelope, outcomes[start : (start := start + len(envelope.items))]))
+            applied.append((envelope, results[start : (start := start + len(envelope.items))]))
         yield applied
 
 
 def without_items(entry: str) -> Applied:
-    """The result of an entry that holds no lessons."""
+    """The result of an entry that holds no updates."""
     return [(Envelope(entry, Form.PLAIN, []), [])]
 
 
 def outbox_for(applied: Applied) -> Outbox:
-    """The replies, rejections and counts that applying caused."""
+    """The replies, rejections, jobs and counts that applying caused."""
     outbox, trained = Outbox(), 0
-    for envelope, outcomes in applied:
-        trained += len(outcomes)
-        for item, outcome in zip(envelope.items, outcomes, strict=True):
-            if item.reply or type(outcome) is Refusal:
-                outbox.respond("train", envelope, _replies(envelope, outcomes))
+    for envelope, results in applied:
+        trained += len(results)
+        for item, result in zip(envelope.items, results, strict=True):
+            if item.reply or type(result) is not str:
+                _respond(envelope, results, outbox)
                 break
     outbox.count("trained", trained - outbox.counts.get("rejected", 0))
+    outbox.count_unknown_fields([envelope for envelope, _ in applied])
     return outbox
 
 
-def _replies(envelope: Envelope[Lesson], outcomes: list[ItemResult]) -> list[object]:
-    return [
-        {"status": outcome, **address(envelope, index)} if isinstance(outcome, str) else outcome
-        for index, outcome in enumerate(outcomes)
-    ]
+def _respond(envelope: Envelope[Update], results: list[ItemResult], outbox: Outbox) -> None:
+    outcomes: list[Receipt | Rejected | None] = []
+    for index, (item, result) in enumerate(zip(envelope.items, results, strict=True)):
+        if isinstance(result, Rejected):
+            outcomes.append(result)
+            continue
+        if isinstance(result, Job):  # It sends the receipt once it is done.
+            addressed(result.receipt, envelope, index)
+            result.entry, result.form = envelope.entry, envelope.form
+            outbox.add("jobs", Form.MAP, [result])
+            outcomes.append(None)
+            continue
+        if isinstance(item, Update) and item.review_entry:
+            outbox.reviewed.append(item.review_entry)
+        outcomes.append(addressed(Receipt(result) if isinstance(result, str) else result, envelope, index))
+    outbox.respond("train", envelope, outcomes)
 
 
-def _teach(model: Model, items: list[Any]) -> list[ItemResult]:
-    outcomes: list[ItemResult] = []
+def apply_items(model: Model, items: list[Any]) -> list[ItemResult]:
+    """Examples are learnt in batches, between the items that need a call of their own."""
+    results: list[ItemResult] = []
     start = 0
-    for stop in [index for index, item in enumerate(items) if type(item) is Refusal or item.op == "forget"]:
-        outcomes += _learn(model, items[start:stop])
-        outcomes.append(items[stop] if type(items[stop]) is Refusal else _forget(model, items[stop]))
+    for stop in [
+        at for at, item in enumerate(items) if type(item) is Rejected or item.op != "learn" or item.review_entry
+    ]:
+        results += _learn(model, items[start:stop])
+        results.append(items[stop] if type(items[stop]) is Rejected else _apply_alone(model, items[stop]))
         start = stop + 1
-    return outcomes + _learn(model, items[start:])
+    return results + _learn(model, items[start:])
 
 
-def _learn(model: Model, lessons: list[Any]) -> list[ItemResult]:
-    if not lessons:
+def _learn(model: Any, updates: list[Update]) -> list[ItemResult]:
+    if not updates:
         return []
-    ids, vectors = [lesson.id for lesson in lessons], [lesson.vector for lesson in lessons]
+    labels = [update.label for update in updates]
+    if None in labels or _takes_tags(model):
+        try:
+            labels = [_label(model, update) for update in updates]
+        except InputError:
+            return [_apply_alone(model, update) for update in updates]
+    ids, vectors = [update.id for update in updates], [update.vector for update in updates]
+    sources = [update.source for update in updates]
     results = model.learn_each(
-        [lesson.text if lesson.tokens is None else lesson.tokens for lesson in lessons],
-        [lesson.label for lesson in lessons],
+        [update.text if update.tokens is None and update.fields is None else update.item() for update in updates],
+        labels,
         ids=ids if any(ids) else None,
         vectors=vectors if any(vectors) else None,
-        via=[lesson.via for lesson in lessons],
+        via=[update.via for update in updates],
+        **({"source": sources} if any(sources) else {}),
     )
     return [
-        result if isinstance(result, str) else Refusal.of(lesson, result)
-        for lesson, result in zip(lessons, results, strict=True)
+        Rejected.of(update, result) if isinstance(result, InputError) else result
+        for update, result in zip(updates, results, strict=True)
     ]
 
 
-def _forget(model: Model, lesson: Lesson) -> ItemResult:
+def _takes_tags(model: Model) -> bool:
+    return str(model.settings.method) == "tags"
+
+
+def _label(model: Model, update: Update) -> Any:
+    """A list for a model of tags, and one label for the others."""
+    labels = [update.label] if update.labels is None else update.labels
+    if _takes_tags(model):
+        return labels
+    if len(labels) != 1:
+        reason = f"This model gives a text one label, not {len(labels)}. For several, make one with method=tags."
+        raise InputError(reason, "bad_labels")
+    return labels[0]
+
+
+def _apply_alone(model: Model, update: Update) -> ItemResult:
     try:
-        model.forget(str(lesson.id))
+        return _operate(model, update)
     except InputError as error:
-        return Refusal.of(lesson, error)
-    return "forgotten"
+        return Rejected.of(update, error)
+
+
+def _operate(model: Any, update: Update) -> ItemResult:
+    match update.op:
+        case "learn":
+            _label(model, update)
+            previous = next((each for each in model.examples() if each.id == update.id), None)
+            [result] = _learn(model, [update])
+            return Receipt(result, previous=previous) if isinstance(result, str) else result
+        case "relabel":
+            model.relabel(update.id, _label(model, update), update.source)
+            return "replaced"
+        case "forget" if update.id is not None:
+            model.forget(update.id)
+            return "forgotten"
+        case "forget":
+            return Job(update, Receipt("forgotten", count=model.forget_source(update.source)))
+        case "erase":
+            examples = model.erase(id=update.id, source=update.source)
+            digests = {digest for example in examples for digest in digests_of(example.text, example.vector)}
+            return Job(update, Receipt("erased", count=len(examples)), sorted(digests))
+        case "rename":
+            model.rename(update.label, str(update.to))
+            return "renamed"
+        case "retire":
+            model.retire(update.label)
+            return "retired"
+        case "undo_drift":
+            model.undo_drift()
+            return "undone"
+        case "teach_held":
+            model.teach_held()
+            return "taught"
+        case "rebuild" | "rollback":  # The job does it all, and changes the model by a switch.
+            return Job(update, Receipt("switched"))
 
 
 def _configure(model: Model, entry: Entry) -> Applied:
-    name, content = entry[0].decode(), entry[1][-1][:4096]
+    name, content = entry[0].decode(), entry[1][-1]
     try:
-        changes = msgspec.json.decode(content, type=dict[str, str | int | float])
-        model.reconfigure(model.settings.changed(**changes))
-    except (ValueError, TypeError, msgspec.DecodeError) as error:
-        refusal = Refusal("bad_setting", str(error), content.decode(errors="backslashreplace"))
-        return [(Envelope(name, Form.PLAIN, [refusal]), [refusal])]
+        changes = msgspec.json.decode(content, type=SettingChanges)
+        model.reconfigure(changed_settings(model.settings, changes))
+    except (ValueError, msgspec.DecodeError) as error:
+        rejected = Rejected("bad_setting", str(error), content[:4096].decode(errors="backslashreplace"))
+        return [(Envelope(name, Form.PLAIN, [rejected]), [rejected])]
     return without_items(name)

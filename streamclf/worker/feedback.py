@@ -5,70 +5,85 @@ from typing import Any
 import msgspec
 
 from streamclf.errors import InputError
-from streamclf.messages import Entry, Envelope, Feedback, Lesson, Refusal, Request, decode
+from streamclf.messages import Entry, Envelope, Feedback, Rejected, Update
 from streamclf.messages.decoding import MAX_ENTRY_BYTES
-from streamclf.messages.outgoing import Outbox, split_name
-from streamclf.store import queues, requests
+from streamclf.messages.outgoing import Outbox
+from streamclf.results import Via
+from streamclf.store import queues, request_index
 from streamclf.store.link import BlockingLink, finish
+from streamclf.store.status import named
 
 CHUNK_ITEMS = 64  # Each small item can bring in a large text.
 
+_DOUBTFUL, _OTHER = "feedback:doubtful", "feedback:other"  # Counters of the labels that came without `via`.
+_QUEUE_ONLY = 10  # With this many times more of the first, they come from people who work through the review queue.
+
 
 def resolve(link: BlockingLink, envelopes: list[Envelope[Feedback]]) -> Outbox:
-    wanted = {item.request for envelope in envelopes for item in envelope.items if isinstance(item, Feedback)}
-    queued = finish(queues.review_entries(link, wanted))
-    known = {name: _from_review(queued[name]) for name in wanted if name in queued} | _retained(link, wanted)
-    outbox = Outbox()
+    items = [item for envelope in envelopes for item in envelope.items if isinstance(item, Feedback)]
+    requests, outbox = _Requests(link, items), Outbox()
     for envelope in envelopes:
-        lessons, refusals, room = [], list[Refusal | None](), MAX_ENTRY_BYTES - 8
+        updates, rejections, room = [], list[Rejected | None](), MAX_ENTRY_BYTES - 8
         for item, name in zip(envelope.items, envelope.names(), strict=True):
-            if isinstance(item, Refusal):
-                refusals.append(item)
+            if isinstance(item, Rejected):
+                rejections.append(item)
                 continue
             try:
-                lesson = _lesson(item, name, known.get(item.request), room)
+                update = requests.update_for(item, name, outbox)
+                if (size := len(msgspec.msgpack.encode(update))) > room:
+                    reason = f"The batch's texts come to over {MAX_ENTRY_BYTES:,} bytes. Send smaller ones."
+                    raise InputError(reason, "too_large")
             except InputError as error:
-                refusals.append(Refusal.of(item, error))
+                rejections.append(Rejected.of(item, error))
                 continue
-            room -= len(msgspec.msgpack.encode(lesson))
-            lessons.append(lesson)
-            refusals.append(None)
-            if item.request in queued:
-                outbox.reviewed.append(queued[item.request][0].decode())
-        if lessons:
-            outbox.add("train", envelope.form, lessons)
-        outbox.respond("feedback", envelope, refusals)
-        outbox.count("feedback", len(lessons))
+            room -= size
+            updates.append(update)
+            rejections.append(None)
+        if updates:
+            outbox.add("train", envelope.form, updates)
+        outbox.respond("feedback", envelope, rejections)
+        outbox.count("feedback", len(updates))
+    outbox.count_unknown_fields(envelopes)
     return outbox
 
 
-def _retained(link: BlockingLink, wanted: set[str]) -> dict[str, Request]:
-    found: dict[str, Request] = {}
-    for entry in requests.look_up(link, list({split_name(name)[0] for name in wanted})):
-        envelope = decode("predict", entry)
-        pairs = zip(envelope.names(), envelope.items, strict=True)
-        found |= {name: item for name, item in pairs if name in wanted and isinstance(item, Request)}
-    return found
+class _Requests:
+    """The requests that some items of feedback are about."""
 
+    def __init__(self, link: BlockingLink, items: list[Feedback]) -> None:
+        by_id = request_index.by_id(link, {str(item.id) for item in items if item.request is None})
+        self._names = {id: name for id, (name, _) in by_id.items()}
+        wanted = {item.request for item in items if item.request}
+        self._queued: dict[str, Entry] = finish(queues.review_entries(link, [*wanted, *self._names.values()]))
+        self._known = dict(by_id.values()) | request_index.by_name(link, wanted)
+        for name in self._queued.keys() - self._known.keys():  # The review queue can outlive `predict`.
+            if request := request_index.request_in_review(self._queued[name]):
+                self._known[name] = request
+        doubtful, other = (int(count or 0) for count in link.call("HMGET", link.keys["counters"], _DOUBTFUL, _OTHER))
+        self._counts = {_DOUBTFUL: doubtful, _OTHER: other}
 
-def _from_review(entry: Entry) -> Request | None:
-    """The review queue outlives `predict` under load, and holds all but the longest requests whole."""
-    fields = dict(zip(entry[1][::2], entry[1][1::2], strict=True))
-    flat = [part for name in (b"id", b"text", b"tokens", b"vector") if name in fields for part in (name, fields[name])]
-    [request] = decode("predict", (entry[0], flat)).items
-    return request if isinstance(request, Request) and b"cut" not in fields else None
+    def update_for(self, feedback: Feedback, origin: str, outbox: Outbox) -> Update:
+        given: dict[str, Any] = {name: getattr(feedback, name) for name in ("label", "labels", "source", "reply")}
+        name = feedback.request or self._names.get(str(feedback.id))
+        if name is None:
+            return Update(op="relabel", id=feedback.id, origin=origin, **given)
+        if (request := self._known.get(name)) is None:
+            raise InputError(
+                f"Request {name} is not retained: it is too old, was erased, or was never answered. "
+                "Send its text and label to the train stream.",
+                "unknown_request",
+            )
+        queued = self._queued.get(name)
+        given |= {"via": feedback.via or self._via(queued, outbox), "review_entry": queued and queued[0].decode()}
+        return Update(**request.content(), id=request.id or name, origin=origin, **given)
 
+    def _via(self, queued: Entry | None, outbox: Outbox) -> Via:
+        """A label without `via` is a sample, unless nearly all such labels are for requests queued as doubtful.
 
-def _lesson(feedback: Feedback, name: str, request: Request | None, room: int) -> Lesson:
-    if request is None:
-        raise InputError(
-            f"Request {feedback.request} is not retained: it is too old, or was never answered. "
-            "Send its text and label to the train stream.",
-            "unknown_request",
-        )
-    content: dict[str, Any] = {"text": request.text, "tokens": request.tokens, "vector": request.vector}
-    example = request.id or feedback.request
-    lesson = Lesson(**content, id=example, label=feedback.label, via=feedback.via, reply=feedback.reply, origin=name)
-    if len(msgspec.msgpack.encode(lesson)) > room:
-        raise InputError(f"The batch's texts come to over {MAX_ENTRY_BYTES:,} bytes. Send smaller ones.", "too_large")
-    return lesson
+        Leaving out every doubtful request would flatter the accuracy of a team that labels all of its traffic.
+        """
+        counter = _DOUBTFUL if queued and named(queued[1]).get("via") == "review" else _OTHER
+        self._counts[counter] += 1
+        outbox.count(counter)
+        queue_only = self._counts[_DOUBTFUL] > _QUEUE_ONLY * (self._counts[_OTHER] + 2)  # A few prove nothing.
+        return "review" if counter == _DOUBTFUL and queue_only else "sample"

@@ -11,7 +11,8 @@ import msgspec
 
 from streamclf.messages import Form, Request
 from streamclf.messages.kinds import DEFAULT_TOP
-from streamclf.messages.outgoing import Answer, Outbox
+from streamclf.messages.outcomes import Answer
+from streamclf.messages.outgoing import Outbox
 from streamclf.models import Predictions
 
 Reason = Literal["review", "sample"]

@@ -64,7 +64,7 @@ def test_learn_replace_forget_and_explain(worker, client):
         (["a", b"b"], ["x", "y"], "Item 1: Bad text"),
         (["a", np.array([np.inf])], ["x", "y"], "Item 1: .*finite"),
         (["a", "b"], ["x"], "2 texts but 1 labels"),
-        ("ab", ["x", "y"], "not one string"),
+        ("ab", ["x", "y"], "must be a list"),
     ],
 )
 def test_nothing_is_sent_if_any_item_is_malformed(client, raw, texts, labels, reason):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamclf.limits import MAX_TEXT_BYTES
-from streamclf.messages import Form, Lesson, Refusal, Request, decode, decode_in_chunks
+from streamclf.messages import Form, Rejected, Request, Update, decode, decode_in_chunks
 from streamclf.messages.decoding import MAX_BATCH_ITEMS, MAX_ENTRY_BYTES, MAX_NESTING
 from streamclf.messages.outgoing import Outbox
 
@@ -41,7 +41,7 @@ def packed(stream, content):
 
 
 def test_plain_fields_and_msgpack_spell_the_same_message():
-    expected = Lesson(tokens=["a", "b"], vector=[1.0, 0.5], label="7", id="42", via="review")
+    expected = Update(tokens=["a", "b"], vector=[1.0, 0.5], label="7", id="42", via="review")
     assert (
         plain(
             "train", tokens='["a","b"]', vector="[1,0.5]", label="7", id="42", via="review", x=b"\xff", origin="email"
@@ -137,9 +137,9 @@ def test_an_unreadable_entry_is_one_refusal(content, code):
 
 def assert_can_be_answered(stream, envelope):
     outbox = Outbox()
-    outbox.respond(stream, envelope, [item if isinstance(item, Refusal) else None for item in envelope.items])
+    outbox.respond(stream, envelope, [item if isinstance(item, Rejected) else None for item in envelope.items])
     msgspec.msgpack.encode([outbox.streams, envelope.items])
-    assert outbox.counts.get("rejected", 0) == sum(isinstance(item, Refusal) for item in envelope.items)
+    assert outbox.counts.get("rejected", 0) == sum(isinstance(item, Rejected) for item in envelope.items)
 
 
 scalars = st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.floats() | st.text() | st.binary()

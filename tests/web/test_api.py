@@ -136,4 +136,4 @@ def test_the_openapi_document_is_whole(http):
     document = http.get("/openapi.json").json()
     assert {"/v1/models/{model}/learn", "/v1/models/{model}/status", "/metrics"} <= set(document["paths"])
     referenced = set(re.findall(r'"#/components/schemas/(\w+)"', json.dumps(document)))
-    assert {"Lesson", "Answer", "Status"} <= referenced <= set(document["components"]["schemas"])
+    assert {"Update", "Answer", "Status"} <= referenced <= set(document["components"]["schemas"])

@@ -7,7 +7,7 @@ import pytest
 
 from streamclf import InputError
 from streamclf.models import Classifier, NaiveBayes
-from streamclf.worker import Worker, admin
+from streamclf.worker import Worker, admin, replay
 from tests.models.test_encoder import lookup_model
 from tests.service import assert_serves, command, examples, key, link, saved, train, trained
 
@@ -100,15 +100,15 @@ def test_dropping_a_stretch_keeps_the_labels_after_it_and_earlier_drops(redis_ur
 def test_labels_that_arrive_during_a_rebuild_are_kept(redis_url, raw, client, worker, monkeypatch):
     train(raw, *GOOD)
     wrong = train(raw, *WRONG)
-    replay = admin._replay
+    original = replay._replay
 
     def slow_replay(*arguments):
         train(raw, *MORE)
         client.wait()
-        return replay(*arguments)
+        return original(*arguments)
 
-    monkeypatch.setattr(admin, "_replay", slow_replay)
-    admin.drop(link(redis_url), (wrong[0], wrong[-1]))
+    monkeypatch.setattr(replay, "_replay", slow_replay)
+    replay.drop(link(redis_url), (wrong[0], wrong[-1]))
     train(raw, *LATER)
     assert_serves(client, trained(GOOD, MORE, LATER))
     assert saved(admin.current(link(redis_url))) == saved(trained(GOOD, MORE, LATER))

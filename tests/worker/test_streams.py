@@ -24,7 +24,7 @@ def test_messages_written_before_any_worker_ran_are_all_processed(raw, redis_url
     with Worker(redis_url).running():
         answers = read(raw, "predictions", len(PROBES))
     for answer, request, expected in zip(answers, requests, trained(examples(300)).predict_many(PROBES), strict=True):
-        assert answer.keys() == {"id", "request", "label", "confidence", "scores", "learned"}
+        assert answer.keys() == {"id", "request", "label", "confidence", "scores", "learned", "familiarity"}
         assert (answer["id"], answer["request"], answer["learned"]) == (request, request, "300")
         assert (answer["label"], float(answer["confidence"])) == (expected.label, expected.confidence)
         assert json.loads(answer["scores"]) == expected.scores
@@ -134,11 +134,11 @@ def test_feedback_becomes_a_whole_lesson_under_the_predictions_id(raw, worker, c
         [{"request": f"{batch}-1", "label": "offers", "via": "sample"}, {"request": "1-1", "label": "x"}],
     )
     *_, first, [second] = read(raw, "train", 62)
-    assert (first["text"], first["id"], first["label"], first["via"]) == (
+    assert (first["text"], first["id"], first["label"], first.get("via")) == (
         "voucher expired",
         "t1",
         "offers",
-        "correction",
+        None,
     )
     assert (second["tokens"], second["id"], second.get("via", "sample")) == (["coupon"], f"{batch}-1", "sample")
     assert read(raw, "reply:me", 1)[0]["status"] == "learned"

@@ -58,7 +58,12 @@ for index, destination in ipairs(header.destinations) do
 end
 
 for _, entry in ipairs(header.reviewed) do redis.call('XDEL', review, entry) end
-for name, count in pairs(header.counts) do redis.call('HINCRBY', counters, name, count) end
+for name, count in pairs(header.counts) do
+  local unbounded = name:sub(1, 8) == 'unknown:' -- Senders choose these names.
+  if not unbounded or redis.call('HLEN', counters) < 200 or redis.call('HEXISTS', counters, name) == 1 then
+    redis.call('HINCRBY', counters, name, count)
+  end
+end
 
 if header.ids == 0 then
   redis.call('HSET', meta, unpack(header.progress))

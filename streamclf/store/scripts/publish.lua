@@ -15,7 +15,7 @@ local switch = ''
 if way == 'begin' then
   for i = 5, #KEYS do redis.call('UNLINK', KEYS[i]) end
   redis.call('DEL', listed)
-  redis.call('HDEL', meta, 'switch')
+  redis.call('HDEL', meta, 'switch', 'erased')
   redis.call('HSET', meta, 'format', format, 'epoch', name, 'settings', settings)
   if extra ~= '' then redis.call('HSET', meta, 'mark', entry, 'mark_count', extra) end
 elseif way == 'switch' then
@@ -23,7 +23,12 @@ elseif way == 'switch' then
   if entry ~= '0-0' and before(entry, extent_of(train)[3]) then return 0 end
   switch = redis.call('XADD', train, '*', 'op', 'switch', 'snapshot', name)
   redis.call('HSET', meta, 'switch', switch, 'settings', settings)
+  if cjson.decode(description).kind == 'erase' then redis.call('HSET', meta, 'erased', switch) end
 elseif entry ~= '0-0' then
+  if before(entry, redis.call('HGET', meta, 'erased') or '0-0') then -- It may hold a text that was erased since.
+    redis.call('UNLINK', chunks)
+    return 0
+  end
   -- After a failover the log may not hold the entry that this snapshot ends at.
   local _, _, first, _, last_deleted = unpack(extent_of(train))
   local removed = before(entry, first) or entry == last_deleted

@@ -1,0 +1,130 @@
+"""`streamclf examples`, `suspects`, `forget` and `erase`."""
+
+from typing import Any
+
+import click
+
+from streamclf.cli.options import redis_options
+from streamclf.cli.terminal import note, percent, print_json, print_table, printable, shorten
+from streamclf.client import Client
+from streamclf.errors import InputError
+from streamclf.text.items import encode_item, readable
+
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_TEXT_WIDTH = 80
+
+
+@click.command(epilog='\b\nExamples:\n  streamclf examples --label billing --words "gift card"')
+@redis_options
+@click.option("--label", metavar="LABEL", help="Only those with this label.")
+@click.option("--source", metavar="NAME", help="Only those from this source.")
+@click.option("--words", metavar="TEXT", help="Only those that hold all these words.")
+@click.option("--id", metavar="ID", help="Only this one.")
+@click.option("--newest", is_flag=True, help="Newest first.")
+@click.option("--offset", metavar="N", type=click.IntRange(0), default=0, help="Skip this many.")
+@click.option("--limit", "-n", metavar="N", type=click.IntRange(1, 1000), default=20, show_default=True)
+@_json
+def examples(redis_url: str, model: str, as_json: bool, **search: Any) -> None:
+    """Search the remembered examples. `export --examples` writes them all."""
+    with existing(redis_url, model) as client:
+        page = client.examples(**search)
+    if as_json:
+        print_json({"examples": list(page), "total": page.total, "next": page.next})
+        return
+    if page:
+        rows = [(each.id or "", _labels(each.label), each.source or "", _text(each.text)) for each in page]
+        print_table(["id", "label", "source", "text"], rows)
+    note(f"{len(page):,} of {page.total:,}." + (f" For more: --offset {page.next}" if page.next else ""))
+
+
+@click.command(epilog="\b\nExamples:\n  streamclf suspects -n 50")
+@redis_options
+@click.option("--limit", "-n", metavar="N", type=click.IntRange(1), default=20, show_default=True)
+@_json
+def suspects(redis_url: str, model: str, limit: int, as_json: bool) -> None:
+    """List the remembered examples that the others contradict most, likeliest first."""
+    with existing(redis_url, model) as client:
+        found = client.suspects(limit)
+    if as_json:
+        print_json(found)
+    elif found:
+        rows = [
+            (each.id or "", _labels(each.label), _labels(each.suggested), percent(each.confidence), _text(each.text))
+            for each in found
+        ]
+        print_table(["id", "label", "suggested", ">confidence", "text"], rows)
+    else:
+        note("No remembered example is contradicted by the others.")
+
+
+@click.command(epilog="\b\nExamples:\n  streamclf relabel ticket-7 billing")
+@redis_options
+@click.argument("id")
+@click.argument("labels", metavar="LABEL...", nargs=-1, required=True)
+@click.option("--source", metavar="NAME", help="Who gives the label.")
+def relabel(redis_url: str, model: str, id: str, labels: tuple[str, ...], source: str | None) -> None:
+    """Label a request or a remembered example by its id. A model of tags takes several labels."""
+    with existing(redis_url, model) as client:
+        client.relabel(id, labels, source)
+    click.echo(printable(f"Labelled {id} as {_labels(list(labels))}."))
+
+
+@click.command(epilog="\b\nExamples:\n  streamclf forget --id ticket-7\n  streamclf forget --source ana")
+@redis_options
+@click.option("--id", metavar="ID", help="One example.")
+@click.option("--source", metavar="NAME", help="All that this source taught, as far back as the log reaches.")
+def forget(redis_url: str, model: str, id: str | None, source: str | None) -> None:
+    """Unlearn an example, or a source's labels. The texts stay in Redis; `erase` removes them."""
+    outcome = _operate(redis_url, model, "forget", id, source)
+    if source is None:
+        click.echo(printable(f"Forgot {id}."))
+        return
+    if outcome["count"]:
+        click.echo(printable(f"Forgot {outcome['count']:,} labels from {source}."))
+    elif not outcome["beyond"]:
+        raise InputError(f"No label has the source {source!r}. `streamclf status` lists the sources.")
+    if outcome["beyond"]:
+        click.echo(f"{outcome['beyond']:,} lie beyond the retained log and the memory, so what they taught stays.")
+    else:
+        click.echo("None lay beyond the retained log.")
+    if outcome["count"]:
+        click.echo(f"To undo: streamclf rollback --drop {outcome['entry']}")
+
+
+@click.command(epilog="\b\nExamples:\n  streamclf erase --id ticket-7\n  streamclf erase --source import-2026")
+@redis_options
+@click.option("--id", metavar="ID", help="The texts of the example and the requests with this id.")
+@click.option("--source", metavar="NAME", help="The texts of all of this source's examples.")
+def erase(redis_url: str, model: str, id: str | None, source: str | None) -> None:
+    """Remove texts from the model and from all of Redis, for good. Earlier snapshots and the log go too."""
+    outcome = _operate(redis_url, model, "erase", id, source)
+    click.echo(printable(f"Erased {id or source}, with {outcome['count']:,} remembered examples."))
+    click.echo("The model's history begins here. Redis' AOF, dumps and backups keep the texts until they are replaced.")
+
+
+def existing(url: str, model: str) -> Client:
+    """A client of a model that exists, since a message to a mistyped name would make one."""
+    client = Client(url, model)
+    status = client.status()
+    if not status.exists and not status.lengths["train"]:
+        client.close()
+        raise InputError(f"There is no model {model!r}. `streamclf models` lists them.", "unknown_model")
+    return client
+
+
+def _operate(url: str, model: str, op: str, id: str | None, source: str | None) -> dict[str, Any]:
+    if (id is None) == (source is None):
+        raise click.UsageError("Give one of --id and --source.")
+    with existing(url, model) as client:
+        [outcome] = client.send("train", [{"op": op, "id": id, "source": source}])
+    if outcome["status"] == "rejected":
+        raise InputError(outcome["reason"], outcome["code"])
+    return outcome
+
+
+def _labels(label: object) -> str:
+    return ", ".join(map(str, label)) if isinstance(label, list) else str(label)
+
+
+def _text(item: Any) -> str:
+    return shorten(readable(encode_item(item)), _TEXT_WIDTH) if item else "(a vector)"

@@ -1,0 +1,46 @@
+"""Any map of fields to a message, and a decoder's errors to reasons that a sender can act on."""
+
+import re
+from collections.abc import Mapping
+from typing import get_args
+
+import msgspec
+
+from streamclf.errors import InputError
+from streamclf.messages.kinds import KINDS, Inbound, Message, Operation
+from streamclf.results import Via
+
+NAMES = {stream: frozenset(kind.__struct_encode_fields__) for stream, kind in KINDS.items()}  # As on the wire.
+
+_EXPECTED = {  # Where the decoder's own words would not help.
+    "request": "give it as it stands in the prediction, such as 1767261600000-0",
+    "reply": "a name has 1 to 128 letters, digits or _ . : @ -",
+    "fields": "it maps names to texts, numbers, booleans or nulls",
+    "via": "it is one of " + ", ".join(get_args(Via)),
+    "op": "it is one of " + ", ".join(get_args(Operation)),
+}
+
+
+def check(stream: Inbound, fields: object) -> Message:
+    """The message that `fields` spell, or an InputError. A field that is unknown or None is left out."""
+    if isinstance(fields, Mapping):
+        known = NAMES[stream]
+        if not known.issuperset(fields) or any(value is None for value in fields.values()):
+            fields = {name: value for name, value in fields.items() if name in known and value is not None}
+    try:
+        return msgspec.convert(fields, KINDS[stream], strict=False, builtin_types=(bytes,))
+    except ValueError as error:
+        raise explained(error) from None
+
+
+def explained(error: Exception) -> InputError:
+    """A decoder's error as a reason with a stable code."""
+    if isinstance(error, InputError):
+        return error
+    if isinstance(error.__cause__, InputError):
+        return error.__cause__
+    if isinstance(error, UnicodeError) or "utf-8" in str(error).lower():
+        return InputError("The message is not valid UTF-8.", "bad_encoding")
+    if found := re.fullmatch(r"(.*) - at (?:`key` in )?`\$\.(\w+).*`", str(error), re.DOTALL):
+        return InputError(f"Bad {found[2]}: {_EXPECTED.get(found[2], found[1][:200])}.", f"bad_{found[2]}")
+    return InputError(f"Bad message: {str(error)[:200] or 'it is not valid msgpack'}.", "bad_message")

@@ -1,0 +1,78 @@
+"""Recognising erased texts by their digests, so that a job can name them without holding them."""
+
+import hashlib
+import struct
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from streamclf.errors import InputError
+from streamclf.text.items import MAIN_FIELD, encode_item, readable
+
+_DISTINCTIVE = 20  # Characters. A shorter value of a field, such as a tier, is shared by many items.
+
+
+def digests_of(item: Any, vector: Iterable[float] | None = None) -> set[bytes]:
+    """Of an item, of the text that explanations show for it, and of its longest field. Else of its vector."""
+    if not item:
+        values = list(vector or ())
+        return {_digest(struct.pack(f"<{len(values)}f", *values))} if values else set()
+    if isinstance(item, str):
+        return {_text_digest(item)}
+    texts = [readable(encode_item(item))]
+    if isinstance(item, dict):
+        longest = max((value for value in item.values() if isinstance(value, str)), key=len, default="")
+        texts += [longest] if len(longest) >= _DISTINCTIVE else []
+    return set(map(_text_digest, texts))
+
+
+class Erased:
+    """What one erasure removes: the texts with these `digests`, and whatever has this `id` or `source`."""
+
+    def __init__(self, digests: Iterable[bytes], id: str | None = None, source: str | None = None) -> None:
+        self.digests, self.id, self.source = set(digests), id, source
+
+    def is_item(self, item: Any, vector: Iterable[float] | None = None) -> bool:
+        return not self.digests.isdisjoint(digests_of(item, vector))
+
+    def appears_in(self, value: object) -> bool:
+        """Whether any part of a decoded message or outcome is erased. JSON inside a string is opened too."""
+        if isinstance(value, list):
+            return any(map(self.appears_in, value))
+        if isinstance(value, dict):
+            return self.owns(value) or self._is_content(value) or any(map(self.appears_in, value.values()))
+        if not isinstance(value, str):
+            return False
+        return _text_digest(value) in self.digests or (value[:1] in "[{" and self.appears_in(opened(value)))
+
+    def owns(self, record: dict[str, Any]) -> bool:
+        if self.id is not None:
+            return self.id in (str(record.get("id") or ""), record.get("request"))
+        return self.source is not None and self.source == str(record.get("source") or "")
+
+    def _is_content(self, record: dict[str, Any]) -> bool:
+        text, *parts = map(record.get, ("text", "tokens", "fields", "vector"))
+        tokens, fields, vector = (opened(part) if isinstance(part, str) else part for part in parts)
+        with suppress(InputError, TypeError, AttributeError, OverflowError, struct.error):  # A rejected item is junk.
+            if fields:
+                return self.is_item(fields if text is None else {**fields, MAIN_FIELD: text})
+            return self.is_item(tokens or text, vector)
+        return False
+
+
+def opened(text: str) -> Any:
+    """The JSON value, or None if it is not JSON."""
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
+
+
+def _text_digest(text: str) -> bytes:
+    return _digest(text.strip().encode(errors="replace"))
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.blake2b(content, digest_size=12).digest()

@@ -1,0 +1,17 @@
+"""Updates that are too slow to finish while the log is applied. They go on in the `jobs` stream."""
+
+from msgspec import Struct
+
+from streamclf.messages.decoding import Form
+from streamclf.messages.kinds import Update
+from streamclf.messages.outcomes import Receipt
+
+
+class Job(Struct):
+    """An update, and the receipt that is due once it is done. `entry` is where the log holds it."""
+
+    update: Update
+    receipt: Receipt
+    digests: list[bytes] = []  # Of the texts that an erasure took out of the model.
+    entry: str = ""
+    form: Form = Form.PLAIN

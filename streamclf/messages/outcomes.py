@@ -1,0 +1,67 @@
+"""What a worker sends back for an item: an answer, a page of examples, or a receipt."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from streamclf.results import Abstention, Example, Explanation, Label, Suspect
+
+Done = Literal[
+    "learned", "replaced", "forgotten", "erased", "renamed", "retired", "undone", "taught", "compared", "switched"
+]
+
+
+class Answer(Struct, omit_defaults=True, gc=False):
+    """A prediction. On abstention `label` is empty and `abstain` says why. A model of tags adds `labels`."""
+
+    id: str
+    request: str
+    label: str
+    confidence: float
+    scores: dict[str, float]
+    learned: Annotated[int, Meta(description="Training messages applied so far.")]
+    familiarity: Annotated[float, Meta(description="The share of recent samples that were less familiar.")]
+    abstain: Abstention | None = None
+    explanation: Explanation | None = None
+    labels: list[str] | None = None
+
+
+class Found(Struct):
+    """The outcome of a search: some of `total` matches. `next` is the offset of the following page, if there is one."""
+
+    request: str
+    examples: list[Example]
+    suspects: list[Suspect]
+    total: int
+    next: int | None
+
+
+class Comparison(Struct, frozen=True):
+    """The settings in use and the new ones, scored on the same recent `samples`.
+
+    The new model learns the remembered `examples` alone. It loses what the `lost` evicted ones taught, and with them
+    the `lost_labels` of which no example is remembered.
+    """
+
+    samples: int
+    live_accuracy: float | None
+    rebuilt_accuracy: float | None
+    examples: int
+    lost: int
+    lost_labels: list[Label]
+
+
+class Receipt(Struct, omit_defaults=True, gc=False):
+    """What became of an item that changes the model, or of any item that was rejected."""
+
+    status: Done | Literal["rejected"]
+    entry: Annotated[str, Meta(description="The stream entry that carried it.")] = ""
+    item: Annotated[int | None, Meta(description="Its place in that entry, if that is a batch.")] = None
+    id: str | int | None = None
+    code: str | None = None
+    reason: str | None = None
+    count: Annotated[int | None, Meta(description="How many examples were forgotten or erased.")] = None
+    beyond: Annotated[int | None, Meta(description="A source's labels that are too old to take out.")] = None
+    undo: Annotated[str | None, Meta(description="The snapshot of the model that was replaced.")] = None
+    comparison: Comparison | None = None
+    previous: Annotated[Example | None, Meta(description="What a label from the review queue replaced.")] = None

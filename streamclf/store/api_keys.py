@@ -1,0 +1,109 @@
+"""API keys: what each may do, and the models that each has made. Redis holds only a hash of a key."""
+
+import hashlib
+import hmac
+import re
+import secrets
+import time
+from collections.abc import Iterable
+from typing import Literal, get_args
+
+import msgspec
+from msgspec import Struct
+
+from streamclf.errors import InputError
+from streamclf.store.link import Link
+
+Permission = Literal["predict", "learn", "review", "admin"]
+PERMISSIONS: tuple[Permission, ...] = get_args(Permission)
+DEFAULT_MAX_MODELS = 10
+
+# These functions take a link to the model of this name, whose Cluster slot the keys share.
+SLOT = "keys"
+_RECORDS = f"streamclf:api:{{{SLOT}}}"
+_KEY = re.compile(r"sclf_([0-9a-f]{12})_[\w-]{43}", re.ASCII)
+
+
+class ApiKey(Struct, frozen=True):
+    """A key opens the models that match `pattern`, and may make `max_models` of them."""
+
+    id: str
+    name: str
+    pattern: str
+    can: list[Permission]
+    max_models: int
+    created: float
+
+
+class _Record(Struct):
+    key: ApiKey
+    digest: str  # A key has 256 random bits, so a slow hash would add nothing.
+
+
+async def create(
+    link: Link, pattern: str, can: Iterable[str], name: str = "", max_models: int = DEFAULT_MAX_MODELS
+) -> tuple[ApiKey, str]:
+    """The description of a new key, and the key itself, which cannot be read again."""
+    asked = set(can)
+    if not re.fullmatch(r"[\w.*?\[\]-]{1,64}", pattern):
+        raise InputError(f"{pattern[:80]!r} is not a model's name, nor a pattern such as shop-*.", "bad_pattern")
+    if not asked or not asked.issubset(PERMISSIONS):
+        raise InputError(f"A key can do one or more of {', '.join(PERMISSIONS)}.", "bad_can")
+    if len(name) > 256 or not 0 <= max_models <= 1_000_000:
+        raise InputError("A key's name has up to 256 characters, and it may make 0 to 1,000,000 models.", "bad_key")
+    granted = [permission for permission in PERMISSIONS if permission in asked]
+    key = ApiKey(secrets.token_hex(6), name, pattern, granted, max_models, round(time.time()))
+    secret = f"sclf_{key.id}_{secrets.token_urlsafe(32)}"
+    await link.ask(("HSET", _RECORDS, key.id, msgspec.json.encode(_Record(key, _digest(secret)))))
+    return key, secret
+
+
+async def listing(link: Link) -> list[ApiKey]:
+    [records] = await link.ask(("HVALS", _RECORDS))
+    return sorted((msgspec.json.decode(record, type=_Record).key for record in records), key=lambda key: key.created)
+
+
+async def revoke(link: Link, key: str) -> bool:
+    """Takes a key or its id. Returns whether there was one."""
+    name = id_in(key) or key
+    removed, _ = await link.ask(("HDEL", _RECORDS, name), ("DEL", _made_by(name)))
+    return bool(removed)
+
+
+def id_in(secret: str) -> str | None:
+    """None unless it has the form of a key."""
+    return found[1] if (found := _KEY.fullmatch(secret)) else None
+
+
+async def find(link: Link, id: str, secret: str | None = None) -> ApiKey | None:
+    """The key with this id, if it is not revoked and `secret`, where given, is right."""
+    [stored] = await link.ask(("HGET", _RECORDS, id))
+    if stored is None:
+        return None
+    record = msgspec.json.decode(stored, type=_Record)
+    return record.key if secret is None or hmac.compare_digest(record.digest, _digest(secret)) else None
+
+
+async def reserve_model(link: Link, key: ApiKey, model: str) -> bool:
+    """Count a model against the key's limit, unless that would pass it."""
+    added, count = await link.ask(("ZADD", _made_by(key.id), time.time(), model), ("ZCARD", _made_by(key.id)))
+    if count > key.max_models and added:
+        await release_model(link, key, model)
+    return bool(count <= key.max_models)
+
+
+async def release_model(link: Link, key: ApiKey, model: str) -> None:
+    await link.ask(("ZREM", _made_by(key.id), model))
+
+
+async def reserved_models(link: Link, key: ApiKey, older_than: float) -> list[str]:
+    [names] = await link.ask(("ZRANGE", _made_by(key.id), "-inf", time.time() - older_than, "BYSCORE"))
+    return [name.decode() for name in names]
+
+
+def _made_by(id: str) -> str:
+    return f"{_RECORDS}:models:{id}"
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

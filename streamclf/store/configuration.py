@@ -1,0 +1,44 @@
+"""Changing a model's settings, or making a model with them. Neither needs a worker or loads a model."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from streamclf.errors import InputError, StreamclfError
+from streamclf.messages.settings import changed_settings, differences, spelt
+from streamclf.settings import ADJUSTABLE, Settings
+from streamclf.store import log, snapshots
+from streamclf.store.link import BlockingLink
+from streamclf.store.log import Position
+from streamclf.store.snapshots import Snapshot
+
+
+def configure(
+    link: BlockingLink, changes: Mapping[str, Any], complete: Callable[[Settings], Settings] = lambda given: given
+) -> Settings:
+    """`complete` fills in a new model's derived settings."""
+    if log.settings(link) is None:
+        settings = complete(changed_settings(Settings(), changes))
+        empty = snapshots.upload(link, Snapshot(kind="new", position=Position(), settings=settings, learned=0), ())
+        if snapshots.begin_epoch(link, empty, "", new_log=True):
+            return settings
+    if (stored := log.settings(link)) is None:
+        raise StreamclfError("The model was changed by someone else meanwhile, so nothing was done. Try again.")
+    wanted = changed_settings(stored, changes)
+    different = differences(stored, wanted)
+    if fixed := [name for name in different if name not in ADJUSTABLE]:
+        assignments = " ".join(f"{name}={spelt(different[name])}" for name in fixed)
+        raise InputError(
+            f"{' and '.join(fixed)} cannot change without retraining. To retrain on the remembered examples: "
+            f"streamclf rebuild {assignments}",
+            "bad_setting",
+        )
+    if different:
+        # One label's threshold is logged as such, so that two people who set different labels keep both.
+        logged = {
+            key: changes[key] if label else different[name]
+            for key in changes
+            for name, _, label in [key.partition(".")]
+            if name in different
+        }
+        log.configure(link, logged, wanted)
+    return wanted

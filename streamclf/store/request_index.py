@@ -1,0 +1,84 @@
+"""Finding a retained request by its name, or by the id that its sender gave it.
+
+The index is a sorted set from a sender's id to the millisecond of its newest request. It is built from the `predict`
+stream when a label first comes by id, so a model that gets none pays nothing. It is trimmed as the stream is.
+"""
+
+from collections.abc import Collection
+
+from streamclf.messages import Entry, Request, decode
+from streamclf.messages.outgoing import split_name
+from streamclf.store import requests
+from streamclf.store.keys import order
+from streamclf.store.link import BlockingLink
+from streamclf.store.scan import pages
+
+_INDEX, _CURSOR = "request_index", "request_index:cursor"
+_CONTENT = (b"id", b"text", b"tokens", b"fields", b"vector")
+
+
+def by_name(link: BlockingLink, names: Collection[str]) -> dict[str, Request]:
+    """Those of the requests that are retained."""
+    entries = requests.look_up(link, list({split_name(name)[0] for name in names}))
+    return {name: request for entry in entries for name, request in _requests_in(entry) if name in names}
+
+
+def by_id(link: BlockingLink, ids: Collection[str]) -> dict[str, tuple[str, Request]]:
+    """The name and the content of the newest retained request with each of the ids."""
+    if not ids:
+        return {}
+    update(link)
+    times = sorted({int(float(score)) for score in link.call("ZMSCORE", link.keys[_INDEX], *ids) if score})
+    found: dict[str, tuple[str, Request]] = {}
+    for time in times:
+        for entry in link.call("XRANGE", link.keys["predict"], time, time):
+            found |= {str(request.id): (name, request) for name, request in _requests_in(entry) if request.id in ids}
+    return found
+
+
+def request_in_review(entry: Entry) -> Request | None:
+    """The request that an entry of the review queue holds, unless it holds only the text's beginning."""
+    fields = dict(zip(entry[1][::2], entry[1][1::2], strict=True))
+    flat = [part for name in _CONTENT if name in fields for part in (name, fields[name])]
+    [request] = decode("predict", (entry[0], flat)).items
+    return request if isinstance(request, Request) and b"cut" not in fields else None
+
+
+def refresh(link: BlockingLink) -> None:
+    """Keep the index up to date, if there is one, so that no label has to wait for it."""
+    if link.call("EXISTS", link.keys[_CURSOR]):
+        update(link)
+
+
+def update(link: BlockingLink) -> None:
+    """Index the entries that are new, and drop those that were trimmed. Any number of workers may do so at once."""
+    index, stream = link.keys[_INDEX], link.keys["predict"]
+    cursor = (link.call("GET", link.keys[_CURSOR]) or b"0-0").decode()
+    for page in pages(link, "predict", after=cursor):
+        members = [part for entry in page for id in _ids(entry) for part in (_time(entry), id)]
+        addition = [("ZADD", index, "GT", *members)] if members else []
+        link.calls(*addition, ("SET", link.keys[_CURSOR], page[-1][0]))
+    if link.call("EXISTS", index):
+        oldest = link.call("XRANGE", stream, "-", "+", "COUNT", 1)
+        link.call("ZREMRANGEBYSCORE", index, "-inf", f"({_time(oldest[0])}" if oldest else "+inf")
+
+
+def remove(link: BlockingLink, id: str) -> None:
+    link.call("ZREM", link.keys[_INDEX], id)
+
+
+def _requests_in(entry: Entry) -> list[tuple[str, Request]]:
+    envelope = decode("predict", entry)
+    pairs = zip(envelope.names(), envelope.items, strict=True)
+    return [(name, item) for name, item in pairs if type(item) is Request and item.search is None]
+
+
+def _ids(entry: Entry) -> list[str]:
+    flat = entry[1]
+    if b"id" in flat or (b"msgpack" in flat and any(b"id" in part for part in flat)):  # Most can skip the decoding.
+        return [str(request.id) for _, request in _requests_in(entry) if request.id]
+    return []
+
+
+def _time(entry: Entry) -> int:
+    return order(entry[0].decode())[0]

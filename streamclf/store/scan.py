@@ -1,0 +1,34 @@
+"""Going through a whole stream, or through a model's keys, a little at a time."""
+
+from collections.abc import Iterator
+
+from streamclf.messages import Entry
+from streamclf.store.link import BlockingLink
+
+_PAGE_BYTES = 2 << 20
+_MOST_ENTRIES = 200
+
+
+def pages(link: BlockingLink, stream: str, after: str = "0-0", until: str | None = None) -> Iterator[list[Entry]]:
+    """The entries after `after`, up to and with `until`. Without `until`, up to the stream's present end."""
+    key, count = link.keys[stream], 8
+    if until is None:
+        newest = link.call("XREVRANGE", key, "+", "(" + after, "COUNT", 1)
+        until = newest[0][0].decode() if newest else after
+    while after != until and (page := link.call("XRANGE", key, "(" + after, until, "COUNT", count)):
+        yield page
+        size = sum(sum(map(len, flat)) for _, flat in page)
+        after, count = (
+            page[-1][0].decode(),
+            max(1, min(_MOST_ENTRIES, 4 * count, len(page) * _PAGE_BYTES // (size + 1))),
+        )
+
+
+def key_names(link: BlockingLink, pattern: str) -> set[str]:
+    """The model's keys that match, without the model's prefix."""
+    found, cursor = set(), b"0"
+    while True:
+        cursor, names = link.call("SCAN", cursor, "MATCH", link.keys[pattern], "COUNT", 5000)
+        found |= {name.decode().removeprefix(link.keys.prefix) for name in names}
+        if cursor == b"0":
+            return found

@@ -1,0 +1,29 @@
+"""Pages of remembered examples, and of suspects."""
+
+from typing import Any
+
+import msgspec
+
+from streamclf.messages.kinds import Search
+from streamclf.messages.outcomes import Found
+
+MAX_PAGE_ITEMS = 1000
+MAX_PAGE_BYTES = 4 << 20  # A page ends early at either limit, and its `next` says where.
+
+
+def search(model: Any, wanted: Search, request: str) -> Found:
+    stop = wanted.offset + min(wanted.limit, MAX_PAGE_ITEMS)
+    if wanted.among == "suspects":
+        matches = model.suspects(stop + 1)
+    else:
+        matches = list(model.examples(label=wanted.label, source=wanted.source, words=wanted.words, id=wanted.id))
+        if wanted.newest:
+            matches.reverse()
+    page, size = [], 0
+    for match in matches[wanted.offset : stop]:
+        page.append(match)
+        if (size := size + len(msgspec.msgpack.encode(match))) > MAX_PAGE_BYTES:
+            break
+    following = end if (end := wanted.offset + len(page)) < len(matches) else None
+    examples, suspects = ([], page) if wanted.among == "suspects" else (page, [])
+    return Found(request, examples, suspects, len(matches), following)

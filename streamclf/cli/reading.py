@@ -9,46 +9,38 @@ from typing import Any, get_args
 import click
 
 from streamclf.cli.options import Command
-from streamclf.cli.terminal import note, progress
+from streamclf.cli.terminal import note, printable, progress
+from streamclf.errors import InputError
 from streamclf.files import Examples, Layout, open_table, read_examples
 from streamclf.files.table import Format, counted
-
-
-def _encoding(context: click.Context, parameter: click.Parameter, name: str) -> str:
-    try:
-        "".encode(name)
-    except (LookupError, ValueError):
-        raise click.BadParameter(f"{name!r} is no text encoding. Try cp1252, gb18030 or utf-16.") from None
-    return name
-
-
-def _separator(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
-    value = "\t" if value in ("tab", "\\t") else value
-    if value is not None and (len(value) != 1 or value in '"\r\n '):
-        raise click.BadParameter("give one character other than a space or a quote, or the word tab.")
-    return value
-
 
 _COLUMNS = [
     click.option(
         "--text", metavar="COLUMN", multiple=True, help="The text: a name, or a number from 1. Repeat to join."
     ),
     click.option(
+        "--field", metavar="COLUMN", multiple=True, help="A named field, such as a subject or a tier. Repeat."
+    ),
+    click.option(
         "--vector", metavar="COLUMN", multiple=True, help="A list of numbers. Or repeat, for one number each."
     ),
 ]
 _LABELLED = [
-    click.option("--label", metavar="COLUMN", help="The label."),
+    click.option("--label", metavar="COLUMN", multiple=True, help="The label. Or repeat, for columns of 0 and 1."),
+    click.option("--label-all", metavar="LABEL", help="Give every row this label."),
+    click.option("--none", metavar="LABEL", help="The file's label for texts that fit no other. '' for a blank."),
+    click.option("--tag-separator", metavar="TEXT", help="What separates tags in a cell, if not , ; or |."),
     click.option("--id", metavar="COLUMN", help="The id: a row replaces any example that has its id. '' for none."),
     click.option("--skip-unlabelled", is_flag=True, help="Leave out rows with no label, rather than refuse the file."),
 ]
 _FORMAT = [
-    click.option("--encoding", metavar="NAME", default=Layout.encoding, callback=_encoding, help="If it is not UTF-8."),
+    click.option("--encoding", metavar="NAME", default=Layout.encoding, help="If it is not UTF-8."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook, or the key of a JSON object, to read."),
     click.option("--format", type=click.Choice(get_args(Format)), help="The format, if it is not recognised."),
-    click.option("--separator", metavar="CHARACTER", callback=_separator, help="What separates the cells."),
+    click.option("--separator", metavar="CHARACTER", help="What separates the cells."),
     click.option("--header/--no-header", default=None, help="Whether the first row names the columns."),
     click.option("--quotes/--no-quotes", default=None, help="Whether quotes can hold separators and line breaks."),
+    click.option("--quote", metavar="CHARACTER", help='The quotation mark, if it is not ".'),
 ]
 
 
@@ -59,7 +51,11 @@ def file_options(*, labelled: bool) -> Callable[[Command], Command]:
         @functools.wraps(command)
         def with_layout(**arguments: Any) -> Any:
             given = {field.name: arguments.pop(field.name) for field in fields(Layout) if field.name in arguments}
-            return command(layout=Layout(labelled=labelled, **given), **arguments)
+            try:
+                layout = Layout(labelled=labelled, **given)
+            except InputError as error:
+                raise click.UsageError(printable(error)) from None
+            return command(layout=layout, **arguments)
 
         for add in reversed(_COLUMNS + _LABELLED * labelled + _FORMAT):
             add(with_layout)

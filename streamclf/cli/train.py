@@ -3,18 +3,21 @@
 import time
 from collections import Counter
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, get_args
+from dataclasses import replace
+from typing import TYPE_CHECKING, get_args
 
 import click
+import msgspec
 
 from streamclf.cli.options import redis_options
 from streamclf.cli.reading import file_options, labelled_file
-from streamclf.cli.terminal import note, progress
+from streamclf.cli.status import drift_notes
+from streamclf.cli.terminal import note, printable, progress
 from streamclf.errors import InputError, StreamclfError
-from streamclf.files import Examples, Layout
+from streamclf.files import Examples, Layout, transfer
 from streamclf.files.table import counted
 from streamclf.results import Via
-from streamclf.settings import Settings
+from streamclf.settings import Method
 
 if TYPE_CHECKING:
     from streamclf.client import Client, Status
@@ -27,7 +30,9 @@ _WORKER_SECONDS = 3
 Examples:
   streamclf train tickets.xlsx
   streamclf train news.csv --text title --text body --label topic
-  streamclf train mail/ --encoding cp1252
+  streamclf train tickets.csv --field subject --field body --field tier --source ana
+  streamclf train posts.jsonl --method tags --model topics
+  streamclf train mail/
   streamclf train fixes.csv --via correction
 """
 )
@@ -38,10 +43,26 @@ Examples:
     default="sample",
     help="How the rows came to be labelled. Only samples, the default, count toward the reported accuracy.",
 )
-@click.option("--shuffle", is_flag=True, help="Send the rows in random order.")
+@click.option("--source", metavar="NAME", help="Who gave these labels, so that they can be taken out together.")
+@click.option("--source-column", metavar="COLUMN", help="Who gave each row's label.")
+@click.option(
+    "--method", type=click.Choice(get_args(Method)), help="For a new model. With tags, a row has any number of labels."
+)
+@click.option(
+    "--shuffle/--no-shuffle", default=None, help="Send the rows in random order. By default, only a folder's."
+)
 @file_options(labelled=True)
 @redis_options
-def train(file: str, via: Via, shuffle: bool, layout: Layout, redis_url: str, model: str) -> None:
+def train(
+    file: str,
+    via: Via,
+    source: str | None,
+    method: Method | None,
+    shuffle: bool | None,
+    layout: Layout,
+    redis_url: str,
+    model: str,
+) -> None:
     """Teach the model the labelled rows of FILE, a folder, or - for standard input.
 
     The whole file is checked first. If any row is bad, none is sent.
@@ -50,21 +71,27 @@ def train(file: str, via: Via, shuffle: bool, layout: Layout, redis_url: str, mo
 
     with Client(redis_url, model) as client:
         client.ping()
+        before = client.status()
+        if method and before.settings and before.settings.method != method:
+            cure = "Name a new one with --model, and serve it with: streamclf worker --model NAME"
+            raise InputError(f"The model {model!r} has the method {before.settings.method}, not {method}. {cure}")
+        layout = transfer.layout_for(replace(layout, tags=method == transfer.TAGS), before)
         with labelled_file(file, layout) as examples:
-            status = _await_worker(client)
-            _check_fit(examples, status)
-            outcomes = _send(client, examples, via, shuffle, status)
-        if not status.workers:
+            if method:
+                client.configure(method=method)
+            before = _await_worker(client)
+            transfer.check_fit(examples, before)
+            outcomes = _send(client, examples, before, via, source, _should_shuffle(examples, shuffle))
+        if not before.workers:
             click.echo(f"Queued {counted(examples.rows, 'row')}.")
             note(f"No worker is running. They will be learnt once you start one: streamclf worker{_option(client)}")
             return
-        status = client.wait()
+        after = client.wait()
 
     replaced = f", {outcomes['replaced']:,} of them in place of examples with the same id" * bool(outcomes["replaced"])
     click.echo(f"Learnt {counted(outcomes['learned'] + outcomes['replaced'], 'row')}{replaced}.")
-    if status.accuracy is not None:
-        labels, samples = counted(len(status.labels), "label"), counted(status.samples, "sample")
-        click.echo(f"The model knows {labels}. Its accuracy on its last {samples} is {status.accuracy:.1%}.")
+    for line in (_accuracy(after, examples.tags), *_changes(before, after, _option(client))):
+        click.echo(printable(line))
 
 
 def _option(client: "Client") -> str:
@@ -79,31 +106,48 @@ def _await_worker(client: "Client") -> "Status":
     return status
 
 
-def _check_fit(examples: Examples, status: "Status") -> None:
-    """Refuse a file of which the model would learn some rows and reject others."""
-    examples.check_labels((status.settings or Settings()).max_labels, status.labels)
-    if examples.dimensions and status.dimensions and examples.dimensions != status.dimensions:
-        sizes = f"have {examples.dimensions} values, and the model's have {status.dimensions}"
-        raise InputError(f"The vectors of {examples.name} {sizes}. Use another --model.", "bad_vector")
+def _should_shuffle(examples: Examples, asked: bool | None) -> bool:
+    if asked is None and examples.grouped and examples.ordered:
+        note("The rows are grouped by label, which flatters the reported accuracy. --shuffle mixes them.")
+    return not examples.ordered if asked is None else asked
 
 
-def _send(client: "Client", examples: Examples, via: Via, shuffle: bool, status: "Status") -> Counter[str]:
+def _send(
+    client: "Client", examples: Examples, before: "Status", via: Via, source: str | None, shuffle: bool
+) -> Counter[str]:
     outcomes: Counter[str] = Counter()
-    refusal: dict[str, Any] = {}
     with progress("Sending") as advance:
         try:
-            for batch in examples.batches(shuffle=shuffle):
-                answers = client.send("train", batch.messages(via=via), wait=bool(status.workers))
-                outcomes.update(answer["status"] for answer in answers)
-                refusal = refusal or next((answer for answer in answers if answer["status"] == "rejected"), {})
-                advance(outcomes.total() / examples.rows)
+            wait = bool(before.workers)
+            transfer.teach(
+                client, examples, outcomes, via=via, source=source, shuffle=shuffle, wait=wait, advance=advance
+            )
         except (StreamclfError, KeyboardInterrupt):
-            note(f"Stopped after {outcomes.total():,} of {examples.rows:,} rows; one more batch may have been sent.")
-            with suppress(StreamclfError):
-                stretch = f"{int(1000 * status.time)}..{int(1000 * client.status().time) + 1}{_option(client)}"
-                note(f"To drop all that the model was sent meanwhile: streamclf rollback --drop {stretch}")
+            if outcomes.total() < examples.rows:
+                note(
+                    f"Stopped after {outcomes.total():,} of {examples.rows:,} rows; one more batch may have been sent."
+                )
+                with suppress(StreamclfError):
+                    stretch = f"{int(1000 * before.time)}..{int(1000 * client.status().time) + 1}{_option(client)}"
+                    note(f"To drop all that the model was sent meanwhile: streamclf rollback --drop {stretch}")
             raise
-    if refusal:
-        count = f"{outcomes['rejected']:,} of {counted(examples.rows, 'row')}"
-        raise StreamclfError(f"The model rejected {count} and learnt the rest. The first reason: {refusal['reason']}")
     return outcomes
+
+
+def _accuracy(status: "Status", tags: bool) -> str:
+    knows, measure = f"The model knows {counted(len(status.labels), 'label')}.", "micro F1" if tags else "accuracy"
+    if len(status.labels) < 2 and not tags:
+        return f"{knows} It needs two before it can answer."
+    if status.accuracy is None:
+        return f"{knows} Its {measure} is unknown, since it has had no samples to be tested on."
+    if status.stale:
+        since = f"it was {status.accuracy:.1%} before the last {counted(status.age, 'label')}"
+        return f"{knows} Its {measure} is old: {since}, which were corrections, repeats or no fair sample."
+    return f"{knows} Its {measure} on its last {counted(status.samples, 'sample')} is {status.accuracy:.1%}."
+
+
+def _changes(before: "Status", after: "Status", option: str) -> list[str]:
+    """Whether these rows switched the model, or were held back."""
+    drifts = [drift for drift in after.drifts if drift not in before.drifts]
+    changes = msgspec.structs.replace(after, drifts=drifts, held=after.held * (after.held > before.held))
+    return [line + option * ("streamclf drift" in line) for line in drift_notes(changes)]

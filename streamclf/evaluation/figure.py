@@ -1,4 +1,4 @@
-"""The picture of a rehearsal: its panels laid out, in fonts that can spell its labels."""
+"""The picture of an evaluation: its panels laid out, in fonts that can spell its labels."""
 
 import warnings
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ except ImportError:
     raise StreamclfError(f"A plot needs matplotlib. {cure}") from None
 
 from streamclf.evaluation import panels
-from streamclf.evaluation.rehearsal import Rehearsal
+from streamclf.evaluation.progressive import Evaluation, LabelSummary
 
 SUFFIXES = (".png", ".svg", ".pdf")
 _STYLE: dict[Any, Any] = {
@@ -45,25 +45,31 @@ def check_path(path: Path) -> None:
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
 
 
-def draw(rehearsals: Sequence[Rehearsal], name: str, path: Path, *, points: bool = False) -> set[str]:
-    """Draw the first rehearsal, beside the others' curves. Return the characters that no installed font has."""
-    first = rehearsals[0]
+def draw(evaluations: Sequence[Evaluation], name: str, path: Path, *, points: bool = False) -> set[str]:
+    """Draw the first evaluation, beside the others' curves. Return the characters that no installed font has."""
+    first = evaluations[0]
     summary = first.summary()
-    title = f"{panels.caption(name, 60)}: {summary.accuracy:.1%} right over {summary.rows:,} rows"
+    score = f"{summary.accuracy:.1%} right" if isinstance(summary, LabelSummary) else f"micro F1 {summary.micro_f1:.1%}"
+    title = f"{panels.caption(name, 60)}: {score} over {summary.rows:,} rows"
     families, missing = _fonts([title, *map(panels.caption, summary.per_label)])
     with matplotlib.rc_context(_STYLE | {"font.family": families}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=(13, 9.8), layout=ConstrainedLayoutEngine(w_pad=0.15, h_pad=0.1))
+        figure = Figure(figsize=(15, 9.8), layout=ConstrainedLayoutEngine(w_pad=0.15, h_pad=0.1))
         figure.suptitle(title, x=0.012, ha="left", fontsize=17)
-        grid = figure.add_gridspec(2, 2)
-        curve, calibration, confusions, last = (figure.add_subfigure(grid[cell]).subplots() for cell in range(4))
-        panels.learning_curve(curve, rehearsals, summary)
-        panels.calibration(calibration, rehearsals)
-        panels.confusions(confusions, summary)
-        if points:
-            panels.regions(last, first.model)
+        grid = figure.add_gridspec(2, 6)
+        cells = grid[0, :2], grid[0, 2:4], grid[0, 4:], grid[1, :3], grid[1, 3:]
+        curve, calibration, automation, left, right = (figure.add_subfigure(cell).subplots() for cell in cells)
+        panels.learning_curve(curve, evaluations, summary)
+        panels.calibration(calibration, evaluations)
+        panels.automation(automation, evaluations, summary)
+        if isinstance(summary, LabelSummary):
+            panels.confusions(left, summary)
         else:
-            panels.weakest_labels(last, summary)
+            panels.commonest_labels(left, summary)
+        if points and isinstance(summary, LabelSummary):
+            panels.regions(right, first.model)
+        else:
+            panels.weakest_labels(right, summary)
         figure.savefig(path, dpi=120)
     return missing
 

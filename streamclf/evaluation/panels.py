@@ -10,14 +10,15 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from streamclf.evaluation import scores
-from streamclf.evaluation.rehearsal import Rehearsal, Summary
+from streamclf.evaluation.progressive import Evaluation, LabelSummary, Summary
+from streamclf.results import Label, LabelScore
 
 if TYPE_CHECKING:
     from streamclf.models import Model
 
 _COLOURS = ("#2563eb", "#e8890c", "#0f9d77")
 _GREY = "#9aa5b1"
-_MOST_LABELS = 12  # That a panel can name and stay legible.
+_MOST_LABELS = 12  # More would not be legible in a panel.
 _GRID = 160
 
 
@@ -26,22 +27,22 @@ def caption(label: object, length: int = 34) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def learning_curve(axes: Axes, rehearsals: Sequence[Rehearsal], summary: Summary) -> None:
+def learning_curve(axes: Axes, evaluations: Sequence[Evaluation], summary: Summary) -> None:
     window = max(min(summary.rows // 2, 20), int(float(f"{summary.rows / 10:.1g}")), 1)
     ends = np.unique(np.linspace(min(summary.rows, max(10, window // 10)), summary.rows, 400).astype(int))
     starts = np.maximum(ends - window, ends // 2)  # A shorter window at first, to show the early climb.
-    for rehearsal, colour in zip(rehearsals, _COLOURS, strict=False):
-        right = np.concatenate([[0], np.cumsum(rehearsal.correct())])
-        label, main = rehearsal.model.settings.method, rehearsal is rehearsals[0]
-        rates = (right[ends] - right[starts]) / (ends - starts)
+    for evaluation, colour in zip(evaluations, _COLOURS, strict=False):
+        earned, possible = (np.concatenate([[0], np.cumsum(points)]) for points in evaluation.points())
+        label, main = evaluation.model.settings.method, evaluation is evaluations[0]
+        rates = (earned[ends] - earned[starts]) / np.maximum(possible[ends] - possible[starts], 1)
         axes.plot(ends, rates, color=colour, label=label, linewidth=2 if main else 1.2, zorder=3 if main else 2)
-    axes.axhline(
-        summary.majority_accuracy, color=_GREY, linestyle="--", linewidth=1, label="always the commonest label"
-    )
-    _title(axes, "Accuracy as it learns")
+    if isinstance(summary, LabelSummary):
+        baseline = "always the commonest label"
+        axes.axhline(summary.majority_accuracy, color=_GREY, linestyle="--", linewidth=1, label=baseline)
+    _title(axes, f"{'Accuracy' if isinstance(summary, LabelSummary) else 'Micro F1'} as it learns")
     axes.set(xlabel="Rows seen", xlim=(0, summary.rows))
-    axes.set(ylabel=f"Right, over the latest rows (up to {window:,})", ylim=(max(0, axes.get_ylim()[0]), 1.005))
-    axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
+    axes.set(ylabel=f"Over the latest rows (up to {window:,})", ylim=(max(0, axes.get_ylim()[0]), 1.005))
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -49,16 +50,16 @@ def learning_curve(axes: Axes, rehearsals: Sequence[Rehearsal], summary: Summary
     axes.legend()
 
 
-def calibration(axes: Axes, rehearsals: Sequence[Rehearsal]) -> None:
+def calibration(axes: Axes, evaluations: Sequence[Evaluation]) -> None:
     axes.plot([0, 1], [0, 1], color=_GREY, linestyle="--", linewidth=1, label="as right as it claims")
-    for rehearsal, colour in zip(rehearsals, _COLOURS, strict=False):
-        answers = rehearsal.answers()
+    for evaluation, colour in zip(evaluations, _COLOURS, strict=False):
+        answers = evaluation.answers()
         if bins := scores.calibration(*answers):
             claimed, right, counts = np.array([(b.confidence, b.accuracy, b.count) for b in bins]).T
-            label = f"{rehearsal.model.settings.method}, off by {scores.calibration_error(*answers):.1%}"
-            layer = 3 if rehearsal is rehearsals[0] else 2
-            sound = counts >= min(10, counts.max())  # A bin of a few answers is noise, and gets no line.
-            axes.plot(claimed[sound], right[sound], color=colour, linewidth=1.2, label=label, zorder=layer)
+            label = f"{evaluation.model.settings.method}, off by {scores.calibration_error(*answers):.1%}"
+            layer = 3 if evaluation is evaluations[0] else 2
+            enough = counts >= min(10, counts.max())  # A bin of a few answers is noise, and gets no line.
+            axes.plot(claimed[enough], right[enough], color=colour, linewidth=1.2, label=label, zorder=layer)
             sizes = 8 + 400 * counts / counts.sum()
             axes.scatter(claimed, right, sizes, color=colour, alpha=0.85, linewidths=0, clip_on=False, zorder=layer)
     _title(axes, "Calibration")
@@ -70,8 +71,31 @@ def calibration(axes: Axes, rehearsals: Sequence[Rehearsal]) -> None:
     axes.legend(loc="upper left")
 
 
-def confusions(axes: Axes, summary: Summary) -> None:
-    if summary.labels <= _MOST_LABELS:
+def automation(axes: Axes, evaluations: Sequence[Evaluation], summary: Summary) -> None:
+    lowest = 0.89
+    for evaluation, colour in zip(evaluations, _COLOURS, strict=False):
+        curve, main = evaluation.automation(), evaluation is evaluations[0]
+        shown = curve.shares >= min(0.02, curve.shares.max(initial=0))  # The first few answers are noise.
+        label = evaluation.model.settings.method
+        axes.plot(curve.shares[shown], curve.precisions[shown], color=colour, label=label, linewidth=2 if main else 1.2)
+        lowest = curve.precisions[shown].min(initial=lowest)
+    for point in summary.automation:
+        if point.threshold is not None:
+            axes.axhline(point.precision, color=_GREY, linestyle="--", linewidth=0.8)
+            axes.scatter(point.share, point.precision, 30, color=_COLOURS[0], zorder=4, clip_on=False)
+    _title(axes, "How much can be automated")
+    axes.set(xlabel=f"Answered, surest first (last {summary.automation_rows:,} rows)", ylabel="Right")
+    axes.set(xlim=(0, 1.01), ylim=(max(0, lowest - 0.02), 1.003))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.grid()
+    shares = "\n".join(f"{point.precision:.0%} right: {point.share:.0%} answered" for point in summary.automation)
+    axes.legend(loc="lower left", title=shares, alignment="left")
+
+
+def confusions(axes: Axes, summary: LabelSummary) -> None:
+    if len(summary.per_label) <= _MOST_LABELS:
         _confusion_matrix(axes, summary)
         return
     worst = summary.confusions[:_MOST_LABELS]
@@ -81,13 +105,24 @@ def confusions(axes: Axes, summary: Summary) -> None:
 
 
 def weakest_labels(axes: Axes, summary: Summary) -> None:
-    weakest = sorted(summary.per_label.items(), key=lambda item: scores.f1(item[1]))[:_MOST_LABELS]
-    names = [f"{caption(label)} ({score.support:,})" for label, score in weakest]
-    rates = {"precision": [s.precision or 0 for _, s in weakest], "recall": [s.recall or 0 for _, s in weakest]}
+    # Among hundreds of tags, the weakest would be those seen once.
+    frequent = [item for item in summary.per_label.items() if item[1].support >= 10]
+    candidates = frequent if len(frequent) >= _MOST_LABELS else list(summary.per_label.items())
+    weakest = sorted(candidates, key=lambda item: scores.f1(item[1]))[:_MOST_LABELS]
+    which = "each label" if len(weakest) == len(summary.per_label) else f"the {len(weakest)} weakest labels"
+    _precision_and_recall(axes, weakest, which + " of 10 rows or more" * (len(candidates) < len(summary.per_label)))
+
+
+def commonest_labels(axes: Axes, summary: Summary) -> None:
+    _precision_and_recall(axes, list(summary.per_label.items())[:_MOST_LABELS], "the commonest labels")
+
+
+def _precision_and_recall(axes: Axes, labels: list[tuple[Label, LabelScore]], which: str) -> None:
+    names = [f"{caption(label)} ({score.support:,})" for label, score in labels]
+    rates = {"precision": [s.precision or 0 for _, s in labels], "recall": [s.recall or 0 for _, s in labels]}
     _bars(axes, names, rates, "{:.1%}")
     axes.set_xlim(0, 1.14)
     axes.legend(loc="upper left", bbox_to_anchor=(0, 0), ncols=2, borderaxespad=0.2)
-    which = "each label" if len(weakest) == summary.labels else f"the {len(weakest)} weakest labels"
     _title(axes, f"Precision and recall of {which} (rows in brackets)")
 
 
@@ -127,13 +162,13 @@ def regions(axes: Axes, model: "Model") -> None:
     _title(axes, "Remembered points and decision regions")
 
 
-def _confusion_matrix(axes: Axes, summary: Summary) -> None:
+def _confusion_matrix(axes: Axes, summary: LabelSummary) -> None:
     position = {label: number for number, label in enumerate(summary.per_label)}
     support = np.array([score.support for score in summary.per_label.values()])
     counts = np.diag([round((score.recall or 0) * score.support) for score in summary.per_label.values()])
     for pair in summary.confusions:
         counts[position[pair.label], position[pair.predicted]] = pair.count
-    shares = counts / support[:, None]
+    shares = counts / np.maximum(support, 1)[:, None]
     shades = LinearSegmentedColormap.from_list("shares", ["#f7f9fc", _COLOURS[0]])
     axes.imshow(shares**0.6, cmap=shades, vmin=0, vmax=1, aspect="auto")  # The root lets small confusions show.
     size = 12 if len(position) < 6 else 9

@@ -1,13 +1,15 @@
 """Scores of predictions against true labels. A prediction of None is an abstention, and counts as wrong."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
+from itertools import chain
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike
 
-from streamclf.results import Confusion, Label, LabelScore
+from streamclf.metrics import label_score
+from streamclf.results import Label, LabelScore
 
 BINS = 10
 LEAST_PROBABILITY = 1e-15  # Or one probability of zero would make the log loss infinite.
@@ -25,35 +27,25 @@ def accuracy(truth: Sequence[Label], predicted: Sequence[Label | None]) -> float
     return sum(label == guess for label, guess in zip(truth, predicted, strict=True)) / len(truth)
 
 
-def label_scores(truth: Sequence[Label], predicted: Sequence[Label | None]) -> dict[Label, LabelScore]:
-    """Precision and recall of every label that is true or predicted somewhere, the most frequent first."""
-    support = Counter(truth)
-    guessed = Counter(guess for guess in predicted if guess is not None)
-    hits = Counter(label for label, guess in zip(truth, predicted, strict=True) if label == guess)
-    return {
-        label: LabelScore(
-            precision=hits[label] / guessed[label] if guessed[label] else None,
-            recall=hits[label] / support[label] if support[label] else None,
-            support=support[label],
-        )
-        for label in sorted(support | guessed, key=lambda label: -support[label])
-    }
-
-
 def f1(score: LabelScore) -> float:
     if not score.precision or not score.recall:
         return 0.0
     return 2 * score.precision * score.recall / (score.precision + score.recall)
 
 
-def macro_f1(truth: Sequence[Label], predicted: Sequence[Label | None]) -> float:
-    return float(np.mean([f1(score) for score in label_scores(truth, predicted).values()]))
+def macro_f1(per_label: Mapping[Label, LabelScore]) -> float:
+    return float(np.mean([f1(score) for score in per_label.values()] or [0]))
 
 
-def confusions(truth: Sequence[Label], predicted: Sequence[Label | None]) -> list[Confusion]:
-    """Every kind of mistake, the most frequent first."""
-    pairs = Counter(zip(truth, predicted, strict=True)).most_common()
-    return [Confusion(label, guess, count) for (label, guess), count in pairs if guess is not None and guess != label]
+def tag_scores(
+    truth: Sequence[Set[Label]], predicted: Sequence[Set[Label]]
+) -> tuple[LabelScore, dict[Label, LabelScore]]:
+    """The score of all tags pooled, whose F1 is the micro F1, and that of each, the most frequent first."""
+    support, answers = Counter(chain.from_iterable(truth)), Counter(chain.from_iterable(predicted))
+    hits = Counter(chain.from_iterable(true & given for true, given in zip(truth, predicted, strict=True)))
+    labels = sorted(support | answers, key=lambda label: (-support[label], str(label)))
+    each = {label: label_score(hits[label], answers[label], support[label]) for label in labels}
+    return label_score(hits.total(), answers.total(), support.total()), each
 
 
 def log_loss(probabilities: ArrayLike) -> float:

@@ -1,12 +1,14 @@
 """Users' files to examples, and predictions back to files.
 
-Every format becomes a `Table`. `Columns` decides what its columns mean, `Examples` checks and keeps its labelled
-rows, and the writers give its rows back. Whatever is inferred or left out is recorded in `Table.notes`.
+Every format becomes a `Table`. `Columns` decides what its columns mean, and `BatchReader` reads their cells.
+`Examples` checks and keeps the labelled rows, `transfer` sends rows to a served model, and the writers give them back
+with its answers. Whatever is inferred or left out is recorded in `Table.notes`.
 """
 
+from streamclf.files.batches import BatchReader
 from streamclf.files.columns import Columns
 from streamclf.files.examples import Examples, read_examples
 from streamclf.files.formats import open_table
 from streamclf.files.table import Batch, Layout, Table
 
-__all__ = ["Batch", "Columns", "Examples", "Layout", "Table", "open_table", "read_examples"]
+__all__ = ["Batch", "BatchReader", "Columns", "Examples", "Layout", "Table", "open_table", "read_examples"]

@@ -1,16 +1,25 @@
 """What one cell says, whichever format it came in."""
 
+import ast
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from streamclf.errors import InputError
 from streamclf.files.table import excerpt, listing
+from streamclf.frames import field_value
 from streamclf.limits import MAX_DIMENSIONS, MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_MAGNITUDE, MAX_TEXT_BYTES
+from streamclf.text.items import encode_item
+from streamclf.vectors import checked_vector
+
+TAG_SEPARATORS = re.compile("[,;|\n，；、]")
+FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "x"], True) | dict.fromkeys(["0", "0.0", "false", "no", ""], False)
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_PRINTED_LIST = re.compile(r"""\[\s*(['"]).*\1\s*,\s*['"].*\]""")
+_PRINTED_LIST = re.compile(r"""\[\s*(['"].*['"]|\d[\d,\s]*)?\s*\]""", re.DOTALL)
+_PRINTED_ELEMENT = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\d+""")
 _NO_VALUE = frozenset(["NaN", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"])
 
 
@@ -21,7 +30,9 @@ def as_text(cell: Any) -> str:
     if cell is None or cell != cell:  # NaN is how pandas writes an empty cell.
         return ""
     if isinstance(cell, bool | list | dict):
-        return json.dumps(cell, ensure_ascii=False)
+        return json.dumps(cell, ensure_ascii=False, default=as_text)
+    if isinstance(cell, bytes):  # Some Parquet writers do not mark their strings as such.
+        return cell.decode(errors="replace").strip()
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
@@ -35,11 +46,12 @@ def repeats(values: Sequence[str]) -> bool:
 
 
 def read_text(cell: Any) -> str | list[str] | None:
-    """A text as it stands, or ready tokens. None if the cell is blank."""
+    """A text without its indent, or ready tokens. None if the cell is blank."""
     if type(cell) is str and 4 * len(cell) <= MAX_TEXT_BYTES:  # Nearly every cell.
-        return cell if cell.strip() else None
+        return cell.lstrip(" ") if cell.strip() and cell not in _NO_VALUE else None
     if isinstance(cell, dict) or (isinstance(cell, list) and not all(isinstance(token, str) for token in cell)):
-        raise InputError(f"the text {excerpt(cell)} is neither a string nor a list of tokens. See --text and --vector.")
+        cure = "See --text, --field and --vector."
+        raise InputError(f"the text {excerpt(cell)} is neither a string nor a list of tokens. {cure}")
     text = cell if isinstance(cell, str | list) else as_text(cell)
     whole = text if isinstance(text, str) else " ".join(text)
     if len(whole.encode()) > MAX_TEXT_BYTES:
@@ -47,32 +59,84 @@ def read_text(cell: Any) -> str | list[str] | None:
     return text if whole.strip() else None
 
 
+def read_joined_text(*cells: Any) -> str | list[str] | None:
+    texts = [text for cell in cells if (text := read_text(cell))]
+    if len(texts) == 1:
+        return texts[0]
+    return read_text("\n".join(text if isinstance(text, str) else " ".join(text) for text in texts))
+
+
+def read_fields(cells: dict[str, Any]) -> dict[str, Any] | None:
+    """The named fields that are not blank. None if all are."""
+    fields = {}
+    for name, cell in cells.items():
+        value = as_text(cell) if isinstance(cell, str | bytes) else field_value(cell)
+        if value is not None and not (isinstance(value, str) and (not value or value in _NO_VALUE)):
+            fields[name] = value
+    encode_item(fields)  # Refuses what the model would.
+    return fields or None
+
+
 def read_label(cell: Any) -> str | None:
-    if isinstance(cell, list) and len(cell) < 2:
-        cell = cell[0] if cell else None
-    label = as_text(cell)
-    if isinstance(cell, list) or _PRINTED_LIST.fullmatch(label):
-        raise several_labels(cell if isinstance(cell, list) else [label])
-    if isinstance(cell, dict):
-        raise InputError(f"the label {excerpt(label)} is an object. Name another column with --label.")
+    labels = _listed(cell)
+    if labels is not None and len(labels) > 1:
+        raise several_labels(labels)
+    return _label(cell if labels is None else next(iter(labels), None))
+
+
+def read_tags(cell: Any, separator: str | None) -> list[str] | None:
+    """The labels in a list, or between separators. None if the cell is blank, which an empty list is not."""
+    labels = _listed(cell)
+    if labels is None:
+        if not isinstance(cell, dict) and (not (text := as_text(cell)) or text in _NO_VALUE):
+            return None
+        labels = (cell.split(separator) if separator else TAG_SEPARATORS.split(cell)) if type(cell) is str else [cell]
+    return list(dict.fromkeys(filter(None, map(_label, labels))))
+
+
+def read_flags(names: Sequence[str], cells: Sequence[Any]) -> list[str]:
+    """The names of the one-hot columns that are set."""
+    try:
+        return [name for name, cell in zip(names, cells, strict=True) if FLAGS[as_text(cell).lower()]]
+    except KeyError as error:
+        raise InputError(f"a label's column holds {excerpt(error.args[0])}. Each takes 1 or 0.") from None
+
+
+def several_labels(labels: Sequence[object]) -> InputError:
+    return InputError(f"several labels on one row ({listing(labels)}). Keep one, or pass --method tags.")
+
+
+def _listed(cell: Any) -> list[Any] | None:
+    """The elements of a list, or of one that JSON, Python or numpy printed into the cell."""
+    if not (isinstance(cell, str) and _PRINTED_LIST.fullmatch(cell.strip())):
+        return cell if isinstance(cell, list) else None
+    with suppress(ValueError):
+        return list(json.loads(cell))
+    try:
+        return list(map(ast.literal_eval, _PRINTED_ELEMENT.findall(cell)))
+    except (ValueError, SyntaxError):
+        return None
+
+
+def _label(cell: Any) -> str | None:
+    label = as_text(cell).encode(errors="replace").decode()
+    if isinstance(cell, dict | list):
+        raise InputError(f"the label {excerpt(label)} is not a name. Give --label another column, or a dotted name.")
     if len(label) > MAX_LABEL_LENGTH:
         raise InputError(f"the label {excerpt(label)} is over {MAX_LABEL_LENGTH} characters. Is --label right?")
     return label if label and label not in _NO_VALUE else None
 
 
-def several_labels(labels: Sequence[object]) -> InputError:
-    return InputError(f"several labels on one row ({listing(labels)}). A model learns one label for each text.")
-
-
-def read_id(cell: Any) -> str | None:
+def read_id(cell: Any, flag: str = "--id") -> str | None:
+    """An id, or the name of a source."""
     if len(text := as_text(cell)) > MAX_ID_LENGTH:
-        raise InputError(f"the id {excerpt(text)} is over {MAX_ID_LENGTH} characters. Is --id right?")
-    return text or None
+        raise InputError(f"{excerpt(text)} is over {MAX_ID_LENGTH} characters. Is {flag} right?")
+    return text if text and text not in _NO_VALUE else None
 
 
-def read_vector(cells: Sequence[Any]) -> list[float] | None:
+def read_vector(*cells: Any) -> list[float] | None:
     """A vector from one cell that lists its numbers, or from a cell for each. None if all are blank."""
-    values = cells
+    values: Sequence[Any] = cells
     if len(cells) == 1 and isinstance(cell := cells[0], str | list):
         listed = cell.strip().strip("[]()") if isinstance(cell, str) else ""
         values = cell if isinstance(cell, list) else listed.split("," if "," in listed else None)
@@ -81,15 +145,10 @@ def read_vector(cells: Sequence[Any]) -> list[float] | None:
     if len(values) > MAX_DIMENSIONS:
         raise InputError(f"the vector has {len(values):,} values; the limit is {MAX_DIMENSIONS:,}.")
     try:
-        vector = list(map(float, values))
-        if sum(map(abs, vector)) <= MAX_MAGNITUDE:  # Settles nearly every vector at once; NaN fails it.
-            return vector
+        return checked_vector(list(map(float, values)))
     except (ValueError, TypeError, OverflowError):
-        pass
-    for text in map(as_text, values):
-        if not is_number(text) or abs(float(text)) > MAX_MAGNITUDE:
-            kind = f"finite numbers up to {MAX_MAGNITUDE:.0e}, written like 1234.5"
-            raise InputError(
-                f"the vector holds {excerpt(text) if text else 'no number in one place'}. It takes {kind}."
-            )
-    return vector
+        bad = next(
+            (text for text in map(as_text, values) if not is_number(text) or abs(float(text)) > MAX_MAGNITUDE), ""
+        )
+    kind = f"finite numbers up to {MAX_MAGNITUDE:.0e}, written like 1234.5"
+    raise InputError(f"the vector holds {excerpt(bad) if bad else 'no number in one place'}. It takes {kind}.")

@@ -4,14 +4,18 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import compress
 from operator import ne
+from typing import Any
 
 from streamclf.errors import InputError
+from streamclf.files.batches import BatchReader
 from streamclf.files.columns import Columns
-from streamclf.files.ids import Ids
-from streamclf.files.labels import Labels
+from streamclf.files.ids import IdCheck
+from streamclf.files.labels import Spellings
 from streamclf.files.spool import Spool
-from streamclf.files.table import Batch, Layout, Table, counted, listing
-from streamclf.results import Label, fold_label
+from streamclf.files.table import Batch, Layout, Place, Row, Table, counted, listing
+from streamclf.results import NONE, Label, fold_label
+
+_VERDICTS = ("accept", "reject", "ignore")  # What Prodigy writes under `answer`.
 
 
 class Examples:
@@ -21,24 +25,37 @@ class Examples:
         self.name = table.name
         self.notes = table.notes
         self.columns = Columns(table, layout)
+        self.tags = layout.tags
         self.rows = 0
         self.skipped = 0
         self.dimensions: int | None = None
         self._table, self._layout, self._spool = table, layout, spool
-        self._labels, self._ids = Labels(table), Ids()
-        self._empty, self._unlabelled = _Places(table), _Places(table)
+        self._spellings, self._ids = Spellings(table, layout), IdCheck()
+        self._empty, self._unlabelled, self._unaccepted = _Places(table), _Places(table), _Places(table)
         self._label_changes = 0
+        # What a row with no label stands for. For tags, a blank usually means that none applies.
+        self._blank: Any = [] if layout.tags and not layout.skip_unlabelled else NONE if layout.none == "" else None
 
     def batches(self, *, shuffle: bool = False) -> Iterator[Batch]:
-        for texts, labels, ids, vectors in self._spool.shuffled() if shuffle else self._spool:
-            meant = [self._meant[label] for label in labels]
-            yield Batch(texts, meant, ids if self._use_ids else [None] * len(ids), vectors)
+        label_of = self._labels.__getitem__
+        for batch in self._spool.shuffled() if shuffle else self._spool:
+            if self.tags:
+                labels = [[tag for tag in dict.fromkeys(map(label_of, row)) if tag != NONE] for row in batch.labels]
+                batch = batch._replace(labels=labels)
+            else:
+                batch = batch._replace(labels=list(map(label_of, batch.labels)))
+            yield batch if self.uses_ids else batch._replace(ids=[None] * len(batch.ids))
 
     @property
     def grouped(self) -> bool:
         """Whether rows of one label stand together, far more than chance would have it."""
         by_chance = self.rows - sum(count**2 for count in self.counts.values()) / self.rows
-        return self._label_changes < by_chance / 2
+        return not self.tags and self._label_changes < by_chance / 2
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the rows have an order of their own, which the files of a folder lack."""
+        return self._table.unit != "file"
 
     def check_labels(self, most: int, known: Iterable[Label] = ()) -> None:
         """Refuse a file that would take a model, which has the `known` labels, past its limit."""
@@ -49,26 +66,50 @@ class Examples:
             raise InputError(f"{reason} ({self.columns}). {cure}", "too_many_labels")
 
     def _load(self, advance: Callable[[float], None]) -> None:
+        reader, verdicts = BatchReader(self.columns), self._verdict_column()
         for rows in self._table.batches():
-            self._add(self.columns.read(rows), [place for place, _ in rows])
+            rows = rows if verdicts is None else self._accepted(rows, verdicts)
+            self._add(reader.read(rows), [place for place, _ in rows])
             advance(self._table.progress())
         self._account_for_skipped()
-        self._meant, self.counts = self._labels.settle()
-        doubt = self._ids.doubt(self.rows + self.skipped)
-        self._use_ids = doubt is None
-        if doubt:
-            self.notes.append(f"Left out the column 'id', which {doubt}. With --id id, a row replaces any with its id.")
+        self._labels, self.counts = self._spellings.settle()
+        if self.tags:
+            del self.counts[NONE]
+        flaw = self._ids.flaw(self.rows + self.skipped)
+        self.uses_ids = flaw is None
+        if flaw:
+            self.notes.append(f"Left out the column 'id', which {flaw}. With --id id, a row replaces any with its id.")
 
-    def _add(self, batch: Batch, places: list[int | str]) -> None:
+    def _verdict_column(self) -> int | None:
+        """The column in which an annotation tool says whether a row's label was accepted."""
+        for column in self.columns.unused():
+            values = set(self.columns.sample(column)) if self._table.columns[column] == "answer" else set()
+            if values - {""} and values <= {*_VERDICTS, ""}:
+                return column
+        return None
+
+    def _accepted(self, rows: list[Row], column: int) -> list[Row]:
+        keep = [verdict not in _VERDICTS[1:] for verdict in self._table.cells(rows, column)]
+        for (place, _), kept in zip(rows, keep, strict=True):
+            if not kept:
+                self._unaccepted.add(place)
+        return list(compress(rows, keep))
+
+    def _add(self, batch: Batch, places: list[Place]) -> None:
         if None in batch.texts or None in batch.labels:
-            keep = list(map(self._is_complete, places, batch.texts, batch.labels, batch.vectors))
+            keep = list(map(self._is_usable, places, batch.texts, batch.labels, batch.vectors))
+            batch = batch._replace(labels=[self._blank if label is None else label for label in batch.labels])
             batch, places = Batch(*(list(compress(column, keep)) for column in batch)), list(compress(places, keep))
         for place, vector in compress(zip(places, batch.vectors, strict=True), batch.vectors):
             self.dimensions = self.dimensions or len(vector)
             if len(vector) != self.dimensions:
                 reason = f"the vector has {len(vector)} values, and those before it have {self.dimensions}."
                 raise self._table.error(place, reason)
-        self._labels.add(batch.labels, places)
+        if self.tags:
+            tag_places = [place for place, row in zip(places, batch.labels, strict=True) for _ in row]
+            self._spellings.add([tag for row in batch.labels for tag in row], tag_places)
+        else:
+            self._spellings.add(batch.labels, places)
         self._label_changes += sum(map(ne, batch.labels, batch.labels[1:]))
         self.rows += len(places)
         if self._layout.id is None:
@@ -76,25 +117,33 @@ class Examples:
         if places:
             self._spool.add(batch)
 
-    def _is_complete(self, place: int | str, text: object, label: object, vector: object) -> bool:
+    def _is_usable(self, place: Place, text: object, label: object, vector: object) -> bool:
         if text is None and vector is None:
             self._empty.add(place)
-        elif label is None:
+            return False
+        if label is None:
             self._unlabelled.add(place)
-        else:
-            return True
-        return False
+        return label is not None or self._blank is not None
 
     def _account_for_skipped(self) -> None:
-        if self._unlabelled.count and not self._layout.skip_unlabelled and self.rows:
-            cure = "Label them, or pass --skip-unlabelled."
-            raise InputError(f"{self.name} has {self._unlabelled.describe('no label')}. {cure}", "bad_file")
-        if not self.rows:
-            lacking, flag = ("label", "--label") if self._unlabelled.count else ("text", "--text")
+        unlabelled, taught = self._unlabelled, self._blank is not None
+        if unlabelled.count and not taught and not self._layout.skip_unlabelled and self.rows:
+            cure = "Label them, or pass --skip-unlabelled, or --none '' if they fit no label."
+            raise InputError(f"{self.name} has {unlabelled.describe('no label')}. {cure}", "bad_file")
+        if self._unaccepted.count and not self.rows:
+            raise InputError(f"No row of {self.name} has the answer 'accept'.", "bad_file")
+        if not self.rows or (self.tags and unlabelled.count == self.rows and taught):
+            lacking, flag = ("label", "--label") if unlabelled.count else ("text", "--text")
             raise InputError(f"No row of {self.name} has a {lacking}. Name its column with {flag}.", "bad_file")
-        for places, lack in ((self._empty, "no text"), (self._unlabelled, "no label")):
+        skipped = {"no text": self._empty, "an answer other than 'accept'": self._unaccepted}
+        if not taught:
+            skipped["no label"] = unlabelled
+        elif unlabelled.count:
+            cure = " If they are yet to be labelled, pass --skip-unlabelled." * self.tags
+            self.notes.append(f"Took it that no label applies to {unlabelled.describe('a blank')}.{cure}")
+        for reason, places in skipped.items():
             if places.count:
-                self.notes.append(f"Skipped {places.describe(lack)}.")
+                self.notes.append(f"Skipped {places.describe(reason)}.")
                 self.skipped += places.count
 
 
@@ -115,13 +164,13 @@ class _Places:
     def __init__(self, table: Table) -> None:
         self.count = 0
         self._unit = table.unit
-        self._first: list[int | str] = []
+        self._first: list[Place] = []
 
-    def add(self, place: int | str) -> None:
+    def add(self, place: Place) -> None:
         self.count += 1
         if self.count <= 5:
             self._first.append(place)
 
-    def describe(self, lack: str) -> str:
+    def describe(self, trait: str) -> str:
         more = ", ..." if self.count > len(self._first) else ""
-        return f"{counted(self.count, 'row')} with {lack} ({self._unit} {listing(self._first)}{more})"
+        return f"{counted(self.count, 'row')} with {trait} ({self._unit} {listing(self._first)}{more})"

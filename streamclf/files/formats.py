@@ -6,13 +6,35 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from streamclf.errors import InputError
-from streamclf.files import delimited, plain, records
-from streamclf.files.source import Source, open_source
+from streamclf.files import delimited, folders, mailboxes, plain, records
+from streamclf.files.input_file import InputFile, open_input
 from streamclf.files.table import Layout, Table
 
-SUFFIXES = (*delimited.SUFFIXES, *records.SUFFIXES, ".txt", ".xlsx", ".xls", ".ods", ".gz")
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*"[^\n]*",')
+SUFFIXES = (
+    *delimited.SUFFIXES,
+    *records.SUFFIXES,
+    *mailboxes.SUFFIXES,
+    ".txt",
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".parquet",
+    ".gz",
+)
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# Formats that are not read, and would otherwise be refused for a wrong reason.
+_FOREIGN_SUFFIXES = re.compile(r"\.(ya?ml|arff|xml|docx?|rtf|msg|pst|zip|7z|tar|tgz|bz2|sav|dta|pkl|pickle|numbers)")
+_FOREIGN_SIGNATURES = (
+    b"%PDF-",
+    b"SQLite f",
+    b"ARROW1",
+    b"\xfd7zXZ",
+    b"\x28\xb5\x2f\xfd",
+    b"<?xml",
+    b"@relation",
+    b"@RELATION",
+)
+_JSON = re.compile(r'((#|//).*\n|\s)*+((\[\s*)?\{\s*"|\[\s*"[^\n]*",|\[\s*\[\s*["\d])')
 _MAYBE_JSON = re.compile(r'\s*([\[{]|"([^"\\\n]|\\.)*+(" *([\r\n]|$)|$))')  # Not a quoted cell with more beside it.
 _HEAD = 1 << 21  # Characters: room for the longest text.
 
@@ -21,37 +43,49 @@ _HEAD = 1 << 21  # Characters: room for the longest text.
 def open_table(path: str, layout: Layout) -> Iterator[Table]:
     """Open a file or a folder, or standard input for `-`."""
     if path != "-" and Path(path).is_dir():
-        yield plain.read_folder(Path(path), layout)
+        yield folders.read_folder(Path(path), layout)
         return
-    with open_source(path, layout.encoding) as source:
+    with open_input(path, layout.encoding) as file:
         try:
-            yield _read(source, layout)
+            yield _read(file, layout)
         except RecursionError:
-            raise InputError(f"{source.name} nests lists or objects too deeply.", "bad_file") from None
+            raise InputError(f"{file.name} nests lists or objects too deeply.", "bad_file") from None
 
 
-def _read(source: Source, layout: Layout) -> Table:
-    if source.starts_with(*_WORKBOOKS):
+def _read(file: InputFile, layout: Layout) -> Table:
+    start = file.first_bytes(16)
+    if not layout.format and (_FOREIGN_SUFFIXES.fullmatch(file.suffix) or start.startswith(_FOREIGN_SIGNATURES)):
+        read = "CSV, TSV, xlsx, xls, ods, Parquet, JSON, JSON Lines, fastText, e-mail, plain lines and folders"
+        raise InputError(f"{file.name} is in a format that is not read. These are: {read}.", "bad_file")
+    if start.startswith(_WORKBOOK_SIGNATURES):
         from streamclf.files.workbook import read_workbook
 
-        return read_workbook(source, layout)
-    head = source.head(_HEAD)
+        return read_workbook(file, layout)
+    if start.startswith(b"PAR1") and not start[4:5].decode("latin-1").isprintable():
+        from streamclf.files.parquet import read_parquet
+
+        return read_parquet(file)
+    if layout.format == "mail" or (not layout.format and mailboxes.is_mail(file)):
+        return mailboxes.read_mailbox(file, layout)
+    head = file.head(_HEAD)
     if 3 * head.count("\0") > len(head):  # As UTF-16 looks when it has no byte-order mark.
-        raise InputError(f"{source.name} is not text in {source.encoding.upper()}. Try --encoding utf-16.", "bad_file")
-    kind = layout.format or _guess(source, head, layout)
+        raise InputError(f"{file.name} is not text in {file.encoding.upper()}. Try --encoding utf-16.", "bad_file")
+    kind = layout.format or _text_format(file, head, layout)
     if kind == "json":
-        return records.read_records(source, head, layout)
+        return records.read_records(file, head, layout)
     if kind == "fasttext":
-        return plain.read_fasttext(source)
-    if kind == "csv" and (separator := delimited.find_separator(source, head, layout)):
-        return delimited.read_delimited(source, separator, layout)
-    return plain.read_lines(source, head, layout)
+        return plain.read_fasttext(file)
+    if kind == "csv" and (dialect := delimited.find_dialect(file, head, layout)):
+        return delimited.read_delimited(file, dialect, layout)
+    return plain.read_lines(file, head, layout)
 
 
-def _guess(source: Source, head: str, layout: Layout) -> str:
+def _text_format(file: InputFile, head: str, layout: Layout) -> str:
     if layout.separator or not head.strip():
         return "csv"
-    if _JSON.match(head) or (source.suffix in records.SUFFIXES and _MAYBE_JSON.match(head)):
+    if _JSON.match(head):
         return "json"
-    first_line = head.lstrip().partition("\n")[0]
-    return "fasttext" if source.suffix != ".csv" and plain.FASTTEXT_LABEL.search(first_line) else "csv"
+    if file.suffix in records.SUFFIXES and (_MAYBE_JSON.match(head) or re.search(r'^\{\s*"[^"]', head[:2000], re.M)):
+        return "json"
+    first_lines = head.lstrip().split("\n", 20)[: 20 if layout.tags else 1]  # A line may have no tags.
+    return "fasttext" if file.suffix != ".csv" and any(map(plain.FASTTEXT_LABEL.search, first_lines)) else "csv"

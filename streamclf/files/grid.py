@@ -14,18 +14,19 @@ _MOST_TITLE_ROWS = 30
 
 
 class Header(NamedTuple):
-    """A row of the sample, and how many of its names we know."""
+    """The header's position in the sample, and how many of its names are usual ones."""
 
     row: int
     known: int
 
 
 def find_header(sample: Sequence[Row], layout: Layout) -> Header | None:
+    """The row with the most usual names. Failing that, the first full row, if it looks like names."""
     if layout.header is False or not sample:
         return None
     rows = [cells for _, cells in sample]
     filled = list(map(_filled, rows[:_MOST_TITLE_ROWS]))
-    given = {names.fold_name(column) for column in layout.named_columns if not column.isdecimal()}
+    given = {names.fold_name(column) for column in layout.named_columns if not column.replace("-", "").isdecimal()}
     known = [_known_names(cells, given) for cells in rows[:_MOST_TITLE_ROWS]]
     best = max(range(len(known)), key=lambda row: (known[row], filled[row], -row))
     if known[best] > 1:
@@ -49,7 +50,7 @@ def find_header(sample: Sequence[Row], layout: Layout) -> Header | None:
 def grid_table(
     name: str, rows: Iterator[Row], layout: Layout, progress: Callable[[], float], notes: list[str], **traits: Any
 ) -> Table:
-    """Make a table of rows that are not blank. `traits` are further fields of the table."""
+    """Make a table of rows that are not blank. `traits` are further attributes of the table."""
     unit = traits.get("unit", "line")
     sample = list(islice(rows, SAMPLE_ROWS))
     header = find_header(sample, layout)
@@ -65,7 +66,7 @@ def grid_table(
     columns = [as_text(cell) for cell in heading] if heading else [str(number + 1) for number in range(width)]
 
     def body() -> Iterator[Row]:
-        repeated, held = [], None
+        repeated, previous = [], None  # Each row waits for the next, since the last may be totals.
         for row in chain(sample, rows):
             place, cells = row
             if len(cells) > width:
@@ -76,17 +77,17 @@ def grid_table(
             if cells == heading and width > 1:  # Exports joined end to end.
                 repeated.append(place)
                 continue
-            if held:
-                yield held
-            held = row
-        if held and heading and layout.labelled and _is_total(held[1]):
-            notes.append(f"Left out the totals on {unit} {held[0]}.")
-        elif held:
-            yield held
+            if previous:
+                yield previous
+            previous = row
+        if previous and heading and layout.labelled and _is_total(previous[1]):
+            notes.append(f"Left out the totals on {unit} {previous[0]}.")
+        elif previous:
+            yield previous
         if repeated:
             notes.append(f"Left out the header where it is repeated: {unit} {listing(repeated)}.")
 
-    return Table(name, columns, body(), progress, header=bool(header), notes=notes, **traits)
+    return Table(name, columns, body(), progress, header=bool(header), heading=heading, notes=notes, **traits)
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -94,6 +95,7 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 
 def _filled(cells: list[Any]) -> int:
+    """How many cells are not blank. A comment has none."""
     remark = as_text(cells[0]).startswith(("# ", "sep=", "```"))
     return 0 if remark else sum(bool(as_text(cell)) for cell in cells)
 
@@ -122,6 +124,7 @@ def _column(rows: list[list[Any]], column: int) -> list[str]:
 
 
 def _recurs(cells: list[Any], rest: list[list[Any]]) -> bool:
+    """Whether any of the cells appears again in its column."""
     others = [row for row in rest if row != cells]
     return any(key and key in _column(others, column) for column, key in enumerate(map(_key, cells)))
 

@@ -8,7 +8,7 @@ from streamclf.files.cells import is_number
 from streamclf.files.table import Batch
 
 
-class Ids:
+class IdCheck:
     def __init__(self) -> None:
         self._ids, self._pairs = array("q"), array("q")  # Hashes, to keep a row's cost at 16 bytes.
         self._numbers, self._least = True, inf
@@ -22,7 +22,8 @@ class Ids:
         if self._numbers:
             self._least = min([self._least, *map(float, ids)])
 
-    def doubt(self, rows: int) -> str | None:
+    def flaw(self, rows: int) -> str | None:
+        """Why the ids of a file with this many rows should not be used, if there is a reason."""
         if not self._ids:
             return None
         if self._numbers and self._least <= rows:

@@ -14,6 +14,8 @@ SHUFFLE_BYTES = 32 << 20  # What is shuffled in memory at once.
 
 
 class Spool:
+    """Batches that can be read again, in their order or shuffled."""
+
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._sizes: list[int] = []
@@ -26,24 +28,26 @@ class Spool:
         return (Batch(*msgpack.decode(self._file.read(size))) for size in self._sizes)
 
     def shuffled(self) -> Iterator[Batch]:
-        """The rows in a random order, the same every time: dealt onto piles, each of which is then shuffled."""
-        chance = random.Random(0)
+        """The rows in a fixed random order: spread over buckets that fit in memory, each of which is shuffled."""
+        generator = random.Random(0)
         with ExitStack() as stack:
-            piles = [stack.enter_context(closing(Spool())) for _ in range(1 + sum(self._sizes) // SHUFFLE_BYTES)]
+            buckets = [stack.enter_context(closing(Spool())) for _ in range(1 + sum(self._sizes) // SHUFFLE_BYTES)]
             for batch in self:
-                hands: dict[Spool, list[Any]] = {}
-                for pile, row in zip(chance.choices(piles, k=len(batch.texts)), zip(*batch, strict=True), strict=True):
-                    hands.setdefault(pile, []).append(row)
-                for pile, rows in hands.items():
-                    pile.add(_gathered(rows))
-            for pile in piles:
-                rows = [row for batch in pile for row in zip(*batch, strict=True)]
-                chance.shuffle(rows)
-                yield from (_gathered(rows[start : start + BATCH_ROWS]) for start in range(0, len(rows), BATCH_ROWS))
+                shares: dict[Spool, list[Any]] = {}
+                for bucket, row in zip(
+                    generator.choices(buckets, k=len(batch.texts)), zip(*batch, strict=True), strict=True
+                ):
+                    shares.setdefault(bucket, []).append(row)
+                for bucket, rows in shares.items():
+                    bucket.add(_batch_of(rows))
+            for bucket in buckets:
+                rows = [row for batch in bucket for row in zip(*batch, strict=True)]
+                generator.shuffle(rows)
+                yield from (_batch_of(rows[start : start + BATCH_ROWS]) for start in range(0, len(rows), BATCH_ROWS))
 
     def close(self) -> None:
         self._file.close()
 
 
-def _gathered(rows: Iterable[tuple[Any, ...]]) -> Batch:
+def _batch_of(rows: Iterable[tuple[Any, ...]]) -> Batch:
     return Batch(*map(list, zip(*rows, strict=True)))

@@ -11,8 +11,11 @@ SAMPLE_ROWS = 1000  # What a file's layout is inferred from.
 BATCH_ROWS = 5000
 _BATCH_CHARACTERS = 8 << 20
 
-Format = Literal["csv", "json", "fasttext", "lines"]
-Row = tuple[int | str, Any]  # Where it stands in the file, and its cells: a list, or a dict for JSON.
+Format = Literal["csv", "json", "fasttext", "lines", "mail"]
+Place = int | str  # The number of a line, a row or a record, or the name of a file in a folder.
+Row = tuple[Place, Any]  # Its cells are a list, or a dict if the table is keyed.
+
+_CONTENT_KEYS: dict[type, str] = {list: "tokens", dict: "fields"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,39 +23,78 @@ class Layout:
     """How to read a file. Columns go by name or by number from 1. What is not given is inferred."""
 
     labelled: bool = True
+    tags: bool = False  # A row has a list of labels.
     text: Sequence[str] = ()
-    label: str | None = None
-    id: str | None = None  # Empty for none.
+    field: Sequence[str] = ()
+    model_fields: Sequence[str] = ()  # Those that the model knows. They are looked for unless columns are named.
+    label: str | Sequence[str] | None = None  # Several columns are one-hot.
+    label_all: str | None = None  # The label of every row, in place of a column.
+    none: str | None = None  # The label that means "none of these". Empty for rows without a label.
+    tag_separator: str | None = None
+    id: str | None = None  # Empty for no ids.
+    source_column: str | None = None
     vector: Sequence[str] = ()
     format: Format | None = None
     encoding: str = "utf-8"
     separator: str | None = None
     header: bool | None = None
     quotes: bool | None = None
+    quote: str | None = None
     sheet: str | None = None
     skip_unlabelled: bool = False
 
+    def __post_init__(self) -> None:
+        try:
+            "".encode(self.encoding)
+        except (LookupError, ValueError):
+            raise InputError(f"{self.encoding!r} is no text encoding. Try cp1252, gb18030 or utf-16.") from None
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n '):
+            raise InputError("--separator is one character other than a space or a quote, or the word tab.")
+        if self.quote is not None and (len(self.quote) != 1 or self.quote in f",;|\t\r\n {self.separator or ''}"):
+            raise InputError("--quote is one character, other than a space or a separator.")
+        if self.label_all is not None and (self.label or not self.label_all.strip()):
+            raise InputError("--label-all takes a label, and goes without --label.")
+
+    @property
+    def label_columns(self) -> Sequence[str]:
+        return [self.label] if self.label and isinstance(self.label, str) else self.label or ()
+
+    @property
+    def needs_label_column(self) -> bool:
+        return self.labelled and self.label_all is None
+
     @property
     def named_columns(self) -> list[str]:
-        return [column for column in (*self.text, self.label, self.id, *self.vector) if column]
+        columns = (*self.text, *self.field, *self.label_columns, self.id, self.source_column, *self.vector)
+        return list(filter(None, columns))
 
 
 class Batch(NamedTuple):
-    """Consecutive rows, as a model takes them."""
+    """Consecutive rows, as a model takes them. A text may be tokens or named fields, and a label a list of tags."""
 
     texts: list[Any]
     labels: list[Any]
     ids: list[Any]
     vectors: list[Any]
+    sources: list[Any]
 
     def pieces(self, size: int) -> Iterator["Batch"]:
         return (Batch(*(column[start : start + size] for column in self)) for start in range(0, len(self.texts), size))
 
-    def messages(self, **common: object) -> list[dict[str, Any]]:
-        """The rows as the streams take them."""
+    def messages(self, source: str | None = None, **common: object) -> list[dict[str, Any]]:
+        """The rows as the streams take them. `source` is for those that name none."""
         return [
-            {"tokens" if type(text) is list else "text": text, "label": label, "id": id, "vector": vector, **common}
-            for text, label, id, vector in zip(*self, strict=True)
+            {
+                _CONTENT_KEYS.get(type(text), "text"): text,
+                "labels" if type(label) is list else "label": label,
+                "id": id,
+                "vector": vector,
+                "source": own_source or source,
+                **common,
+            }
+            for text, label, id, vector, own_source in zip(*self, strict=True)
         ]
 
 
@@ -66,7 +108,10 @@ class Table:
     progress: Callable[[], float]  # The share of the file read so far.
     unit: str = "line"  # What a row's place counts.
     header: bool = True
+    heading: list[Any] | None = None  # The header's cells as they were written, where `columns` may differ.
     keyed: bool = False  # Rows are dicts, and may have keys beyond `columns`.
+    fields: Sequence[str] = ()  # The columns that the format itself makes named fields.
+    schema: Any = None  # The Arrow schema of a Parquet file.
     separator: str = ","
     from_spreadsheet: bool = False
     notes: list[str] = field(default_factory=list)
@@ -75,6 +120,7 @@ class Table:
         self.sample = list(islice(self.rows, SAMPLE_ROWS))
         if not self.sample:
             raise InputError(f"{self.name} has no rows.", "bad_file")
+        self._paths: dict[int, list[str]] = {}
 
     def batches(self) -> Iterator[list[Row]]:
         some = self.sample[::10]
@@ -84,6 +130,8 @@ class Table:
             yield batch
 
     def cells(self, rows: Sequence[Row], column: int) -> list[Any]:
+        if column in self._paths:
+            return [_at_path(cells, self._paths[column]) for _, cells in rows]
         if self.keyed:
             key = self.columns[column]
             return [cells.get(key) for _, cells in rows]
@@ -94,8 +142,43 @@ class Table:
             reason = f"the row ends after {len(cells)} of {len(self.columns)} cells"
             raise self.error(place, f"{reason}. Complete it, or put quotes around a text of several lines.") from None
 
-    def error(self, place: int | str, reason: str) -> InputError:
+    def nested_names(self) -> list[str]:
+        """The dotted names of the values within the first records' objects, such as `data.text`."""
+        paths = (path for _, cells in self.sample for path in _leaf_paths(cells, [])) if self.keyed else ()
+        return list(dict.fromkeys(".".join(path) for path in paths if len(path) > 1))
+
+    def add_column(self, name: str) -> int:
+        """Make a column of a key, or of a dotted name, in a keyed table."""
+        if "." in name:
+            self._paths[len(self.columns)] = name.split(".")
+        self.columns.append(name)
+        return len(self.columns) - 1
+
+    def error(self, place: Place, reason: str) -> InputError:
         return row_error(self.name, f"{self.unit} {place}", reason)
+
+
+def _leaf_paths(value: Any, path: list[str]) -> Iterator[list[str]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _leaf_paths(inner, [*path, key])
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        for inner in value:
+            yield from _leaf_paths(inner, path)
+    else:
+        yield path
+
+
+def _at_path(value: Any, path: list[str]) -> Any:
+    """The value at a dotted name. Where the way leads through a list, a number picks an element, and a key all."""
+    if not path:
+        return value
+    if not isinstance(value, list):
+        return _at_path(value.get(path[0]), path[1:]) if isinstance(value, dict) else None
+    if path[0].isdecimal():
+        return _at_path(value[int(path[0])], path[1:]) if int(path[0]) < len(value) else None
+    found = [each for element in value if (each := _at_path(element, path)) is not None]
+    return [leaf for each in found for leaf in (each if isinstance(each, list) else [each])] if found else None
 
 
 def row_error(name: str, place: str, reason: str) -> InputError:

@@ -49,8 +49,8 @@ def test_a_file_sorted_by_label_does_not_flatter_the_model():
 
 
 def test_a_model_that_never_answers_is_scored_and_drawn(tmp_path):
-    report = json.loads(evaluate([("alone", "a")], "--json", "--plot", tmp_path / "plot.png").stdout)
-    assert (report["accuracy"], report["abstained"], report["log_loss"]) == (0, 1, None)
+    report = json.loads(evaluate([("alone", "a"), ("apart", "b")], "--json", "--plot", tmp_path / "plot.png").stdout)
+    assert (report["accuracy"], report["abstained"], report["log_loss"]) == (0, 2, None)
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 

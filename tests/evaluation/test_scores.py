@@ -1,9 +1,12 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from streamclf.evaluation import scores
+from streamclf.metrics import confusions, label_scores
 
 
 @pytest.fixture(params=range(5))
@@ -19,9 +22,10 @@ def test_label_scores_equal_scikit_learns(random):
 
     assert scores.accuracy(truth, predicted) == pytest.approx(metrics.accuracy_score(truth, guesses))
     expected_f1 = metrics.f1_score(truth, guesses, labels=labels, average="macro", zero_division=0)
-    assert scores.macro_f1(truth, predicted) == pytest.approx(expected_f1)
+    pairs = Counter(zip(truth, predicted, strict=True))
+    ours = label_scores(pairs)
+    assert scores.macro_f1(ours) == pytest.approx(expected_f1)
 
-    ours = scores.label_scores(truth, predicted)
     precision, recall, _, support = metrics.precision_recall_fscore_support(
         truth, guesses, labels=labels, zero_division=np.nan
     )
@@ -30,7 +34,14 @@ def test_label_scores_equal_scikit_learns(random):
 
     matrix = metrics.confusion_matrix(truth, guesses, labels=labels)
     mistakes = {(labels[i], labels[j]): n for (i, j), n in np.ndenumerate(matrix) if n and i != j}
-    assert {(c.label, c.predicted): c.count for c in scores.confusions(truth, predicted)} == mistakes
+    assert {(c.label, c.predicted): c.count for c in confusions(pairs)} == mistakes
+
+
+def test_tag_scores_equal_scikit_learns(random):
+    truth, predicted = random.random((2, 50, 6)) < 0.3
+    pooled, each = scores.tag_scores(*([set(np.flatnonzero(row)) for row in flags] for flags in (truth, predicted)))
+    assert scores.f1(pooled) == pytest.approx(metrics.f1_score(truth, predicted, average="micro"))
+    assert scores.macro_f1(each) == pytest.approx(metrics.f1_score(truth, predicted, average="macro"))
 
 
 def test_log_loss_equals_scikit_learns(random):

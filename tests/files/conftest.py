@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from streamclf.files import Columns, Layout, open_table, read_examples
+from streamclf.files import BatchReader, Columns, Layout, open_table, read_examples
 
 
 @pytest.fixture
@@ -28,6 +28,7 @@ def read():
                 pairs=[row[:2] for row in rows],
                 ids=[row[2] for row in rows],
                 vectors=[row[3] for row in rows],
+                sources=[row[4] for row in rows],
                 notes=" ".join(examples.notes),
                 examples=examples,
             )
@@ -42,7 +43,7 @@ def texts():
     def unlabelled(path, **options):
         layout = Layout(labelled=False, **options)
         with open_table(str(path), layout) as table:
-            columns = Columns(table, layout)
-            return [text for rows in table.batches() for text in columns.read(rows).texts]
+            reader = BatchReader(Columns(table, layout))
+            return [text for rows in table.batches() for text in reader.read(rows).texts]
 
     return unlabelled

@@ -12,6 +12,11 @@ def test_rows_without_a_label_are_refused_or_skipped_on_request(save, read):
     assert "Skipped 2 rows with no label (line 3, 5)" in found.notes
 
 
+def test_a_label_or_a_blank_can_mean_none_of_these(save, read):
+    assert read(save("text,label\na,x\nb,Other\n"), none="other").pairs == [("a", "x"), ("b", "__none__")]
+    assert read(save("text,label\na,x\nb,\n"), none="").pairs == [("a", "x"), ("b", "__none__")]
+
+
 def test_rows_without_a_text_are_counted_and_named(save, read):
     found = read(save("text,label\na,x\n ,y\n"))
     assert (found.examples.rows, found.examples.skipped) == (1, 1)
@@ -23,6 +28,7 @@ def test_rows_without_a_text_are_counted_and_named(save, read):
     [
         (["Billing", " BILLING ", "ｂilling", "billing.", "bug"], ["Billing"] * 4 + ["bug"]),
         (["1.0", "1", "2e0", "007"], ["1", "1", "2", "007"]),
+        (["BILLING", "billing.", "Billing", "Billing"], ["Billing"] * 4),
         (["1.0", "1.5"], ["1.0", "1.5"]),
         (["misc.", "cards, loans", "cards"], ["misc.", "cards, loans", "cards"]),
     ],

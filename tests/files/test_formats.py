@@ -4,9 +4,11 @@ import io
 import json
 
 import openpyxl
+import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from streamclf import InputError
 
@@ -35,6 +37,11 @@ def workbook(**sheets):
         for row in rows:
             sheet.append(row)
     book.save(out := io.BytesIO())
+    return out.getvalue()
+
+
+def parquet_file(records):
+    parquet.write_table(pa.Table.from_pylist(records), out := io.BytesIO(), row_group_size=3)
     return out.getvalue()
 
 
@@ -71,6 +78,19 @@ SAME = {
     "array_bom.jsonl": "\ufeff" + json.dumps(RECORDS, indent=2),
     "wrapped.json": json.dumps({"count": 4, "tickets": RECORDS}),
     "wrapped_indented.json": json.dumps({"page": {"next": None}, "tickets": RECORDS}, indent=1),
+    "pairs.json": json.dumps({"train": PAIRS}),
+    "pairs_with_header.json": json.dumps(SHEET),
+    "pairs.jsonl": "".join(json.dumps(pair) + "\n" for pair in PAIRS),
+    "verdicts.json": json.dumps(
+        [row | {"answer": "accept"} for row in RECORDS] + [RECORDS[0] | {"answer": no} for no in ("reject", "ignore")]
+    ),
+    "one_hot.csv": table(
+        [(text, *(int(label == each) for each in ("bug", "billing", "praise"))) for text, label in PAIRS],
+        ("text", "bug", "billing", "praise"),
+    ),
+    "single_quotes.csv": table(header=None, delimiter=";", quotechar="'"),
+    "rows.parquet": parquet_file(RECORDS),
+    "parquet_of_bytes": parquet_file([{"text": text.encode(), "label": label.encode()} for text, label in PAIRS]),
     "concatenated.json": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
     "list_labels.json": json.dumps([{"Text": text, "Labels": [label]} for text, label in PAIRS]),
     "fasttext.txt": "".join(f"__label__{label} {text}\n" for text, label in PAIRS),
@@ -139,6 +159,22 @@ def test_quotes_that_may_have_joined_rows_are_pointed_out(save, read):
     assert [label for _, label in read(path, quotes=False).pairs] == ["ham", "spam", "ham"]
 
 
+def test_a_text_that_spills_into_unnamed_columns_is_pointed_out(save, read):
+    path = save("label,text,,\nham,see you,,\nspam,hello,claim it,now\n")
+    assert "holds 'claim it' on line 3. If a text runs on into it, join them: --text 2-4" in read(path).notes
+    joined = read(path, text=["2-4"])
+    assert (joined.pairs[1], joined.notes) == (("hello\nclaim it\nnow", "spam"), "")
+
+
+def test_nested_keys_have_dotted_names(save, read):
+    tasks = [{"data": {"text": x}, "annotations": [{"result": [{"value": {"choices": [y]}}]}]} for x, y in PAIRS]
+    path = save(json.dumps(tasks), "tasks.json")
+    with pytest.raises(InputError, match=r"'data\.text', 'annotations\.result\.value\.choices'"):
+        read(path)
+    for label in ("annotations.result.value.choices", "choices", "annotations.0.result.0.value.choices.0"):
+        assert read(path, text=["data.text"], label=label).pairs == PAIRS
+
+
 REFUSED = [
     ("empty.csv", "", "no rows"),
     ("header.csv", "text,label\n", "no rows"),
@@ -158,6 +194,11 @@ REFUSED = [
     ("many.jsonl", '{"text": "one", "label": ["a", "b"]}', "line 1: several labels"),
     ("many.csv", "text,label\none,a\ntwo,b\nthree,a; b\n", r"line 4: several labels on one row \(a, b\)"),
     ("printed.csv", "text,label\none,\"['a', 'b']\"\n", "line 2: several labels"),
+    ("comment.jsonl", "# exported\n" + JSON_LINES, "line 1: not valid JSON"),
+    ("title.jsonl", "Exported rows\n" + JSON_LINES, "line 1: not valid JSON"),
+    ("nlu.yml", "nlu:\n- intent: greet\n", "format that is not read. These are: CSV"),
+    ("weka", "@relation t\n@attribute text string\n", "format that is not read"),
+    ("cut.parquet", parquet_file(RECORDS)[:-20], "cannot be read as Parquet"),
     ("cut.csv.gz", gzip.compress(table().encode())[:-12], "gzip"),
     ("cut.xlsx", workbook(Tickets=SHEET)[:-200], "cannot be read as a workbook"),
     ("months.xlsx", workbook(May=SHEET, June=SHEET), "'May', 'June'.*--sheet"),
@@ -214,7 +255,7 @@ def test_json_as_python_writes_it_is_read(form, save, read):
 
 @pytest.mark.parametrize("chunk", range(1, 30))
 def test_json_reads_the_same_wherever_its_chunks_end(chunk, save, read, monkeypatch):
-    monkeypatch.setattr("streamclf.files.cursor.CHUNK", chunk)
+    monkeypatch.setattr("streamclf.files.json_reader.CHUNK", chunk)
     document = {"total": 1234567890.125e30, "more": False, "rows": [row | {"n": -1e-7, "x": None} for row in RECORDS]}
     assert read(save(json.dumps(document), "a.json")).pairs == PAIRS
 

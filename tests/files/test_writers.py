@@ -2,13 +2,17 @@ import csv
 import datetime
 import gzip
 import json
+import zipfile
+from decimal import Decimal
 
 import openpyxl
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from streamclf import InputError
 from streamclf.files import Layout, open_table
-from streamclf.files.writers import write_file
+from streamclf.files.writers import Answered, write_file
 
 FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", " =1+1"]
 
@@ -16,7 +20,9 @@ FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", " =1+1"]
 def copy(source, name, label="bug", **options):
     target = source.with_name(name)
     with open_table(str(source), Layout(labelled=False, **options)) as table:
-        write_file(table, ((row, label, 0.912345) for rows in table.batches() for row in rows), target)
+        rows = ((row, [label, 0.9123]) for rows in table.batches() for row in rows)
+        added = {"labels": list} if isinstance(label, list) else {"label": str}
+        write_file(table, Answered(added | {"confidence": float}, rows), target)
     return target
 
 
@@ -54,6 +60,71 @@ def test_a_workbook_keeps_its_numbers_and_dates(tmp_path):
     assert list(openpyxl.load_workbook(copy(source, "out.xlsx")).active.values)[1] == (*row, "bug", 0.9123)
     assert csv_rows(copy(source, "out.csv"))[0][0] == "\ufefftext"
     assert json.loads(copy(source, "out.jsonl").read_bytes())["when"] == "2024-01-02T03:04:00"
+
+
+def test_spaces_around_a_cell_are_kept(save):
+    source = save(' text, note \n  indented , 7\n"two\nlines", "a, b"\n')
+    assert [row[:2] for row in csv_rows(copy(source, "out.csv"))] == [
+        [" text", " note "],
+        ["  indented ", " 7"],
+        ["two\nlines", "a, b"],
+    ]
+
+
+def test_a_workbook_keeps_its_errors_and_every_digit(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("text", "a", "b", "c"), ("<r>fish & chips</r>", 111, 222, "#N/A")]:
+        book.active.append(row)
+    book.save(rounded := tmp_path / "rounded.xlsx")
+    with zipfile.ZipFile(rounded) as old, zipfile.ZipFile(source := tmp_path / "in.xlsx", "w") as new:
+        for name in old.namelist():  # openpyxl would round them.
+            content = old.read(name).replace(b">111<", b">1234567890123456789<")
+            new.writestr(name, content.replace(b">222<", b">1234567890123456790<"))
+    row = ("<r>fish & chips</r>", 1234567890123456789, 1234567890123456790, "#N/A")
+    assert list(openpyxl.load_workbook(copy(source, "out.xlsx")).active.values)[1][:4] == row
+    assert csv_rows(copy(source, "out.csv"))[1][:4] == list(map(str, row))
+
+
+def test_json_numbers_stay_numbers_unless_excel_would_round_them(save):
+    source = save(json.dumps([{"text": "a", "n": 7, "x": 0.1 + 0.2, "whole": 1.0, "id": 10**18 + 1}]), "in.json")
+    row = list(openpyxl.load_workbook(copy(source, "out.xlsx")).active.values)[1]
+    assert row[:5] == ("a", 7, 0.1 + 0.2, 1, "1000000000000000001")
+    assert csv_rows(copy(source, "out.csv"))[1][:5] == ["a", "7", "0.30000000000000004", "1.0", "1000000000000000001"]
+
+
+def test_parquet_keeps_its_types_and_is_written_in_every_format(tmp_path):
+    given = pa.table(
+        {
+            "text": pa.array(["a", ""], pa.large_string()),
+            "small": pa.array([None, 3], pa.int8()),
+            "price": [Decimal("1.10"), None],
+            "when": pa.array([1, 2_000_000_001], pa.timestamp("ns", "Asia/Tokyo")),
+            "team": pa.array(["x", "y"]).dictionary_encode(),
+            "meta": [{"tags": [1]}, None],
+            "raw": [b"\xff", b""],
+        }
+    )
+    parquet.write_table(given, source := tmp_path / "in.parquet")
+    written = parquet.read_table(copy(source, "out.parquet", label=None))
+    assert written.select(given.column_names).equals(parquet.read_table(source))
+    assert written.schema.field("label").type == pa.string()
+    assert csv_rows(copy(source, "out.csv"))[1][:3] == ["a", "", "1.10"]
+    assert json.loads(copy(source, "out.json").read_bytes())[0]["meta"] == {"tags": [1]}
+    assert list(openpyxl.load_workbook(copy(source, "out.xlsx")).active.values)[2][1] == 3
+
+
+def test_a_parquet_column_gets_a_type_that_suits_its_last_cell_too(save, monkeypatch):
+    monkeypatch.setattr("streamclf.files.parquet._GROUP_ROWS", 2)
+    records = [{"text": "a", "n": 1, "x": 1, "mixed": 1}] * 4 + [{"text": "b", "n": 2**60, "x": 1.5, "mixed": "one"}]
+    written = parquet.read_table(copy(save(json.dumps(records), "in.json"), "out.parquet", label=["t"])).to_pylist()
+    assert written[0] == {"text": "a", "n": 1, "x": 1.0, "mixed": "1", "labels": ["t"], "confidence": 0.9123}
+    assert written[-1].items() >= records[-1].items()
+
+
+@pytest.mark.parametrize("tags", [["a", "b c"], ["cards, loans", "bugs"]])
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.jsonl", "out.parquet"])
+def test_tags_are_written_as_they_are_read(tags, name, save, read):
+    assert read(copy(save("text\nhello\n"), name, label=tags), tags=True).pairs == [("hello", tags)]
 
 
 def test_records_keep_every_key(save):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from streamclf.errors import InputError
-from streamclf.files.source import MAX_ROW, Source, reading
+from streamclf.files.input_file import MAX_ROW, InputFile, explaining_errors
 from streamclf.files.table import excerpt, row_error
 
 CHUNK = 1 << 20
@@ -20,10 +20,10 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _decode = json.JSONDecoder().raw_decode
 
 
-class Cursor:
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._file = source.text()
+class JsonReader:
+    def __init__(self, file: InputFile) -> None:
+        self._input = file
+        self._file = file.text()
         self._text, self._at, self._lines_before = "", 0, 0
 
     def peek(self) -> str:
@@ -48,7 +48,7 @@ class Cursor:
             else:
                 if end < len(self._text) - _LONGEST_TOKEN or not self._read_more():  # A number may go on.
                     start, self._at = self._at, end
-                    return mended(value) if _SURROGATE.search(self._text, start, end) else value
+                    return without_surrogates(value) if _SURROGATE.search(self._text, start, end) else value
 
     def items(self) -> Iterator[Any]:
         """The values of the array that starts here."""
@@ -77,8 +77,8 @@ class Cursor:
     def _read_more(self) -> bool:
         unfinished = len(self._text) - self._at
         if unfinished > MAX_ROW:
-            raise self._source.too_long(self._line(self._at))
-        with reading(self._source.name, self._source.encoding):
+            raise self._input.too_long(self._line(self._at))
+        with explaining_errors(self._input.name, self._input.encoding):
             more = self._file.read(max(CHUNK, min(unfinished, MAX_ROW - unfinished)))
         if more:
             self._lines_before += self._text.count("\n", 0, self._at)
@@ -90,9 +90,9 @@ class Cursor:
 
     def _error(self, reason: str, at: int) -> InputError:
         found = excerpt(self._text[at : at + 40]) if at < len(self._text) else "the end of the file"
-        return row_error(self._source.name, f"line {self._line(at)}", f"not valid JSON ({reason} at {found}).")
+        return row_error(self._input.name, f"line {self._line(at)}", f"not valid JSON ({reason} at {found}).")
 
 
-def mended(value: Any) -> Any:
+def without_surrogates(value: Any) -> Any:
     """The value with a question mark for each lone surrogate."""
     return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))

@@ -20,7 +20,7 @@ MAX_ROW = 64 << 20  # Characters in a line or a JSON record, which is the most t
 _GZIP = b"\x1f\x8b"
 
 
-class Source:
+class InputFile:
     """An open file. One pass must end before the next starts."""
 
     def __init__(self, name: str, file: IO[bytes], encoding: str) -> None:
@@ -31,12 +31,14 @@ class Source:
         self._file = file
         self._size = file.seek(0, io.SEEK_END)
         file.seek(0)
-        self._bytes = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if self._starts(file, _GZIP) else file
+        gzipped = file.read(len(_GZIP)) == _GZIP
+        file.seek(0)
+        self._bytes = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if gzipped else file
         self._text = io.TextIOWrapper(self._bytes, encoding, newline="")
 
-    def starts_with(self, *signatures: bytes) -> bool:
-        with reading(self.name, self.encoding):
-            return self._starts(self._bytes, *signatures)
+    def first_bytes(self, count: int) -> bytes:
+        with explaining_errors(self.name, self.encoding):
+            return self.binary().read(count)
 
     def binary(self) -> IO[bytes]:
         self._bytes.seek(0)
@@ -51,11 +53,11 @@ class Source:
         return self._text
 
     def head(self, characters: int) -> str:
-        with reading(self.name, self.encoding):
+        with explaining_errors(self.name, self.encoding):
             return self.text().read(characters)
 
     def lines(self) -> Iterator[str]:
-        with reading(self.name, self.encoding):
+        with explaining_errors(self.name, self.encoding):
             for number, line in enumerate(iter(partial(self.text().readline, MAX_ROW + 1), ""), 1):
                 if len(line) > MAX_ROW:
                     raise self.too_long(number)
@@ -66,30 +68,24 @@ class Source:
         return row_error(self.name, f"line {line}", f"a row is over the limit of {MAX_ROW:,} characters. {cure}")
 
     def progress(self) -> float:
-        return self._file.tell() / self._size
-
-    @staticmethod
-    def _starts(file: IO[bytes], *signatures: bytes) -> bool:
-        start = file.read(8)
-        file.seek(0)
-        return start.startswith(signatures)
+        return self._file.tell() / max(self._size, 1)
 
 
 @contextmanager
-def open_source(path: str, encoding: str) -> Iterator[Source]:
+def open_input(path: str, encoding: str) -> Iterator[InputFile]:
     """Open a file, or standard input for `-`. A pipe is copied aside, since it cannot be read twice."""
     name = "standard input" if path == "-" else path
     with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
         if path != "-" and file.seekable():
-            yield Source(name, file, encoding)
+            yield InputFile(name, file, encoding)
             return
         with tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(file, copy)
-            yield Source(name, copy, encoding)
+            yield InputFile(name, copy, encoding)
 
 
 @contextmanager
-def reading(name: str, encoding: str) -> Iterator[None]:
+def explaining_errors(name: str, encoding: str) -> Iterator[None]:
     """Explain a failure to unpack or decode."""
     try:
         yield

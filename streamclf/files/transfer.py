@@ -1,0 +1,117 @@
+"""A file's rows to a served model, and its answers back. The command line and the dashboard share this."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from difflib import get_close_matches
+from itertools import compress
+from multiprocessing.pool import ThreadPool
+from typing import TYPE_CHECKING, Any
+
+from streamclf.errors import InputError, StreamclfError
+from streamclf.files.batches import BatchReader
+from streamclf.files.columns import Columns
+from streamclf.files.examples import Examples
+from streamclf.files.table import Batch, Layout, Row, counted, listing
+from streamclf.files.writers import Answered
+from streamclf.results import NONE, Via, fold_label
+from streamclf.settings import Settings
+
+if TYPE_CHECKING:
+    from streamclf.client import Client, Status
+
+TAGS = "tags"
+_NO_TEXT: dict[str, Any] = {"label": "", "confidence": 0.0, "abstain": "empty"}
+
+
+def layout_for(layout: Layout, status: "Status") -> Layout:
+    """The layout, with what the served model settles: whether rows have tags, and which fields to look for."""
+    tags = layout.tags or (status.settings is not None and status.settings.method == TAGS)
+    return replace(layout, tags=tags, model_fields=list(getattr(status, "fields", ())))
+
+
+def check_fit(examples: Examples, status: "Status") -> None:
+    """Refuse a file of which the model would learn some rows and reject others."""
+    settings = status.settings or Settings()
+    renamed = [old for old, new in status.aliases.items() if new is not None]
+    examples.check_labels(settings.max_labels + len(renamed), [*status.labels, *renamed])
+    allowed = {fold_label(label): label for label in (*settings.allowed_labels, *renamed, NONE)}
+    if settings.allowed_labels and (wrong := [label for label in examples.counts if fold_label(label) not in allowed]):
+        nearest = get_close_matches(fold_label(wrong[0]), allowed, 1)
+        cure = f"Is {wrong[0]!r} meant to be {allowed[nearest[0]]!r}?" if nearest else "Correct them, or the setting."
+        found = listing(list(map(repr, wrong)))
+        raise InputError(f"{examples.name} has labels that allowed_labels lacks: {found}. {cure}", "bad_label")
+    if examples.dimensions and status.dimensions and examples.dimensions != status.dimensions:
+        sizes = f"have {examples.dimensions} values, and the model's have {status.dimensions}"
+        raise InputError(f"The vectors of {examples.name} {sizes}. Use another --model.", "bad_vector")
+
+
+def teach(
+    client: "Client",
+    examples: Examples,
+    outcomes: Counter[str],
+    *,
+    via: Via = "sample",
+    source: str | None = None,
+    shuffle: bool = False,
+    wait: bool = True,
+    advance: Callable[[float], None] = lambda share: None,
+) -> None:
+    """Send every row, counting the statuses in `outcomes`, which so tells how far an interrupted call came."""
+    rejection: dict[str, Any] = {}
+    for batch in examples.batches(shuffle=shuffle):
+        answers = client.send("train", batch.messages(source, via=via), wait=wait)
+        outcomes.update(answer["status"] for answer in answers)
+        rejection = rejection or next((answer for answer in answers if answer["status"] == "rejected"), {})
+        advance(outcomes.total() / examples.rows)
+    if rejection:
+        count = f"{outcomes['rejected']:,} of {counted(examples.rows, 'row')}"
+        raise StreamclfError(f"The model rejected {count} and learnt the rest. The first reason: {rejection['reason']}")
+
+
+def answer(
+    client: "Client",
+    columns: Columns,
+    outcomes: Counter[str],
+    *,
+    details: bool = False,
+    advance: Callable[[float], None] = lambda share: None,
+) -> Answered:
+    """The table's rows with their answers, asked for as they are consumed. `details` adds two columns.
+
+    `outcomes` counts the rows that were `labelled`, and each reason for which others were not.
+    """
+    tags = columns.layout.tags
+
+    def rows() -> Iterator[tuple[Row, list[Any]]]:
+        for row, reply in _replies(client, columns, advance):
+            if "reason" in reply:
+                raise columns.table.error(row[0], reply["reason"])
+            label, abstain = reply.get("labels") or [] if tags else reply["label"] or None, reply.get("abstain") or None
+            outcomes[abstain or ("labelled" if label else "no_tags")] += 1
+            values = [label, round(reply["confidence"], 4)]
+            if details:
+                familiarity = reply.get("familiarity")
+                values += [abstain, None if familiarity is None else round(familiarity, 4)]
+            yield row, values
+
+    added: dict[str, type] = {"labels": list, "confidence": float} if tags else {"label": str, "confidence": float}
+    return Answered(added | ({"abstain": str, "familiarity": float} if details else {}), rows())
+
+
+def _replies(
+    client: "Client", columns: Columns, advance: Callable[[float], None]
+) -> Iterator[tuple[Row, dict[str, Any]]]:
+    def ask(batch: Batch) -> list[dict[str, Any]]:
+        filled = [bool(text or vector) for text, vector in zip(batch.texts, batch.vectors, strict=True)]
+        replies = iter(client.send("predict", list(compress(batch.messages(), filled))))
+        return [next(replies) if asked else _NO_TEXT for asked in filled]
+
+    reader = BatchReader(columns)
+    with ThreadPool(1) as pool:
+        asked = ((rows, pool.apply_async(ask, [reader.read(rows)])) for rows in columns.table.batches())
+        following = next(asked, None)
+        while following:  # One batch ahead, so that the worker answers it while the one before is written.
+            (rows, replies), following = following, next(asked, None)
+            yield from zip(rows, replies.get(), strict=True)
+            advance(columns.table.progress())

@@ -11,7 +11,7 @@ from streamclf.files.cells import as_text, is_number
 from streamclf.files.columns import Columns
 from streamclf.files.table import Batch, Row, excerpt
 
-_FORMATTED_NUMBER = re.compile(r"[$€£¥]?-?\d{1,3}(,\d+|(\.\d{3})+,\d+|(,\d{3})+\.\d+)\s?[$€£¥]?|[$€£¥]\d+(\.\d+)?")
+_FORMATTED_NUMBER = re.compile(r"[-$€£¥]{0,2}\d[\d.,\s]{0,30}[$€£¥%]?")
 
 
 class BatchReader:
@@ -96,7 +96,7 @@ class BatchReader:
     def _note_formatted_numbers(self, column: int) -> None:
         """`1,234` is a thousand in one country and about one in another."""
         values = [value for value in self._columns.sample(column) if value]
-        formatted = list(filter(_FORMATTED_NUMBER.fullmatch, values))
+        formatted = [value for value in values if _FORMATTED_NUMBER.fullmatch(value) and not is_number(value)]
         if formatted and 2 * (len(formatted) + sum(map(is_number, values))) > len(values):
             cure = "To have them read as amounts, write them like 1234.5."
             name = self._columns.name(column)

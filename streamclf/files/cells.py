@@ -119,7 +119,7 @@ def _listed(cell: Any) -> list[Any] | None:
 
 
 def _label(cell: Any) -> str | None:
-    label = as_text(cell).encode(errors="replace").decode()
+    label = as_text(cell).rstrip("\0").encode(errors="replace").decode()  # Fixed-width exports pad with NUL.
     if isinstance(cell, dict | list):
         raise InputError(f"the label {excerpt(label)} is not a name. Give --label another column, or a dotted name.")
     if len(label) > MAX_LABEL_LENGTH:

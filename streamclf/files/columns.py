@@ -148,6 +148,8 @@ class Columns:
         """Settle what no name has settled, where the values leave one reading."""
         labelled = self.layout.needs_label_column
         unused = [column for column in self.unused() if any(self.sample(column))]
+        objects = {name.partition(".")[0] for name in self._nested_names()}
+        unused = [column for column in unused if self.table.columns[column] not in objects]
         if self.table.header:  # A column without a name is a row index.
             unused = [column for column in unused if self.table.columns[column]]
         if not self.label:

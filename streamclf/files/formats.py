@@ -34,7 +34,7 @@ _FOREIGN_SIGNATURES = (
     b"@relation",
     b"@RELATION",
 )
-_JSON = re.compile(r'((#|//).*\n|\s)*+((\[\s*)?\{\s*"|\[\s*"[^\n]*",|\[\s*\[\s*["\d])')
+_JSON = re.compile(r'((#|//|```).*\n|\s)*+((\[\s*)?\{\s*"|\[\s*"[^\n]*",|\[\s*\[\s*["\d])')
 _MAYBE_JSON = re.compile(r'\s*([\[{]|"([^"\\\n]|\\.)*+(" *([\r\n]|$)|$))')  # Not a quoted cell with more beside it.
 _HEAD = 1 << 21  # Characters: room for the longest text.
 

@@ -28,7 +28,7 @@ def test_rows_without_a_text_are_counted_and_named(save, read):
     [
         (["Billing", " BILLING ", "ｂilling", "billing.", "bug"], ["Billing"] * 4 + ["bug"]),
         (["1.0", "1", "2e0", "007"], ["1", "1", "2", "007"]),
-        (["BILLING", "billing.", "Billing", "Billing"], ["Billing"] * 4),
+        (["BILLING", "billing.", "Billing", "Billing\0"], ["Billing"] * 4),
         (["1.0", "1.5"], ["1.0", "1.5"]),
         (["misc.", "cards, loans", "cards"], ["misc.", "cards, loans", "cards"]),
     ],

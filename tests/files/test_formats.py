@@ -168,6 +168,7 @@ def test_a_text_that_spills_into_unnamed_columns_is_pointed_out(save, read):
 
 def test_nested_keys_have_dotted_names(save, read):
     tasks = [{"data": {"text": x}, "annotations": [{"result": [{"value": {"choices": [y]}}]}]} for x, y in PAIRS]
+    tasks = [{"id": number} | task for number, task in enumerate(tasks)]
     path = save(json.dumps(tasks), "tasks.json")
     with pytest.raises(InputError, match=r"'data\.text', 'annotations\.result\.value\.choices'"):
         read(path)

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import time
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -81,3 +82,21 @@ class RedisServer:
 
     def __exit__(self, *error):
         self.kill()
+
+
+@contextmanager
+def cluster(directory, size, *arguments, each=None):
+    """Masters that share the slots evenly. `each` has more arguments for each of them."""
+    with ExitStack() as stack:
+        buses = [free_port() for _ in range(size)]
+        options = [*arguments, "--cluster-enabled", "yes", "--cluster-port"]
+        servers = [
+            stack.enter_context(RedisServer(Path(directory, str(bus)), *options, bus, *own))
+            for bus, own in zip(buses, each or [()] * size, strict=True)
+        ]
+        nodes = [server.connect(protocol=2) for server in servers]
+        for number, (node, server, bus) in enumerate(zip(nodes, servers, buses, strict=True)):
+            node.execute_command("CLUSTER", "ADDSLOTSRANGE", 16384 * number // size, 16384 * (number + 1) // size - 1)
+            nodes[0].execute_command("CLUSTER", "MEET", "127.0.0.1", server.port, bus)
+        eventually(lambda: all(b"cluster_state:ok" in node.execute_command("CLUSTER", "INFO") for node in nodes), 60)
+        yield servers

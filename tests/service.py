@@ -13,7 +13,7 @@ from contextlib import suppress
 import msgpack
 
 from streamclf.models import Classifier
-from streamclf.store.link import BlockingLink
+from streamclf.store.link import ThreadedLink
 from streamclf.store.server import Server
 from tests.servers import eventually
 
@@ -59,34 +59,34 @@ def assert_serves(client, model):
     assert [(each.label, each.confidence) for each in answers] == [(each.label, each.confidence) for each in expected]
 
 
-def train(raw, texts, labels):
+def train(raw, texts, labels, model="default"):
     """Send plain entries, and return their ids."""
     with raw.pipeline(transaction=False) as pipeline:
         for text, label in zip(texts, labels, strict=True):
-            pipeline.xadd(key("train"), {"text": text, "label": label})
+            pipeline.xadd(key("train", model), {"text": text, "label": label})
         return [entry.decode() for entry in pipeline.execute()]
 
 
-def ask(raw, texts):
+def ask(raw, texts, model="default"):
     with raw.pipeline(transaction=False) as pipeline:
         for text in texts:
-            pipeline.xadd(key("predict"), {"text": text})
+            pipeline.xadd(key("predict", model), {"text": text})
         return [entry.decode() for entry in pipeline.execute()]
 
 
-def read(raw, stream, at_least=0):
+def read(raw, stream, at_least=0, model="default"):
     """A stream's entries, once it has enough: a dict of text for plain fields, else what the msgpack holds."""
-    eventually(lambda: raw.xlen(key(stream)) >= at_least)
+    eventually(lambda: raw.xlen(key(stream, model)) >= at_least)
     return [
         msgpack.unpackb(fields[b"msgpack"])
         if b"msgpack" in fields
         else {name.decode(): value.decode() for name, value in fields.items()}
-        for _, fields in raw.xrange(key(stream))
+        for _, fields in raw.xrange(key(stream, model))
     ]
 
 
-def link(url):
-    return BlockingLink(Server(url, "default"))
+def link(url, model="default"):
+    return ThreadedLink(Server(url, model))
 
 
 def command(url, *arguments, check=True):
@@ -121,9 +121,10 @@ class WorkerProcess(subprocess.Popen):
 
 class LossyProxy:
     """Forwards to a test's Redis. After `lose_reply(marker)`, the next command that holds the marker runs, but the
-    connection is cut in place of its reply."""
+    connection is cut in place of its reply. `rewrite` maps bytes in replies to others of the same length."""
 
-    def __init__(self, port):
+    def __init__(self, port, rewrite=None):
+        self._rewrite = rewrite or {}
         self._port, self._marker, self.lost = port, None, 0
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"redis://127.0.0.1:{self._listener.getsockname()[1]}"
@@ -151,6 +152,8 @@ class LossyProxy:
                         self._marker, self.lost = None, self.lost + 1
                         break
                     doomed.clear()
+                for old, new in self._rewrite.items() if is_reply else ():
+                    data = data.replace(old, new)
                 sink.sendall(data)
         with suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)

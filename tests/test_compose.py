@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from streamclf import Client
-from streamclf.worker.retention import DEFAULT_BUDGET
+from streamclf.worker.options import DEFAULT_BUDGET
 from tests.servers import RedisServer, eventually, free_port
 from tests.service import assert_serves, examples, trained
 

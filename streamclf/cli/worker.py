@@ -7,6 +7,7 @@ import platform
 import signal
 import sys
 import threading
+from typing import Any
 
 import click
 
@@ -26,13 +27,15 @@ def _seconds(given: str) -> float:
     epilog="""\b
 Examples:
   streamclf worker
+  streamclf worker --model 'shop-*'
   streamclf worker --model tickets --encoder sentence-transformers/all-MiniLM-L6-v2
 """
 )
 @redis_options
 @option("--snapshot-every", type=_seconds, metavar="SECONDS", default=300, help="How often to save what was learnt.")
 @option("--claim-after", type=_seconds, metavar="SECONDS", default=10, help="When to take a silent worker's requests.")
-@option("--redis-budget", type=click.IntRange(min=1), metavar="MB", default=1500, help="The model's room in Redis.")
+@option("--redis-budget", type=click.IntRange(min=1), metavar="MB", default=1500, help="Each model's room in Redis.")
+@option("--memory-budget", type=click.IntRange(min=1), metavar="MB", default=500, help="Past this, idle models sleep.")
 @settings_options
 def worker(
     redis_url: str,
@@ -40,9 +43,12 @@ def worker(
     snapshot_every: float,
     claim_after: float,
     redis_budget: int,
+    memory_budget: int,
     settings: dict[str, object],
 ) -> None:
     """Learn from the train stream and answer the predict stream. Run as many as you like.
+
+    --model may be a pattern, with * and ?. Workers with the same pattern divide its models between them.
 
     The settings shape a new model. An existing model keeps its own: see `streamclf config`.
     """
@@ -59,8 +65,9 @@ def worker(
     from streamclf.worker import Worker
 
     _tune_process()
-    timing = {"snapshot_every": snapshot_every, "claim_after": claim_after}
-    Worker(redis_url, model, settings=settings, budget=redis_budget << 20, stopping=stopping, **timing).run()
+    timing: dict[str, Any] = {"snapshot_every": snapshot_every, "claim_after": claim_after}
+    budgets = {"budget": redis_budget << 20, "memory": memory_budget << 20}
+    Worker(redis_url, model, settings=settings, stopping=stopping, **timing, **budgets).run()
     logging.getLogger("streamclf").info("Stopped.")
 
 

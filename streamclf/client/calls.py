@@ -19,7 +19,7 @@ from streamclf.messages.kinds import DEFAULT_TOP, KINDS
 from streamclf.messages.outcomes import Comparison, Found
 from streamclf.results import Label, Prediction, Suspect, Via
 from streamclf.settings import Settings
-from streamclf.store import configuration, queues, status
+from streamclf.store import catalog, configuration, queues, status
 from streamclf.store.errors import UnavailableError
 from streamclf.store.link import Link
 from streamclf.store.queues import Rejection, ReviewItem
@@ -270,7 +270,7 @@ class AsyncClient:
 
     async def models(self) -> list[str]:
         """The names of the models on this server."""
-        return await self._session.read(status.models)
+        return await self._session.read(catalog.names)
 
     async def ping(self) -> None:
         """Raise UnavailableError unless Redis answers."""

@@ -11,7 +11,7 @@ from streamclf.store.link import BlockingLink, Command
 from streamclf.store.log import Position
 from streamclf.store.scripts import Script
 
-_COMMIT = Script("commit", "meta", "counters", "review")
+_COMMIT = Script("commit", "meta", "counters", "review", "expiring")
 
 
 def acknowledge(link: BlockingLink, source: str, entries: list[str], outbox: Outbox) -> bool:

@@ -1,26 +1,30 @@
-"""One connection to a model's server, blocking or asynchronous.
+"""Commands about one model, sent to the node that holds it, blocking or asynchronous.
 
 Replies come back as Redis sent them, which is several times faster than redis-py's parsed forms. A link never repeats
 a command that may have run: only its caller knows whether that is safe.
 """
 
 import asyncio
+import copy
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import hiredis
 
+from streamclf.store.keys import Keys
 from streamclf.store.scripts import SOURCES
 
 if TYPE_CHECKING:
-    from streamclf.store.server import Server
+    from streamclf.store.server import Node, Server
 
 Command = tuple[Any, ...]
 T = TypeVar("T")
 
-_IS_CLUSTER = ("CLUSTER", "SLOTS")  # Any other server replies with an error.
+_SLOTS = ("CLUSTER", "SLOTS")
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -34,58 +38,107 @@ def finish(coroutine: Coroutine[Any, Any, T]) -> T:
 
 
 class Link(ABC):
-    """The logic of both kinds of link."""
+    """The logic of both kinds of link. It keeps a connection to each node that it has used."""
 
     def __init__(self, server: "Server") -> None:
         self.server = server
         self.keys = server.keys
-        self._connection: Any = None
+        self._fixed_node: Node = None
+        self._opened: dict[object, Any] = {}
+
+    @property
+    def node(self) -> "Node":
+        return self._fixed_node or self.server.node(self.keys)
+
+    def to(self, keys: Keys) -> Self:
+        """A link to other keys, over the same connections."""
+        link = copy.copy(self)
+        link.keys, link._fixed_node = keys, None
+        return link
+
+    def to_node(self, node: "Node") -> Self:
+        """A link to one node, for commands that name no key."""
+        link = copy.copy(self)
+        link._fixed_node = node
+        return link
+
+    async def to_each_node(self) -> list[Self]:
+        """A link to every master, as a Cluster has them now."""
+        await self.ask(("PING",))
+        if self.node:
+            [slots] = await self.ask(_SLOTS)
+            self.server.learn_slots(slots, self.node)
+        return [self.to_node(node) for node in self.server.nodes()]
 
     async def ask(self, *commands: Command) -> list[Any]:
         """Send commands together and return their replies. The first error among them is raised."""
         try:
             try:
                 return await self._ask(commands)
-            except self.server.Moved as moved:  # All keys share a slot, so nothing has run.
-                self.server.redirect(moved)
-                await self.close()
+            except self.server.Moved:  # All keys share a slot, so nothing has run.
                 return await self._ask(commands)
-        except BaseException as error:
-            await self.close()  # A reply may still be on its way, or the server may no longer be the master.
-            if isinstance(error, self.server.FAILURES):
-                raise self.server.explain(error) from None
-            raise
+        except self.server.FAILURES as error:
+            raise self.server.explain(error) from None
 
     async def _ask(self, commands: tuple[Command, ...]) -> list[Any]:
-        if self._connection is None:
-            await self._open()
-            [slots] = await self._transmit((_IS_CLUSTER,))
-            self.server.reached = True
-            if isinstance(slots, list) and not self.server.needs_search:
-                await self._block(self.server.join_cluster)
-        replies = await self._transmit(commands)
+        if not self.server.surveyed:
+            [slots] = await self._exchange(None, (_SLOTS,), check=False)
+            if isinstance(slots, list):  # A server that is no Cluster replies with an error.
+                self.server.learn_slots(slots, None)
+                await self._drop(None)
+            self.server.reached = self.server.surveyed = True
+        if self.node and self.server.needs_search(self.node):
+            await self._block(self.server.refresh)
+        replies = await self._exchange(self.node, commands)
         for index, reply in enumerate(replies):
             if isinstance(reply, self.server.NoScript):  # Repeat from here: only reads ever follow a script.
                 script = ("EVAL", SOURCES[commands[index][1]], *commands[index][2:])
                 return replies[:index] + await self._ask((script, *commands[index + 1 :]))
-            if isinstance(reply, self.server.ErrorReply):
-                raise reply
         return replies
 
+    async def _exchange(self, node: "Node", commands: tuple[Command, ...], *, check: bool = True) -> list[Any]:
+        try:
+            if (connection := self._opened.get(self._place(node))) is None:
+                locate = partial(self.server.locate, node)
+                options = await self._block(locate) if self.server.needs_search(node) else locate()
+                connection = self._opened[self._place(node)] = self._connect(options)
+            replies = await self._transmit(connection, commands)
+            first_error = next((reply for reply in replies if isinstance(reply, self.server.ErrorReply)), None)
+            if check and first_error and not isinstance(first_error, self.server.NoScript):
+                raise first_error
+        except BaseException as error:
+            await self._drop(node)  # A reply may still be on its way, or the server may no longer be the master.
+            if isinstance(error, self.server.FAILURES):
+                self.server.doubt(node, error if isinstance(error, self.server.Moved) else None)
+            raise
+        return replies
+
+    def _place(self, node: "Node") -> object:
+        """What the connection to a node is kept under."""
+        return node
+
+    async def _drop(self, node: "Node") -> None:
+        if connection := self._opened.pop(self._place(node), None):
+            await self._disconnect(connection)
+
+    async def close(self) -> None:
+        while self._opened:
+            await self._disconnect(self._opened.popitem()[1])
+
     @abstractmethod
-    async def _open(self) -> None: ...
+    def _connect(self, options: dict[str, Any]) -> Any: ...
+
+    @abstractmethod
+    async def _disconnect(self, connection: Any) -> None: ...
 
     @abstractmethod
     async def _block(self, function: Callable[[], T]) -> T: ...
 
     @abstractmethod
-    async def _transmit(self, commands: tuple[Command, ...]) -> list[Any]: ...
+    async def _transmit(self, connection: Any, commands: tuple[Command, ...]) -> list[Any]: ...
 
     @abstractmethod
     async def pause(self, seconds: float) -> None: ...
-
-    @abstractmethod
-    async def close(self) -> None: ...
 
 
 class BlockingLink(Link):
@@ -97,18 +150,21 @@ class BlockingLink(Link):
     def calls(self, *commands: Command) -> list[Any]:
         return finish(self.ask(*commands))
 
-    async def _open(self) -> None:
-        self._connection = self.server.transport(**self.server.locate())
+    def _connect(self, options: dict[str, Any]) -> Any:
+        return self.server.transport(**options)
+
+    async def _disconnect(self, connection: Any) -> None:
+        connection.disconnect()
 
     async def _block(self, function: Callable[[], T]) -> T:
         return function()
 
-    async def _transmit(self, commands: tuple[Command, ...]) -> list[Any]:
-        self._connection.send_packed_command([b"".join(map(hiredis.pack_command, commands))], False)
+    async def _transmit(self, connection: Any, commands: tuple[Command, ...]) -> list[Any]:
+        connection.send_packed_command([b"".join(map(hiredis.pack_command, commands))], False)
         replies = []
         for _ in commands:
             try:
-                replies.append(self._connection.read_response())
+                replies.append(connection.read_response())
             except self.server.ErrorReply as error:
                 replies.append(error)
         return replies
@@ -116,42 +172,41 @@ class BlockingLink(Link):
     async def pause(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    async def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            connection.disconnect()
-
-    def __enter__(self) -> "BlockingLink":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
         finish(self.close())
 
 
+class ThreadedLink(BlockingLink):
+    """For any number of long-lived threads. Each gets connections of its own."""
+
+    def _place(self, node: "Node") -> object:
+        return threading.get_ident(), node
+
+
 class AsyncLink(Link):
     """For one task at a time."""
 
-    async def _open(self) -> None:
-        options = await self._block(self.server.locate) if self.server.needs_search else self.server.locate()
-        self._connection = self.server.async_transport(**options)
+    def _connect(self, options: dict[str, Any]) -> Any:
+        return self.server.async_transport(**options)
+
+    async def _disconnect(self, connection: Any) -> None:
+        await connection.disconnect(nowait=True)
 
     async def _block(self, function: Callable[[], T]) -> T:
         return await asyncio.to_thread(function)
 
-    async def _transmit(self, commands: tuple[Command, ...]) -> list[Any]:
-        await self._connection.send_packed_command(b"".join(map(hiredis.pack_command, commands)), False)
+    async def _transmit(self, connection: Any, commands: tuple[Command, ...]) -> list[Any]:
+        await connection.send_packed_command(b"".join(map(hiredis.pack_command, commands)), False)
         replies = []
         for _ in commands:
             try:
-                replies.append(await self._connection.read_response())
+                replies.append(await connection.read_response())
             except self.server.ErrorReply as error:
                 replies.append(error)
         return replies
 
     async def pause(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
-
-    async def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            await connection.disconnect(nowait=True)

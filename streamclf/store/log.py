@@ -1,19 +1,19 @@
 """The training log, and the check that it still continues from what a replica has applied."""
 
 import zlib
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
-from streamclf.errors import StreamclfError
 from streamclf.messages import Entry
-from streamclf.settings import ALGORITHM, Settings
-from streamclf.store.keys import FORMAT, order
-from streamclf.store.link import BlockingLink, Command
+from streamclf.settings import Settings
+from streamclf.store import layout
+from streamclf.store.keys import order
+from streamclf.store.link import BlockingLink
 from streamclf.store.scripts import Script
 
-EXTENT = Script("extent", "meta", "train")
+EXTENT = Script("extent", "meta", "train", "deleted")
 _CONFIGURE = Script("configure", "meta", "train")
 
 Break = Literal["gap", "rewound", "replaced"]
@@ -34,6 +34,9 @@ class Position(Struct, frozen=True):
 class Extent(Struct, frozen=True):
     """Where the log stands. The epoch names the model's base. The mark is the last entry that any worker applied."""
 
+    layout: int  # 0 if there is no model.
+    upgraded: str  # The last entry that was written in layout 1.
+    deletion: str  # A token that changes whenever a model of this name is deleted.
     epoch: str
     mark: str
     mark_count: int
@@ -45,7 +48,17 @@ class Extent(Struct, frozen=True):
 
     @classmethod
     def parse(cls, reply: list[bytes | int]) -> "Extent":
-        return cls(*(value.decode() if isinstance(value, bytes) else value for value in reply))  # type: ignore[arg-type]
+        values: list[Any] = [value.decode() if isinstance(value, bytes) else value for value in reply]
+        layout.check(values[0])
+        return cls(*values)
+
+    def translated(self, entries: list[Entry]) -> list[Entry]:
+        """The entries, with those of layout 1 made to mean what they meant then."""
+        if self.layout == 1:
+            return list(map(layout.translate, entries))
+        if not entries or order(entries[0][0].decode()) > (last := order(self.upgraded)):
+            return entries
+        return [layout.translate(entry) if order(entry[0].decode()) <= last else entry for entry in entries]
 
     @property
     def replaced(self) -> bool:
@@ -67,29 +80,24 @@ class Page(Struct, frozen=True):
     anchored: bool  # Whether the entry at the position is there, unchanged.
 
 
-def reading(link: BlockingLink, start: str, count: int) -> Command:
-    """Asks for the entry `start`, and `count` after it."""
-    return "XRANGE", link.keys["train"], start, "+", "COUNT", count + 1
-
-
 def read(link: BlockingLink, position: Position, count: int) -> Page:
-    # The extent is taken second: trimming only advances, so a gap before the read shows in it.
-    entries, reply = link.calls(reading(link, position.entry, count), EXTENT.command(link.keys))
-    return _page(position, entries, Extent.parse(reply))
+    """Up to `count` entries, and fewer if they are large."""
+    reply, found, entries = link.call(*EXTENT.command(link.keys, position.entry, count))
+    extent = Extent.parse(reply)
+    # A snapshot of layout 1 has the checksum of the entry as it was written, and a later one that of its translation.
+    anchored = any(Position.at(anchor, position.count) == position for anchor in found + extent.translated(found))
+    return Page(extent.translated(entries), extent, _diagnose(position, bool(found), anchored, extent), anchored)
 
 
-def confirm(link: BlockingLink, position: Position, entries: list[Entry]) -> Page | None:
-    """The page of entries that were read earlier, if they go on from the position and the log still holds them."""
-    if len(entries) < 2 or Position.at(entries[0], position.count) != position:
+def confirm(link: BlockingLink, position: Position, page: Page) -> Page | None:
+    """A page that was read earlier from `position`, with the extent as it is now, if the log still holds it."""
+    if page.broken or not page.entries:
         return None
-    last, reply = link.calls(reading(link, entries[-1][0].decode(), 0), EXTENT.command(link.keys))
-    return _page(position, entries, Extent.parse(reply)) if last == entries[-1:] else None
-
-
-def _page(position: Position, entries: list[Entry], extent: Extent) -> Page:
-    anchor = entries.pop(0) if entries and entries[0][0].decode() == position.entry else None
-    anchored = anchor is not None and Position.at(anchor, position.count) == position
-    return Page(entries, extent, _diagnose(position, anchor is not None, anchored, extent), anchored)
+    end = read(link, Position.at(page.entries[-1], position.count + len(page.entries)), 0)
+    unchanged = (end.extent.epoch, end.extent.last_deleted) == (page.extent.epoch, page.extent.last_deleted)
+    return (
+        Page(page.entries, end.extent, None, page.anchored) if unchanged and end.anchored and not end.broken else None
+    )
 
 
 def _diagnose(position: Position, found: bool, anchored: bool, extent: Extent) -> Break | None:
@@ -106,11 +114,6 @@ def _diagnose(position: Position, found: bool, anchored: bool, extent: Extent) -
     return None if removed == position.count else "gap" if removed > position.count else "rewound"
 
 
-def wait(link: BlockingLink, position: Position, milliseconds: int) -> bool:
-    """Whether the log has an entry after `position`, or gets one in this time."""
-    return bool(link.call("XREAD", "COUNT", 1, "BLOCK", milliseconds, "STREAMS", link.keys["train"], position.entry))
-
-
 def extent(link: BlockingLink) -> Extent:
     return Extent.parse(link.call(*EXTENT.command(link.keys)))
 
@@ -124,26 +127,20 @@ def tail(link: BlockingLink) -> Position:
             return Position.at(found[0], before.added) if found else Position(before.last, before.added)
 
 
-def parse_settings(stored_format: bytes | None, settings: bytes | None) -> Settings | None:
-    if stored_format is None or settings is None:
+def parse_settings(stored_layout: bytes | None, settings: bytes | None) -> Settings | None:
+    if stored_layout is None or settings is None:
         return None
-    if stored_format != b"%d" % FORMAT:
-        raise StreamclfError("A later version of streamclf stored this model. Upgrade this one.")
-    return msgspec.json.decode(settings, type=Settings)
+    layout.check(int(stored_layout))
+    return layout.stored_settings(msgspec.json.decode(settings))
 
 
 def settings(link: BlockingLink) -> Settings | None:
     """The model's latest settings, or None if there is no model."""
-    stored = parse_settings(*link.call("HMGET", link.keys["meta"], "format", "settings"))
-    if stored and stored.algorithm != ALGORITHM:
-        raise StreamclfError(
-            f"The model learns by algorithm {stored.algorithm}, and this version of streamclf by {ALGORITHM}. "
-            "Upgrade this worker."
-        )
-    return stored
+    return parse_settings(*link.call("HMGET", link.keys["meta"], "format", "settings"))
 
 
 def configure(link: BlockingLink, changes: dict[str, object], result: Settings) -> None:
+    layout.upgrade(link)
     link.call(*_CONFIGURE.command(link.keys, msgspec.json.encode(changes), msgspec.json.encode(result)))
 
 

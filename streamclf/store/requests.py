@@ -1,91 +1,129 @@
 """The `predict` and `feedback` streams, which workers share through a consumer group."""
 
+import logging
 import time
 from typing import Any
 
 from streamclf.messages import Entry, Inbound
 from streamclf.store.errors import LostError
 from streamclf.store.keys import GROUP
-from streamclf.store.link import BlockingLink, Command
+from streamclf.store.link import BlockingLink
 from streamclf.store.log import Position
 from streamclf.store.scripts import Script
+
+logger = logging.getLogger("streamclf")
 
 SHARED: tuple[Inbound, ...] = ("feedback", "predict")
 
 _JOIN = Script("join", "meta", *SHARED)
+_TAKE = Script("take", "meta", "train", *SHARED)
 _BLOCK_MILLISECONDS = 250
+_BLOCK_COUNT = 4  # A script cannot block, so this read is not limited by bytes.
 
 Taken = dict[Inbound, list[Entry]]
 
 
 class Requests:
-    """One worker's share. What it already holds comes first, then what others have abandoned, then what is new."""
+    """One worker's share. What it already holds comes first, with what others have abandoned, then what is new."""
 
     def __init__(self, link: BlockingLink, name: str, claim_after: float) -> None:
         self._link, self._name, self._claim_after = link, name, claim_after
         self._streams = {link.keys[stream].encode(): stream for stream in SHARED}
-        self._cursors = dict.fromkeys(self._streams, b"0-0")
+        self._claim_cursors = dict.fromkeys(SHARED, b"0-0")
+        self._held_cursors: dict[Inbound, bytes] | None = None
         self._next_claim = 0.0
         self._joined = False
-        self.unsure = True  # Whether it may hold entries that it has not seen, or not finished.
+        self.pending = False  # Whether any worker held entries at the last look.
+        self._drained = False  # Whether the last page was so short that the next request is worth waiting for.
+        self.reread()
 
-    def take(self, count: int, position: Position, *, block: bool) -> tuple[Taken, bool]:
-        """Up to `count` entries of each stream, and whether the training log may have moved past `position`."""
-        interrupted = self.unsure
+    @property
+    def rereading(self) -> bool:
+        return self._held_cursors is not None
+
+    def reread(self) -> None:
+        """It may hold entries that it has not seen, or not finished, so take those again."""
+        self._held_cursors = dict.fromkeys(SHARED, b"0-0")
+
+    def take(self, count: int, epoch: str, position: Position, *, block: bool = False) -> tuple[Taken, bool]:
+        """A page of each stream, and whether the training log may have moved past `position`.
+
+        With `block` it may wait a little for a request, which then comes sooner than by a notification.
+        """
         try:
             if not self._joined:
-                self._link.call(*_JOIN.command(self._link.keys, GROUP))
+                self._link.call(*_JOIN.command(self._link.keys, GROUP, "if the model exists"))
                 self._joined = True
-            if taken := self._held(count) or self._abandoned(count):
+            self._claim(count)
+            interrupted = self.rereading
+            if interrupted and (taken := self._read(count, epoch, position)[0]):
                 return taken, True
-            # Redis runs the second command when the first returns, so it sees every label sent before the requests.
-            reply, later = self._link.calls(
-                self._read(">", count, *(("BLOCK", _BLOCK_MILLISECONDS) if block else ())),
-                ("XRANGE", self._link.keys["train"], "(" + position.entry, "+", "COUNT", 1),
-            )
+            waited = self._wait(epoch, position) if block and self._drained and not interrupted else ({}, False)
+            taken, behind = waited if waited[0] else self._read(count, epoch, position)
+            self._drained = all(len(entries) < min(count, _BLOCK_COUNT) for entries in taken.values())
         except BaseException as error:
-            self.unsure = True
+            self.reread()
             self._joined = self._joined and not isinstance(error, LostError)
             raise
-        return self._by_stream(reply), interrupted or bool(later)
+        return taken, behind or interrupted
 
-    def _read(self, after: str, count: int, *options: object) -> Command:
-        return (
-            "XREADGROUP",
-            "GROUP",
-            GROUP,
-            self._name,
-            "COUNT",
-            count,
-            *options,
-            "STREAMS",
-            *self._streams,
-            after,
-            after,
+    def renew(self, stream: Inbound, entries: list[str]) -> None:
+        """Keep others from claiming entries that this worker is still working on."""
+        self._link.call("XCLAIM", self._link.keys[stream], GROUP, self._name, 0, *entries, "JUSTID")
+
+    def _read(self, count: int, epoch: str, position: Position) -> tuple[Taken, bool]:
+        cursors = self._held_cursors
+        starts = cursors.values() if cursors else [">"] * len(SHARED)
+        command = _TAKE.command(self._link.keys, self._name, count, position.entry, *starts)
+        stored_epoch, later, *pages = self._link.call(*command)
+        taken = {stream: entries for stream, (entries, _, _) in zip(SHARED, pages, strict=True) if entries}
+        self.pending = any(pending for _, _, pending in pages)
+        if cursors:
+            self._held_cursors = cursors | {stream: page[-1][0] for stream, page in taken.items()} if taken else None
+            # An entry that someone deleted while it was pending comes back without fields, and is rejected.
+            taken = {stream: [(name, flat or []) for name, flat in entries] for stream, entries in taken.items()}
+            for stream, entries in taken.items():
+                self.report_lost(stream, [name for name, flat in entries if not flat])
+        elif any(cut for _, cut, _ in pages):
+            self._held_cursors = {stream: taken[stream][-1][0] if stream in taken else b"0-0" for stream in SHARED}
+        return taken, bool(later) or stored_epoch.decode() != epoch
+
+    def _wait(self, epoch: str, position: Position) -> tuple[Taken, bool]:
+        options = ("GROUP", GROUP, self._name, "COUNT", _BLOCK_COUNT, "BLOCK", _BLOCK_MILLISECONDS)
+        # Redis runs the later commands when the first returns, so they see every label sent before the requests.
+        reply, later, stored_epoch = self._link.calls(
+            ("XREADGROUP", *options, "STREAMS", *self._streams, ">", ">"),
+            ("XRANGE", self._link.keys["train"], "(" + position.entry, "+", "COUNT", 1),
+            ("HGET", self._link.keys["meta"], "epoch"),
         )
+        taken = {self._streams[key]: entries for key, entries in reply or () if entries}
+        return taken, bool(later) or stored_epoch != epoch.encode()
 
-    def _by_stream(self, reply: Any) -> Taken:
-        return {self._streams[key]: entries for key, entries in reply or () if entries}
-
-    def _held(self, count: int) -> Taken:
-        if not self.unsure:
-            return {}
-        taken = self._by_stream(self._link.call(*self._read("0", count)))
-        self.unsure = bool(taken)
-        # An entry that someone deleted while it was pending comes back without fields.
-        return {stream: [(name, flat or []) for name, flat in entries] for stream, entries in taken.items()}
-
-    def _abandoned(self, count: int) -> Taken:
+    def _claim(self, count: int) -> None:
         if time.monotonic() < self._next_claim:
-            return {}
-        idle, found = int(1000 * self._claim_after), []
-        for key, cursor in self._cursors.items():
-            reply = self._link.call("XAUTOCLAIM", key, GROUP, self._name, idle, cursor, "COUNT", count)
-            self._cursors[key] = reply[0]
-            found.append((key, reply[1]))
-        if set(self._cursors.values()) == {b"0-0"}:
+            return
+        idle = int(1000 * self._claim_after)
+        replies: list[Any] = self._link.calls(
+            *(
+                ("XAUTOCLAIM", self._link.keys[stream], GROUP, self._name, idle, cursor, "COUNT", count, "JUSTID")
+                for stream, cursor in self._claim_cursors.items()
+            )
+        )
+        for stream, (cursor, claimed, lost) in zip(SHARED, replies, strict=True):
+            self._claim_cursors[stream] = cursor
+            self.report_lost(stream, lost)
+            if claimed:
+                self.reread()
+        if set(self._claim_cursors.values()) == {b"0-0"}:
             self._next_claim = time.monotonic() + min(1, self._claim_after / 2)
-        return self._by_stream(found)
+
+    def report_lost(self, stream: Inbound, entries: list[bytes]) -> None:
+        if entries:
+            logger.warning(
+                "%d entries of %s, from %s on, were trimmed or deleted before a worker had dealt with them. "
+                "Leave the trimming to the workers: use no MAXLEN or XTRIM.",
+                *(len(entries), self._link.keys[stream], entries[0].decode()),
+            )
 
 
 def look_up(link: BlockingLink, entries: list[str]) -> list[Entry]:

@@ -7,11 +7,13 @@ from typing import Any
 import msgspec
 
 from streamclf.messages import Entry, Inbound
+from streamclf.store import layout
 from streamclf.store.errors import UnavailableError
 from streamclf.store.link import Command, Link
 from streamclf.store.scripts import Script
 
-_APPEND = Script("append")
+_APPEND = Script("append", "meta", "expiring")
+_EXPIRE = Script("expire", "meta", "expiring")
 _JOIN = Script("join", "meta", "predictions")
 _REMEMBERED_SECONDS = 3600  # How long a write can be repeated without being doubled.
 _BLOCK_MILLISECONDS = 500
@@ -25,9 +27,11 @@ class Sender:
         self.name = secrets.token_hex(8)
         self._replies = link.keys[f"reply:{self.name}"]
         self._appended, self._stream = 0, ""
+        self._layout_known = False
         self._read: list[bytes] = []  # Replies to delete along with the next command.
 
     async def append(self, stream: Inbound, packed: bytes) -> str:
+        self._layout_known = self._layout_known or await layout.prepare(self.link, stream, packed)
         arguments = (self._appended + 1, _REMEMBERED_SECONDS, packed)
         reply = await self._ask(_APPEND.command(self.link.keys, *arguments, more_keys=[stream, f"sent:{self.name}"]))
         self._appended, self._stream = self._appended + 1, stream
@@ -53,7 +57,8 @@ class Sender:
         """Delete the replies. The record of the last write stays a little, in case a delayed copy is on its way."""
         with suppress(UnavailableError):
             if self._appended:
-                await self.link.ask(("DEL", self._replies), ("EXPIRE", self.link.keys[f"sent:{self.name}"], 120))
+                shorten = _EXPIRE.command(self.link.keys, 120, more_keys=[f"sent:{self.name}"])
+                await self.link.ask(("DEL", self._replies), shorten)
         await self.link.close()
 
     async def _ask(self, command: Command) -> Any:

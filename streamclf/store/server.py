@@ -1,9 +1,12 @@
 """Which server holds a model: the one in the URL, a Sentinel's master, or the Cluster node that owns its slot.
 
-Only this module imports redis-py, which takes longer than all the rest of the client.
+Only this module and `tls` import redis-py, which takes longer than all the rest of the client.
 """
 
-from contextlib import suppress
+import socket
+from bisect import bisect
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -14,6 +17,7 @@ from redis.connection import parse_url
 from redis.retry import Retry
 
 from streamclf.errors import InputError, StreamclfError
+from streamclf.store import tls
 from streamclf.store.errors import LostError, RefusedError, UnavailableError
 from streamclf.store.keys import Keys
 
@@ -21,6 +25,7 @@ _FORMS = "redis://HOST:PORT/DB, rediss://…, unix://PATH or redis+sentinel://HO
 _DEFAULTS = {"socket_timeout": 10, "socket_connect_timeout": 3, "socket_read_size": 1 << 18, "driver_info": None}
 _REQUIRED = {"protocol": 2, "decode_responses": False}
 _PASSING = (
+    OSError,
     redis.ConnectionError,
     redis.TimeoutError,
     redis.ReadOnlyError,
@@ -32,19 +37,28 @@ _PASSING = (
 )
 
 
+Node = tuple[str, int] | None  # A host and a port. None is the server of the URL, or the master that Sentinels name.
+
+
 class Server:
-    """A parsed URL. Its `name` and its errors hold no password."""
+    """A parsed URL, and what is known of its nodes. Its `name` and its errors hold no password.
+
+    `keys` are those of the model that links use unless they are given others.
+    """
 
     FAILURES = (redis.RedisError, redis.exceptions.RedisClusterException)
     ErrorReply, Moved, NoScript = redis.ResponseError, redis.exceptions.MovedError, redis.exceptions.NoScriptError
 
-    def __init__(self, url: str, model: str) -> None:
+    def __init__(self, url: str, model: str = "default") -> None:
         self.keys = Keys(model)
         self.reached = False  # Until it is, a failure is more likely a wrong URL than an outage.
+        self.surveyed = False  # Whether it has been asked if it is a Cluster.
         self._service = ""
         self._sentinels: list[tuple[str, int]] = []
         self._sentinel_login: dict[str, str] = {}
-        self._nodes: list[tuple[str, int]] = []
+        self._members: list[tuple[str, int]] = []  # Of a Cluster, in the order in which to ask them.
+        self._ranges: list[tuple[int, tuple[str, int]]] = []  # The first slot of each range, and its master.
+        self._doubted: set[Node] = set()
         try:
             parts = urlsplit(url)
             if "@" in parts.path + parts.fragment and parts.scheme != "unix":
@@ -53,6 +67,9 @@ class Server:
             options = dict(parse_url(self._without_sentinels(url) if "+sentinel" in parts.scheme else url))  # type: ignore[no-untyped-call]
             self.transport: type = options.pop("connection_class", redis.Connection)
             self.async_transport: type = getattr(redis.asyncio, self.transport.__name__)
+            if self.transport is redis.SSLConnection:
+                self.transport, self.async_transport = tls.Connection, tls.AsyncConnection
+                options["url_host"] = self._sentinels[0][0] if self._sentinels else options.get("host", "localhost")
             self._options: dict[str, Any] = _DEFAULTS | options | _REQUIRED
             self.transport(**self._options)
         except (ValueError, TypeError, redis.RedisError):
@@ -72,31 +89,69 @@ class Server:
         login = parts.netloc.removesuffix(self.name)
         return f"{parts.scheme.removesuffix('+sentinel')}://{login}master/{database}?{query}"
 
-    @property
-    def needs_search(self) -> bool:
-        return bool(self._sentinels or self._nodes)
+    def node(self, keys: Keys) -> Node:
+        ranges = self._ranges
+        return ranges[bisect(ranges, keys.slot, key=lambda served: served[0]) - 1][1] if ranges else None
 
-    def locate(self) -> dict[str, Any]:
-        """The arguments of a connection to the model's server. Asks the network if `needs_search`."""
-        if not self.needs_search:
-            return self._options
-        host, port = self._ask_sentinels() if self._sentinels else self._ask_cluster()
-        return self._options | {"host": host, "port": port}
+    def nodes(self) -> list[Node]:
+        """Every master."""
+        return list(dict.fromkeys(master for _, master in self._ranges)) or [None]
 
-    def redirect(self, error: redis.exceptions.MovedError) -> None:
-        """A node has said that another owns the slot."""
-        node = (error.host or self._options.get("host", "localhost"), error.port)
-        self._nodes = list(dict.fromkeys([node, *self._nodes]))
+    def needs_search(self, node: Node) -> bool:
+        """Whether `locate` or `refresh` would ask the network before a connection to this node is made."""
+        return bool(self._sentinels) or node in self._doubted
 
-    def join_cluster(self) -> None:
-        """The server is a Cluster node: learn the others, to have someone to ask when it fails."""
-        self._nodes = self._nodes or [(self._options.get("host", "localhost"), self._options.get("port", 6379))]
-        self._ask_cluster()
+    def locate(self, node: Node) -> dict[str, Any]:
+        """The arguments of a connection."""
+        address = self._ask_sentinels() if self._sentinels else node
+        return self._options | {"host": address[0], "port": address[1]} if address else self._options
+
+    @contextmanager
+    def socket(self, node: Node) -> Iterator[socket.socket]:
+        """A connection that has logged in, for a caller that speaks the protocol itself."""
+        connection = self.transport(**self.locate(node))
+        try:
+            connection.connect()
+            yield connection._get_socket()
+        finally:
+            connection.disconnect()
+
+    def doubt(self, node: Node, moved: redis.exceptions.MovedError | None = None) -> None:
+        """A node has failed, or has said that another owns a slot. The Cluster is asked before it is used again."""
+        if node:
+            first = [(moved.host.strip("?") or node[0], moved.port)] if moved else []
+            self._members = list(dict.fromkeys([*first, *(other for other in self._members if other != node), node]))
+            self._doubted.add(node)
+
+    def learn_slots(self, ranges: list[Any], asked: Node) -> None:
+        """Take in a reply to CLUSTER SLOTS. A node with no host of its own is on the host that was asked."""
+        asked = asked or (self._options.get("host", "localhost"), self._options.get("port", 6379))
+        served = {
+            first: [((host or b"").decode().strip("?") or asked[0], port) for host, port, *_ in nodes]
+            for first, _, *nodes in ranges
+        }
+        self._members = list(dict.fromkeys([*self._members, asked, *(n for nodes in served.values() for n in nodes)]))
+        self._ranges = sorted((first, nodes[0]) for first, nodes in served.items()) or self._ranges or [(0, asked)]
+
+    def refresh(self) -> None:
+        """Ask a Cluster which node has which slots."""
+        self._doubted.clear()
+        for node in self._members:
+            connection = self.transport(**self.locate(node) | {"socket_timeout": 2, "socket_connect_timeout": 2})
+            with suppress(redis.ConnectionError, redis.TimeoutError):
+                try:
+                    connection.send_command("CLUSTER", "SLOTS")
+                    ranges = connection.read_response()
+                finally:
+                    connection.disconnect()
+                self._members = list(dict.fromkeys([node, *self._members]))
+                return self.learn_slots(ranges, node)
+        raise redis.ConnectionError("no node of the cluster answers")
 
     def _probe_options(self) -> dict[str, Any]:
-        tls = {name: value for name, value in self._options.items() if name.startswith("ssl_")}
+        secure = {name: value for name, value in self._options.items() if name.startswith("ssl_")}
         quick = {"socket_timeout": 2, "socket_connect_timeout": 2, "retry": Retry(NoBackoff(), 0), "protocol": 2}
-        return tls | quick | {"ssl": self.transport is redis.SSLConnection}
+        return secure | quick | {"ssl": self.transport is tls.Connection}
 
     def _ask_sentinels(self) -> tuple[str, int]:
         options = self._probe_options() | self._sentinel_login
@@ -110,23 +165,6 @@ class Server:
                 connection.close()
         return master
 
-    def _ask_cluster(self) -> tuple[str, int]:
-        login: dict[str, Any] = {name: self._options.get(name) for name in ("username", "password")}
-        slot = redis.crc.key_slot(self.keys.prefix.encode())
-        for host, port in self._nodes:
-            with (
-                suppress(redis.ConnectionError, redis.TimeoutError),
-                redis.Redis(host, port, **login, **self._probe_options()) as node,
-            ):
-                ranges = node.execute_command("CLUSTER", "SLOTS")
-                ranges.sort(key=lambda served: not served[0] <= slot <= served[1])
-                # The owner comes first, then its replicas, then the rest.
-                nodes = [(peer[0].decode() or host, peer[1]) for served in ranges for peer in served[2:]]
-                if nodes:
-                    self._nodes = list(dict.fromkeys(nodes[1:] + nodes[:1] + self._nodes))
-                    return nodes[0]
-        raise redis.ConnectionError("no node of the cluster answers")
-
     def explain(self, error: Exception) -> StreamclfError:
         """A redis-py error as one of ours, with the cure."""
         self.reached |= isinstance(error, redis.BusyLoadingError)
@@ -136,7 +174,11 @@ class Server:
         if isinstance(error, redis.exceptions.NoPermissionError) or "ACL" in detail or "can't run this" in detail:
             return RefusedError(f"Redis at {self.name} denied access ({detail}). See docs/operations.md for the ACL.")
         if isinstance(error, redis.OutOfMemoryError) or "'maxmemory'" in detail:
-            return UnavailableError(f"Redis at {self.name} is full. Run a worker to trim it, or raise its maxmemory.")
+            cure = "Raise its maxmemory, or wait for a worker to trim it; `streamclf status` shows if that cannot help."
+            return UnavailableError(f"Redis at {self.name} is full. {cure}")
+        if detail.startswith("NOROOM"):
+            cause = detail.removeprefix("NOROOM").strip() or "A worker has yet to trim it"
+            return UnavailableError(f"Redis at {self.name} has no room for more labels. {cause}.")
         if detail.startswith(("NOGROUP", "UNBLOCKED")) or "requires the key to exist" in detail:
             return LostError(f"Redis at {self.name} has lost a stream or its consumer group.")
         if isinstance(error, _PASSING) or detail.startswith(("BUSY ", "MISCONF", "NOREPLICAS")):

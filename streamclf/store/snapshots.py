@@ -3,6 +3,7 @@
 import secrets
 import zlib
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import BinaryIO, Literal
 
 import msgspec
@@ -10,18 +11,19 @@ from msgspec import Struct
 
 from streamclf.errors import ModelFileError
 from streamclf.settings import Settings
-from streamclf.store.keys import FORMAT, order
+from streamclf.store import layout
+from streamclf.store.errors import UnavailableError
+from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink
 from streamclf.store.log import Position
 from streamclf.store.scripts import Script
 
 CHUNK_BYTES = 1 << 19
-LEASE_SECONDS = 10
 
-_CHUNK = Script("chunk", "meta")
-_PUBLISH = Script("publish", "meta", "train", "snapshots")
+_UNPUBLISHED_SECONDS = 30
+_CHUNK = Script("chunk", "meta", "expiring")
+_PUBLISH = Script("publish", "meta", "train", "snapshots", "expiring", "deleted")
 _DISCARD = Script("discard", "meta", "train", "snapshots")
-_LEASE = Script("lease", "meta", "lease")
 
 # new: the empty model. base: the model that a new log began from. before: what a switch replaced.
 # rescued: a worker's copy that the log no longer leads to; only a rollback uses it.
@@ -66,8 +68,8 @@ def parse_listing(records: list[bytes]) -> list[Snapshot]:
     found = []
     for record in records:
         time, switch, description = record.decode().split(" ", 2)
-        snapshot = msgspec.json.decode(description, type=Snapshot)
-        found.append(msgspec.structs.replace(snapshot, time=float(time), switch=switch or None))
+        fields = msgspec.json.decode(description) | {"time": float(time), "switch": switch or None}
+        found.append(msgspec.convert(fields | {"settings": layout.stored_settings(fields["settings"])}, Snapshot))
     return sorted(found, key=lambda snapshot: (snapshot.place, snapshot.time))
 
 
@@ -83,10 +85,20 @@ def timeline(snapshots: list[Snapshot]) -> list[Snapshot]:
 def upload(link: BlockingLink, snapshot: Snapshot, chunks: Iterable[bytes]) -> Snapshot:
     """Store the content under a new name. It expires unless it is published soon."""
     name, size, count, checksum = secrets.token_hex(4), 0, 0, 0
-    for chunk in chunks:
-        link.call(*_CHUNK.command(link.keys, count, chunk, 3 * LEASE_SECONDS, more_keys=[f"snapshot:{name}"]))
-        size, count, checksum = size + len(chunk), count + 1, zlib.crc32(chunk, checksum)
+    try:
+        for chunk in chunks:
+            link.call(*_CHUNK.command(link.keys, count, chunk, _UNPUBLISHED_SECONDS, more_keys=[f"snapshot:{name}"]))
+            size, count, checksum = size + len(chunk), count + 1, zlib.crc32(chunk, checksum)
+    except Exception:
+        with suppress(UnavailableError):
+            _abandon(link, name)
+        raise
     return msgspec.structs.replace(snapshot, name=name, size=size, chunks=count, checksum=checksum)
+
+
+def _abandon(link: BlockingLink, name: str) -> None:
+    chunks = link.keys[f"snapshot:{name}"]
+    link.calls(("UNLINK", chunks), ("ZREM", link.keys["expiring"], chunks))
 
 
 def download(link: BlockingLink, snapshot: Snapshot, file: BinaryIO) -> None:
@@ -112,18 +124,35 @@ def last_switch(link: BlockingLink) -> str:
     return (link.call("HGET", link.keys["meta"], "switch") or b"").decode()
 
 
-def begin_epoch(link: BlockingLink, snapshot: Snapshot, epoch: str, *, new_log: bool) -> bool:
-    """Replace `epoch` (empty if there is none) by a new one, which starts from this snapshot and takes its name."""
-    return _publish(link, "begin", snapshot, epoch, str(snapshot.position.count) if new_log else "", listing(link))
+def begin_epoch(
+    link: BlockingLink, snapshot: Snapshot, epoch: str, *, new_log: bool, deletion: str | None = None
+) -> bool:
+    """Replace `epoch` (empty if there is none) by a new one, which starts from this snapshot and takes its name.
+
+    If `deletion` is given, the model must not have been deleted since the log's extent had that token.
+    """
+    count = str(snapshot.position.count) if new_log else ""
+    return _publish(link, "begin", snapshot, epoch, count, listing(link), deletion)
 
 
 def _publish(
-    link: BlockingLink, way: str, snapshot: Snapshot, epoch: str, extra: str = "", replaced: Sequence[Snapshot] = ()
+    link: BlockingLink,
+    way: str,
+    snapshot: Snapshot,
+    epoch: str,
+    extra: str = "",
+    replaced: Sequence[Snapshot] = (),
+    deletion: str | None = None,
 ) -> bool:
     entry = "0-0" if snapshot.kind == "rescued" else snapshot.position.entry
     description, settings = msgspec.json.encode(snapshot), msgspec.json.encode(snapshot.settings)
-    arguments = (way, snapshot.name, description, snapshot.chunks, epoch, entry, settings, extra, FORMAT)
-    return bool(link.call(*_PUBLISH.command(link.keys, *arguments, more_keys=_keys([snapshot, *replaced]))))
+    arguments = (way, snapshot.name, description, snapshot.chunks, epoch, entry, settings, extra, layout.LAYOUT)
+    token = () if deletion is None else (deletion,)
+    if not (
+        published := link.call(*_PUBLISH.command(link.keys, *arguments, *token, more_keys=_keys([snapshot, *replaced])))
+    ):
+        _abandon(link, snapshot.name)
+    return bool(published)
 
 
 def discard(link: BlockingLink, epoch: str, listed: list[Snapshot], unwanted: list[Snapshot]) -> bool:
@@ -131,11 +160,6 @@ def discard(link: BlockingLink, epoch: str, listed: list[Snapshot], unwanted: li
     floor = min((kept.position.entry for kept in timeline(listed) if kept not in unwanted), key=order)
     names = [snapshot.name for snapshot in unwanted]
     return bool(link.call(*_DISCARD.command(link.keys, epoch, len(listed), floor, *names, more_keys=_keys(unwanted))))
-
-
-def lease(link: BlockingLink, holder: str, seconds: int = LEASE_SECONDS) -> bool:
-    """Take or renew the right to look after the snapshots. Zero seconds gives it up."""
-    return bool(link.call(*_LEASE.command(link.keys, holder, seconds)))
 
 
 def _keys(snapshots: Sequence[Snapshot]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from streamclf.errors import StreamclfError
 from streamclf.store.errors import RefusedError
 from streamclf.store.keys import STREAMS, seconds
 from streamclf.store.link import BlockingLink
@@ -10,15 +11,21 @@ from streamclf.store.scripts import Script
 
 _TRIM = Script("trim")
 _NOTE = Script("note", "meta")
+_FULL = Script("full", "full")
+_MEASURE = Script("measure", "request_index", *STREAMS)
+_PURGE = Script("purge", "expiring")
 _IDLE_CONSUMER_MILLISECONDS = 30_000
+_OLDEST_REDIS = 7
 
 
 class Memory(Struct, frozen=True):
-    """The whole server's memory. A limit of 0 is none."""
+    """A whole server's memory. What it does not tell is 0 or empty."""
 
     used: int
     limit: int
     policy: str
+    full: bool = False  # Whether it refuses writes now.
+    caches: bool = False  # Whether other programs' keys count as used, although Redis would evict them to make room.
 
 
 class Size(Struct, frozen=True):
@@ -26,34 +33,56 @@ class Size(Struct, frozen=True):
     bytes: int
 
 
-def memory(link: BlockingLink) -> Memory:
-    lines = link.call("INFO", "memory").decode().splitlines()
-    info = dict(line.split(":", 1) for line in lines if ":" in line)
-    used = int(info.get("used_memory", 0)) - int(info.get("mem_not_counted_for_evict", 0))
-    return Memory(used, int(info.get("maxmemory", 0)), info.get("maxmemory_policy", "noeviction"))
-
-
-def sizes(link: BlockingLink) -> dict[str, Size]:
-    lengths = link.calls(*(("XLEN", link.keys[stream]) for stream in STREAMS))
-    try:
-        usage = link.calls(*(("MEMORY", "USAGE", link.keys[stream], "SAMPLES", 0) for stream in STREAMS))
-    except RefusedError as error:
-        if "unknown command" not in str(error).lower():  # fakeredis cannot measure.
-            raise
-        usage = [0] * len(STREAMS)
-    return {stream: Size(length, used or 0) for stream, length, used in zip(STREAMS, lengths, usage, strict=True)}
-
-
-def trim(link: BlockingLink, excess: dict[str, int]) -> None:
-    """Drop up to this many old entries of each stream, sparing what any consumer group still needs."""
-    for stream, count in excess.items():
-        link.call(
-            *_TRIM.command(link.keys, count, _IDLE_CONSUMER_MILLISECONDS, int(stream in SHARED), more_keys=[stream])
+def check_server(link: BlockingLink) -> None:
+    """Refuse a server on which the promises cannot be kept."""
+    name, version = link.server.name, _info(link, "server").get("redis_version", "")
+    if version and int(version.partition(".")[0]) < _OLDEST_REDIS:
+        raise StreamclfError(f"Redis at {name} is version {version}. streamclf needs Redis 7.0 or later, or Valkey.")
+    if (policy := _info(link, "memory").get("maxmemory_policy", "")).startswith("allkeys"):
+        raise StreamclfError(
+            f"Redis at {name} has maxmemory-policy {policy}, which would drop streams when it fills up. Choose "
+            "noeviction or a volatile- policy: in the service's own settings if it is managed, or else with "
+            "redis-cli CONFIG SET maxmemory-policy noeviction"
         )
 
 
-def note_usage(link: BlockingLink, used: int) -> None:
-    link.call(*_NOTE.command(link.keys, "bytes", used))
+def memory(link: BlockingLink) -> Memory:
+    info = _info(link, "memory")
+    used = int(info.get("used_memory", 0)) - int(info.get("mem_not_counted_for_evict", 0))
+    policy, full = info.get("maxmemory_policy", ""), bool(link.call(*_FULL.command(link.keys)))
+    databases = _info(link, "keyspace").values() if policy.startswith("volatile") and not full else ()
+    expiring = sum(int(counts.partition("expires=")[2].partition(",")[0] or 0) for counts in databases)
+    return Memory(used, int(info.get("maxmemory", 0)), policy, full, caches=expiring > 100)
+
+
+def _info(link: BlockingLink, section: str) -> dict[str, str]:
+    try:
+        lines = link.call("INFO", section).decode().splitlines()
+    except RefusedError:
+        link.call("PING")  # Raises if it is the login that was refused.
+        return {}
+    return dict(line.split(":", 1) for line in lines if ":" in line)
+
+
+def sizes(link: BlockingLink) -> dict[str, Size]:
+    return {stream: Size(*size) for stream, size in zip(STREAMS, link.call(*_MEASURE.command(link.keys)), strict=True)}
+
+
+def trim(link: BlockingLink, excess: dict[str, int]) -> int:
+    """Drop up to this many old entries of each stream, sparing what any consumer group needs. Returns how many went."""
+    arguments = [part for stream, count in excess.items() for part in (count, int(stream in SHARED))]
+    return int(link.call(*_TRIM.command(link.keys, _IDLE_CONSUMER_MILLISECONDS, *arguments, more_keys=list(excess))))
+
+
+def purge(link: BlockingLink) -> float | None:
+    """Delete the keys that have expired by the model's own index. Returns the seconds until the next one does."""
+    wait: int = link.call(*_PURGE.command(link.keys))
+    return wait if wait >= 0 else None
+
+
+def note(link: BlockingLink, **fields: str | int) -> None:
+    """Add to the model's description what `status` and the scripts need."""
+    link.call(*_NOTE.command(link.keys, *(part for field in fields.items() for part in field)))
 
 
 def clock(link: BlockingLink) -> float:

@@ -1,27 +1,25 @@
 """What workers publish about themselves and their model, and the status put together from it."""
 
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from streamclf.results import Report
 from streamclf.settings import Settings
-from streamclf.store import log, snapshots
+from streamclf.store import log, registry, snapshots
 from streamclf.store.keys import GROUP, STREAMS, Keys, seconds, written_at
 from streamclf.store.link import BlockingLink, Link
+from streamclf.store.registry import ALIVE_SECONDS, WorkerState
 from streamclf.store.scripts import Script
 
-ALIVE_SECONDS = 8
 STALLED_SECONDS = 60
 
-_HEARTBEAT = Script("heartbeat", "meta", "workers", "report", "lease")
+_HEARTBEAT = Script("heartbeat", "meta", "workers", "report")
 _GROUPS = Script("groups", *STREAMS)
 _QUEUED = Script("queued", "train", "predict", "feedback")
 _LATENCY_BUCKETS = 17  # Bucket N ends at 2**N milliseconds.
 _NO_REPORT = Report(0, {}, 0, 0, 0, None, {}, [], [], [])
-
-WorkerState = Literal["starting", "serving"]
 
 
 class Beat(Struct, frozen=True):
@@ -75,6 +73,7 @@ class Status(Report, frozen=True, kw_only=True):
     snapshots: list[snapshots.Snapshot]
     redis_bytes: int
     time: float
+    problem: str | None = None  # What keeps the model from being served or saved.
     appended: int  # Entries that the training log has ever had.
     queued: dict[str, int]  # The backlog in messages, since an entry may be a batch. A long one is estimated.
     unknown_fields: dict[str, int]  # Names that senders used and that mean nothing, with how often.
@@ -83,7 +82,7 @@ class Status(Report, frozen=True, kw_only=True):
 
 
 def beat(link: BlockingLink, name: str, state: Beat, epoch: str, report: Report | None) -> bool:
-    """Say that a worker lives. Returns whether the published report is as new as its model."""
+    """Record a worker's progress. Returns whether the published report is as new as its model."""
     content = msgspec.json.encode(report) if report else ""
     arguments = (name, msgspec.json.encode(state), ALIVE_SECONDS, epoch, state.applied, content)
     return bool(link.call(*_HEARTBEAT.command(link.keys, *arguments)))
@@ -106,13 +105,13 @@ async def exists(link: Link) -> bool:
 
 async def has_workers(link: Link) -> bool:
     records, clock = await link.ask(("HGETALL", link.keys["workers"]), ("TIME",))
-    return bool(_workers(records, seconds(clock), 0))
+    return bool(_workers(records, seconds(clock), 0) or registry.serving(await registry.members(link), link.keys.model))
 
 
 async def read(link: Link) -> Status:
     keys: Keys = link.keys
     meta, published, records, counted, listed, clock, streams, reply, jobs = await link.ask(
-        ("HMGET", keys["meta"], "format", "settings", "bytes"),
+        ("HMGET", keys["meta"], "format", "settings", "bytes", "failure", "problem"),
         ("HMGET", keys["report"], "epoch", "count", "content"),
         ("HGETALL", keys["workers"]),
         ("HGETALL", keys["counters"]),
@@ -142,12 +141,20 @@ async def read(link: Link) -> Status:
         stream: round(waiting * items / max(1, entries))
         for (stream, waiting), (items, entries, _) in zip(backlog.items(), sampled, strict=True)
     }
+    # A worker records its progress only while the model is in use. An idle one is as far as any has come.
+    workers = {
+        each.name: WorkerStatus(
+            each.name, each.state, max(0, extent.added - extent.mark_count), each.uptime, each.memory
+        )
+        for each in registry.serving(await registry.members(link), keys.model)
+    } | {worker.name: worker for worker in _workers(records, now, extent.added)}
     return Status(
         **msgspec.structs.asdict(report),
         model=keys.model,
         exists=settings is not None,
         settings=settings,
-        workers=_workers(records, now, extent.added),
+        workers=sorted(workers.values(), key=lambda worker: worker.name),
+        problem=(meta[3] or meta[4] or b"").decode() or None,
         backlog=backlog,
         lengths=lengths,
         counters={name: counts.get(name, 0) for name in ("answered", "abstained", "trained", "feedback", "rejected")},
@@ -174,16 +181,6 @@ async def oldest_waiting(link: Link) -> dict[str, str]:
         for group, _, oldest in groups
         if oldest and group == GROUP.encode() and stream in ("predict", "feedback")
     }
-
-
-async def models(link: Link) -> list[str]:
-    """The models on this server. In a Cluster, on the node of this link's model."""
-    found, cursor = set(), b"0"
-    while True:
-        [[cursor, names]] = await link.ask(("SCAN", cursor, "MATCH", "streamclf:{*}:meta", "COUNT", 10_000))
-        found |= {name.decode(errors="replace").partition("{")[2].partition("}")[0] for name in names}
-        if cursor == b"0":
-            return sorted(found)
 
 
 def named(flat: list[bytes]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from streamclf.messages.outcomes import Comparison
 from streamclf.messages.settings import changed_settings, differences
 from streamclf.models import Model
 from streamclf.settings import Settings
-from streamclf.store import log, snapshots, status
+from streamclf.store import layout, log, snapshots, status
 from streamclf.store.link import BlockingLink
 from streamclf.store.log import Position
 from streamclf.store.snapshots import Kind, Snapshot
@@ -86,6 +86,7 @@ def replace(
     Labels that arrive meanwhile are applied on top. A `job` switches only once. Returns the snapshot of what was
     replaced. If the log has a gap, there is no served model and no such snapshot.
     """
+    layout.upgrade(link)
     if (extent := log.extent(link)).replaced and kind in ("import", "rollback", "drop"):
         _begin(link, make(None, Position()), extent.epoch)
         return None

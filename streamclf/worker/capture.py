@@ -12,16 +12,23 @@ from streamclf.models import Model
 from streamclf.store.errors import UnavailableError
 from streamclf.store.snapshots import CHUNK_BYTES
 
+_WORTH_A_FORK = 8 << 20  # Bytes.
 _LONGEST_SECONDS = 1800  # A child that hung would otherwise end all housekeeping.
+
+
+def nbytes(model: Model) -> int:
+    """An estimate of the model's memory."""
+    return getattr(model, "nbytes", 0) or 1_000_000 + 3000 * min(model.learned, 100_000)
 
 
 @contextmanager
 def capture(model: Model) -> Iterator[Iterator[bytes]]:
     """Chunks of the saved model. No thread may use the model while this is entered; afterwards any may.
 
-    A forked child writes its copy-on-write view into a pipe. Where there is no fork, the model is copied at once.
+    A forked child writes its copy-on-write view into a pipe. A small model is copied at once, as is any where
+    there is no fork.
     """
-    if not hasattr(os, "fork"):
+    if nbytes(model) < _WORTH_A_FORK or not hasattr(os, "fork"):
         model.write(copy := io.BytesIO())
         copy.seek(0)
         yield iter(lambda: copy.read(CHUNK_BYTES), b"")

@@ -1,47 +1,43 @@
-"""Telling Redis that a worker lives, and what its model has become."""
+"""Telling Redis that a worker lives, and learning which others do."""
 
 import sys
 import threading
 import time
 
-from streamclf.store import status
+from streamclf.store import registry
+from streamclf.store.keys import Pattern
 from streamclf.store.link import BlockingLink
-from streamclf.worker.replica import Replica
-
-_QUIET_SECONDS = 1.0
+from streamclf.store.registry import ALIVE_SECONDS, Member, WorkerState
+from streamclf.worker.options import Options
 
 
 class Heartbeat:
-    def __init__(self, link: BlockingLink, replica: Replica, name: str) -> None:
-        self.state: status.WorkerState = "starting"
-        self._link, self._replica, self._name = link, replica, name
-        self._lock = threading.Lock()
-        self._started = time.monotonic()
-        self._last_beat = -_QUIET_SECONDS
-        self._published: object = None  # What the last beat that came with a report described.
+    def __init__(self, link: BlockingLink, pattern: Pattern, options: Options) -> None:
+        self.state: WorkerState = "starting"
+        self.interval = max(0.02, min(1, options.claim_after / 4))
+        self._link, self._pattern, self._name = link, pattern, options.name
+        self._silence = max(2, min(ALIVE_SECONDS, options.claim_after))  # After this, a worker's models go to others.
+        self._started, self._lock = time.monotonic(), threading.Lock()
 
-    def beat(self) -> None:
-        """Does nothing if the last beat is recent and still true."""
+    def member(self, models: int = 0, busy: tuple[str, ...] = ()) -> Member:
+        uptime = round(time.monotonic() - self._started, 1)
+        return Member(
+            name=self._name,
+            pattern=self._pattern.text,
+            state=self.state,
+            uptime=uptime,
+            memory=_peak_memory(),
+            models=models,
+            busy=busy,
+        )
+
+    def beat(self, models: int, busy: tuple[str, ...]) -> list[Member]:
+        """Returns the workers that are alive."""
         with self._lock:
-            replica, report, now = self._replica, None, time.monotonic()
-            subject = (self.state, replica.epoch, replica.position)
-            unchanged = subject == self._published
-            if unchanged and now - self._last_beat < _QUIET_SECONDS:
-                return
-            if not unchanged and replica.lock.acquire(timeout=_QUIET_SECONDS):  # A recovery may hold it.
-                try:
-                    subject = (self.state, replica.epoch, replica.position)
-                    report = replica.model.report() if replica.saveable else None
-                finally:
-                    replica.lock.release()
-            state, epoch, position = subject
-            said = status.Beat(state, position.count, round(now - self._started, 1), _peak_memory())
-            current = status.beat(self._link, self._name, said, epoch, report)
-            self._last_beat, self._published = now, subject if current else None
+            return registry.register(self._link, self.member(models, busy), self._silence)
 
     def leave(self) -> None:
-        self.beat()
-        status.leave(self._link, self._name)
+        registry.leave(self._link, self._name)
 
 
 def _peak_memory() -> int:

@@ -1,94 +1,162 @@
-"""Housekeeping, done by one worker at a time: trim the streams, take snapshots, thin them out."""
+"""One model's housekeeping: trim the streams, take snapshots, thin them out."""
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 
 from streamclf.store import log, snapshots, space
 from streamclf.store.errors import UnavailableError
 from streamclf.store.keys import order
+from streamclf.store.layout import LAYOUT
+from streamclf.store.lease import Lease
 from streamclf.store.link import BlockingLink
+from streamclf.store.log import Extent
 from streamclf.store.snapshots import Snapshot
+from streamclf.store.space import Memory, Size
 from streamclf.worker import recovery, retention
+from streamclf.worker.capacity import Capacity
 from streamclf.worker.capture import capture
+from streamclf.worker.options import Options
 from streamclf.worker.replica import Replica
 
 logger = logging.getLogger("streamclf")
 
 _LONGEST_REPLAY = 20  # Seconds of learning that a restart should have to repeat.
 _CHUNK_PAUSE = 0.01  # Holds an upload to about 50 MB a second, which leaves Redis time for answers.
+_SOON, _LATER = 0.2, 10
 
 
 class Housekeeper:
-    def __init__(self, link: BlockingLink, replica: Replica, name: str, snapshot_every: float, budget: int) -> None:
-        self._link, self._replica, self._name = link, replica, name
-        self._snapshot_every, self._wanted_budget = snapshot_every, budget
-        self._next_turn = 0.0
+    def __init__(self, link: BlockingLink, options: Options, capacity: Capacity) -> None:
+        self.lease = Lease(link, options.name)
+        self.pause = min(1, options.snapshot_every)  # Between turns, while the model is in use.
+        self._link, self._options, self._capacity = link, options, capacity
+        self._covered = range(0)  # The counts of entries at the oldest snapshot and at the newest.
         self._newest = ("", 0.0)  # The newest snapshot, and how long the replica had been learning when it appeared.
+        self._room: float = float("inf")  # For a snapshot.
+        self._too_large = (0, 0.0)  # The size of the last snapshot if it did not fit, and when to measure it again.
+        self._warned, self._reported = False, ""
 
-    def run_once(self) -> None:
-        if not self._replica.epoch or time.monotonic() < self._next_turn or not snapshots.lease(self._link, self._name):
-            return
-        extent, listed = log.extent(self._link), snapshots.listing(self._link)
-        memory, now = space.memory(self._link), space.clock(self._link)
-        sizes = space.sizes(self._link)
-        # Measuring a long log holds Redis up for milliseconds, so that is done less often.
-        self._next_turn = time.monotonic() + min(5, sizes["train"].entries / 500_000)
+    def run(self, replica: Replica | None, wake: Callable[[], Replica]) -> float | None:
+        """Returns the seconds until more will be due, even if nothing is sent meanwhile."""
+        link, extent = self._link, log.extent(self._link)
+        if extent.layout != LAYOUT:
+            return None
+        listed, sizes, now = snapshots.listing(link), space.sizes(link), space.clock(link)
+        # Measuring long streams holds Redis up for milliseconds, so that is done less often.
+        entries = sizes["train"].entries + sizes["predict"].entries
+        self.pause = max(min(1, self._options.snapshot_every), min(5, entries / 500_000))
         used = sum(size.bytes for size in sizes.values()) + sum(snapshot.size for snapshot in listed)
-        budget = retention.budget(self._wanted_budget, used, memory)
-        traffic = retention.TRAFFIC.items()
-        space.trim(self._link, {name: retention.excess(sizes[name], limit, budget) for name, limit in traffic})
-        space.note_usage(self._link, used)
-        line = snapshots.timeline(listed)
-        if not line or extent.replaced or extent.epoch != self._replica.epoch:
-            return
+        budget, memory = self._capacity.budget(link, used)
+        self._room = retention.snapshot_room(listed, sizes["train"], used, memory)
+        waits = [space.purge(link), self._trim(listed, sizes, budget)]
+        if (line := snapshots.timeline(listed)) and not extent.replaced:
+            self._covered = range(line[0].position.count, line[-1].position.count)
+            waits.append(self._thin(extent, listed, sizes["train"], budget, memory, now))
+            due = self._snapshot_due(replica, extent, line[-1], sizes["train"].bytes / budget, now)
+            waits.append(self._save_periodic(replica or wake()) if due == 0 else due)
+        room = retention.label_room(used, memory, outgrown=bool(self._too_large[0]))
+        space.note(link, bytes=used, room=room, policy=memory.policy, problem=self._problem(memory))
+        return min((wait for wait in waits if wait is not None), default=None)
 
-        over = retention.over_budget(listed, sizes["train"], budget)
+    def at_risk(self, extent: Extent) -> bool:
+        """Whether someone else trims the log, and has reached or is nearing entries that no snapshot covers."""
+        removed, uncovered = extent.added - extent.length, extent.added - self._covered.stop
+        return removed > self._covered.start and uncovered > extent.length // 2
+
+    def save(self, replica: Replica, pause: float = 0) -> bool:
+        """Save what has been learnt since the last snapshot. Returns whether the replica can now be let go."""
+        line = snapshots.timeline(snapshots.listing(self._link))
+        if not line or not replica.saveable:
+            return False
+        if order(replica.position.entry) <= line[-1].place:
+            return True
+        if self._too_large[0] <= self._room or time.monotonic() > self._too_large[1]:
+            with self.lease.taken() as held:
+                if not held or self._save(replica, line[-1], pause):
+                    return held
+        return bool(self._too_large[0]) and not log.read(self._link, line[-1].position, 0).broken
+
+    def _trim(self, listed: list[Snapshot], sizes: dict[str, Size], budget: int) -> float | None:
+        allowances = retention.allowances(listed, sizes["train"], budget).items()
+        excess = {stream: retention.excess(sizes[stream], allowance, budget) for stream, allowance in allowances}
+        held_back = sum(excess.values()) - space.trim(self._link, excess)  # Redis trims 100 entries at a time.
+        return _LATER if held_back > 100 * len(excess) else None
+
+    def _thin(
+        self, extent: Extent, listed: list[Snapshot], train: Size, budget: int, memory: Memory, now: float
+    ) -> float | None:
         unwanted = retention.thinned(listed, now)
-        if over and not unwanted and (victim := retention.next_to_evict(listed, sizes["train"], memory)):
-            unwanted = [victim]
-        if unwanted:
-            snapshots.discard(self._link, extent.epoch, listed, unwanted)
+        if not unwanted and retention.over_budget(listed, train, budget):
+            unwanted = [victim] if (victim := retention.next_to_evict(listed, train, memory)) else []
+        if not unwanted:
+            return None
+        with self.lease.taken() as held:
+            return 0 if held and snapshots.discard(self._link, extent.epoch, listed, unwanted) else _SOON
 
-        newest = line[-1]
-        if self._newest[0] != newest.name:
-            self._newest = (newest.name, self._replica.seconds_learning)
-        uncovered = (
-            sizes["train"].bytes * (self._replica.position.count - newest.position.count) / max(1, extent.length)
-        )
-        if (
-            now - newest.time >= self._snapshot_every
-            or self._replica.seconds_learning - self._newest[1] > _LONGEST_REPLAY
-            or uncovered > budget / 8  # Only what a snapshot covers can be trimmed.
+    def _snapshot_due(
+        self, replica: Replica | None, extent: Extent, newest: Snapshot, log_share: float, now: float
+    ) -> float | None:
+        """In how many seconds, or None if the newest covers all that has been applied."""
+        learning = replica.seconds_learning if replica else 0
+        if self._newest[0] != newest.name or learning < self._newest[1]:
+            self._newest = (newest.name, learning)
+        if order(extent.mark) <= newest.place:
+            self._too_large = 0, 0
+            return None
+        if (trimmed := self.at_risk(extent)) and not self._warned:
+            self._warned = True
+            advice = "Snapshots are taken at once, but labels that it drops before they are learnt are lost."
+            logger.warning("Something else trims %s (MAXLEN or XTRIM?). %s", self._link.keys["train"], advice)
+        uncovered = (extent.mark_count - newest.position.count) / max(1, extent.length)
+        urgent = (
+            trimmed
+            or self._too_large[0]  # Redis may have been given more memory.
             or order(extent.last_deleted) > newest.place  # Someone has deleted an entry that a replay would need.
-        ):
-            self._save(newest, _CHUNK_PAUSE)
+            or learning - self._newest[1] > _LONGEST_REPLAY
+            or log_share * uncovered > 1 / 8  # Only what a snapshot covers can be trimmed.
+        )
+        return 0 if urgent else max(0, newest.time + self._options.snapshot_every - now)
 
-    def leave(self) -> None:
-        """Save what has been learnt since the last snapshot, so that the next start is quick."""
-        if self._replica.epoch and snapshots.lease(self._link, self._name):
-            if line := snapshots.timeline(snapshots.listing(self._link)):
-                self._save(line[-1])
-            snapshots.lease(self._link, self._name, 0)
+    def _save_periodic(self, replica: Replica) -> float:
+        """Returns when to look again: an older snapshot may now be needless."""
+        self.save(replica, _CHUNK_PAUSE)
+        return min(_SOON, self.pause) if not self._too_large[0] else 1
 
-    def _save(self, newest: Snapshot, pause: float = 0) -> None:
-        started, replica = time.monotonic(), self._replica
+    def _save(self, replica: Replica, newest: Snapshot, pause: float) -> bool:
+        started = time.monotonic()
         with ExitStack() as stack:
             with replica.lock:
                 if not replica.saveable or order(replica.position.entry) <= newest.place:
-                    return
+                    return False
                 epoch, description = replica.epoch, recovery.describe(replica.model, "periodic", replica.position)
-                chunks = stack.enter_context(capture(replica.model))
+                chunks: Iterable[bytes] = stack.enter_context(capture(replica.model))
+                doubtful = 2 * replica.nbytes > self._room
+            if doubtful and (size := sum(map(len, chunks := list(chunks)))) > self._room:
+                self._too_large = size, time.monotonic() + 60
+                return False
+            self._too_large = 0, 0
             snapshot = snapshots.upload(self._link, description, self._under_lease(chunks, pause))
         rewound = log.read(self._link, snapshot.position, 0).broken == "rewound"  # A failover may have come between.
-        if not rewound and snapshots.keep(self._link, snapshot, epoch):
-            figures = (snapshot.name, snapshot.learned, snapshot.size / 1e6, time.monotonic() - started)
-            logger.info("Snapshot %s: %d learnt, %.1f MB, %.1f s.", *figures)
+        if rewound or not snapshots.keep(self._link, snapshot, epoch):
+            return False
+        self._covered = range(self._covered.start, snapshot.position.count)
+        figures = (snapshot.name, self._link.keys.model, snapshot.learned, snapshot.size / 1e6)
+        logger.info("Snapshot %s of %r: %d learnt, %.1f MB, %.1f s.", *figures, time.monotonic() - started)
+        return True
 
-    def _under_lease(self, chunks: Iterator[bytes], pause: float) -> Iterator[bytes]:
-        for chunk in chunks:
-            if not snapshots.lease(self._link, self._name):
-                raise UnavailableError("Another worker took over while this one was writing a snapshot.")
+    def _under_lease(self, chunks: Iterable[bytes], pause: float) -> Iterator[bytes]:
+        for index, chunk in enumerate(chunks):
+            if index:
+                time.sleep(pause)
+                if not self.lease.renew():
+                    raise UnavailableError("Another worker took over while this one was writing a snapshot.")
             yield chunk
-            time.sleep(pause)
+
+    def _problem(self, memory: Memory) -> str:
+        problem = retention.outgrown(self._too_large[0], memory) if self._too_large[0] else ""
+        if problem and problem != self._reported:
+            logger.error("Model %r: %s.", self._link.keys.model, problem)
+        self._reported = problem
+        return problem

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from streamclf.store.errors import LostError, RefusedError, UnavailableError
 
@@ -15,7 +15,7 @@ _LONGEST_WAIT = 2.0
 
 
 class PageSize:
-    """Redis reads by count, and an entry may be a word or a batch of books. This keeps a page's work short."""
+    """An entry may be a word or a batch of books. This keeps the work of a page short."""
 
     def __init__(self) -> None:
         self.count = 16
@@ -26,43 +26,51 @@ class PageSize:
 
 
 class Outages:
-    """Retries with back-off. An outage is logged when it begins and when it ends, however many threads meet it."""
+    """Retries with back-off. An outage is logged when it begins and when it ends, however many tasks meet it."""
 
     def __init__(self, stopping: threading.Event, serving: threading.Event) -> None:
         self._stopping, self._serving = stopping, serving
         self._lock = threading.Lock()
-        self._failing: set[int] = set()
-        self._since = 0.0
+        self._waits: dict[Hashable, float] = {}  # By failing task.
+        self._outages: dict[str, tuple[float, set[Hashable]]] = {}  # By cause: since when, and which tasks meet it.
 
     def repeat(self, work: Callable[[], object], until: Callable[[], bool] = lambda: False) -> None:
         """Call `work` again and again, until the condition holds or the worker stops."""
-        wait = 0.0
+        task = threading.get_ident()
         while not (self._stopping.is_set() or until()):
             try:
                 work()
             except UnavailableError as error:
-                if isinstance(error, RefusedError) and not self._serving.is_set():  # It is set up wrongly.
-                    raise
-                if isinstance(error, LostError) and not wait:  # Mended by the next attempt.
-                    logger.warning("%s Making it again.", error)
-                elif not self._stopping.is_set():
-                    self._begin(error)
-                wait = min(_LONGEST_WAIT, 2 * wait or 0.05)
-                self._stopping.wait(wait)
+                self._stopping.wait(self.failed(task, error))
             else:
-                if wait:
-                    wait = 0.0
-                    self._end()
+                self.worked(task)
+        self.worked(task)
 
-    def _begin(self, error: UnavailableError) -> None:
+    def failed(self, task: Hashable, error: UnavailableError) -> float:
+        """Returns how long the task should wait."""
+        refused = isinstance(error, RefusedError)
+        if refused and not self._serving.is_set():  # The worker is set up wrongly.
+            raise error
         with self._lock:
-            if not self._failing:
-                self._since = time.monotonic()
-                logger.warning("%s Retrying until it works.", error)
-            self._failing.add(threading.get_ident())
+            first = task not in self._waits
+            wait = self._waits[task] = 0.05 if first else min(_LONGEST_WAIT, 2 * self._waits[task])
+            if isinstance(error, LostError) and first:  # Mended by the next attempt.
+                logger.warning("%s Making it again.", error)
+            elif not self._stopping.is_set():
+                cause = str(error) if refused else ""  # A lasting refusal must not hide an outage.
+                if cause not in self._outages:
+                    logger.warning("%s Retrying until it works.", error)
+                self._outages.setdefault(cause, (time.monotonic(), set()))[1].add(task)
+        return wait
 
-    def _end(self) -> None:
+    def worked(self, task: Hashable) -> None:
+        if task not in self._waits:
+            return
         with self._lock:
-            if self._failing == {threading.get_ident()}:
-                logger.warning("Redis is back after %.1f s.", time.monotonic() - self._since)
-            self._failing.discard(threading.get_ident())
+            del self._waits[task]
+            for cause, (since, tasks) in list(self._outages.items()):
+                tasks.discard(task)
+                if not tasks:
+                    del self._outages[cause]
+                    if not self._stopping.is_set():
+                        logger.warning("Redis is back after %.1f s.", time.monotonic() - since)

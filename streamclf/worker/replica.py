@@ -10,17 +10,18 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from streamclf.errors import ModelFileError
+from streamclf.errors import ModelFileError, StreamclfError
 from streamclf.messages import Entry
 from streamclf.models import Model, create
 from streamclf.settings import ADJUSTABLE, Settings
-from streamclf.store import commit, log, snapshots
+from streamclf.store import catalog, commit, layout, log, snapshots
 from streamclf.store.errors import UnavailableError
 from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink
-from streamclf.store.log import Page, Position
+from streamclf.store.log import Extent, Page, Position
 from streamclf.store.snapshots import Snapshot
 from streamclf.worker import apply_log, recovery
+from streamclf.worker.capture import nbytes
 from streamclf.worker.pacing import PageSize
 from streamclf.worker.prefetch import Prefetcher
 from streamclf.worker.recovery import GapError
@@ -28,26 +29,41 @@ from streamclf.worker.recovery import GapError
 logger = logging.getLogger("streamclf")
 
 
-class Replica:
-    model: Model  # Set by the first step.
+class DeletedError(StreamclfError):
+    """The model has been deleted. A replica that raises this is of no more use."""
 
-    def __init__(self, link: BlockingLink, settings: Settings, prefetcher: Prefetcher | None = None) -> None:
-        """`settings` shape the model if Redis has none yet."""
+
+class Replica:
+    model: Model  # These two are set by the first step.
+    extent: Extent
+
+    def __init__(
+        self, link: BlockingLink, settings: Settings, prefetcher: Prefetcher | None = None, *, serves: bool = False
+    ) -> None:
+        """`settings` shape the model if Redis has none yet. Only a replica that `serves` upgrades an older layout."""
         self.lock = threading.RLock()
         self.epoch = ""
         self.position = Position()
         self.seconds_learning = 0.0
+        self.nbytes = 0
         self._link, self._settings, self._prefetcher, self._page_size = link, settings, prefetcher, PageSize()
         self._goal: str | None = None  # The log's last entry when a recovery began, until it is reached again.
         self._switch: str | None = None  # A switch ahead whose snapshot is already loaded.
         self._unsent: apply_log.Applied = []
         self._mark = "0-0"
-        self._reconfigured = False  # Whether the last entry may have changed the settings.
+        self._serves = serves
+        self._base: Extent | None = None  # The extent when the model was loaded.
+        self._settings_sent: Settings | None = None
 
     @property
     def settled(self) -> bool:
         """Whether the model may be served: it is not in the middle of a recovery or a switch."""
         return bool(self.epoch) and self._goal is None
+
+    @property
+    def behind(self) -> bool:
+        """Whether the log had more entries at the last step."""
+        return self.extent.added > self.position.count
 
     @property
     def saveable(self) -> bool:
@@ -76,6 +92,10 @@ class Replica:
         with self.lock:
             started = time.perf_counter()
             page, segments = self._read()
+            self.extent = page.extent
+            if self._must_reload(page.extent):
+                self.epoch, self.position, self._base = "", Position(), None
+                return page.extent.last
             if page.broken or page.extent.epoch != self.epoch:
                 self._goal, self._unsent = page.extent.last, []
                 self._recover(page)
@@ -86,20 +106,33 @@ class Replica:
                 if not self._apply(segment, page):
                     return page.extent.last
             self._page_size.note(len(page.entries), seconds := time.perf_counter() - started)
-            self.seconds_learning += seconds if page.entries else 0
+            if page.entries:
+                self.seconds_learning, self.nbytes = self.seconds_learning + seconds, nbytes(self.model)
             if self._goal and (not page.entries or order(self.position.entry) >= order(self._goal)):
                 self._goal = self._switch
             return page.extent.last if page.entries else self.position.entry
 
+    def _must_reload(self, extent: Extent) -> bool:
+        """Deal with a deletion or an upgrade. An upgrade is made only once this version has loaded the model."""
+        if not self._base:
+            return False
+        if extent.deletion not in ("", self._base.deletion):
+            self.epoch = ""
+            raise DeletedError(f"Model {self._link.keys.model!r} has been deleted.")
+        if self._serves and extent.layout == 1 and layout.upgrade(self._link):
+            logger.info("Upgraded model %r. Workers of the earlier version will stop.", self._link.keys.model)
+        return self._base.layout == 1 and (self._serves or extent.layout != 1)
+
     def _read(self) -> tuple[Page, list[apply_log.Segment]]:
-        if self._prefetcher and (found := self._prefetcher.take(self._link, self.position)):
+        if self._prefetcher and (found := self._prefetcher.take(self.position)):
             page, segments = found
         else:
             page = log.read(self._link, self.position, self._page_size.count)
             segments = apply_log.segments(page.entries)
         backlog = page.extent.added - self.position.count - len(page.entries)
         if self._prefetcher and page.entries and backlog > self._page_size.count // 4:
-            self._prefetcher.start(page.entries[-1], self._page_size.count)
+            end = Position.at(page.entries[-1], self.position.count + len(page.entries))
+            self._prefetcher.start(end, self._page_size.count)
         return page, segments
 
     def _apply(self, segment: apply_log.Segment, page: Page) -> bool:
@@ -125,20 +158,22 @@ class Replica:
 
     def _advance(self, entries: list[Entry], applied: apply_log.Applied) -> None:
         self._unsent = applied
+        if apply_log.is_config(entries[-1]):  # Its sender stored the settings that it expected, which may be wrong.
+            self._settings_sent = None
         self.position = Position.at(entries[-1], self.position.count + len(entries))
-        self._reconfigured = entries[-1][1][0] == b"op"
         self._send_outcomes()
 
     def _send_outcomes(self) -> None:
         """Send the outcomes of what was just applied, except those that another replica has sent."""
-        while self._unsent and order(self._mark) < order(self.position.entry):
+        while self._unsent and self.extent.layout != 1 and order(self._mark) < order(self.position.entry):
             mark, unsent = order(self._mark), self._unsent
             if order(unsent[0][0].entry) <= mark:
                 unsent = [pair for pair in unsent if order(pair[0].entry) > mark]
-            settings = self.model.settings if self._reconfigured else None
+            settings = self.model.settings if self.model.settings != self._settings_sent else None
             found = commit.advance_mark(
                 self._link, self.epoch, self._mark, self.position, apply_log.outbox_for(unsent), settings
             )
+            self._settings_sent = self.model.settings if found == self._mark else self._settings_sent
             self._mark = self.position.entry if found in (None, self._mark) else found
         self._unsent = []
 
@@ -152,7 +187,7 @@ class Replica:
                 if target == listed[-1]:
                     raise GapError(f"snapshot {target.name}, which replaced the model, is damaged") from None
                 self._load([snapshot for snapshot in listed if snapshot.place > target.place], page)
-            logger.info("Switched to the %s at entry %s.", target.kind, name)
+            logger.info("Model %r switched to the %s at entry %s.", self._link.keys.model, target.kind, name)
         elif not listed or listed[0].place > order(name):  # It has been discarded since the page was read.
             self._load(listed, page)
         else:
@@ -190,13 +225,21 @@ class Replica:
 
     def _publish_base(self, page: Page) -> None:
         """Publish this replica's model, or an empty one, as the base that the log in Redis is applied to."""
+        if page.extent.layout == 1:
+            layout.upgrade(self._link)
+            return
+        if page.extent.deletion and not self.epoch and not catalog.probe(self._link).exists:
+            raise DeletedError(f"Model {self._link.keys.model!r} has been deleted.")
         model = self.model if self.epoch else create(self._settings)
         position = self.position if page.anchored and page.broken else Position()
         description = recovery.describe(model, "base" if model.learned else "new", position, parent=self.epoch)
         base = recovery.upload(self._link, model, description)
-        if snapshots.begin_epoch(self._link, base, page.extent.epoch, new_log=page.broken == "replaced"):
+        if snapshots.begin_epoch(
+            self._link, base, page.extent.epoch, new_log=page.broken == "replaced", deletion=page.extent.deletion
+        ):
             if model.learned:
-                logger.warning("Redis had lost the model. Published this worker's copy (%d learnt).", model.learned)
+                lost = "Redis had lost model %r. Published this worker's copy (%d learnt)."
+                logger.warning(lost, self._link.keys.model, model.learned)
             self._adopt(base, model, page)
             self.epoch = base.name
 
@@ -207,7 +250,8 @@ class Replica:
         if copy is None:
             copy = recovery.upload(self._link, self.model, recovery.describe(self.model, "rescued", self.position))
             snapshots.keep(self._link, copy, page.extent.epoch)
-        logger.warning("%s. To return to this worker's copy: streamclf rollback --to %s", cause, copy.name)
+        command = f"streamclf rollback --model {self._link.keys.model} --to {copy.name}"
+        logger.warning("%s. To return to this worker's copy: %s", cause, command)
 
     def _load(self, candidates: list[Snapshot], page: Page) -> None:
         try:
@@ -223,3 +267,4 @@ class Replica:
     def _adopt(self, snapshot: Snapshot, model: Model, page: Page) -> None:
         self.model, self.position, self.epoch = model, snapshot.position, page.extent.epoch
         self._goal, self._switch = page.extent.last, snapshot.switch
+        self._base, self._settings_sent, self.nbytes = page.extent, model.settings, nbytes(model)

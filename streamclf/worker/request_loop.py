@@ -1,65 +1,118 @@
-"""Taking requests and feedback, and committing what they cause, in the order in which they were taken."""
+"""Taking one model's requests and feedback, and committing what they cause.
+
+Answers keep the order of their requests, except that a slow request is set aside so that the others can pass it.
+"""
 
 import threading
 import time
 from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from typing import Any
 
-from streamclf.messages import Envelope, Inbound, Request, decode_in_chunks
+from streamclf.messages import Entry, Envelope, Inbound, Request, decode, decode_in_chunks
 from streamclf.messages.outgoing import Outbox
-from streamclf.store import commit
+from streamclf.store import commit, requests
 from streamclf.store.link import BlockingLink
-from streamclf.store.requests import Requests
+from streamclf.store.requests import Requests, Taken
 from streamclf.worker import feedback
 from streamclf.worker.answers import Answerer
+from streamclf.worker.options import Options
 from streamclf.worker.pacing import PageSize
 from streamclf.worker.replica import Replica
 
+_OVERLAP = 2  # Chunks. While one is in the model's kernel, the other and the caller run Python or wait for Redis.
 _CHUNK_ITEMS = 1000
-_THREADS = 2  # While one is in the model's kernel, the other and the main thread run Python or wait for Redis.
 _WORTH_A_THREAD = 400  # Items.
+_SLOW_BYTES, _SLOW_EXPLAINED_BYTES = 1 << 19, 1 << 14
+_MOST_SLOW = 1000
 
 
 class RequestLoop:
     def __init__(
-        self, link: BlockingLink, replica: Replica, name: str, claim_after: float, stopping: threading.Event
+        self, link: BlockingLink, replica: Replica, options: Options, pool: Executor, stopping: threading.Event
     ) -> None:
-        self._link, self._replica, self._stopping = link, replica, stopping
-        self._requests, self._page_size = Requests(link, name, claim_after), PageSize()
-        self._answerer, self._pool = Answerer(replica.borrow), ThreadPoolExecutor(_THREADS)
+        self.requests = Requests(link, options.name, options.claim_after)
+        self.slow: dict[str, None] = {}  # Entries that were set aside, in order. They are read again in their turn.
+        self.behind = False  # Whether the last page was full.
+        self._link, self._replica, self._pool, self._stopping = link, replica, pool, stopping
+        self._answerer, self._page_size = Answerer(replica.borrow), PageSize()
         self._working: deque[tuple[list[Envelope[Request]], Future[Outbox]]] = deque()
+        self._page: Taken = {}
+        self._taken_at = 0.0
 
-    def serve(self, *, block: bool = True) -> None:
-        """Deal with one page."""
+    @property
+    def holds_entries(self) -> bool:
+        return bool(self._page or self._working or self.slow)
+
+    def serve(self, *, block: bool = False) -> bool:
+        """Deal with one page. Returns whether there was one."""
+        replica, count = self._replica, self._page_size.count
         try:
             block = block and not self._working
-            taken, behind = self._requests.take(self._page_size.count, self._replica.position, block=block)
-            for late in decode_in_chunks("feedback", taken.get("feedback", []), feedback.CHUNK_ITEMS):
-                started = time.perf_counter()
-                self._commit("feedback", late, feedback.resolve(self._link, late))
-                self._page_size.note(len(late), time.perf_counter() - started)
-                behind = True
-            if behind and "predict" in taken:
-                self._replica.catch_up(self._stopping)  # After taking, so an answer reflects every earlier label.
-            for chunk in decode_in_chunks("predict", taken.get("predict", []), _CHUNK_ITEMS):
-                if self._working or len(chunk) * len(chunk[0].items) >= _WORTH_A_THREAD:
-                    self._working.append((chunk, self._pool.submit(self._answer, chunk)))
-                    self._finish(leaving=_THREADS)
-                else:
-                    self._commit("predict", chunk, self._answer(chunk))
-            if len(taken.get("predict", ())) < self._page_size.count // 4 + 1 or self._requests.unsure:
-                self._finish(leaving=0)
+            taken, log_moved = self.requests.take(count, replica.epoch, replica.position, block=block)
+            self._page, self._taken_at = taken, time.monotonic()
+            self.behind = any(len(entries) >= count for entries in taken.values())
+            self._resolve(taken.get("feedback", []))
+            if "predict" in taken and (log_moved or "feedback" in taken):
+                replica.catch_up(self._stopping)  # After taking, so an answer reflects every earlier label.
+            self._answer_page(self._set_slow_aside(taken.get("predict", [])))
+            if len(taken.get("predict", ())) <= count // 4 or self.requests.rereading:
+                self.finish()
         except BaseException:
             self._working.clear()
-            self._requests.unsure = True
+            self.requests.reread()
             raise
-
-    def close(self) -> None:
-        try:
-            self._finish(leaving=0)
         finally:
-            self._pool.shutdown()
+            self._page = {}
+        return bool(taken)
+
+    def serve_slow(self) -> None:
+        """Answer the oldest entry that was set aside. One other thread may call this while `serve` runs."""
+        for name in list(self.slow)[:1]:
+            if not (found := requests.look_up(self._link, [name])):
+                self.requests.report_lost("predict", [name.encode()])
+            envelope = decode("predict", found[0] if found else (name.encode(), []))
+            commit.acknowledge(self._link, "predict", [name], self._answerer.answer([envelope]))
+            del self.slow[name]
+
+    def finish(self, leaving: int = 0) -> None:
+        """Commit the chunks that other threads are answering."""
+        while len(self._working) > leaving:
+            chunk, answered = self._working[0]
+            self._commit("predict", chunk, answered.result())
+            self._working.popleft()
+
+    def renew_claims(self, older_than: float) -> None:
+        """Keep what takes long from being claimed, and so computed again, by another worker. For any thread."""
+        held: dict[Inbound, list[str]] = {"feedback": [], "predict": list(self.slow)}
+        if time.monotonic() - self._taken_at > older_than:
+            for stream, entries in self._page.items():
+                held[stream] += (name.decode() for name, _ in entries)
+            held["predict"] += (envelope.entry for chunk, _ in list(self._working) for envelope in chunk)
+        for stream, names in held.items():
+            if names:
+                self.requests.renew(stream, names)
+
+    def _resolve(self, entries: list[Entry]) -> None:
+        for chunk in decode_in_chunks("feedback", entries, feedback.CHUNK_ITEMS):
+            started = time.perf_counter()
+            self._commit("feedback", chunk, feedback.resolve(self._link, chunk))
+            self._page_size.note(len(chunk), time.perf_counter() - started)
+
+    def _set_slow_aside(self, entries: list[Entry]) -> list[Entry]:
+        for entry in [entry for entry in entries if sum(map(len, entry[1])) > _SLOW_EXPLAINED_BYTES]:
+            if len(self.slow) < _MOST_SLOW and _is_slow(entry):
+                self.slow[entry[0].decode()] = None
+                self.behind |= len(self.slow) > 1
+        return [entry for entry in entries if entry[0].decode() not in self.slow] if self.slow else entries
+
+    def _answer_page(self, entries: list[Entry]) -> None:
+        for chunk in decode_in_chunks("predict", entries, _CHUNK_ITEMS):
+            if self._working or len(chunk) * len(chunk[0].items) >= _WORTH_A_THREAD:
+                self._working.append((chunk, self._pool.submit(self._answer, chunk)))
+                self.finish(leaving=_OVERLAP)
+            else:
+                self._commit("predict", chunk, self._answer(chunk))
 
     def _answer(self, chunk: list[Envelope[Request]]) -> Outbox:
         started = time.perf_counter()
@@ -67,11 +120,13 @@ class RequestLoop:
         self._page_size.note(len(chunk), time.perf_counter() - started)
         return outbox
 
-    def _finish(self, leaving: int) -> None:
-        while len(self._working) > leaving:
-            chunk, answered = self._working.popleft()
-            self._commit("predict", chunk, answered.result())
-
     def _commit(self, source: Inbound, chunk: list[Envelope[Any]], outbox: Outbox) -> None:
         if not commit.acknowledge(self._link, source, [envelope.entry for envelope in chunk], outbox):
-            self._requests.unsure = True  # Another worker has answered some. The rest are read again.
+            self.requests.reread()  # Another worker has answered some.
+
+
+def _is_slow(entry: Entry) -> bool:
+    if sum(map(len, entry[1])) > _SLOW_BYTES:
+        return True
+    mentioned = any(b"explain" in part for part in entry[1])  # Most entries are spared being decoded twice.
+    return mentioned and any(isinstance(item, Request) and item.explain for item in decode("predict", entry).items)

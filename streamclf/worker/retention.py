@@ -1,20 +1,20 @@
 """What to keep in Redis, given a budget in bytes. These are decisions only; the housekeeper carries them out."""
 
+import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 from streamclf.store.snapshots import Snapshot, timeline
 from streamclf.store.space import Memory, Size
 
-DEFAULT_BUDGET = 1500 << 20
-
 
 class Allowance(NamedTuple):
-    entries: int
+    entries: float
     share: float  # Of the budget.
 
 
 TRAFFIC = {
-    "predict": Allowance(100_000, 0.1),
+    "predict": Allowance(math.inf, 0.1),  # And more: see `allowances`.
     "predictions": Allowance(100_000, 0.1),
     "feedback": Allowance(10_000, 0.01),
     "rejected": Allowance(10_000, 0.03),
@@ -22,21 +22,59 @@ TRAFFIC = {
 }
 HISTORY_SHARE = 0.75  # The log, the snapshots, and room for one more.
 
+# Shares of Redis's limit. Budgets shrink past the first, and idle models are asked for room past the second. Past the
+# third a model gives up its fallback snapshot, and at the last its labels are refused.
+_COMFORTABLE, CROWDED, _SHORT, _LAST = 0.75, 0.8, 0.85, 0.92
+
 _RECENT = 3
 _HOUR, _DAY = 3600, 86_400
 
 
-def budget(wanted: int, used: int, memory: Memory) -> int:
-    """What the model may use. Less than wanted once Redis is three quarters full, but at least 5% of Redis."""
+def budget(wanted: int, used: int, memory: Memory, usage: Collection[int]) -> int:
+    """What a model may use. `usage` has the bytes of each model on the server, this one among them.
+
+    It may grow into whatever is spare. Where nothing is, models above an equal share shrink to make room for the rest.
+    """
     if not memory.limit:
         return wanted
-    return min(wanted, max(used + 3 * memory.limit // 4 - memory.used, memory.limit // 20))
+    spare = int(_COMFORTABLE * memory.limit) - memory.used
+    equal_share = max(sum(usage) + spare, memory.limit // 20) // max(1, len(usage))
+    return min(wanted, max(used + spare, equal_share, 1))
+
+
+def allowances(listed: list[Snapshot], log: Size, budget: int) -> dict[str, Allowance]:
+    """Late labels need their requests, which get half of what history leaves. An erasure copies them into the rest."""
+    unused = max(0, HISTORY_SHARE - _history_needs(listed, log) / budget) / 2
+    return TRAFFIC | {"predict": TRAFFIC["predict"]._replace(share=TRAFFIC["predict"].share + unused)}
+
+
+def snapshot_room(listed: list[Snapshot], log: Size, used: int, memory: Memory) -> float:
+    """The largest snapshot that leaves Redis usable, once the log and the snapshots before it have gone."""
+    if not memory.limit:
+        return math.inf
+    others = 0 if memory.caches else max(0, memory.used - used)
+    return max(CROWDED * memory.limit - others, log.bytes + sum(snapshot.size for snapshot in listed))
+
+
+def label_room(used: int, memory: Memory, *, outgrown: bool) -> int | str:
+    """The bytes of labels that clients may add before they must wait. Empty if there is no such limit."""
+    if not memory.limit:
+        return ""
+    return int(_LAST * memory.limit) - (memory.used if outgrown and not memory.caches else used)
+
+
+def outgrown(size: int, memory: Memory) -> str:
+    limit, size = memory.limit >> 20, math.ceil(size / 2**20)
+    return (
+        f"Redis's maxmemory of {limit} MB is too small: a snapshot of {size} MB does not fit, so the log cannot be "
+        f"trimmed. Raise maxmemory to {limit + 6 * size} MB, or lower the settings max_features and capacity"
+    )
 
 
 def excess(size: Size, allowance: Allowance, budget: int) -> int:
     """How many of a stream's oldest entries may go."""
     fitting = int(size.entries * allowance.share * budget / size.bytes) if size.bytes else size.entries
-    return max(0, size.entries - min(allowance.entries, max(1, fitting)))
+    return max(0, size.entries - int(min(allowance.entries, max(1, fitting))))
 
 
 def thinned(listed: list[Snapshot], now: float) -> list[Snapshot]:
@@ -57,8 +95,11 @@ def thinned(listed: list[Snapshot], now: float) -> list[Snapshot]:
 
 
 def over_budget(listed: list[Snapshot], log: Size, budget: int) -> bool:
-    sizes = [snapshot.size for snapshot in listed]
-    return log.bytes + sum(sizes) + sizes[-1] > HISTORY_SHARE * budget
+    return _history_needs(listed, log) > HISTORY_SHARE * budget
+
+
+def _history_needs(listed: list[Snapshot], log: Size) -> int:
+    return log.bytes + sum(snapshot.size for snapshot in listed + listed[-1:])
 
 
 def next_to_evict(listed: list[Snapshot], log: Size, memory: Memory) -> Snapshot | None:
@@ -69,6 +110,6 @@ def next_to_evict(listed: list[Snapshot], log: Size, memory: Memory) -> Snapshot
         return between[len(between) // 2]
     if len(line) > 2:
         return line[0]
-    if memory.limit and memory.used > 0.9 * memory.limit:  # Better to have no fallback than to block every sender.
+    if memory.limit and memory.used > _SHORT * memory.limit:  # Better to have no fallback than to block every sender.
         return line[0] if len(line) > 1 else next((kept for kept in listed if kept.kind == "rescued"), None)
     return None

@@ -1,4 +1,4 @@
-"""The worker's threads, each with a connection of its own, and their start and end."""
+"""A worker: its start and end, and the threads that watch Redis for the scheduler."""
 
 import logging
 import secrets
@@ -6,30 +6,49 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 
-from streamclf.errors import InputError, StreamclfError
+from streamclf.errors import InputError
 from streamclf.models import warm_up
 from streamclf.settings import ADJUSTABLE, Settings
-from streamclf.store import log, space
+from streamclf.store import catalog, changes, log, space
 from streamclf.store.errors import RefusedError, UnavailableError
-from streamclf.store.link import BlockingLink
-from streamclf.store.server import Server
+from streamclf.store.keys import Pattern
+from streamclf.store.link import ThreadedLink, finish
+from streamclf.store.server import Node, Server
 from streamclf.worker.heartbeat import Heartbeat
-from streamclf.worker.housekeeping import Housekeeper
+from streamclf.worker.options import DEFAULT_BUDGET, DEFAULT_MEMORY, Options
 from streamclf.worker.pacing import Outages
-from streamclf.worker.prefetch import Prefetcher
-from streamclf.worker.replica import Replica
-from streamclf.worker.request_loop import RequestLoop
-from streamclf.worker.retention import DEFAULT_BUDGET
+from streamclf.worker.replica import DeletedError
+from streamclf.worker.scheduler import Scheduler
 
 logger = logging.getLogger("streamclf")
 
 _FIRST_CONTACT_SECONDS = 1.5
+_TICK_SECONDS = 0.02
 
 
 class Worker:
-    """Serves one model. `settings` holds what the user asked for; they shape the model only if it is new."""
+    """Serves the model of a name, or every model that matches a pattern such as `shop-*`.
+
+    Args:
+        url: Where Redis is.
+        model: The name or the pattern.
+        settings: These shape the models that do not exist yet.
+        snapshot_every: Seconds between snapshots of a model that is learning.
+        claim_after: Seconds after which a silent worker's requests and models go to another.
+        budget: Bytes of Redis for each model.
+        memory: Bytes of this process for models. Past that, idle ones sleep.
+        stopping: An event that ends `run`, as `stop` does.
+
+    >>> from streamclf import Client
+    >>> from streamclf.demo.server import throwaway_redis
+    >>> with throwaway_redis() as redis, Worker(redis.url, "shop-*").running(), Client(redis.url, "shop-1") as client:
+    ...     _ = client.learn_many(["my card was declined", "my parcel is late"], ["billing", "shipping"])
+    ...     client.predict("late parcel").label
+    'shipping'
+    """
 
     def __init__(
         self,
@@ -40,46 +59,47 @@ class Worker:
         snapshot_every: float = 300,
         claim_after: float = 10,
         budget: int = DEFAULT_BUDGET,
+        memory: int = DEFAULT_MEMORY,
         stopping: threading.Event | None = None,
     ) -> None:
         self.name = f"{socket.gethostname()}:{secrets.token_hex(3)}"
         self.serving = threading.Event()
-        self._server, self._links = Server(url, model), ExitStack()
+        self._pattern = Pattern(model)
+        self._link = ThreadedLink(Server(url, model) if self._pattern.exact else Server(url))
         self._asked, self._settings = list(settings or {}), Settings().changed(**(settings or {}))
         self._stopping = stopping or threading.Event()
         self._outages = Outages(self._stopping, self.serving)
         self._failure: BaseException | None = None
-        self._link, self._log_link = self._connect(), self._connect()
-        self._replica = Replica(self._connect(), self._settings, self._links.enter_context(Prefetcher(self._connect())))
-        self._request_loop = RequestLoop(self._link, self._replica, self.name, claim_after, self._stopping)
-        self._heartbeat = Heartbeat(self._connect(), self._replica, self.name)
-        self._housekeeper = Housekeeper(self._connect(), self._replica, self.name, snapshot_every, budget)
-        self._housekeeping_pause = min(1, snapshot_every)
+        self._threads: list[threading.Thread] = []
+        self._watchers: dict[Node, threading.Thread] = {}
+        self._nodes: list[Node] = []
+        options = Options(self.name, self._settings, snapshot_every, claim_after, budget, memory)
+        self._heartbeat = Heartbeat(self._link, self._pattern, options)
+        self._scheduler = Scheduler(
+            self._link,
+            self._pattern,
+            options,
+            outages=self._outages,
+            stopping=self._stopping,
+            member=self._heartbeat.member,
+            fail=self._fail,
+        )
 
     def run(self) -> None:
         """Serve until `stop` is called. An outage is waited out; anything else that goes wrong is raised."""
-        with self._links:
+        with self._link:
             self._check_server()
-            threads = [self._start(self._heartbeat.beat, pause=0.1)]
+            self._threads.append(self._start(self._beat, pause=self._heartbeat.interval))
             try:
                 warm_up()
-                threads.append(self._start(self._housekeeper.run_once, pause=self._housekeeping_pause))
-                self._outages.repeat(self._replica.step, until=lambda: self._replica.settled)
-                if not self._stopping.is_set():
-                    self._check_settings(self._replica.model.settings, warn=True)
-                    threads.append(self._start(self._follow))
-                    self._outages.repeat(self._open, until=self.serving.is_set)
-                    self._outages.repeat(self._request_loop.serve)
-            finally:
-                self.stop()
-                for thread in threads:
-                    thread.join()
-                with suppress(UnavailableError):
-                    self._request_loop.close()
-                    if self.serving.is_set() and not self._failure:
-                        self._replica.step()  # If Redis was emptied a moment ago, this is the last chance to notice.
-                    self._heartbeat.leave()
-                    self._housekeeper.leave()
+                self._outages.repeat(self._open, until=self.serving.is_set)
+                self._threads.append(self._start(self._watch_nodes, pause=1))
+                while not self._stopping.is_set():
+                    self._scheduler.tick()
+                    self._stopping.wait(_TICK_SECONDS)
+            except BaseException as error:
+                self._fail(error)
+            self._close()
         if self._failure:
             raise self._failure
 
@@ -104,41 +124,70 @@ class Worker:
             raise self._failure
 
     def _open(self) -> None:
-        self._request_loop.serve(block=False)
+        served = repr(self._pattern.text)
+        if self._pattern.exact:
+            with suppress(DeletedError):
+                if model := self._scheduler.model(self._pattern.text).open():
+                    self._check_settings(model.settings, warn=True)
+                    served += f" ({model.learned} learnt)"
+        else:
+            catalog.probe(self._link)  # Fails now if scripts are denied.
         self._heartbeat.state = "serving"
-        self._heartbeat.beat()
-        model, learned = self._server.keys.model, self._replica.model.learned
-        logger.info("Serving %r at %s, %d learnt.", model, self._server.name, learned)
+        self._beat()
+        logger.info("Serving %s at %s.", served, self._link.server.name)
         self.serving.set()
 
-    def _follow(self) -> None:
-        self._replica.step()
-        for _ in range(4):  # Even an idle log is checked each second, since losing it wakes nobody.
-            if (
-                not self._replica.settled
-                or self._stopping.is_set()
-                or log.wait(self._log_link, self._replica.position, 250)
-            ):
+    def _close(self) -> None:
+        for thread in self._threads:
+            thread.join()
+        with suppress(UnavailableError):
+            self._heartbeat.leave()  # First, so that others take over while this one saves.
+        with suppress(UnavailableError):
+            self._scheduler.close(sound=self.serving.is_set() and not self._failure)
+        for thread in self._watchers.values():
+            thread.join()
+
+    def _beat(self) -> None:
+        self._scheduler.divide(self._heartbeat.beat(len(self._scheduler), self._scheduler.busy()))
+        self._scheduler.renew(self._heartbeat.interval)
+
+    def _watch_nodes(self) -> None:
+        """Keep a thread watching each node that may hold a model. A Cluster's nodes change."""
+        link = self._link
+        self._nodes = [link.node] if self._pattern.exact else [each.node for each in finish(link.to_each_node())]
+        for node in self._nodes:
+            if node not in self._watchers or not self._watchers[node].is_alive():
+                self._watchers[node] = self._start(partial(self._watch, node), until=partial(self._has_gone, node))
+
+    def _has_gone(self, node: Node) -> bool:
+        return node not in self._nodes
+
+    def _watch(self, node: Node) -> None:
+        link = self._link.to_node(node)
+        for changed in changes.watch(link, self._pattern):
+            self._outages.worked(threading.get_ident())
+            if self._stopping.is_set() or self._has_gone(node):
                 return
+            if changed is not None:
+                self._scheduler.notify(changed)
+                continue
+            self._scheduler.check()
+            if not self._pattern.exact:
+                self._scheduler.check(catalog.discover(link, self._pattern))
 
     def _check_server(self) -> None:
         deadline = time.monotonic() + _FIRST_CONTACT_SECONDS
         while not self._stopping.is_set():
             try:
-                policy, stored = space.memory(self._link).policy, log.settings(self._link)
+                for link in [self._link] if self._pattern.exact else finish(self._link.to_each_node()):
+                    space.check_server(link)
+                if self._pattern.exact and (stored := log.settings(self._link)):
+                    self._check_settings(stored, warn=False)
+                return
             except UnavailableError as error:
-                if isinstance(error, RefusedError) or (time.monotonic() > deadline and not self._server.reached):
+                if isinstance(error, RefusedError) or (time.monotonic() > deadline and not self._link.server.reached):
                     raise
                 self._stopping.wait(0.25)
-                continue
-            if policy != "noeviction":
-                raise StreamclfError(
-                    f"Redis at {self._server.name} has maxmemory-policy {policy}, which would drop streams when it "
-                    "fills up. Set it to noeviction: redis-cli CONFIG SET maxmemory-policy noeviction"
-                )
-            if stored:
-                self._check_settings(stored, warn=False)
-            return
 
     def _check_settings(self, stored: Settings, *, warn: bool) -> None:
         for name in self._asked:
@@ -150,15 +199,15 @@ class Worker:
             if has != asked and warn:
                 logger.warning("%s Following the model. To change it: streamclf config %s=%s", conflict, name, asked)
 
-    def _connect(self) -> BlockingLink:
-        return self._links.enter_context(BlockingLink(self._server))
-
-    def _start(self, work: Callable[[], object], pause: float = 0) -> threading.Thread:
+    def _start(
+        self, work: Callable[[], object], pause: float = 0, until: Callable[[], bool] = lambda: False
+    ) -> threading.Thread:
         def once() -> None:
             work()
+            self._outages.worked(threading.get_ident())
             self._stopping.wait(pause)
 
-        thread = threading.Thread(target=self._guard, args=(lambda: self._outages.repeat(once),), daemon=True)
+        thread = threading.Thread(target=self._guard, args=(partial(self._outages.repeat, once, until),), daemon=True)
         thread.start()
         return thread
 
@@ -166,5 +215,8 @@ class Worker:
         try:
             work()
         except BaseException as error:
-            self._failure = self._failure or error
-            self.stop()
+            self._fail(error)
+
+    def _fail(self, error: BaseException) -> None:
+        self._failure = self._failure or error
+        self.stop()

@@ -10,7 +10,7 @@ from streamclf import Client, StreamclfError
 from streamclf.messages import Form, decode
 from streamclf.messages.outgoing import Outbox
 from streamclf.models import Model
-from streamclf.store import commit
+from streamclf.store import commit, configuration
 from streamclf.store.log import Position
 from streamclf.store.requests import Requests
 from streamclf.worker import Worker
@@ -44,10 +44,11 @@ def test_workers_share_the_requests_and_hold_the_same_model(redis_url, raw, clie
 
 
 def test_what_a_silent_worker_held_is_answered_by_another_and_not_again_when_it_wakes(redis_url, raw, monkeypatch):
-    monkeypatch.setattr("streamclf.store.space._DISMISS_MILLISECONDS", 0)
+    monkeypatch.setattr("streamclf.store.space._IDLE_CONSUMER_MILLISECONDS", 0)
     requests = ask(raw, PROBES)
     with link(redis_url) as connection:
-        taken, _ = Requests(connection, "silent", 60).take(20, Position(), block=False)
+        configuration.configure(connection, {})
+        taken, _ = Requests(connection, "silent", 60).take(20, "", Position())
         with Worker(redis_url, claim_after=1, snapshot_every=0.05).running():
             assert answered(raw, len(requests)) == sorted(requests)
             eventually(

@@ -4,16 +4,20 @@ import io
 import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from streamclf import Client, StreamclfError
 from streamclf.models import load
 from streamclf.settings import Settings
-from streamclf.store import snapshots
+from streamclf.store import snapshots, space
+from streamclf.store.lease import Lease
 from streamclf.worker import Worker, admin, recovery
+from streamclf.worker.capacity import Capacity
 from streamclf.worker.capture import capture
 from streamclf.worker.housekeeping import Housekeeper
+from streamclf.worker.options import Options
 from streamclf.worker.prefetch import Prefetcher
 from streamclf.worker.recovery import GapError
 from streamclf.worker.replica import Replica
@@ -31,7 +35,7 @@ def replica(url, prefetcher=None):
 
 
 def snapshot(url):
-    Housekeeper(link(url), replica(url), "test", 300, 1 << 30).leave()
+    Housekeeper(link(url), Options("test"), Capacity(1 << 30)).save(replica(url))
     return snapshots.listing(link(url))[-1]
 
 
@@ -42,6 +46,7 @@ def assert_holds(holder, *batches):
 
 @pytest.mark.parametrize("forks", [True, False])
 def test_a_capture_is_the_model_at_the_moment_it_began(forks, monkeypatch):
+    monkeypatch.setattr("streamclf.worker.capture._WORTH_A_FORK", 0)
     if not forks:
         monkeypatch.delattr(os, "fork")
     model = trained(FIRST)
@@ -90,25 +95,31 @@ def test_an_upload_that_is_cut_short_never_shows_and_expires(redis_url, raw):
     with pytest.raises(KeyboardInterrupt):
         snapshots.upload(link(redis_url), description, chunks())
     assert snapshots.listing(link(redis_url)) == [description]
-    assert [raw.ttl(name) > 0 for name in raw.keys(key("snapshot:*"))] == [True]
+    [chunks] = raw.keys(key("snapshot:*"))
+    assert 0 < space.purge(link(redis_url)) <= 30
+    raw.zadd(key("expiring"), {chunks: 1})
+    assert space.purge(link(redis_url)) is None
+    assert not raw.exists(chunks)
 
 
 def test_only_the_holder_of_the_lease_takes_snapshots(redis_url, raw):
     train(raw, *FIRST)
-    assert snapshots.lease(link(redis_url), "another")
-    assert snapshot(redis_url).kind == "new"
+    replica(redis_url)
+    with Lease(link(redis_url), "another").taken() as held:
+        assert held and snapshot(redis_url).kind == "new"
+    assert snapshot(redis_url).kind == "periodic"
 
 
 @pytest.mark.parametrize("tail_is_lost", [False, True])
 def test_a_page_that_was_read_ahead_yields_to_what_the_log_holds_now(redis_url, raw, tail_is_lost):
-    with Prefetcher(link(redis_url)) as prefetcher:
-        follower = replica(redis_url, prefetcher)
+    with ThreadPoolExecutor(1) as pool:
+        follower = replica(redis_url, prefetcher := Prefetcher(link(redis_url), pool))
         first = FIRST[0][:16], FIRST[1][:16]  # A replica's first page.
         train(raw, *first)
         shorter = raw.dump(key("train"))
         train(raw, *SECOND)
         follower.step()
-        assert len(prefetcher._reading.result()[0]) == 17
+        assert len(prefetcher._reading.result()[0].entries) == 16
         if tail_is_lost:
             raw.restore(key("train"), 0, shorter, replace=True)
         train(raw, *THIRD)
@@ -218,7 +229,7 @@ def test_when_the_log_loses_its_tail_replicas_follow_it_and_keep_their_copy_asid
         assert_holds(running, FIRST, SECOND)
 
 
-@pytest.mark.parametrize(("field", "value"), [("format", "2"), ("settings", '{"algorithm": 999}')])
+@pytest.mark.parametrize(("field", "value"), [("format", "3"), ("settings", '{"new": 1, "algorithm": 999}')])
 def test_a_worker_that_cannot_follow_the_model_stops_and_says_why(redis_url, raw, field, value):
     replica(redis_url)
     raw.hset(key("meta"), field, value)

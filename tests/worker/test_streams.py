@@ -149,9 +149,10 @@ def test_feedback_becomes_a_whole_lesson_under_the_predictions_id(raw, worker, c
 
 def test_an_idle_worker_is_quiet(raw, redis_url, caplog):
     with Worker(f"{redis_url}?socket_timeout=0.75").running() as worker:
-        before = raw.info("stats")["total_connections_received"]
+        before = {each["id"] for each in raw.client_list()}
         threading.Event().wait(2)
-        assert raw.info("stats")["total_connections_received"] <= before + 2
+        now = {each["id"] for each in raw.client_list()}
+        assert set(map(str, range(max(map(int, before)), max(map(int, now)) + 1))) <= now  # None came and went.
         assert worker.serving.is_set()
     assert not [record for record in caplog.records if record.levelname != "INFO" and "ompil" not in record.message]
 

@@ -27,5 +27,5 @@ class Script:
         SOURCES[self._digest] = source
 
     def command(self, keys: Keys, *arguments: Any, more_keys: Sequence[str] = ()) -> tuple[Any, ...]:
-        names = [keys.prefix + name for name in (*self._keys, *more_keys)]
+        names = [keys[name] for name in (*self._keys, *more_keys)]
         return ("EVALSHA", self._digest, len(names), *names, *arguments)

@@ -1,18 +1,18 @@
 -- Write what some entries caused, provided that nobody has yet. All of it is written, or none.
 --
--- KEYS: meta, counters, review, the source stream, then the destinations.
+-- KEYS: meta, counters, review, expiring, the source stream, then the destinations.
 -- ARGV: a JSON header, the ids of shared entries, then for each run of entries its field names and its values.
-local meta, counters, review, source = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local meta, counters, review, expiring, source = unpack(KEYS, 1, 5)
 local REPLY_FLOOR, REPLY_ENTRIES, REPLY_BYTES = 100, 100000, 64 * 1024 * 1024
 local header = cjson.decode(ARGV[1])
 local ids_end = 1 + header.ids
 
 -- There is no rollback, so whatever could fail is checked before the first write.
 for index, destination in ipairs(header.destinations) do
-  local kind = redis.call('TYPE', KEYS[4 + index]).ok
+  local kind = redis.call('TYPE', KEYS[5 + index]).ok
   if kind ~= 'stream' and kind ~= 'none' then
-    if destination.seconds == 0 then return redis.error_reply('WRONGTYPE ' .. KEYS[4 + index] .. ' is not a stream') end
-    redis.call('DEL', KEYS[4 + index])
+    if destination.seconds == 0 then return redis.error_reply('WRONGTYPE ' .. KEYS[5 + index] .. ' is not a stream') end
+    redis.call('DEL', KEYS[5 + index])
   end
 end
 
@@ -35,7 +35,7 @@ end
 even_when_full(meta)
 local at = ids_end + 1
 for index, destination in ipairs(header.destinations) do
-  local key = KEYS[4 + index]
+  local key = KEYS[5 + index]
   for _, run in ipairs(destination.runs) do
     local width, fields = run[1], {}
     for i = 1, width do fields[2 * i - 1], fields[2 * i] = ARGV[at + i - 1], '' end
@@ -47,10 +47,10 @@ for index, destination in ipairs(header.destinations) do
     end
   end
   if destination.seconds > 0 then
-    redis.call('EXPIRE', key, destination.seconds)
+    expire(meta, expiring, key, destination.seconds)
     local length = redis.call('XLEN', key)
     if length > REPLY_FLOOR then -- A reply stream in steady use never expires.
-      local bytes = tonumber(redis.pcall('MEMORY', 'USAGE', key)) or 1
+      local bytes = bytes_of(key, 5)
       local fitting = math.max(REPLY_FLOOR, math.floor(length * REPLY_BYTES / bytes))
       redis.call('XTRIM', key, 'MAXLEN', '~', math.min(REPLY_ENTRIES, fitting))
     end

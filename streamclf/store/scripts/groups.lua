@@ -3,10 +3,8 @@ local streams = {}
 for index, stream in ipairs(KEYS) do
   local length, groups = redis.call('XLEN', stream), {}
   for name, group in pairs(groups_of(stream)) do
-    local unread = redis.call('XRANGE', stream, '(' .. group['last-delivered-id'], '+', 'COUNT', 1)[1]
-    -- Redis does not always know the lag. The length bounds it.
-    local backlog = group.pending + (unread and math.min(group.lag or length, length) or 0)
-    groups[#groups + 1] = {name, backlog, oldest_pending(stream, name) or (unread and unread[1]) or ''}
+    local backlog, unread = backlog_of(stream, group)
+    groups[#groups + 1] = {name, backlog, oldest_pending(stream, name) or unread or ''}
   end
   streams[index] = {length, groups}
 end

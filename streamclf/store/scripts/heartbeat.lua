@@ -1,12 +1,12 @@
--- Record that a worker lives, forget those that do not, and publish the model's report unless a newer one is there.
-local meta, workers, report, lease = unpack(KEYS)
+-- Record a worker's progress, forget old records, and publish the model's report unless a newer one is there.
+local meta, workers, report = unpack(KEYS)
 local name, beat, seconds, epoch, count, content = unpack(ARGV)
 
+if not exists(meta) then return 1 end
 even_when_full(meta)
+if content ~= '' then redis.call('HDEL', meta, 'failure') end
 local time = now()
 redis.call('HSET', workers, name, string.format('%.3f', time + seconds) .. ' ' .. beat)
--- A large model can be slow to give its first chunk, so the lease lives as long as its holder.
-if redis.call('GET', lease) == name then redis.call('EXPIRE', lease, seconds) end
 for other, record in pairs(as_table(redis.call('HGETALL', workers))) do
   if tonumber(record:match('%S+')) < time then redis.call('HDEL', workers, other) end
 end

@@ -1,4 +1,5 @@
 -- Make sure that each stream has the group ARGV[1]. A lost one resumes after what it had acknowledged.
+if ARGV[2] and not exists(KEYS[1]) then return end -- A worker must leave no key of a deleted model.
 even_when_full(KEYS[1])
 for i = 2, #KEYS do
   local stream = KEYS[i]

@@ -1,5 +1,5 @@
--- Set a field of an existing model's description.
+-- Set fields of an existing model's description.
 if exists(KEYS[1]) then
   even_when_full(KEYS[1])
-  redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
+  redis.call('HSET', KEYS[1], unpack(ARGV))
 end

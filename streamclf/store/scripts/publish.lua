@@ -3,20 +3,22 @@
 --   switch   also append the entry at which every replica loads it;
 --   begin    make it the base of a new epoch, in place of all other snapshots (their keys follow in KEYS).
 -- `extra` is the last switch that the caller knows of; or, when beginning on a new log, the count of entries applied.
-local meta, train, listed, chunks = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
-local way, name, description, chunk_count, epoch, entry, settings, extra, format = unpack(ARGV)
+local meta, train, listed, expiring, deleted, chunks = unpack(KEYS, 1, 6)
+local way, name, description, chunk_count, epoch, entry, settings, extra, layout, deletion = unpack(ARGV)
 
 if redis.call('HEXISTS', listed, name) == 1 then return 1 end -- A repeat after a lost reply.
 if (redis.call('HGET', meta, 'epoch') or '') ~= epoch then return 0 end
+if redis.call('HGET', meta, 'format') == '1' then return 0 end -- Its workers could not read this snapshot.
+if deletion and (redis.call('GET', deleted) or '') ~= deletion then return 0 end
 if redis.call('HLEN', chunks) ~= tonumber(chunk_count) then return 0 end
 even_when_full(meta)
 
 local switch = ''
 if way == 'begin' then
-  for i = 5, #KEYS do redis.call('UNLINK', KEYS[i]) end
+  for i = 7, #KEYS do redis.call('UNLINK', KEYS[i]) end
   redis.call('DEL', listed)
   redis.call('HDEL', meta, 'switch', 'erased')
-  redis.call('HSET', meta, 'format', format, 'epoch', name, 'settings', settings)
+  redis.call('HSET', meta, 'format', layout, 'epoch', name, 'settings', settings)
   if extra ~= '' then redis.call('HSET', meta, 'mark', entry, 'mark_count', extra) end
 elseif way == 'switch' then
   if (redis.call('HGET', meta, 'switch') or '') ~= extra then return 0 end
@@ -26,7 +28,6 @@ elseif way == 'switch' then
   if cjson.decode(description).kind == 'erase' then redis.call('HSET', meta, 'erased', switch) end
 elseif entry ~= '0-0' then
   if before(entry, redis.call('HGET', meta, 'erased') or '0-0') then -- It may hold a text that was erased since.
-    redis.call('UNLINK', chunks)
     return 0
   end
   -- After a failover the log may not hold the entry that this snapshot ends at.
@@ -35,5 +36,6 @@ elseif entry ~= '0-0' then
   if not removed and #redis.call('XRANGE', train, entry, entry) == 0 then return 0 end
 end
 redis.call('PERSIST', chunks)
+redis.call('ZREM', expiring, chunks)
 redis.call('HSET', listed, name, string.format('%.3f', now()) .. ' ' .. switch .. ' ' .. description)
 return 1

@@ -1,0 +1,17 @@
+"""What the operator of a worker chooses."""
+
+from msgspec import Struct
+
+from streamclf.settings import Settings
+
+DEFAULT_BUDGET = 1500 << 20
+DEFAULT_MEMORY = 500 << 20
+
+
+class Options(Struct, frozen=True):
+    name: str  # Of the worker.
+    settings: Settings = Settings()  # For models that are new.
+    snapshot_every: float = 300
+    claim_after: float = 10
+    budget: int = DEFAULT_BUDGET  # Bytes of Redis, for each model.
+    memory: int = DEFAULT_MEMORY  # Bytes of the worker, for all models that are awake.

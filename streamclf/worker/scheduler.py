@@ -1,0 +1,257 @@
+"""All the models of one worker: which are its to serve, whose turn it is, and which stay in memory."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+
+from streamclf.errors import StreamclfError
+from streamclf.store import registry, space, status
+from streamclf.store.changes import Changes
+from streamclf.store.errors import UnavailableError
+from streamclf.store.keys import Keys, Pattern
+from streamclf.store.link import ThreadedLink
+from streamclf.store.registry import Member
+from streamclf.worker.capacity import Capacity
+from streamclf.worker.lanes import Lane
+from streamclf.worker.options import Options
+from streamclf.worker.pacing import Outages
+from streamclf.worker.replica import DeletedError
+from streamclf.worker.served import Lanes, ServedModel, Shared
+
+logger = logging.getLogger("streamclf")
+
+Turn = Callable[[ServedModel], float | None]
+
+_SWEEP_SECONDS = 1.0
+_BUSY_AFTER, _BUSY_SECONDS, _MOST_BUSY = 1.0, 30.0, 8
+_IDLE_SECONDS_PER_BYTE = 1 / (5 << 20)  # A model that takes longer to wake must be idle for longer before it sleeps.
+_LONGEST_RETRY = 60.0
+
+
+class Scheduler:
+    """`fail` is given the error that stops a model that was asked for by name. Others stop only their own model."""
+
+    def __init__(
+        self,
+        link: ThreadedLink,
+        pattern: Pattern,
+        options: Options,
+        *,
+        outages: Outages,
+        stopping: threading.Event,
+        member: Callable[[], Member],
+        fail: Callable[[BaseException], None],
+    ) -> None:
+        self._link, self._pattern, self._outages, self._fail = link, pattern, outages, fail
+        self._lanes = Lanes(
+            log=Lane(partial(self._turn, ServedModel.follow), width=2, most=8),
+            requests=Lane(partial(self._turn, ServedModel.answer), width=3, most=16),
+            slow=Lane(partial(self._turn, ServedModel.answer_slow), width=1, most=2),
+            upkeep=Lane(partial(self._turn, ServedModel.keep_house), width=1, most=4),
+            jobs=Lane(partial(self._turn, ServedModel.do_jobs), width=1, most=2),
+        )
+        self._lane_for = {"predict": self._lanes.requests, "feedback": self._lanes.requests, "jobs": self._lanes.jobs}
+        self._shared = Shared(options, self._lanes, Capacity(options.budget), ThreadPoolExecutor(8), stopping, member)
+        self._lock = threading.RLock()
+        self._models: dict[str, ServedModel] = {}
+        self._awake: dict[str, ServedModel] = {}
+        self._falling_asleep: set[str] = set()
+        self._broken: dict[str, tuple[float, float]] = {}  # When to try a model again, and how long it has waited.
+        self._busy: dict[str, float] = {}  # Until when.
+        self._team: list[Member] = []
+        self._unswept, self._next_sweep = deque[str](), 0.0
+
+    def __len__(self) -> int:
+        return len(self._models)
+
+    def model(self, name: str) -> ServedModel:
+        with self._lock:
+            if name not in self._models:
+                self._models[name] = ServedModel(self._link.to(Keys(name)), self._shared, pinned=self._pattern.exact)
+                self._models[name].assigned = self._is_mine(name)
+            self._models[name].exists = True
+            return self._models[name]
+
+    def notify(self, changes: Changes) -> None:
+        for name, key in changes:
+            if self._pattern.matches(name):
+                model = self.model(name)
+                if key == "snapshots":  # A rollback or an import may have mended it.
+                    self._broken.pop(name, None)
+                if model.assigned:
+                    self._lane_for.get(key, self._lanes.log).add(name)
+
+    def check(self, names: Iterable[str] | None = None) -> None:
+        """Look at these models, or all, for changes that were not notified."""
+        for name in list(self._models) if names is None else names:
+            if (model := self.model(name)).assigned:
+                self._lanes.log.add(name)
+                if model.awake:  # For one that sleeps, that turn looks for all kinds of work.
+                    self._lanes.requests.add(name)
+                    self._lanes.jobs.add(name)
+
+    def tick(self) -> None:
+        if time.monotonic() >= self._next_sweep:  # One model at a time, however many there are.
+            self._next_sweep = time.monotonic() + _SWEEP_SECONDS
+            self._unswept = self._unswept or deque(list(self._models))
+            swept = [self._unswept.popleft()] if self._unswept else []
+            self.check(swept)
+            for name in swept + self._shared.capacity.crowding(20):
+                self._lanes.upkeep.add(name)
+            for name in list(self._awake)[:1]:
+                if self._excess() > 0:  # Models that were too recently used to sleep may have become idle.
+                    self._lanes.log.add(name)
+        for lane in self._lanes:
+            lane.tick()
+
+    def busy(self) -> tuple[str, ...]:
+        """The models whose requests this worker wants help with."""
+        now = time.monotonic()
+        self._busy = {name: until for name, until in self._busy.items() if until > now}
+        for name, model in list(self._awake.items()):
+            if model.seconds_behind > _BUSY_AFTER and (name in self._busy or len(self._busy) < _MOST_BUSY):
+                self._busy[name] = now + _BUSY_SECONDS
+        return tuple(sorted(self._busy))
+
+    def divide(self, members: list[Member]) -> None:
+        """Take up and hand over models, now that these workers are alive."""
+        team = [member for member in members if member.pattern == self._pattern.text]
+        if _division(team) == _division(self._team):
+            return
+        with self._lock:
+            self._team = team
+        for name, model in list(self._models.items()):
+            was_mine, model.assigned = model.assigned, self._is_mine(name)
+            if model.assigned and not was_mine:
+                self.check([name])
+            elif was_mine and not model.assigned:
+                self._lanes.requests.add(name)
+                self._lanes.upkeep.add(name)
+
+    def renew(self, older_than: float) -> None:
+        for name in {name for lane in self._lanes for name in lane.running} | self._awake.keys():
+            if model := self._models.get(name):
+                model.renew(older_than)
+
+    def close(self, *, sound: bool) -> None:
+        """End all turns. Then, if the worker is `sound`, save what has been learnt so that the next start is quick."""
+        for lane in self._lanes:
+            lane.close()
+        try:
+            for model in self._models.values():
+                if model.awake:
+                    with suppress(DeletedError):
+                        model.close(save=sound)
+                    status.leave(model.link, self._shared.options.name)
+        finally:
+            self._shared.pool.shutdown()
+
+    def _is_mine(self, name: str) -> bool:
+        serving = registry.serving(self._team, name)
+        return not serving or self._shared.options.name in (member.name for member in serving)
+
+    def _turn(self, turn: Turn, name: str) -> float | None:
+        try:
+            if (model := self._models.get(name)) is None:
+                self._outages.worked((turn, name))
+                return None
+            delay = self._attempt(turn, model)
+            self._account(model)
+            if turn in (ServedModel.follow, ServedModel.keep_house):
+                self._make_room()
+            elif self._excess() > 0 and not len(self._lanes.log):  # Answers do not wait for that.
+                self._lanes.log.add(name)
+        except BaseException as error:
+            self._fail(error)
+            return None
+        return delay
+
+    def _attempt(self, turn: Turn, model: ServedModel) -> float | None:
+        task, name = (turn, model.name), model.name
+        if (wait := self._broken.get(name, (0, 0))[0] - time.monotonic()) > 0:
+            return wait
+        awake = model.awake
+        try:
+            delay = turn(model)
+        except DeletedError:
+            if model.awake is awake or not awake:
+                model.drop()
+            self._lanes.log.add(name)  # It may have been sent a message since.
+            delay = None
+        except UnavailableError as error:
+            return self._outages.failed(task, error)
+        except Exception as error:
+            if model.pinned:
+                raise
+            delay = self._set_aside(model, error)
+        else:
+            if name in self._broken and model.awake and model.awake.replica.settled:
+                self._broken.pop(name, None)
+        self._outages.worked(task)
+        return delay
+
+    def _set_aside(self, model: ServedModel, error: Exception) -> float:
+        """Leave a model that cannot be served, and try it again later."""
+        expected = isinstance(error, StreamclfError)
+        reason = str(error) if expected else f"The worker failed on it ({type(error).__name__}). See the worker's log."
+        if model.name not in self._broken:
+            logger.error("Model %r is not served. %s", model.name, reason, exc_info=None if expected else error)
+        wait = min(_LONGEST_RETRY, 2 * self._broken.get(model.name, (0, 0.5))[1])
+        self._broken[model.name] = time.monotonic() + wait, wait
+        model.drop()
+        with suppress(UnavailableError):
+            space.note(model.link, failure=reason)
+        return wait
+
+    def _account(self, model: ServedModel) -> None:
+        with self._lock:
+            if model.awake:
+                self._awake[model.name] = model
+            else:
+                self._awake.pop(model.name, None)
+                if not model.exists:
+                    self._models.pop(model.name, None)
+
+    def _excess(self) -> int:
+        return sum(model.nbytes for model in list(self._awake.values())) - self._shared.options.memory
+
+    def _make_room(self) -> None:
+        """Put the models that have been idle longest to sleep. The turns that wake others wait for this."""
+        tried: set[str] = set()
+        while not self._shared.stopping.is_set() and (model := self._next_to_sleep(tried)):
+            tried.add(model.name)
+            try:
+                self._attempt(_sleep, model)
+                self._account(model)
+            finally:
+                self._falling_asleep.discard(model.name)
+
+    def _next_to_sleep(self, tried: set[str]) -> ServedModel | None:
+        with self._lock:
+            leaving = sum(self._models[name].nbytes for name in list(self._falling_asleep) if name in self._models)
+            if self._pattern.exact or self._excess() <= leaving:
+                return None
+            now, passed = time.monotonic(), tried | self._falling_asleep
+            idle = [
+                model
+                for name, model in self._awake.items()
+                if name not in passed and now - model.used > 0.1 + model.nbytes * _IDLE_SECONDS_PER_BYTE
+            ]
+            if model := min(idle, key=lambda model: model.used, default=None):
+                self._falling_asleep.add(model.name)
+            return model
+
+
+def _sleep(model: ServedModel) -> None:
+    with suppress(UnavailableError):  # It stays awake, and is tried again while memory is short.
+        model.sleep()
+
+
+def _division(team: list[Member]) -> object:
+    """All that decides which worker serves which model."""
+    return [(member.name, member.state, member.busy, min(member.models, len(team))) for member in team]

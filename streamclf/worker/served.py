@@ -1,0 +1,232 @@
+"""One model as a worker serves it: its turns in each lane, and its sleep.
+
+A model is awake while the worker holds a replica. Asleep, it is only its snapshot and its log in Redis. Each turn
+returns the seconds until the next is needed, or None to wait for a change in Redis.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import NamedTuple
+
+from streamclf.models import Model
+from streamclf.store import catalog, request_index, status
+from streamclf.store.errors import LostError
+from streamclf.store.lease import Lease
+from streamclf.store.link import ThreadedLink
+from streamclf.store.registry import Member
+from streamclf.worker import jobs
+from streamclf.worker.capacity import Capacity
+from streamclf.worker.housekeeping import Housekeeper
+from streamclf.worker.lanes import Lane
+from streamclf.worker.options import Options
+from streamclf.worker.prefetch import Prefetcher
+from streamclf.worker.replica import Replica
+from streamclf.worker.request_loop import RequestLoop
+
+_REPORT_SECONDS, _RECORD_SECONDS = 0.1, 0.9
+_JOB_SECONDS = 0.1  # Until the next look at jobs that another worker has, or that must be tried again.
+_MOST_WAITING = 2  # Threads that may wait on one model's streams, which saves its next request a detour.
+
+
+class Lanes(NamedTuple):
+    log: Lane
+    requests: Lane
+    slow: Lane
+    upkeep: Lane
+    jobs: Lane
+
+
+class Shared(NamedTuple):
+    """What all of a worker's models use."""
+
+    options: Options
+    lanes: Lanes
+    capacity: Capacity
+    pool: Executor
+    stopping: threading.Event
+    member: Callable[[], Member]
+
+
+class Awake(NamedTuple):
+    replica: Replica
+    loop: RequestLoop
+
+
+class ServedModel:
+    def __init__(self, link: ThreadedLink, shared: Shared, *, pinned: bool) -> None:
+        """A `pinned` model was asked for by its name. It is made if it does not exist, and never sleeps."""
+        self.name, self.link, self.pinned = link.keys.model, link, pinned
+        self.awake: Awake | None = None
+        self.assigned = True  # Whether it is this worker's to serve.
+        self.exists = True  # As far as is known.
+        self.used = 0.0  # When it last had work.
+        self.nbytes = 0  # Of its replica.
+        self.seconds_behind = 0.0  # Spent on full pages of requests since the last that was not.
+        self._shared, self._lanes, self._lock = shared, shared.lanes, threading.Lock()
+        self._housekeeper = Housekeeper(link, shared.options, shared.capacity)
+        self._job_lease = Lease(link, shared.options.name)
+        self._just_answered = False
+        self._recorded: tuple[object, float] = (None, 0.0)  # What the last report described, and when.
+
+    def open(self) -> Model | None:
+        """Take a first turn in each lane, so that whatever keeps the model from being served shows at the start."""
+        if not (self.awake or self._wake_for("entries")):
+            return None
+        replica = self._caught_up()
+        self.keep_house()
+        self.answer()
+        self._publish(replica, at_once=True)
+        return replica.model
+
+    def close(self, *, save: bool) -> None:
+        if self.awake and save:
+            self.awake.loop.finish()
+            self._save(self.awake.replica)
+
+    def follow(self) -> float | None:
+        """Apply a page of the log, and publish the result."""
+        if not self.assigned or not (awake := self.awake or self._wake_for("entries")):
+            return None
+        replica = awake.replica
+        before = replica.epoch, replica.position
+        replica.step()
+        if moved := before != (replica.epoch, replica.position):
+            self._note_work(replica, hurried=replica.behind)
+        if replica.settled and self._housekeeper.at_risk(replica.extent):
+            self._lanes.upkeep.add(self.name)
+        unpublished = self._publish(replica)
+        if not replica.settled or (moved and replica.behind):
+            return 0
+        return _REPORT_SECONDS if unpublished else None
+
+    def answer(self) -> float | None:
+        """Deal with a page of requests and feedback."""
+        if not (awake := self.awake or (self._wake_for("requests") if self.assigned else None)):
+            return None
+        (replica, loop), lane, started = awake, self._lanes.requests, time.monotonic()
+        if not self.assigned:
+            loop.finish()
+            return None
+        if not replica.settled:
+            replica.catch_up(self._shared.stopping)
+        try:
+            block = self._just_answered and not len(lane) and len(lane.running) <= _MOST_WAITING
+            self._just_answered = loop.serve(block=block)
+        except LostError:
+            replica.step()  # The whole model may have been lost or deleted.
+            raise
+        self.seconds_behind = self.seconds_behind + time.monotonic() - started if loop.behind else 0
+        if loop.slow:
+            self._lanes.slow.add(self.name)
+        if self._just_answered:
+            self._note_work(replica, hurried=loop.behind)
+            return 0
+        # Whoever holds pending entries may die, and that changes no key.
+        return min(1, self._shared.options.claim_after / 2) if loop.requests.pending else None
+
+    def answer_slow(self) -> float | None:
+        if not (awake := self.awake):
+            return None
+        awake.loop.serve_slow()
+        self._note_work(awake.replica, hurried=True)
+        return 0 if awake.loop.slow else None
+
+    def keep_house(self) -> float | None:
+        if self.assigned:
+            request_index.refresh(self.link)
+            return self._housekeeper.run(awake.replica if (awake := self.awake) else None, self._caught_up)
+        if self.awake and not self.sleep():
+            return 1
+        self.exists = catalog.probe(self.link).exists
+        self._shared.capacity.note(self.link, None)
+        return None
+
+    def do_jobs(self) -> float | None:
+        if not self.assigned or not catalog.probe(self.link).jobs:
+            return None
+        with self._job_lease.taken() as held:
+            if held:
+                jobs.run(self.link)
+                self._lanes.upkeep.add(self.name)
+        return _JOB_SECONDS
+
+    def renew(self, older_than: float) -> None:
+        """Keep the claims and the lease of turns that take long."""
+        if awake := self.awake:
+            awake.loop.renew_claims(older_than)
+        self._housekeeper.lease.renew()
+        self._job_lease.renew()
+
+    def wake(self) -> Awake:
+        with self._lock:
+            if not self.awake:
+                options, pool = self._shared.options, self._shared.pool
+                replica = Replica(self.link, options.settings, Prefetcher(self.link, pool), serves=True)
+                self.awake = Awake(replica, RequestLoop(self.link, replica, options, pool, self._shared.stopping))
+                self.used, self.exists, self._recorded = time.monotonic(), True, (None, 0.0)
+            return self.awake
+
+    def sleep(self) -> bool:
+        """Save the model and let its replica go, unless it is in use."""
+        awake, used = self.awake, self.used
+        if not awake or awake.loop.holds_entries:
+            return not awake
+        if not self._save(awake.replica) or self.used != used or awake.loop.holds_entries:
+            return False
+        self.drop()
+        status.leave(self.link, self._shared.options.name)
+        return True
+
+    def drop(self) -> None:
+        """Let the replica go. A turn that still uses it is then like that of another worker, and does no harm."""
+        self.awake, self.nbytes = None, 0
+
+    def _save(self, replica: Replica) -> bool:
+        if not replica.epoch:
+            return True
+        replica.step()  # If Redis has just lost the model, this is the last chance to put it back.
+        self._publish(replica, at_once=True)
+        return self._housekeeper.save(replica)
+
+    def _wake_for(self, wanted: str) -> Awake | None:
+        work = catalog.probe(self.link)
+        self.exists = work.exists or self.pinned
+        self._shared.capacity.note(self.link, work.bytes if work.exists else None)
+        if work.requests and wanted != "requests":
+            self._lanes.requests.add(self.name)
+        if work.jobs:
+            self._lanes.jobs.add(self.name)
+        if getattr(work, wanted) or (self.pinned and (work.exists or not work.deleted)):
+            return self.wake()
+        return None
+
+    def _caught_up(self) -> Replica:
+        replica = self.wake().replica
+        replica.catch_up(self._shared.stopping)
+        self.nbytes = replica.nbytes
+        return replica
+
+    def _note_work(self, replica: Replica, *, hurried: bool) -> None:
+        self.used, self.nbytes = time.monotonic(), replica.nbytes
+        # Many models with a trickle each would otherwise spend the worker's time on housekeeping.
+        upkeep = self._lanes.upkeep
+        upkeep.add(self.name, self._housekeeper.pause + (0 if hurried else min(30, upkeep.scheduled / 20)))
+
+    def _publish(self, replica: Replica, *, at_once: bool = False) -> bool:
+        """Publish the report and this worker's progress. Returns whether they are still out of date."""
+        (recorded, then), now = self._recorded, time.monotonic()
+        changed = recorded != (replica.epoch, replica.position)
+        if not (changed and at_once) and now - then < (_REPORT_SECONDS if changed else _RECORD_SECONDS):
+            return changed
+        with replica.lock:
+            epoch, position = replica.epoch, replica.position
+            if not epoch:
+                return True
+            report = replica.model.report() if changed and replica.saveable else None
+        member = self._shared.member()
+        said = status.Beat(member.state, position.count, member.uptime, member.memory)
+        current = status.beat(self.link, member.name, said, epoch, report)
+        self._recorded = (epoch, position) if current else None, now
+        return not current

@@ -33,6 +33,7 @@ _COMMANDS = {
     "export": ("admin", "export", "Write the model, or its remembered examples, to a file."),
     "import": ("admin", "import_", "Replace the model with a saved one."),
     "rollback": ("admin", "rollback", "Return to a snapshot, or drop a stretch of the training log."),
+    "models": ("tenants", "models", "List the models, or delete one."),
     "keys": ("tenants", "keys", "List, create or revoke keys for the HTTP API."),
 }
 

@@ -18,8 +18,9 @@ from streamclf.errors import InputError, StreamclfError
 from streamclf.messages.settings import SETTABLE, differences, spelt
 from streamclf.results import Example
 from streamclf.settings import ADJUSTABLE, Settings
-from streamclf.store import configuration, log, snapshots
-from streamclf.store.link import BlockingLink
+from streamclf.store import configuration, log, registry, snapshots
+from streamclf.store.keys import Pattern
+from streamclf.store.link import BlockingLink, finish
 
 
 @click.command()
@@ -28,16 +29,32 @@ from streamclf.store.link import BlockingLink
 @click.option("--check", is_flag=True, help="Print nothing; fail unless a worker on this host is serving.")
 def status(redis_url: str, model: str, as_json: bool, check: bool) -> None:
     """Show what the model has learnt, its workers and its backlog."""
+    if check:
+        _check_serving(redis_url, model)
+        return
     with Client(redis_url, model) as client:
         found = client.status()
-    if check:
-        host = socket.gethostname()
-        if not any(worker.state == "serving" and worker.name.startswith(f"{host}:") for worker in found.workers):
-            raise StreamclfError(f"No worker on {host} is serving model {model!r}.")
-    elif as_json:
+    if as_json:
         print_json(found)
     else:
         print_status(found)
+
+
+def _check_serving(url: str, model: str) -> None:
+    """`model` may be a worker's pattern. One broken model among many does not make that worker unhealthy."""
+    if Pattern(model).exact:
+        with Client(url, model) as client:
+            found = client.status()
+        if found.problem:
+            raise StreamclfError(found.problem)
+        serving = [worker.name for worker in found.workers if worker.state == "serving"]
+    else:
+        with connect(url, "default") as link:
+            members = finish(registry.members(link))
+        serving = [member.name for member in members if member.state == "serving" and member.pattern == model]
+    host = socket.gethostname()
+    if not any(name.startswith(f"{host}:") for name in serving):
+        raise StreamclfError(f"No worker on {host} is serving model {model!r}.")
 
 
 @click.command(

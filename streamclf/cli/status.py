@@ -17,6 +17,8 @@ def print_status(status: Status) -> None:
         _print_model(status)
     else:
         click.echo(f"There is no model {status.model!r} yet. The first worker makes it.")
+    if status.problem:
+        click.echo(printable(f"Problem: {status.problem}"))
     click.echo()
     if status.workers:
         rows = [

@@ -7,9 +7,27 @@ import click
 from streamclf.cli.options import action, connect, url_option
 from streamclf.cli.terminal import note, print_json, print_table
 from streamclf.errors import InputError
-from streamclf.store import api_keys
+from streamclf.store import api_keys, catalog
 from streamclf.store.api_keys import DEFAULT_MAX_MODELS, PERMISSIONS
 from streamclf.store.link import finish
+
+
+@click.command(epilog="\b\nExamples:\n  streamclf models\n  streamclf models delete shop-17")
+@url_option
+@click.argument("words", metavar="[delete NAME]", nargs=-1)
+@click.option("--json", "as_json", is_flag=True, help="Print the names as a JSON list.")
+def models(redis_url: str, words: tuple[str, ...], as_json: bool) -> None:
+    """List the models, or delete one with its log and snapshots, for good. Workers may be running."""
+    verb, names = action(words, delete=["NAME"])
+    with connect(redis_url, names[0] if verb else "default") as link:
+        if verb:
+            if not finish(catalog.delete(link)):
+                raise InputError(f"There is no model {names[0]!r}. `streamclf models` lists them.", "unknown_model")
+            click.echo(f"Deleted {names[0]}.")
+        elif as_json:
+            print_json(finish(catalog.names(link)))
+        else:
+            click.echo("".join(f"{name}\n" for name in finish(catalog.names(link))), nl=False)
 
 
 @click.command(
@@ -38,7 +56,7 @@ def keys(
 ) -> None:
     """List, create or revoke keys for the HTTP API. `create` prints the key, once. `revoke` takes a key or its id."""
     verb, given = action(words, create=[], revoke=["KEY"])
-    with connect(redis_url, api_keys.SLOT) as link:
+    with connect(redis_url, "default") as link:
         if verb == "create":
             if not pattern or not can:
                 raise click.UsageError("A key needs --model and --can.")

@@ -69,6 +69,7 @@ class Client:
     dismiss = _blocking(AsyncClient.dismiss)
     rejected = _blocking(AsyncClient.rejected)
     models = _blocking(AsyncClient.models)
+    delete_model = _blocking(AsyncClient.delete_model)
     ping = _blocking(AsyncClient.ping)
     close = _blocking(AsyncClient.close)
 

@@ -272,6 +272,10 @@ class AsyncClient:
         """The names of the models on this server."""
         return await self._session.read(catalog.names)
 
+    async def delete_model(self) -> bool:
+        """Delete the model, its log and its snapshots, for good. Returns whether there was one."""
+        return await self._session.read(catalog.delete)
+
     async def ping(self) -> None:
         """Raise UnavailableError unless Redis answers."""
         await self._session.read(_ping)

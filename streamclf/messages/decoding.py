@@ -166,6 +166,13 @@ def decode(stream: Inbound, entry: Entry) -> Envelope[Any]:
     return Envelope(name, Form.PLAIN, [item], _unknown(stream, given) if len(fields) < len(given) else ())
 
 
+def may_mention(entry: Entry, name: str) -> bool:
+    """False only if no item of the entry has this value, such as an id. It is far quicker than decoding."""
+    if b"msgpack" not in entry[1]:
+        return name.encode() in entry[1]
+    return name.lstrip("-").isdecimal() or any(name.encode() in part for part in entry[1])
+
+
 def _unknown(stream: Inbound, names: Iterable[bytes]) -> tuple[str, ...]:
     unknown = (name for name in names if name not in _NAMES[stream])
     return tuple(name.decode(errors="replace") for name in islice(unknown, MAX_UNKNOWN_NAMES))

@@ -42,7 +42,7 @@ class Erased:
         if isinstance(value, list):
             return any(map(self.appears_in, value))
         if isinstance(value, dict):
-            return self.owns(value) or self._is_content(value) or any(map(self.appears_in, value.values()))
+            return self.owns(value) or self.is_content(value) or any(map(self.appears_in, value.values()))
         if not isinstance(value, str):
             return False
         return _text_digest(value) in self.digests or (value[:1] in "[{" and self.appears_in(opened(value)))
@@ -52,7 +52,7 @@ class Erased:
             return self.id in (str(record.get("id") or ""), record.get("request"))
         return self.source is not None and self.source == str(record.get("source") or "")
 
-    def _is_content(self, record: dict[str, Any]) -> bool:
+    def is_content(self, record: dict[str, Any]) -> bool:
         text, *parts = map(record.get, ("text", "tokens", "fields", "vector"))
         tokens, fields, vector = (opened(part) if isinstance(part, str) else part for part in parts)
         with suppress(InputError, TypeError, AttributeError, OverflowError, struct.error):  # A rejected item is junk.

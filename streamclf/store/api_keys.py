@@ -12,15 +12,15 @@ import msgspec
 from msgspec import Struct
 
 from streamclf.errors import InputError
+from streamclf.store.keys import Keys, Pattern
 from streamclf.store.link import Link
 
 Permission = Literal["predict", "learn", "review", "admin"]
 PERMISSIONS: tuple[Permission, ...] = get_args(Permission)
 DEFAULT_MAX_MODELS = 10
 
-# These functions take a link to the model of this name, whose Cluster slot the keys share.
-SLOT = "keys"
-_RECORDS = f"streamclf:api:{{{SLOT}}}"
+_KEYS = Keys.shared("keys")
+_RECORDS = _KEYS["records"]
 _KEY = re.compile(r"sclf_([0-9a-f]{12})_[\w-]{43}", re.ASCII)
 
 
@@ -45,8 +45,7 @@ async def create(
 ) -> tuple[ApiKey, str]:
     """The description of a new key, and the key itself, which cannot be read again."""
     asked = set(can)
-    if not re.fullmatch(r"[\w.*?\[\]-]{1,64}", pattern):
-        raise InputError(f"{pattern[:80]!r} is not a model's name, nor a pattern such as shop-*.", "bad_pattern")
+    Pattern(pattern)
     if not asked or not asked.issubset(PERMISSIONS):
         raise InputError(f"A key can do one or more of {', '.join(PERMISSIONS)}.", "bad_can")
     if len(name) > 256 or not 0 <= max_models <= 1_000_000:
@@ -54,19 +53,19 @@ async def create(
     granted = [permission for permission in PERMISSIONS if permission in asked]
     key = ApiKey(secrets.token_hex(6), name, pattern, granted, max_models, round(time.time()))
     secret = f"sclf_{key.id}_{secrets.token_urlsafe(32)}"
-    await link.ask(("HSET", _RECORDS, key.id, msgspec.json.encode(_Record(key, _digest(secret)))))
+    await link.to(_KEYS).ask(("HSET", _RECORDS, key.id, msgspec.json.encode(_Record(key, _digest(secret)))))
     return key, secret
 
 
 async def listing(link: Link) -> list[ApiKey]:
-    [records] = await link.ask(("HVALS", _RECORDS))
+    [records] = await link.to(_KEYS).ask(("HVALS", _RECORDS))
     return sorted((msgspec.json.decode(record, type=_Record).key for record in records), key=lambda key: key.created)
 
 
 async def revoke(link: Link, key: str) -> bool:
     """Takes a key or its id. Returns whether there was one."""
     name = id_in(key) or key
-    removed, _ = await link.ask(("HDEL", _RECORDS, name), ("DEL", _made_by(name)))
+    removed, _ = await link.to(_KEYS).ask(("HDEL", _RECORDS, name), ("DEL", _made_by(name)))
     return bool(removed)
 
 
@@ -77,7 +76,7 @@ def id_in(secret: str) -> str | None:
 
 async def find(link: Link, id: str, secret: str | None = None) -> ApiKey | None:
     """The key with this id, if it is not revoked and `secret`, where given, is right."""
-    [stored] = await link.ask(("HGET", _RECORDS, id))
+    [stored] = await link.to(_KEYS).ask(("HGET", _RECORDS, id))
     if stored is None:
         return None
     record = msgspec.json.decode(stored, type=_Record)
@@ -86,23 +85,23 @@ async def find(link: Link, id: str, secret: str | None = None) -> ApiKey | None:
 
 async def reserve_model(link: Link, key: ApiKey, model: str) -> bool:
     """Count a model against the key's limit, unless that would pass it."""
-    added, count = await link.ask(("ZADD", _made_by(key.id), time.time(), model), ("ZCARD", _made_by(key.id)))
+    added, count = await link.to(_KEYS).ask(("ZADD", _made_by(key.id), time.time(), model), ("ZCARD", _made_by(key.id)))
     if count > key.max_models and added:
         await release_model(link, key, model)
     return bool(count <= key.max_models)
 
 
 async def release_model(link: Link, key: ApiKey, model: str) -> None:
-    await link.ask(("ZREM", _made_by(key.id), model))
+    await link.to(_KEYS).ask(("ZREM", _made_by(key.id), model))
 
 
 async def reserved_models(link: Link, key: ApiKey, older_than: float) -> list[str]:
-    [names] = await link.ask(("ZRANGE", _made_by(key.id), "-inf", time.time() - older_than, "BYSCORE"))
+    [names] = await link.to(_KEYS).ask(("ZRANGE", _made_by(key.id), "-inf", time.time() - older_than, "BYSCORE"))
     return [name.decode() for name in names]
 
 
 def _made_by(id: str) -> str:
-    return f"{_RECORDS}:models:{id}"
+    return _KEYS[f"models:{id}"]
 
 
 def _digest(secret: str) -> str:

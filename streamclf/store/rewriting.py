@@ -11,7 +11,7 @@ from itertools import chain
 from streamclf.messages import Entry
 from streamclf.store.errors import UnavailableError
 from streamclf.store.link import BlockingLink
-from streamclf.store.scan import key_names, pages
+from streamclf.store.scan import entries, key_names, pages
 from streamclf.store.scripts import Script
 
 Change = Callable[[Entry], list[bytes] | None]  # An entry's new names and values: none to drop it, None to keep it.
@@ -21,7 +21,7 @@ _REWRITE = Script("rewrite", "meta")
 
 def rewrite(link: BlockingLink, stream: str, change: Change, *, always: bool = False) -> None:
     """Unless `always`, a stream with nothing to change is left alone."""
-    if not always and all(change(entry) is None for entry in chain.from_iterable(pages(link, stream))):
+    if not always and all(change(entry) is None for entry in entries(link, stream)):
         return
     keys, after, length = [stream, f"rewriting:{secrets.token_hex(4)}"], b"0-0", 0
     for page in chain(pages(link, stream), [[]]):

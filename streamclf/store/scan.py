@@ -1,6 +1,7 @@
 """Going through a whole stream, or through a model's keys, a little at a time."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from streamclf.messages import Entry
 from streamclf.store.link import BlockingLink
@@ -9,19 +10,25 @@ _PAGE_BYTES = 2 << 20
 _MOST_ENTRIES = 200
 
 
-def pages(link: BlockingLink, stream: str, after: str = "0-0", until: str | None = None) -> Iterator[list[Entry]]:
+def pages(
+    link: BlockingLink, stream: str, after: str = "0-0", until: str | None = None, *, backwards: bool = False
+) -> Iterator[list[Entry]]:
     """The entries after `after`, up to and with `until`. Without `until`, up to the stream's present end."""
     key, count = link.keys[stream], 8
     if until is None:
-        newest = link.call("XREVRANGE", key, "+", "(" + after, "COUNT", 1)
-        until = newest[0][0].decode() if newest else after
-    while after != until and (page := link.call("XRANGE", key, "(" + after, until, "COUNT", count)):
+        if not (newest := link.call("XREVRANGE", key, "+", "(" + after, "COUNT", 1)):
+            return
+        until = newest[0][0].decode()
+    command, start, end = ("XREVRANGE", until, "(" + after) if backwards else ("XRANGE", "(" + after, until)
+    while page := link.call(command, key, start, end, "COUNT", count):
         yield page
         size = sum(sum(map(len, flat)) for _, flat in page)
-        after, count = (
-            page[-1][0].decode(),
-            max(1, min(_MOST_ENTRIES, 4 * count, len(page) * _PAGE_BYTES // (size + 1))),
-        )
+        start, fitting = "(" + page[-1][0].decode(), len(page) * _PAGE_BYTES // (size + 1)
+        count = max(1, min(_MOST_ENTRIES, 4 * count, fitting))
+
+
+def entries(link: BlockingLink, stream: str, until: str | None = None) -> Iterator[Entry]:
+    return chain.from_iterable(pages(link, stream, until=until))
 
 
 def key_names(link: BlockingLink, pattern: str) -> set[str]:

@@ -1,13 +1,13 @@
 """What a caller may do. The token opens everything; a key opens some models, for some purposes."""
 
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from typing import Any
 
 from fastapi import Depends, Request
 from msgspec import Struct
 
 from streamclf.store.api_keys import PERMISSIONS, ApiKey, Permission
+from streamclf.store.keys import Pattern
 from streamclf.web.bodies import HttpError
 
 # These decide what a model costs the workers that all models share, and what files those open.
@@ -40,7 +40,7 @@ class Caller(Struct, frozen=True):
         return self.key.can if self.key and "admin" not in self.key.can else list(PERMISSIONS)
 
     def sees(self, model: str) -> bool:
-        return fnmatchcase(model, self.pattern)
+        return Pattern(self.pattern).matches(model)
 
     def require_model(self, model: str) -> None:
         """The refusal is the same whether or not the model exists."""

@@ -13,6 +13,7 @@ from streamclf.messages.kinds import Operation, SettingChanges
 from streamclf.messages.outcomes import Answer, Receipt
 from streamclf.results import Example, Suspect
 from streamclf.settings import Settings
+from streamclf.store import api_keys, catalog
 from streamclf.store.api_keys import PERMISSIONS
 from streamclf.web.access import caller, needs
 from streamclf.web.backend import Backend, Throughput, unknown_model
@@ -200,3 +201,12 @@ def _add_state(router: APIRouter, backend: Backend) -> None:
         caller(request).require_settings(changes := await read_object(request))
         async with backend.client(model) as client:
             return reply(await client.configure(**changes))
+
+    @router.delete("/{model}", tags=["Change"], dependencies=[needs("admin")], status_code=204)
+    async def delete(model: ModelName, request: Request) -> None:
+        """Delete the model, its log and its snapshots, for good. Workers may be running."""
+        if not await backend.read(model, catalog.delete):
+            raise unknown_model(model)
+        backend.forget(model)
+        if key := caller(request).key:
+            await backend.read_keys(lambda link: api_keys.release_model(link, key, model))

@@ -15,9 +15,12 @@ import msgspec
 from msgspec import Struct
 
 from streamclf.client import AsyncClient, Status, UnavailableError
+from streamclf.client.calls import DEFAULT_TIMEOUT
+from streamclf.client.session import Session
 from streamclf.errors import StreamclfError
-from streamclf.store import api_keys, status
+from streamclf.store import api_keys, catalog, status
 from streamclf.store.api_keys import ApiKey
+from streamclf.store.keys import Keys
 from streamclf.store.link import Link
 from streamclf.web.access import Caller
 from streamclf.web.bodies import HttpError
@@ -65,6 +68,14 @@ def unknown_model(model: str) -> HttpError:
     return HttpError(404, "unknown_model", f"There is no model {model!r}.")
 
 
+def _as_seen_by(caller: Caller | None, found: Status) -> Status:
+    if caller is None or caller.administrator:
+        return found
+    # A worker's memory tells of the other models that it serves.
+    workers = [msgspec.structs.replace(worker, memory=0) for worker in found.workers]
+    return msgspec.structs.replace(found, workers=workers)
+
+
 class Backend:
     """`model` is the one that the dashboard opens on."""
 
@@ -73,7 +84,7 @@ class Backend:
         self.url = redis_url
         parts = urlsplit(redis_url)
         self.public_url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-        self._keys = AsyncClient(redis_url, api_keys.SLOT)
+        self._reads = Session(redis_url, model, DEFAULT_TIMEOUT, blocking=False)  # Shared by all models.
         self._models = OrderedDict({model: _Model(AsyncClient(redis_url, model))})
         self._listed: tuple[float, list[str]] = (-LISTING_SECONDS, [])
 
@@ -85,7 +96,7 @@ class Backend:
         finally:
             watcher.cancel()
             await asyncio.wait([watcher])
-            await self._keys.close()
+            await self._reads.close()
             for used in self._models.values():
                 await used.client.close()
 
@@ -105,12 +116,12 @@ class Backend:
                 await self._models.pop(idle[0]).client.close()
 
     async def read(self, model: str, call: Callable[[Link], Awaitable[T]]) -> T:
-        """Run a function of the store on a connection to the model."""
-        async with self.client(model) as client:
-            return await client._session.read(call)
+        """Run a function of the store on a link to the model."""
+        keys = Keys(model)
+        return await self._reads.read(lambda link: call(link.to(keys)))
 
     async def read_keys(self, call: Callable[[Link], Awaitable[T]]) -> T:
-        return await self._keys._session.read(call)
+        return await self._reads.read(call)
 
     async def require(self, model: str) -> None:
         """For routes whose message would otherwise make a model of a mistyped name."""
@@ -133,21 +144,16 @@ class Backend:
             raise HttpError(403, "too_many_models", reason)
 
     async def status(self, model: str, caller: Caller | None = None) -> Status:
-        async with self.client(model) as client:
-            found = await client.status()
-            self._models[model].sample(found)
-        if caller is None or caller.administrator:
-            return found
-        # A worker's memory tells of the other models that it serves.
-        workers = [msgspec.structs.replace(worker, memory=0) for worker in found.workers]
-        return msgspec.structs.replace(found, workers=workers)
+        async with self.client(model):
+            self._models[model].sample(found := await self.read(model, status.read))
+        return _as_seen_by(caller, found)
 
     async def statuses(self, caller: Caller) -> list[Status]:
         """Of every model that can be read. One that a newer version wrote must not hide the others."""
         found = []
         for model in await self.models(caller):
             try:
-                found.append(await self.status(model, caller))
+                found.append(_as_seen_by(caller, await self.read(model, status.read)))
             except UnavailableError:
                 raise
             except StreamclfError:
@@ -161,8 +167,7 @@ class Backend:
     async def models(self, caller: Caller) -> list[str]:
         """Ours first, then the others. Finding those scans all of Redis, so the list is kept for a moment."""
         if time.monotonic() - self._listed[0] >= LISTING_SECONDS:
-            async with self.client(self.model) as client:
-                names = await client.models()
+            names = await self._reads.read(catalog.names)
             self._listed = time.monotonic(), names
         return [name for name in dict.fromkeys([self.model, *self._listed[1]]) if caller.sees(name)]
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from streamclf.errors import InputError
 from streamclf.messages import Entry, Update, decode
+from streamclf.messages.decoding import may_mention
 from streamclf.store import log, snapshots
 from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink
@@ -87,13 +88,6 @@ def parse_range(given: str) -> EntryRange:
     if not dots and not re.fullmatch(r"[0-9]+-[0-9]+", given):
         raise InputError(f"{given[:80]!r} is neither FROM..TO nor an entry id.", "bad_drop")
     return _entry_id(first, 0), _entry_id(last if dots else first, _LAST_SEQUENCE)
-
-
-def may_mention(entry: Entry, name: str) -> bool:
-    """False only if no item of the entry has this id or source. It is far quicker than decoding."""
-    if b"msgpack" not in entry[1]:
-        return name.encode() in entry[1]
-    return name.lstrip("-").isdecimal() or any(name.encode() in part for part in entry[1])
 
 
 def _plan(line: list[Snapshot], since: str, dropped: list[EntryRange]) -> tuple[list[Snapshot], list[EntryRange]]:

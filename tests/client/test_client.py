@@ -194,3 +194,36 @@ def test_status_counts_what_happened(redis_url, client, raw):
     assert status.latency.buckets[-1][1] == status.latency.count == 2
     assert [(each.name, each.lag) for each in status.workers] == [(worker.name, 0)]
     assert (client.status().workers, client.models()) == ([], ["default"])
+
+
+def test_containers_mean_what_they_mean_to_the_library(client, raw):
+    frame = pytest.importorskip("pandas").DataFrame({"text": ["a", "b"], "n": [1.5, None], "label": ["x", "y"]})
+    client.learn_many(frame["text"], frame[["label"]], source=frame["label"])
+    client.learn_many(frame[["text", "n"]], (label for label in "xy"), ids=frame.index)
+    client.learn_many(frame[["text"]].values, [{"y", "x"}, np.array(["x"])])
+    assert read(raw, "train") == [
+        [{"text": "a", "label": "x", "source": "x"}, {"text": "b", "label": "y", "source": "y"}],
+        [
+            {"fields": {"text": "a", "n": 1.5}, "id": "0", "label": "x"},
+            {"fields": {"text": "b", "n": None}, "id": "1", "label": "y"},
+        ],
+        [{"text": "a", "labels": ["x", "y"]}, {"text": "b", "labels": ["x"]}],
+    ]
+    for texts, labels in [
+        ({"a", "b"}, ["x", "y"]),
+        ({"a": 1, "b": 2}, ["x", "y"]),
+        (["a", "b"], {"x", "y"}),
+        (["a", "b"], frame),
+        (frame.values, ["x", "y"]),
+        ([frame.iloc[0], frame], ["x", "y"]),
+        ([frame["text"]], ["x"]),
+        ([{"a", "b"}, "b"], ["x", "y"]),
+        ([{"a": [1]}], ["x"]),
+        ([{1: "a"}], ["x"]),
+        ([{"a": 10**30}], ["x"]),
+        (["a"], [{"x": 1}]),
+        (["a"], None),
+    ]:
+        with pytest.raises(InputError):
+            client.learn_many(texts, labels)
+    assert raw.xlen(key("train")) == 3

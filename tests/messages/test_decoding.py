@@ -27,6 +27,12 @@ NAMES = [
     "request",
     "_feedback",
     "other",
+    "fields",
+    "labels",
+    "source",
+    "search",
+    "settings",
+    "to",
 ]
 WORDS = [b"", b"a", b"1", b"null", b"1-0", b"forget", b"review", b"text", b"id", b"[1]", b"\xff", b"x" * 300]
 
@@ -76,6 +82,15 @@ def test_plain_fields_and_msgpack_spell_the_same_message():
         ("train", {"text": "a", "tokens": '["a"]', "label": "x"}, "bad_text", "both"),
         ("train", {"op": "forget"}, "bad_id", "id"),
         ("train", {"op": "drop"}, "bad_op", "forget"),
+        ("train", {"op": "rename", "label": "a", "to": " "}, "bad_to", "`to`"),
+        ("train", {"op": "erase", "id": "1", "source": "a"}, "bad_id", "not both"),
+        ("train", {"text": "a", "label": "x", "labels": "[]"}, "bad_labels", "both"),
+        ("train", {"text": "a", "labels": "x,y"}, "bad_labels", "JSON"),
+        ("train", {"fields": '{"a": null, "b": " "}', "label": "x"}, "empty", "empty"),
+        ("train", {"fields": '{"a": [1]}', "label": "x"}, "bad_fields", "array"),
+        ("train", {"fields": '{"text": "a"}', "text": "b", "label": "x"}, "bad_fields", "named text"),
+        ("predict", {"fields": json.dumps(dict.fromkeys(range(300), 1))}, "too_large", "256"),
+        ("predict", {"search": '{"lable": "a"}'}, "bad_search", "lable"),
         ("predict", {"text": "a", "label": "x"}, "unexpected_label", "train"),
         ("predict", {"text": "a", "reply": "x}:train y"}, "bad_reply", "reply"),
         ("predict", {"text": "a", "top": "-1"}, "bad_top", "0"),
@@ -189,3 +204,15 @@ def test_entries_are_read_alike_whatever_page_they_come_in(stream, extra, data):
     entries[5][1][data.draw(st.integers(0, len(flat) - 1))] = data.draw(st.sampled_from(WORDS))
     together = [envelope for chunk in decode_in_chunks(stream, entries, 5) for envelope in chunk]
     assert together == [decode(stream, entry) for entry in entries]
+
+
+@pytest.mark.parametrize("undefined", [None, msgpack.ExtType(0, b"\0")])
+def test_what_javascript_writes_for_undefined_is_absent(undefined):
+    item = {"fields": {"tier": undefined, "n": 1}, "top": undefined, "explain": undefined, "id": undefined}
+    assert packed("predict", [item]).items == [Request(fields={"tier": None, "n": 1})]
+
+
+def test_a_value_that_is_not_a_scalar_is_json_in_plain_fields():
+    fields = {"tier": "7", "amount": 7.5, "vip": True}
+    update = plain("train", text="a", fields=json.dumps(fields), labels='["x", 2]', source="ana")
+    assert (update.item(), update.labels, update.source) == (fields | {"text": "a"}, ["x", "2"], "ana")

@@ -1,13 +1,16 @@
 import itertools
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from streamclf import Classifier
+from streamclf.messages import Update
 from streamclf.web import backend
 from streamclf.web.bodies import MAX_BODY_BYTES, MAX_ITEMS
 from tests.servers import eventually, free_port
+from tests.service import command
 
 BASE = "/v1/models/default"
 
@@ -137,3 +140,48 @@ def test_the_openapi_document_is_whole(http):
     assert {"/v1/models/{model}/learn", "/v1/models/{model}/status", "/metrics"} <= set(document["paths"])
     referenced = set(re.findall(r'"#/components/schemas/(\w+)"', json.dumps(document)))
     assert {"Update", "Answer", "Status"} <= referenced <= set(document["components"]["schemas"])
+
+
+def test_requests_that_wait_for_a_worker_hold_up_no_other(serving, redis_url, raw, monkeypatch):
+    monkeypatch.setattr("streamclf.client.session._MOST_TASKS", 4)
+    monkeypatch.setattr("streamclf.client.session._ABSENT_SECONDS", 60)
+    http = serving(redis_url)
+    with ThreadPoolExecutor(12) as pool:
+        waiting = [pool.submit(http.post, f"{BASE}/predict", json={"text": "a"}) for _ in range(12)]
+        eventually(lambda: raw.xlen("streamclf:{default}:predict") >= 4)
+        assert http.get("/healthz").status_code == http.get(f"{BASE}/status").status_code == 200
+        assert not any(request.done() for request in waiting)
+        monkeypatch.setattr("streamclf.client.session._ABSENT_SECONDS", 0)
+
+
+def test_null_is_absent_and_an_abstention_has_an_empty_label(http, worker):
+    answer = http.post(f"{BASE}/predict", json={"text": "hello", "top": None, "id": None, "vector": None}).json()
+    assert (answer["label"], answer["abstain"], answer["scores"]) == ("", "untrained", {})
+
+
+def test_settings_make_a_model_and_change_it(http):
+    address = "/v1/models/new/settings"
+    assert http.get(address).status_code == http.get("/v1/models/new/suspects").status_code == 404
+    assert http.patch(address, json={"method": "bayes", "thresholds.spam": 0.9}).json()["thresholds"] == {"spam": 0.9}
+    assert http.patch(address, json={"method": "knn"}).json()["code"] == "bad_setting"
+    assert http.patch(address, json={"self": 1}).json()["code"] == "bad_setting"
+    assert http.get(address).json()["method"] == "bayes"
+
+
+def test_the_schema_of_a_message_is_its_definition(http):
+    schemas = http.get("/openapi.json").json()["components"]["schemas"]
+    assert schemas["Update"]["properties"].keys() == set(Update.__struct_fields__) - {"reply", "origin", "review_entry"}
+    assert "base64" not in json.dumps(schemas["Request"])
+
+
+def test_a_model_is_listed_and_deleted_while_a_worker_runs(http, redis_url, trained):
+    for name in ("shop-1", "shop-2"):
+        http.patch(f"/v1/models/{name}/settings", json={})
+    assert (
+        command(redis_url, "models").stdout.split() == http.get("/v1/models").json() == ["default", "shop-1", "shop-2"]
+    )
+    assert [http.delete("/v1/models/shop-1").status_code for _ in range(2)] == [204, 404]
+    assert http.get("/v1/models").json() == ["default", "shop-2"]
+    command(redis_url, "models", "delete", "default")
+    assert trained.predict("my card").abstain == "untrained"
+    assert "no model" in command(redis_url, "models", "delete", "typo", check=False).stderr

@@ -37,3 +37,13 @@ def test_the_link_gives_a_cookie_that_other_sites_cannot_write_with(http, link):
 def test_a_token_that_no_header_could_carry_is_refused(token):
     with pytest.raises(InputError, match="printable ASCII"):
         create_app("redis://127.0.0.1", "default", token)
+
+
+def test_signing_in_and_out(http):
+    token = http.headers.pop("Authorization").split()[1]
+    assert http.post("/session", json={"token": "wrong"}).status_code == 401
+    assert http.post("/session", json={"token": token}).status_code == 204
+    assert http.get("/v1/me").json()["administrator"]
+    assert http.get("/?token=an-old-one").status_code == 401
+    assert http.delete("/session").status_code == 204
+    assert http.get("/v1/me").status_code == 401

@@ -159,3 +159,9 @@ def test_the_encoders_identity_is_stored_and_a_different_one_is_refused(redis_ur
     lookup_model(tmp_path, limit=9)
     with pytest.raises(InputError, match="not the one"):
         Worker(redis_url).run()
+
+
+def test_the_health_check_takes_a_workers_pattern(redis_url):
+    assert "No worker" in command(redis_url, "status", "--check", "--model", "*", check=False).stderr
+    with Worker(redis_url, "*").running():
+        command(redis_url, "status", "--check", "--model", "*")

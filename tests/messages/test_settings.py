@@ -1,0 +1,43 @@
+import pytest
+
+from streamclf import InputError
+from streamclf.messages.settings import SETTABLE, changed_settings, spelt
+from streamclf.settings import Settings
+
+START = Settings(thresholds={"Spam": 0.9, "v1.2": 0.5}, allowed_labels=("a, b", "c"), precision=0.9)
+
+
+@pytest.mark.parametrize(
+    ("changes", "name", "value"),
+    [
+        ({"thresholds.spam": "0.95"}, "thresholds", {"v1.2": 0.5, "spam": 0.95}),
+        ({"thresholds.v1.2": "", "thresholds.x": 1}, "thresholds", {"Spam": 0.9, "x": 1.0}),
+        ({"thresholds": "a=0.1, b=c=0.2"}, "thresholds", {"a": 0.1, "b=c": 0.2}),
+        ({"thresholds": {7: 0.5}}, "thresholds", {"7": 0.5}),
+        ({"allowed_labels": "x, y"}, "allowed_labels", ("x", "y")),
+        ({"allowed_labels": [1, "y"]}, "allowed_labels", ("1", "y")),
+        ({"precision": None}, "precision", 0),
+    ],
+)
+def test_each_spelling_of_a_change(changes, name, value):
+    assert getattr(changed_settings(START, changes), name) == value
+
+
+def test_what_is_shown_can_be_given_back():
+    assert changed_settings(Settings(), {name: spelt(getattr(START, name)) for name in SETTABLE}) == START
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"precision": "95"},
+        {"thresholds": "0.9"},
+        {"thresholds.a": "high"},
+        {"capacity.a": 1},
+        {"algorithm": 9},
+        {"allowed_labels": "[a"},
+    ],
+)
+def test_a_bad_change_names_its_setting(changes):
+    with pytest.raises(InputError, match=next(iter(changes)).partition(".")[0]):
+        changed_settings(START, changes)

@@ -106,7 +106,7 @@ def field_value(cell: Any) -> Any:
 
 
 def to_frame(predictions: "Sequence[Prediction]", like: object = "pandas", *, scores: bool = False) -> Any:
-    """The predictions as a frame with the columns `label`, `confidence` and `abstain`.
+    """The predictions as a frame with the columns `label` or `labels`, `confidence`, `abstain` and `familiarity`.
 
     `like` is "pandas", "polars" or "pyarrow", or the frame or column that was predicted, whose pandas index is kept.
     `scores` adds a column of probabilities for each label, named `score_` and the label.
@@ -114,11 +114,13 @@ def to_frame(predictions: "Sequence[Prediction]", like: object = "pandas", *, sc
     import narwhals.stable.v2 as nw
 
     batch: Any = predictions
-    if hasattr(batch, "probabilities"):  # A model's answers are columns already.
-        columns = {"label": batch.labels, "confidence": batch.confidences, "abstain": batch.abstentions}
+    label = "labels" if len(batch) and batch[0].labels is not None else "label"
+    names = {label: "labels", "confidence": "confidences", "abstain": "abstentions", "familiarity": "familiarities"}
+    if hasattr(type(batch), "familiarities") and not isinstance(batch, list):  # A model's answers are columns already.
+        columns = {name: getattr(batch, plural) for name, plural in names.items()}
         by_label = dict(zip(batch.classes, batch.probabilities.T, strict=True)) if scores else {}
     else:
-        columns = {name: [getattr(each, name) for each in batch] for name in ("label", "confidence", "abstain")}
+        columns = {name: [getattr(each, name) for each in batch] for name in names}
         labels = dict.fromkeys(label for each in batch for label in each.scores) if scores else {}
         by_label = {label: [each.scores.get(label) for each in batch] for label in labels}
     columns |= {f"score_{label}": values for label, values in by_label.items()}

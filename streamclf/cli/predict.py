@@ -52,6 +52,7 @@ Examples:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, a line for each row.")
 @click.option("--explain", is_flag=True, help="For a text, show the deciding words and the nearest examples.")
 @click.option("--details", is_flag=True, help="Add the columns abstain and familiarity, which JSON always has.")
+@click.option("--id", metavar="COLUMN", help="Your own id of each row, by which its true label can be given later.")
 @file_options(labelled=False)
 @redis_options
 def predict(
@@ -67,7 +68,7 @@ def predict(
     """Label a TEXT, or every row of a FILE, a folder, or - for standard input.
 
     A file's rows are written out in order, with a label and a confidence added. The label is empty where the model
-    abstains. Beside a TEXT, --field takes NAME=VALUE.
+    abstains. Beside a TEXT, --field takes NAME=VALUE, and --id the id itself.
     """
     from streamclf.client import Client
 
@@ -78,7 +79,7 @@ def predict(
         if is_file:
             _predict_file(client, subject, layout, output, as_json, details)
             return
-        prediction = client.predict(_item(subject, layout), explain=explain)
+        prediction = client.predict(_item(subject, layout), id=layout.id, explain=explain)
     if as_json:
         print_json(msgspec.to_builtins(prediction))
     else:

@@ -49,7 +49,7 @@ class Columns:
                 )
         if not layout.needs_label_column:
             self.label = []
-        if not layout.labelled or layout.id == "":
+        if layout.id == "" or not (layout.labelled or layout.id):
             self.id = []
 
     def __str__(self) -> str:

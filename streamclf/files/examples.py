@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import compress
-from operator import ne
 from typing import Any
 
 from streamclf.errors import InputError
+from streamclf.evaluation.order import label_changes, too_few_changes
 from streamclf.files.batches import BatchReader
 from streamclf.files.columns import Columns
 from streamclf.files.ids import IdCheck
@@ -49,8 +49,7 @@ class Examples:
     @property
     def grouped(self) -> bool:
         """Whether rows of one label stand together, far more than chance would have it."""
-        by_chance = self.rows - sum(count**2 for count in self.counts.values()) / self.rows
-        return not self.tags and self._label_changes < by_chance / 2
+        return not self.tags and too_few_changes(self._label_changes, self.counts.values())
 
     @property
     def ordered(self) -> bool:
@@ -110,7 +109,7 @@ class Examples:
             self._spellings.add([tag for row in batch.labels for tag in row], tag_places)
         else:
             self._spellings.add(batch.labels, places)
-        self._label_changes += sum(map(ne, batch.labels, batch.labels[1:]))
+        self._label_changes += label_changes(batch.labels)
         self.rows += len(places)
         if self._layout.id is None:
             self._ids.add(batch)

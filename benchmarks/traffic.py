@@ -29,9 +29,9 @@ def take(source: Iterator[tuple[str, str]], rows: int) -> tuple[list[str], list[
     return list(texts), list(labels)
 
 
-def packed(stream: str, entries: Iterable[Mapping[str, Any]]) -> list[bytes]:
+def packed(stream: str, entries: Iterable[Mapping[str, Any]], model: str = "default") -> list[bytes]:
     """An XADD command for each entry."""
-    name = key(stream)
+    name = key(stream, model)
     return [hiredis.pack_command(("XADD", name, "*", *sum(fields.items(), ()))) for fields in entries]
 
 
@@ -44,5 +44,5 @@ def connect(port: int) -> redis.Connection:
     return redis.Connection("127.0.0.1", port, protocol=2, socket_timeout=60)
 
 
-def counter(raw: redis.Redis, name: str) -> int:
-    return int(raw.hget(key("counters"), name) or 0)
+def counter(raw: redis.Redis, name: str, model: str = "default") -> int:
+    return int(raw.hget(key("counters", model), name) or 0)

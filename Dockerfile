@@ -1,7 +1,7 @@
 FROM python:3.12-slim
 
 ENV PYTHONUNBUFFERED=1 NUMBA_CACHE_DIR=/cache/numba HF_HOME=/cache/huggingface
-RUN useradd --create-home --uid 10001 streamclf && install -d -o streamclf /cache
+RUN useradd --create-home --uid 10001 streamclf && install -d -o streamclf /cache /cache/huggingface
 
 # Build with EXTRAS=[encoder] for --encoder.
 ARG EXTRAS=""

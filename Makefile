@@ -2,7 +2,7 @@ PYTHON ?= python3
 ROUNDS ?= 10
 BIN := .venv/bin
 
-.PHONY: demo test lint fuzz
+.PHONY: demo test lint fuzz unusable
 
 demo: .venv/base
 	$(BIN)/streamclf demo
@@ -19,14 +19,17 @@ lint: .venv/test .venv/lint
 fuzz: .venv/test
 	NUMBA_BOUNDSCHECK=1 MALLOC_PERTURB_=90 FUZZ_ROUNDS=$(ROUNDS) $(BIN)/pytest -q tests/text tests/models tests/messages
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# An environment that is broken, or that too old a Python made, is made again.
+NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
+.venv/pyvenv.cfg: $(shell $(BIN)/python -c 'import pip; $(NEW_ENOUGH)' 2>/dev/null || echo unusable)
+	@$(PYTHON) -c '$(NEW_ENOUGH)' || { echo 'Python 3.11 or later is needed. Name one: make PYTHON=python3.12' >&2; exit 1; }
+	$(PYTHON) -m venv --clear .venv
 
-.venv/base: pyproject.toml | $(BIN)/python
+.venv/base: pyproject.toml .venv/pyvenv.cfg
 	$(BIN)/pip install -q -e .
 	@touch $@
 
 # One stamp for each extra of pyproject.toml.
-.venv/test .venv/lint .venv/benchmark: pyproject.toml | $(BIN)/python
+.venv/test .venv/lint .venv/benchmark: pyproject.toml .venv/pyvenv.cfg
 	$(BIN)/pip install -q -e '.[$(@F)]'
 	@touch $@

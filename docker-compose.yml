@@ -1,5 +1,5 @@
-# docker compose up                    Redis, one worker and the dashboard (its link is in the log)
-# docker compose up --scale worker=3   more workers
+# docker compose up --build                    Redis, a worker for all models, and the dashboard (its link is in the log)
+# docker compose up --build --scale worker=3   more workers
 name: streamclf
 
 x-streamclf: &streamclf
@@ -7,6 +7,7 @@ x-streamclf: &streamclf
     context: .
     args:
       EXTRAS: ${STREAMCLF_ENCODER:+[encoder]}
+  pull_policy: build # Even without --build, never run an image of older code or without the encoder.
   init: true
   cap_drop: [ALL]
   restart: unless-stopped
@@ -34,10 +35,10 @@ services:
     command: [worker]
     environment:
       STREAMCLF_REDIS_URL: redis://redis:6379
-      STREAMCLF_MODEL: ${STREAMCLF_MODEL:-default}
+      STREAMCLF_MODEL: "*"
       STREAMCLF_ENCODER: ${STREAMCLF_ENCODER:-}
-    # Downloaded encoders, and kernels compiled again for a CPU other than the build's.
-    volumes: ["cache:/cache"]
+    # The folder is empty in the image. Docker copies any content to a new volume, and several workers would race to.
+    volumes: ["encoders:/cache/huggingface"]
     healthcheck:
       test: [CMD, streamclf, status, --check]
       interval: 15s
@@ -47,18 +48,18 @@ services:
 
   web:
     <<: *streamclf
-    command: [serve, --host, 0.0.0.0, --port, "8000"]
+    command: [serve, --host, 0.0.0.0, --port, "${WEB_PORT:-8000}"] # The same port as outside, for the link.
     environment:
       STREAMCLF_REDIS_URL: redis://redis:6379
       STREAMCLF_MODEL: ${STREAMCLF_MODEL:-default}
       STREAMCLF_TOKEN: ${STREAMCLF_TOKEN:-}
-    ports: ["127.0.0.1:${WEB_PORT:-8000}:8000"]
+    ports: ["127.0.0.1:${WEB_PORT:-8000}:${WEB_PORT:-8000}"]
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/healthz')"]
+      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:${WEB_PORT:-8000}/healthz')"]
       interval: 15s
       timeout: 10s
       start_period: 30s
 
 volumes:
   redis-data:
-  cache:
+  encoders:

@@ -12,10 +12,11 @@ import yaml
 
 from streamclf import Client
 from streamclf.worker.options import DEFAULT_BUDGET
-from tests.servers import RedisServer, eventually, free_port
+from tests.servers import RedisServer, eventually, free_port, require
 from tests.service import assert_serves, examples, trained
 
-COMPOSE = (Path(__file__).parents[1] / "docker-compose.yml").read_text()
+ROOT = Path(__file__).parents[1]
+COMPOSE = (ROOT / "docker-compose.yml").read_text()
 
 
 def services(**replacements):
@@ -30,6 +31,25 @@ def test_ports_are_published_on_loopback_and_workers_can_be_scaled():
     found = services()
     assert all(port.startswith("127.0.0.1:") for service in found.values() for port in service.get("ports", []))
     assert not found["worker"].keys() & {"ports", "container_name"}
+
+
+def test_the_dashboard_listens_on_the_port_that_is_published_so_its_link_is_right():
+    web = yaml.safe_load(COMPOSE.replace("${WEB_PORT:-8000}", "9123"))["services"]["web"]
+    assert (web["command"][-1], web["ports"]) == ("9123", ["127.0.0.1:9123:9123"])
+    assert ":9123/" in web["healthcheck"]["test"][-1]
+
+
+def test_make_replaces_an_environment_of_too_old_a_python(tmp_path):
+    old = tmp_path / ".venv" / "bin" / "python"
+    old.parent.mkdir(parents=True)
+    old.write_text("#!/bin/sh\nexit 1\n")
+    old.chmod(0o755)
+    (tmp_path / ".venv" / "pyvenv.cfg").touch()
+    make = [require("make"), "-C", tmp_path, "-f", ROOT / "Makefile", ".venv/pyvenv.cfg"]
+    assert "3.11 or later" in subprocess.run([*make, f"PYTHON={old}"], capture_output=True, text=True).stderr
+    assert "venv --clear" in subprocess.run([*make, "--dry-run"], capture_output=True, text=True).stdout
+    old.write_text("#!/bin/sh\n")
+    assert "venv --clear" not in subprocess.run([*make, "--dry-run"], capture_output=True, text=True).stdout
 
 
 def test_the_services_run_and_report_their_health(tmp_path):
@@ -60,6 +80,8 @@ def test_the_services_run_and_report_their_health(tmp_path):
             client.learn_many(*examples(50))
             assert_serves(client, trained(examples(50)))
             eventually(lambda: len(client.status().workers) == 2)
+        with Client(server.url, "another") as client:
+            assert client.predict("a").abstain == "untrained"
         config = server.connect().config_get("*")
         assert (config["appendonly"], config["maxmemory-policy"]) == ("yes", "noeviction")
         assert int(config["maxmemory"]) >= 4 / 3 * DEFAULT_BUDGET

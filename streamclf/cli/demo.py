@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from streamclf.demo import DOUBTFUL, SAMPLE
 from streamclf.errors import InputError, StreamclfError
 from streamclf.files import Examples, Layout
 from streamclf.files.table import counted
+from streamclf.results import NONE
 from streamclf.settings import Settings
 
 if TYPE_CHECKING:
@@ -27,6 +29,7 @@ Message = dict[str, Any]
 
 _MOST_HELD_OUT = 1000
 _ROUNDS = 6
+_CONTENT = ("text", "tokens", "fields", "vector")
 
 
 @click.command(
@@ -51,6 +54,7 @@ def demo(file: str | None, serve: bool, port: int, layout: Layout, settings: dic
         signal.signal(ending, lambda number, _: sys.exit(128 + number))  # Unwind, so that Redis is stopped too.
     if not file:
         click.echo("The sample: support tickets in English and Chinese, model-written and model-labelled.")
+    layout = replace(layout, tags=settings.get("method") == "tags")
     with labelled_file(file or str(SAMPLE), layout, quiet=not file) as examples:
         examples.check_labels(Settings().changed(**settings).max_labels)
         if examples.rows < 3:
@@ -89,22 +93,29 @@ def _learn_in_rounds(client: "Client", examples: Examples) -> list[Message]:
                 if outcome["status"] == "rejected":
                     raise InputError(outcome["reason"], outcome["code"])
         answers = _ask(client, tests, review=False)  # The queue should hold only the finished model's doubts.
-        right = sum(answer["label"] == test["label"] for test, answer in zip(tests, answers, strict=True)) / held_out
+        right = sum(_label(answer) == _label(test) for test, answer in zip(tests, answers, strict=True)) / held_out
         click.echo(f"{sent:>9,}  {percent(right):>6}  {'#' * round(40 * right)}")
     return tests
 
 
 def _ask(client: "Client", tests: list[Message], *, review: bool) -> list[Message]:
-    return client.send("predict", [test | {"label": None, "id": None, "review": review} for test in tests])
+    return client.send("predict", [{name: test.get(name) for name in _CONTENT} | {"review": review} for test in tests])
+
+
+def _label(message: Message) -> str:
+    """What a row or an answer says, in a form that can be compared and shown."""
+    if message.get("labels") is not None:
+        return ", ".join(sorted(message["labels"])) or "(none)"
+    return NONE if message.get("abstain") == "out_of_scope" else message["label"] or f"({message['abstain']})"
 
 
 def _show_answers(client: "Client", tests: list[Message]) -> None:
     rows = [
         (
-            shorten(str(test.get("text") or test.get("tokens") or test["vector"]), 48),
-            answer["label"] or f"({answer['abstain']})",
+            shorten(str(next(test[name] for name in _CONTENT if test.get(name))), 48),
+            _label(answer),
             percent(answer["confidence"]),
-            "right" if answer["label"] == test["label"] else f"wrong: {test['label']}",
+            "right" if _label(answer) == _label(test) else f"wrong: {_label(test)}",
         )
         for test, answer in zip(tests[:8], _ask(client, tests, review=True), strict=False)
     ]

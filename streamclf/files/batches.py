@@ -84,7 +84,7 @@ class BatchReader:
 
     def _note_unnamed_cells(self, rows: list[Row]) -> None:
         """A text with a separator in it may have spilled into the empty columns beside it."""
-        for place, row in rows if self._unnamed else ():
+        for place, row in rows if self._unnamed and not self._table.keyed else ():
             for column in self._unnamed:
                 if len(row) > column and as_text(row[column]):
                     found = f"holds {excerpt(row[column])} on {self._table.unit} {place}"

@@ -150,8 +150,8 @@ class Columns:
         unused = [column for column in self.unused() if any(self.sample(column))]
         objects = {name.partition(".")[0] for name in self._nested_names()}
         unused = [column for column in unused if self.table.columns[column] not in objects]
-        if self.table.header:  # A column without a name is a row index.
-            unused = [column for column in unused if self.table.columns[column]]
+        if self.table.header:
+            unused = [column for column in unused if not names.ROW_INDEX.fullmatch(self.table.columns[column])]
         if not self.label:
             self.label = (self._one_hot(unused) if labelled else []) or self._evident_label(unused)
             unused = [column for column in unused if column not in self.label]

@@ -72,11 +72,10 @@ def _walk(folder: Path, folders: tuple[str, ...], above: set[Path]) -> Iterator[
 
 def _is_maildir(folder: Path) -> bool:
     """It has `cur`, `new` and `tmp`, but copying often drops the empty ones."""
-    return (folder / "cur").is_dir() or ((folder / "new").is_dir() and _only_maildir_parts(folder))
-
-
-def _only_maildir_parts(folder: Path) -> bool:
-    return all(path.name in ("new", "tmp") or path.name.startswith(".") for path in folder.iterdir() if path.is_dir())
+    if not any((folder / part).is_dir() for part in _MAILDIR_PARTS):
+        return False
+    inside = {path.name for path in folder.iterdir() if path.is_dir() and not path.name.startswith(".")}
+    return inside.issuperset(_MAILDIR_PARTS) or inside <= {*_MAILDIR_PARTS, "tmp"}
 
 
 def _is_mail(path: Path) -> bool:

@@ -65,7 +65,8 @@ def _read(file: InputFile, layout: Layout) -> Table:
         from streamclf.files.parquet import read_parquet
 
         return read_parquet(file)
-    if layout.format == "mail" or (not layout.format and mailboxes.is_mail(file)):
+    declared = layout.format or layout.separator or file.suffix in delimited.SUFFIXES  # A title can look like headers.
+    if layout.format == "mail" or (not declared and mailboxes.is_mail(file)):
         return mailboxes.read_mailbox(file, layout)
     head = file.head(_HEAD)
     if 3 * head.count("\0") > len(head):  # As UTF-16 looks when it has no byte-order mark.

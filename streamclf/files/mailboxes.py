@@ -16,6 +16,7 @@ _HEADER_BLOCK = re.compile(rb"(?:\xef\xbb\xbf)?\s*((?:[\w.-]+:.*\n(?:[ \t].*\n)*
 _MAIL_HEADER = re.compile(
     rb"^(from|to|subject|date|received|return-path|delivered-to|message-id|mime-version|content-type):", re.I | re.M
 )
+_SEPARATOR = re.compile(rb"From (\S*\s*$|.*\d:\d\d)")  # A sender alone, or with a time.
 _HEADER_LINE = re.compile(rb"[\w-]+:")
 _ESCAPED_FROM = re.compile(rb"^>(>*From )", re.MULTILINE)
 _HEAD_BYTES = 1 << 16
@@ -62,7 +63,7 @@ def _split_mbox(file: InputFile) -> Iterator[bytes]:
             message.clear()
         elif len(message) < mail.MAX_MESSAGE_BYTES:
             message += separator
-        separator = line if line.startswith(b"From ") else b""
+        separator = line if line.startswith(b"From ") and _SEPARATOR.match(line) else b""
         if not separator and len(message) < mail.MAX_MESSAGE_BYTES:
             message += line
     yield _ESCAPED_FROM.sub(rb"\1", message + separator)

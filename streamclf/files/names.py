@@ -28,4 +28,5 @@ LABEL = _names(
 VECTOR = _names("vector embedding")
 ID = _names("id")
 TOTAL = _names("total totals grandtotal sum 合计 总计")
+ROW_INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # As pandas heads one.
 ROLES = (TITLE, BODY, LABEL, VECTOR, ID)

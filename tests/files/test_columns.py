@@ -64,6 +64,7 @@ def test_a_header_of_unknown_names_is_reported_and_can_be_overruled(save, read):
     [
         ("x,y,label\n1,1.5,a\n0,-2e1,b\n0,0,b\n", {}),
         (",id,label,x,y\n0,1,a,1,1.5\n1,2,b,0,-20\n2,3,b,0,0\n", {}),
+        ("Unnamed: 0,x,y,label\n0,1,1.5,a\n1,0,-20,b\n2,0,0,b\n", {}),
         ("1\t1.5\ta\n0\t-20\tb\n0\t0\tb\n", {}),
         ("y,x,note,label\n1.5,1,p,a\n-20,0,q,b\n0,0,r,b\n", {"vector": ["x", "y"]}),
         ('Embedding,label\n"[1, 1.5]",a\n[0. -20.],b\n0 0,b\n', {}),

@@ -60,6 +60,8 @@ SAME = {
     "blank_rows.csv": "\n" + table().replace("bug\n", "bug\n\n  \n,\n") + ",\n\n",
     "title.csv": "Tickets, by month\n\n" + table(),
     "export_details.csv": "Subject,Tickets\nExported,2024-01-02\n" + table(),
+    "mail_like_title.csv": "Subject: Tickets\nDate: 2024-01-02\n" + table(),
+    "empty_key.json": json.dumps([row | {"": 1} for row in RECORDS]),
     "sep_line.csv": "sep=;\n" + table(delimiter=";"),
     "header_case.csv": table(header=(" TEXT ", "Label")),
     "usual_names.csv": table(header=("Message", "Category")),
@@ -268,6 +270,12 @@ def test_a_folder_holds_a_folder_for_each_label(save, read, tmp_path):
     save(b"caf\xe9", "spam/2.txt")
     with pytest.raises(InputError, match=r"2\.txt is not UTF-8.*--encoding"):
         read(tmp_path)
+
+
+def test_labels_called_like_the_parts_of_a_maildir_are_labels(save, read, tmp_path):
+    for name in ["new/1", "old/1"]:
+        save("hello", name)
+    assert read(tmp_path).pairs == [("hello", "new"), ("hello", "old")]
 
 
 def test_a_folder_of_tables_or_of_splits_is_not_taken_for_labels(save, read, tmp_path):

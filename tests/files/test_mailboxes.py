@@ -6,7 +6,7 @@ import pytest
 
 from streamclf import InputError
 
-MAIL = {"ham": ["Lunch?\nFrom here on, 午饭\n\nFrom me", "Minutes"], "spam": ["You won, café"]}
+MAIL = {"ham": ["Lunch?\nFrom here on, 午饭\n\nFrom me to you\nPS: soon", "Minutes"], "spam": ["You won, café"]}
 
 
 def message(body):

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Command = tuple[Any, ...]
 T = TypeVar("T")
 
+_IDLE_SECONDS = 0.1
 _SLOTS = ("CLUSTER", "SLOTS")
 
 
@@ -98,7 +99,7 @@ class Link(ABC):
 
     async def _exchange(self, node: "Node", commands: tuple[Command, ...], *, check: bool = True) -> list[Any]:
         try:
-            if (connection := self._opened.get(self._place(node))) is None:
+            if (connection := self._opened.get(self._place(node))) is None or self._was_closed(connection):
                 locate = partial(self.server.locate, node)
                 options = await self._block(locate) if self.server.needs_search(node) else locate()
                 connection = self._opened[self._place(node)] = self._connect(options)
@@ -112,6 +113,9 @@ class Link(ABC):
                 self.server.doubt(node, error if isinstance(error, self.server.Moved) else None)
             raise
         return replies
+
+    def _was_closed(self, connection: Any) -> bool:
+        return False
 
     def _place(self, node: "Node") -> object:
         """What the connection to a node is kept under."""
@@ -152,6 +156,15 @@ class BlockingLink(Link):
 
     def _connect(self, options: dict[str, Any]) -> Any:
         return self.server.transport(**options)
+
+    def _was_closed(self, connection: Any) -> bool:
+        """Whether the server has closed an idle connection, by a restart or a timeout. That need fail no command."""
+        now = time.monotonic()
+        idle, connection.used_at = now - getattr(connection, "used_at", 0), now
+        try:
+            return idle > _IDLE_SECONDS and bool(connection.can_read())
+        except self.server.FAILURES:
+            return True
 
     async def _disconnect(self, connection: Any) -> None:
         connection.disconnect()

@@ -118,7 +118,9 @@ class Server:
 
     def doubt(self, node: Node, moved: redis.exceptions.MovedError | None = None) -> None:
         """A node has failed, or has said that another owns a slot. The Cluster is asked before it is used again."""
-        if node:
+        if node is None:
+            self.surveyed &= not moved  # It is a Cluster after all, and was too busy to say so.
+        else:
             first = [(moved.host.strip("?") or node[0], moved.port)] if moved else []
             self._members = list(dict.fromkeys([*first, *(other for other in self._members if other != node), node]))
             self._doubted.add(node)

@@ -2,6 +2,7 @@
 
 import contextlib
 import subprocess
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -168,3 +169,10 @@ def assert_serves_models_on_every_node(url, servers):
             assert_serves(client, trained(FIRST))
         assert client.models() == ["default", *names]
         assert all(server.connect().keys("*shop-*:meta") for server in servers)
+
+
+def test_connections_that_the_server_closes_when_idle_fail_nothing(redis_url, raw):
+    with link(redis_url) as idle:
+        raw.client_kill_filter(_id=idle.call("CLIENT", "ID"))
+        time.sleep(0.2)
+        assert idle.call("PING") == b"PONG"

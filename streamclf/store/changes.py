@@ -23,7 +23,6 @@ Changes = set[tuple[str, str]]  # Models, and their keys' short names.
 
 _QUIET_SECONDS = 0.25
 _SILENT_SECONDS = 10
-_GATHER_SECONDS = 0.002  # Under load, changes are then taken many at a time.
 _POLL_SECONDS, _POLL_MODELS, _SCAN_SECONDS = 0.02, 40, 1.5
 _INBOUND = ("train", "predict", "feedback")
 _WATCHED = (*_INBOUND, "jobs", "snapshots")
@@ -75,7 +74,6 @@ def _pushed(link: BlockingLink, pattern: Pattern) -> Iterator[Changes | None]:
                             yield None
                         keys.update(message[1] or ())
                 yield {change for change in map(split, keys) if change[1] in _WATCHED}
-                time.sleep(_GATHER_SECONDS)
     except (OSError, *server.FAILURES) as error:
         server.doubt(link.node)
         raise server.explain(error) from None

@@ -14,6 +14,7 @@ from streamclf.store.link import BlockingLink
 from streamclf.store.scripts import Script
 
 EXTENT = Script("extent", "meta", "train", "deleted")
+_SMALL = Script("small")
 _CONFIGURE = Script("configure", "meta", "train")
 
 Break = Literal["gap", "rewound", "replaced"]
@@ -80,9 +81,19 @@ class Page(Struct, frozen=True):
     anchored: bool  # Whether the entry at the position is there, unchanged.
 
 
-def read(link: BlockingLink, position: Position, count: int) -> Page:
-    """Up to `count` entries, and fewer if they are large."""
-    reply, found, entries = link.call(*EXTENT.command(link.keys, position.entry, count))
+def are_small(link: BlockingLink, *streams: str) -> bool:
+    """Whether a page can be read directly. A script that counts its bytes costs Redis 3 to 5 µs more an entry."""
+    return bool(link.call(*_SMALL.command(link.keys, more_keys=streams)))
+
+
+def read(link: BlockingLink, position: Position, count: int, *, backlog: bool = False) -> Page:
+    """Up to `count` entries, and fewer if they are large. `backlog` is a hint that there are many."""
+    if backlog and are_small(link, "train"):
+        # The extent is taken last: trimming only advances, so a gap before the read shows in it.
+        later = ("XRANGE", link.keys["train"], "(" + position.entry, "+", "COUNT", count)
+        entries, (reply, found, _) = link.calls(later, EXTENT.command(link.keys, position.entry, 0))
+    else:
+        reply, found, entries = link.call(*EXTENT.command(link.keys, position.entry, count))
     extent = Extent.parse(reply)
     # A snapshot of layout 1 has the checksum of the entry as it was written, and a later one that of its translation.
     anchored = any(Position.at(anchor, position.count) == position for anchor in found + extent.translated(found))

@@ -7,8 +7,8 @@ from typing import Any
 from streamclf.messages import Entry, Inbound
 from streamclf.store.errors import LostError
 from streamclf.store.keys import GROUP
-from streamclf.store.link import BlockingLink
-from streamclf.store.log import Position
+from streamclf.store.link import BlockingLink, Command
+from streamclf.store.log import Position, are_small
 from streamclf.store.scripts import Script
 
 logger = logging.getLogger("streamclf")
@@ -18,7 +18,7 @@ SHARED: tuple[Inbound, ...] = ("feedback", "predict")
 _JOIN = Script("join", "meta", *SHARED)
 _TAKE = Script("take", "meta", "train", *SHARED)
 _BLOCK_MILLISECONDS = 250
-_BLOCK_COUNT = 4  # A script cannot block, so this read is not limited by bytes.
+_FEW, _MANY = 4, 100  # Entries.
 
 Taken = dict[Inbound, list[Entry]]
 
@@ -34,7 +34,7 @@ class Requests:
         self._next_claim = 0.0
         self._joined = False
         self.pending = False  # Whether any worker held entries at the last look.
-        self._drained = False  # Whether the last page was so short that the next request is worth waiting for.
+        self._last_page = _FEW  # Its length.
         self.reread()
 
     @property
@@ -58,9 +58,10 @@ class Requests:
             interrupted = self.rereading
             if interrupted and (taken := self._read(count, epoch, position)[0]):
                 return taken, True
-            waited = self._wait(epoch, position) if block and self._drained and not interrupted else ({}, False)
-            taken, behind = waited if waited[0] else self._read(count, epoch, position)
-            self._drained = all(len(entries) < min(count, _BLOCK_COUNT) for entries in taken.values())
+            taken, behind = ({}, False) if interrupted else self._read_directly(count, epoch, position, block)
+            if not taken:
+                taken, behind = self._read(count, epoch, position)
+            self._last_page = max(map(len, taken.values()), default=0)
         except BaseException as error:
             self.reread()
             self._joined = self._joined and not isinstance(error, LostError)
@@ -88,11 +89,17 @@ class Requests:
             self._held_cursors = {stream: taken[stream][-1][0] if stream in taken else b"0-0" for stream in SHARED}
         return taken, bool(later) or stored_epoch.decode() != epoch
 
-    def _wait(self, epoch: str, position: Position) -> tuple[Taken, bool]:
-        options = ("GROUP", GROUP, self._name, "COUNT", _BLOCK_COUNT, "BLOCK", _BLOCK_MILLISECONDS)
+    def _read_directly(self, count: int, epoch: str, position: Position, block: bool) -> tuple[Taken, bool]:
+        """Read without the script, which cannot block and is slower, where that cannot bring in too many bytes."""
+        if block and self._last_page < min(count, _FEW):
+            options: Command = ("COUNT", _FEW, "BLOCK", _BLOCK_MILLISECONDS)
+        elif self._last_page >= _MANY and are_small(self._link, *SHARED):
+            options = ("COUNT", count)
+        else:
+            return {}, False
         # Redis runs the later commands when the first returns, so they see every label sent before the requests.
         reply, later, stored_epoch = self._link.calls(
-            ("XREADGROUP", *options, "STREAMS", *self._streams, ">", ">"),
+            ("XREADGROUP", "GROUP", GROUP, self._name, *options, "STREAMS", *self._streams, ">", ">"),
             ("XRANGE", self._link.keys["train"], "(" + position.entry, "+", "COUNT", 1),
             ("HGET", self._link.keys["meta"], "epoch"),
         )

@@ -39,12 +39,17 @@ class Lane:
         """How many models wait for a turn later."""
         return len(self._due)
 
-    def add(self, model: str, delay: float = 0) -> None:
-        """Give the model a turn that begins after this call, within about `delay` seconds if the lane is free."""
+    def add(self, model: str, delay: float = 0) -> bool:
+        """Give the model a turn that begins after this call, within about `delay` seconds if the lane is free.
+
+        Returns whether it was idle in this lane.
+        """
         with self._changed:
+            idle = model not in self._running and model not in self._ready
             self._queue(model, delay)
             if not delay:
                 self._staff()
+        return idle
 
     def tick(self) -> None:
         """Start what is due. Someone calls this often; no turn starts before the first call."""

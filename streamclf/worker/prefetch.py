@@ -27,5 +27,5 @@ class Prefetcher:
         return (page, decoded) if page else None
 
     def _read(self, position: Position, count: int) -> tuple[Page, list[Segment]]:
-        page = log.read(self._link, position, count)
+        page = log.read(self._link, position, count, backlog=True)
         return page, segments(page.entries)

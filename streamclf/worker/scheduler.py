@@ -77,14 +77,17 @@ class Scheduler:
             self._models[name].exists = True
             return self._models[name]
 
-    def notify(self, changes: Changes) -> None:
+    def notify(self, changes: Changes) -> bool:
+        """Returns whether any of it was news, about a model that was idle."""
+        news = False
         for name, key in changes:
             if self._pattern.matches(name):
                 model = self.model(name)
                 if key == "snapshots":  # A rollback or an import may have mended it.
                     self._broken.pop(name, None)
                 if model.assigned:
-                    self._lane_for.get(key, self._lanes.log).add(name)
+                    news |= self._lane_for.get(key, self._lanes.log).add(name)
+        return news
 
     def check(self, names: Iterable[str] | None = None) -> None:
         """Look at these models, or all, for changes that were not notified."""

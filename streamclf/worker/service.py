@@ -27,6 +27,7 @@ logger = logging.getLogger("streamclf")
 
 _FIRST_CONTACT_SECONDS = 1.5
 _TICK_SECONDS = 0.02
+_LONGEST_PAUSE = 0.01
 
 
 class Worker:
@@ -163,13 +164,15 @@ class Worker:
         return node not in self._nodes
 
     def _watch(self, node: Node) -> None:
-        link = self._link.to_node(node)
+        link, pause = self._link.to_node(node), 0.0
         for changed in changes.watch(link, self._pattern):
             self._outages.worked(threading.get_ident())
             if self._stopping.is_set() or self._has_gone(node):
                 return
             if changed is not None:
-                self._scheduler.notify(changed)
+                # Under load, this thread would take the GIL for every message to say what is already known.
+                pause = 0 if self._scheduler.notify(changed) else min(_LONGEST_PAUSE, pause + 0.0002 * bool(changed))
+                time.sleep(pause)
                 continue
             self._scheduler.check()
             if not self._pattern.exact:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
+from streamclf.encoders.sentence import Encoder
 
 from benchmarks.accuracy import fewer_errors
 from benchmarks.corpus import Corpus
 from benchmarks.tables import MEAN, print_table
 from benchmarks.timing import batches, rate
-from streamclf.encoders.sentence import Encoder
 from streamclf.models import Classifier
 from streamclf.settings import Settings
 

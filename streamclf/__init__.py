@@ -29,6 +29,8 @@ _HOMES = {"AsyncClient": "client", "Client": "client", "Classifier": "models", "
 
 
 def __getattr__(name: str) -> object:
+    if name in ("frames", "mail", "river", "sklearn"):
+        return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

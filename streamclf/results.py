@@ -75,6 +75,7 @@ class Example(Struct, frozen=True):
     vector: list[float] | None = None
     source: str | None = None
     held: bool = False  # Remembered but not taught, because it came in a stretch of labels that harmed the model.
+    handle: str | None = None  # If it has no id, this stands in for one.
 
 
 class Suspect(Struct, frozen=True):
@@ -86,10 +87,11 @@ class Suspect(Struct, frozen=True):
     suggested: Label
     confidence: float
     source: str | None = None
+    handle: str | None = None
 
 
 class SourceScore(Struct, frozen=True):
-    """A source's examples. The model was confident of `judged` of them, and the source `contradicted` it on some."""
+    """A source's remembered examples. The model was confident of `judged`, and the source `contradicted` it on some."""
 
     examples: int
     judged: int
@@ -154,11 +156,13 @@ class Report(Struct, frozen=True):
     curve: list[tuple[int, float]]  # Training messages applied, and the accuracy just before; spans the whole life.
     drifts: list[Drift]
     dimensions: int = 0  # Of the vectors that it takes. 0 until it has learnt one.
+    evicted: int = 0  # Examples that have left the memory to make room.
     age: int = 0  # Examples given since the last sample: corrections, repeats, or stretches that were no fair sample.
     stale: bool = False  # Whether that makes the accuracy old.
     held: int = 0  # Remembered examples that are not taught, because they harmed the model.
     holding: bool = False  # Whether such labels are still arriving.
     sources: dict[str, SourceScore] = {}
     aliases: dict[str, Label | None] = {}  # Old names of labels, and what they lead to. None is retired.
+    fields: list[str] = []  # The names of the fields that it has learnt.
     routing: Routing | None = None
     automation: list[OperatingPoint] = []

@@ -1,13 +1,16 @@
 """What shapes a model. Settings are stored with it, so that every replica learns the same thing."""
 
-from typing import Annotated, Literal, Self
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 from msgspec import Meta
 
 from streamclf.errors import InputError
+from streamclf.limits import MAX_LABEL_LENGTH
 
-ALGORITHM = 1  # Covers the feature scheme, the arithmetic and the limits.
+ALGORITHM = 2  # Covers the feature scheme, the arithmetic and the limits.
 
 Method = Literal["blend", "bayes", "knn"]
 
@@ -26,6 +29,7 @@ ADJUSTABLE = (
 DERIVED = ("encoder_digest", "encoder_revision", "algorithm")  # No user sets these.
 
 Share = Annotated[float, Meta(ge=0, le=1)]
+LabelName = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH, pattern=r"\S")]
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -35,8 +39,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     encoder: Annotated[str, Meta(description="A sentence encoder: a Hugging Face name or a folder.")] = ""
     min_confidence: Annotated[float, Meta(ge=0, le=1, description="Abstain below this confidence.")] = 0.0
     precision: Annotated[float, Meta(ge=0, lt=1, description="Abstain as needed to keep this share right.")] = 0.0
-    thresholds: Annotated[dict[str, Share], Meta(description="Labels' own least confidence.")] = {}
-    allowed_labels: Annotated[tuple[str, ...], Meta(description="Reject every other label.")] = ()
+    thresholds: Annotated[dict[LabelName, Share], Meta(description="Labels' own least confidence.")] = {}
+    allowed_labels: Annotated[tuple[LabelName, ...], Meta(description="Reject every other label.")] = ()
     drift: Annotated[Literal["follow", "report"], Meta(description="What to do when labels change meaning.")] = "follow"
     capacity: Annotated[int, Meta(ge=1, le=10_000_000, description="Examples that the memory holds.")] = 50_000
     memory_bytes: Annotated[int, Meta(ge=1 << 16, le=1 << 32, description="The memory's byte budget.")] = 128 << 20
@@ -49,8 +53,27 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     algorithm: Annotated[int, Meta(description="The version of the learning algorithm.")] = ALGORITHM
 
     def changed(self, **changes: object) -> Self:
-        """A checked copy with some values replaced. Numbers may be given as strings."""
+        """A checked copy with some values replaced. Numbers may be given as strings, and None is the default."""
+        changes = {name: _plain(name, value) for name, value in changes.items()}
         try:
             return msgspec.convert(msgspec.structs.asdict(self) | changes, type(self), strict=False)
-        except msgspec.ValidationError as error:
+        except ValueError as error:
             raise InputError(f"Bad setting: {str(error).replace('$.', '')}.", "bad_setting") from None
+
+
+def _plain(name: str, value: Any) -> object:
+    """The value in built-in types. Labels may be given as integers, and a set of them in any order."""
+    if value is None:
+        return getattr(Settings(), name, None)
+    value = (
+        value.tolist() if hasattr(value, "tolist") else os.fspath(value) if isinstance(value, os.PathLike) else value
+    )
+    if isinstance(value, Mapping):
+        return {_spelt(label): _plain("", each) for label, each in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(_spelt, value), key=str)
+    return list(map(_spelt, value)) if isinstance(value, list | tuple) else value
+
+
+def _spelt(label: Any) -> object:
+    return str(label) if isinstance(label, str) or hasattr(label, "__index__") else label

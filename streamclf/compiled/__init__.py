@@ -18,12 +18,13 @@ from streamclf.compiled.arrays import (
     record,
     resized,
     spans,
+    used_bytes,
     with_room,
     zeroed,
 )
 from streamclf.compiled.kernels import entry, inlined, kernel, macro, vectorised
 from streamclf.compiled.lanes import LANES, add_to, load, padded, rough_logs, store, total
-from streamclf.compiled.machine import choose, count_ones, prefetch, rough_log, signed, unsigned
+from streamclf.compiled.machine import choose, count_ones, eight_bytes, prefetch, rough_log, signed, unsigned
 from streamclf.compiled.pins import pin
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "add_to",
     "choose",
     "count_ones",
+    "eight_bytes",
     "entry",
     "extended",
     "inlined",
@@ -59,6 +61,7 @@ __all__ = [
     "store",
     "total",
     "unsigned",
+    "used_bytes",
     "vectorised",
     "with_room",
     "zeroed",

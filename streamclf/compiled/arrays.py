@@ -17,7 +17,7 @@ Key = Any  # A uint64 hash. Mixed with a signed integer it would become a float.
 
 MISSING = -1  # In place of an index: no label, no slot, no feature.
 
-_SMALL, _HUGE_PAGE, _LEAP = 1 << 17, 1 << 21, 1 << 24  # Bytes.
+_LARGE, _HUGE_PAGE, _LEAP = 1 << 20, 1 << 21, 1 << 24  # Bytes.
 
 
 def record(dtype: np.dtype[Any]) -> Record:
@@ -31,7 +31,7 @@ def _allocate(length: int, dtype: np.dtype[Any]) -> Any:
     numpy asks for them only for blocks of two or more, and gets them only from one boundary to the next.
     """
     size = length * dtype.itemsize
-    if size < _HUGE_PAGE // 4:
+    if size < _LARGE:
         return np.empty(length, dtype)
     block = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
     return block[-block.ctypes.data % _HUGE_PAGE :][:size].view(dtype)
@@ -62,12 +62,19 @@ def resized(array: NDArray[Any], length: int) -> Any:
 def with_room(array: NDArray[Any], used: int, extra: int) -> Any:
     """The array itself if `extra` more rows fit, else an `extended` copy.
 
-    Pages cost nothing until they are written, and moving them is dear, so an array that is not small leaps ahead.
+    Pages cost nothing until they are written, and moving them is dear, so a large array leaps ahead.
     """
     if used + extra <= len(array):
         return array
-    size = 2 * (used + extra) * array.itemsize
-    return extended(array, (_SMALL if size < _SMALL else size + _LEAP) // array.itemsize, used)
+    size = (2 * used + extra + 1) * array.itemsize
+    return extended(array, (size if size < _LARGE else size + _LEAP) // array.itemsize, used)
+
+
+def used_bytes(parts: Any) -> int:
+    """The size of an array or of a nested tuple of them, without the room that `with_room` leaves untouched."""
+    if isinstance(parts, tuple):
+        return sum(map(used_bytes, parts))
+    return int(parts.nbytes if parts.nbytes < _LEAP else max(parts.nbytes - _LEAP, parts.nbytes // 4))
 
 
 def recast(rows: Records, dtype: np.dtype[Any]) -> Records:

@@ -38,11 +38,26 @@ def _count_ones(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
+def _eight_bytes(_: Any, data: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.gep(context.make_array(data)(context, builder, arguments[0]).data, [arguments[1]])
+        return builder.load(builder.bitcast(first, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(data, types.intp), generate
+
+
 signed = cast(Callable[[Any], int], np.int64)  # Also spares numba compiling a kernel for each constant argument.
 unsigned: Callable[[Any], Key] = np.uint64  # As an index, it spares the check for counting from the end.
 prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)
 choose: Callable[[Any, Any, Any], Any] = intrinsic(_choose)  # `this if condition else that`, with no branch to guess.
 count_ones: Callable[[Key], int] = intrinsic(_count_ones)
+_load_word: Callable[[Any, int], Key] = intrinsic(_eight_bytes)
+
+
+@inlined
+def eight_bytes(data: Any, start: int) -> Key:
+    data[unsigned(start + 7)]  # For the build that checks bounds.
+    return _load_word(data, start)
 
 
 @inlined

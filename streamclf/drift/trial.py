@@ -1,132 +1,139 @@
-"""Following a change in what labels mean, in a way that can be taken back.
-
-An alarm opens a trial. The model as it stood before the change is set aside, and asked about the samples since.
-Its answers show, for each label, whether what it learnt still holds, now goes by another label, or fits nothing.
-The working model is that old model, relabelled so, and taught the newer examples again. The question is asked anew
-as examples arrive or are forgotten, so wrong labels that were taken for drift leave no mark once they are gone.
-"""
-
-from array import array
-from dataclasses import dataclass
+"""Opening, reviewing and closing the trials that the monitor's alarms call for."""
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Floats, Ints
-from streamclf.engine import maintenance
-from streamclf.engine.learn_loop import Batch
-from streamclf.engine.predict_loop import NO_ANSWERS
-from streamclf.engine.scoreboard import new_scoreboard
-from streamclf.engine.state import State, copied
-from streamclf.engine.updates import forget
-from streamclf.memory.examples import present_slots
-from streamclf.models.validation import items_of, recall, strings
+from streamclf.compiled import MISSING, Ints, Record
+from streamclf.drift.challenger import challenge
+from streamclf.drift.harm import teach_unless_harmful
+from streamclf.drift.switch import DriftHistory
+from streamclf.engine.core import Engine
+from streamclf.engine.monitor import CHOSEN, ESTABLISHED, SAMPLES, THRESHOLD
+from streamclf.engine.scoreboard import retract
+from streamclf.memory.examples import in_use, present_slots
 
-_LENGTH = 2000  # Of a trial, in examples,
-_ACQUITTAL = 128  # and of one that finds no change.
-_LEAST_DOUBT = 1e-4  # That a label has changed. An alarm picks the worst stretch, so the evidence must be strong.
-_BAD_PATCH = 0.5  # A label that is right this often, against its confidence, has not changed.
-
-
-@dataclass
-class Trial:
-    before: State
-    meaning: Ints  # By column of `before`: the label that it teaches in the working model, or MISSING.
-    reported: bool = False
-
-    @property
-    def onset(self) -> int:
-        """The serial of the first example that `before` lacks."""
-        return int(self.before.head["serial"])
-
-    @property
-    def changed(self) -> list[int]:
-        return [column for column, meaning in enumerate(self.meaning.tolist()) if meaning != column]
+WINDOW = 400  # Examples. A change of meaning must last so long. A wrong switch costs far more than a late one.
+_FEWEST = 24  # Of a window's examples, that must be under the trial.
+_LONGEST = 2000  # Examples under a trial. What became of earlier ones is final.
+_AFTER_A_BURST = 3.0  # What is left of each class' suspicion when the samples as a whole look usual again.
 
 
-def open_trial(state: State, alarm: int) -> Trial:
-    onset = max(alarm, int(state.head["evicted"]))
-    before = copied(state)
-    forget(before.pinned, _slots_since(before, onset))
-    before.head["serial"] = onset
-    return Trial(before, np.arange(len(state.labels), dtype=np.int32))
+def review(engine: Engine, history: DriftHistory, *, follow: bool) -> None:
+    """Acts on the alarms that were just raised or lowered, and on the trials that are due."""
+    for which in (SAMPLES, CHOSEN):
+        trial, was_open = engine.state.trials[which], engine.state.trials[which]["alarms"] > 0
+        _update_alarms(engine, which)
+        if was_open and not trial["alarms"]:
+            _close(engine, which)
+        elif trial["alarms"] and trial["rows"] >= trial["due"]:
+            _examine(engine, history, which, follow)
 
 
-def is_over(trial: Trial, state: State) -> bool:
-    age = state.head["serial"] - trial.onset
-    return bool(age >= (_LENGTH if trial.changed else _ACQUITTAL) or state.head["evicted"] > trial.onset)
+def reset_trials(engine: Engine) -> None:
+    """Ends the trials as they stand. The usual error rates are measured anew."""
+    state = engine.state
+    in_use(state.memory)["trial"] = MISSING
+    state.trials.view(np.uint8).fill(0)
+    for field in ("seen", "error_rate", "suspicion", "alarmed"):
+        state.labels[field] = 0
 
 
-def review(trial: Trial, state: State, alarm: int) -> tuple[State, int]:
-    """The working model that the evidence now supports, and how many samples still speak for the trial."""
-    before = maintenance.with_labels(trial.before, len(state.labels))
-    if state.head["dimensions"] > before.head["dimensions"]:
-        before = maintenance.with_dimensions(before, int(state.head["dimensions"]))
-    slots = _slots_since(state, trial.onset)
-    slots = slots[state.memory.examples["is_sample"][slots] > 0]
-    trial.before, answers = maintenance.predict(before, items_of(*recall(state, slots)[1:]), len(slots))
-    samples = state.memory.examples[slots][answers.verdicts >= 0]
-    probabilities, latest = answers.probabilities[answers.verdicts >= 0], samples["serial"] >= alarm
-
-    same = np.arange(len(state.labels), dtype=np.int32)
-    meaning = np.where(before.labels["count"] > 0, _meaning(probabilities, samples["label"]), same)
-    if alarm > trial.onset and trial.changed and _fits(probabilities[latest], samples["label"][latest]):
-        # This alarm is the old meaning coming back. The rows between were no fair sample, and must not calibrate.
-        state.memory.examples["is_sample"][slots[state.memory.examples["serial"][slots] < alarm]] = False
-        meaning, slots = same, slots[:0]
-    if (meaning != np.r_[trial.meaning, same[len(trial.meaning) :]]).any():
-        state = _retaught(
-            maintenance.relabelled(copied(trial.before), meaning), state, _slots_since(state, trial.onset)
-        )
-    trial.meaning = meaning
-    return state, len(slots)
+def _under(engine: Engine, which: int, start: int = 0) -> Ints:
+    examples = in_use(engine.state.memory)
+    return present_slots(engine.state.memory, (examples["trial"] == which) & (examples["serial"] >= start))
 
 
-def reset_monitor(state: State) -> None:
-    state.watch["alarm"] = MISSING
-    state.watch["suspicion"] = state.labels["suspicion"] = 0
+def _update_alarms(engine: Engine, which: int) -> None:
+    state = engine.state
+    trial, labels = state.trials[which], state.labels[: len(state.labels) * (which == SAMPLES)]
+    if trial["alarmed"] and trial["suspicion"] == 0:
+        trial["alarmed"] = False
+        labels["suspicion"] = np.minimum(labels["suspicion"], _AFTER_A_BURST)
+    elif not trial["alarmed"] and trial["suspicion"] == THRESHOLD:
+        _raise_alarm(engine, which, trial, MISSING)
+        if which == SAMPLES:
+            state.stackers[:] = state.checkpoint
+    for column in np.flatnonzero((labels["alarmed"] == 0) & (labels["suspicion"] == THRESHOLD)).tolist():
+        _raise_alarm(engine, which, labels[column], column)
+    labels["alarmed"][labels["suspicion"] == 0] = False
+    trial["alarms"] = trial["alarmed"] + labels["alarmed"].sum()
 
 
-def _slots_since(state: State, onset: int) -> Ints:
-    slots = present_slots(state.memory)
-    return slots[np.searchsorted(state.memory.examples["serial"][slots], onset) :]
+def _raise_alarm(engine: Engine, which: int, test: Record, column: int) -> None:
+    """Puts the examples since the test's onset under trial: all of them, or those that got the answer `column`."""
+    trial, memory = engine.state.trials[which], engine.state.memory
+    examples = in_use(memory)
+    wanted = (examples["serial"] >= test["onset"]) & (examples["serial"] == examples["position"])
+    wanted &= (examples["is_sample"] == (which == SAMPLES)) & (examples["trial"] == MISSING)
+    wanted &= (examples["is_correction"] | examples["is_repeat"]) == (which == CHOSEN)
+    wanted &= np.append(engine.state.labels["count"], 0)[examples["column"]] >= ESTABLISHED
+    slots = present_slots(memory, wanted & ((examples["answer"] == column) | (column == MISSING)))
+    examples["trial"][slots], examples["is_sample"][slots] = which, False
+    if which == SAMPLES:
+        retract(engine.scoreboard, examples["serial"][slots])
+        engine.scoreboard.head["age"] += len(slots)
+        test["error_rate"] = test["expected"]
+    if not trial["alarms"] or trial["rows"] < _FEWEST // 2:
+        trial["start"], trial["rows"] = test["onset"], 0
+    test["alarmed"] = True
+    trial["alarms"] += 1
+    trial["rows"] += len(slots)
+    trial["due"] = min(trial["due"], trial["rows"] + 8) if trial["holding"] else trial["rows"]
 
 
-def _fits(probabilities: Floats, labels: Ints) -> bool:
-    """Whether these answers are right about as often as they claim, and give no label a new meaning."""
-    hits, claimed = (probabilities.argmax(axis=1) == labels).sum(), probabilities.max(axis=1).sum()
-    unchanged = _meaning(probabilities, labels) == np.arange(probabilities.shape[1])
-    return bool(hits > _BAD_PATCH * claimed and unchanged.all())
+def _examine(engine: Engine, history: DriftHistory, which: int, follow: bool) -> None:
+    trial, serial = engine.state.trials[which], int(engine.state.head["serial"])
+    elapsed = trial["rows"] if trial["alarmed"] else serial - trial["start"]
+    ends_window = elapsed >= WINDOW and trial["rows"] >= _FEWEST
+    if ends_window or not trial["holding"]:
+        slots = _under(engine, which)
+        harm = teach_unless_harmful(engine, slots)
+        trial["holding"] = harm > 1
+    if ends_window:
+        if _accept(engine, history, which, follow):
+            return
+        engine.state.memory.examples["trial"][slots if harm <= 0 else slots[:-_LONGEST]] = MISSING
+        trial["start"], trial["rows"], elapsed = serial, 0, 0
+    size = engine.state.memory.head["size"]
+    pause = WINDOW if trial["holding"] else np.clip(trial["rows"] // 2, max(6, size // 400), max(16, size // 100))
+    # Rows may be few and far between, so near the end of a window each is a reason to look.
+    pace = (trial["rows"] + 1) / (elapsed + 1)
+    trial["due"] = trial["rows"] + max(1, min(pause, max(int((WINDOW - elapsed) * pace), _FEWEST - trial["rows"])))
 
 
-def _meaning(probabilities: Floats, labels: Ints) -> Ints:
-    """The likeliest meaning of each of the old model's answers, given the labels that came with them."""
-    count = probabilities.shape[1]
-    answers, trust = probabilities.argmax(axis=1), np.minimum(probabilities.max(axis=1), 0.9)
-    chance = (np.bincount(labels, minlength=count)[labels] + 1) / (len(labels) + count)
+def _accept(engine: Engine, history: DriftHistory, which: int, follow: bool) -> bool:
+    """Takes the window's labels for the truth if a challenger has shown them to be. Returns whether it did."""
+    trial, examples = engine.state.trials[which], engine.state.memory.examples
+    window, everything = _under(engine, which, engine.state.trials[which]["start"]), _under(engine, which)
+    if len(window) < _FEWEST:  # The memory is too small to tell.
+        reset_trials(engine)
+        return True
+    engine.unteach(everything)
+    meaning, is_learnable, is_better = challenge(engine, window)
+    labels = engine.state.labels[: len(meaning)]
+    has_changed = is_better and (trial["holding"] or (meaning != labels["meaning"])[labels["taught"] > 0].any())
+    if has_changed and follow:
+        history.follow(engine, meaning, window)
+    elif has_changed:
+        history.report(engine, meaning, window, followed=False)
+    if not (follow if has_changed else is_learnable and which == SAMPLES and not trial["holding"]):
+        engine.relearn(everything)
+        return False
+    earlier = everything[: len(everything) - len(window)]
+    examples["held"][window], examples["is_sample"][window] = False, which == SAMPLES
+    examples["held"][earlier] |= bool(has_changed)  # They may have come before the change.
+    engine.relearn(everything, refile=True, practise=True)
+    reset_trials(engine)
+    return True
 
-    def fit(trust: Floats) -> Floats:
-        """Log-likelihoods of "this answer means that label", against "this answer means nothing"."""
-        result = np.zeros((count, count))
-        np.add.at(result, (answers, labels), np.log1p(trust / (1 - trust) / chance))
-        return result + np.bincount(answers, np.log1p(-trust), count)[:, None]
 
-    renamed = fit(trust)
-    kept = np.maximum(renamed.diagonal(), fit(_BAD_PATCH * trust).diagonal())
-    # An answer that has not come up yet is presumed to have gone the way of those that have.
-    asked = np.unique(answers)
-    failed = np.count_nonzero(kept[asked] < 0) / (len(asked) + 0.2)
-    doubt = np.clip(failed**4 if len(asked) > 1 else 0, _LEAST_DOUBT, 0.95)
-    odds = np.where(np.eye(count), kept + np.log(1 - doubt), renamed + np.log(doubt / 2 / count))
-    return np.where(odds.max(axis=1) > np.log(doubt / 2), odds.argmax(axis=1), MISSING).astype(np.int32)
-
-
-def _retaught(challenger: State, state: State, slots: Ints) -> State:
-    (ids, texts, vectors), examples = recall(state, slots), state.memory.examples[slots]
-    labels = array("i", examples["label"].tolist()), array("i", range(len(state.labels)))
-    batch = Batch(items_of(texts, vectors), strings(ids), *labels, examples["is_sample"].tobytes(), bytearray(len(ids)))
-    unkept, row = new_scoreboard(), 0  # These examples are in the real scoreboard already.
-    reset_monitor(challenger)
-    while row < len(slots):
-        challenger, row, _ = maintenance.learn(challenger, unkept, batch, row, NO_ANSWERS)
-        reset_monitor(challenger)
-    return challenger
+def _close(engine: Engine, which: int) -> None:
+    """The labels look usual again. Those since they began to do so are taught."""
+    trial, examples = engine.state.trials[which], engine.state.memory.examples
+    slots, recovered = _under(engine, which), _under(engine, which, engine.state.trials[which]["peak"] + 1)
+    if trial["holding"]:
+        examples["held"][recovered] = False
+        engine.relearn(recovered)
+    else:
+        teach_unless_harmful(engine, slots[: len(slots) - len(recovered)])
+    examples["trial"][slots] = MISSING
+    trial["holding"] = trial["rows"] = 0

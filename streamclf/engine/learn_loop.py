@@ -1,130 +1,60 @@
-"""The learning loop: predict, keep score, then learn. It pauses between rows for whatever needs Python."""
+"""The learning loop: predict, watch, remember, then teach. It pauses between rows for whatever needs Python."""
 
 from array import array
 from typing import NamedTuple
 
-from streamclf.compiled import (
-    LANES,
-    MISSING,
-    Bytes,
-    Record,
-    Records,
-    Singles,
-    entry,
-    inlined,
-    kernel,
-    macro,
-    signed,
-    unsigned,
+from streamclf.compiled import MISSING, Bytes, Key, Record, Records, entry, inlined, kernel, macro, signed
+from streamclf.engine.items import Items, Strings, string_at, vector_at
+from streamclf.engine.monitor import (
+    CHOSEN,
+    ESTABLISHED,
+    SAMPLES,
+    THRESHOLD,
+    track_error_rate,
+    update_test,
+    usual_error_rate,
 )
-from streamclf.drift.monitor import in_sorted_run, look_for_drift
-from streamclf.engine.predict_loop import (
-    Answers,
-    Items,
-    Scored,
-    Strings,
-    answer,
-    find_terms,
-    read_terms,
-    score,
-    string_at,
-    vector_at,
-)
-from streamclf.engine.scoreboard import Scoreboard, note
-from streamclf.engine.state import TEXT_ONLY, State
-from streamclf.engine.updates import apply, evict, plan_step, remove, set_postings
-from streamclf.memory.examples import find, holds, postings_of, remember
-from streamclf.scorers.stacker import fit
+from streamclf.engine.predict_loop import Answers, Scored, answer, find_terms, item_key, last_label, read_terms, score
+from streamclf.engine.scoreboard import Scoreboard
+from streamclf.engine.state import State
+from streamclf.engine.training import class_for, has_room_to_teach, train
+from streamclf.engine.updates import STEP_WEIGHT, evict, unlearn
+from streamclf.memory.eviction import CORRECTIONS, FIRST_LABEL, UNTAUGHT, enqueue
+from streamclf.memory.examples import find, latest_copy, remember, same_bytes, text_of
 from streamclf.scorers.vectors import store
-from streamclf.text.features import fits
-from streamclf.text.tokens import extend
+from streamclf.text.features import WHOLE, Reader, kind_of
 from streamclf.text.vocabulary import admit, room
 
-PRACTICE = 3  # Remembered examples for each row of a sorted run.
-TILES_PER_FEATURE = 2
-_RATE = 3.0
-_CORRECTION_RATE = 1.5  # Lower, because corrections are nearly all mistakes, and so nearly all take a full step.
+# The chores: what the loop asks of Python before it goes on.
+ADD_DIMENSIONS, MAKE_ROOM, PRUNE, REFIT, RELEASE_LABELS, REVIEW, REPLAY = (1 << bit for bit in range(7))
 
-WIDEN_READER, ADD_DIMENSIONS, MAKE_ROOM, PRUNE, REFIT, REVIEW = (1 << bit for bit in range(6))  # The chores.
+TILES_PER_FEATURE = 2
+_CONFIDENT = 0.9
+_REPLAY_SHARE = 0.01  # Of the memory. Once so much has been forgotten, the rest is learnt again.
 
 
 class Batch(NamedTuple):
     items: Items
     ids: Strings
+    sources: Strings
     codes: "array[int]"  # Of each row's label, to look up in `columns`.
     columns: "array[int]"  # MISSING for a label that the model does not have yet.
-    samples: bytes  # Whether each row is one.
-    replaced: bytearray  # The kernel sets it for each row that had a remembered id.
+    samples: bytes  # Whether each row is said to be one.
+    replaced: bytearray  # The loop sets it for each row that had a remembered id.
 
 
 @inlined
 def _has_room(state: State, terms: int, size: int) -> bool:
-    counts, memory, needs = state.counts, state.memory, state.scratch.needs
-    needs.terms, needs.bytes = max(terms, memory.head.longest), size
-    # At worst, every block of tiles that the row and its practice touch has to move.
-    touched = (PRACTICE + 1) * needs.terms
-    needs.tiles = 2 * (touched + min(touched * (len(state.labels) // LANES + 1), counts.head.tiles)) + 1
+    memory, vocabulary = state.memory, state.vocabulary
+    state.scratch.needs.bytes = size
     return bool(
-        terms <= room(state.vocabulary)
-        and state.vocabulary.head.size + terms <= min(len(counts.features), len(state.vocabulary.keys))
-        and counts.head.end + needs.tiles <= len(counts.tiles)
+        has_room_to_teach(state, terms)
+        and terms <= room(vocabulary)
+        and vocabulary.head.size + terms <= min(len(state.counts.features), len(vocabulary.keys))
         and memory.head.slots < len(memory.examples)
         and memory.head.postings + terms <= len(memory.postings)
         and memory.head.bytes + size <= len(memory.data)
-        and needs.terms <= len(state.scratch.recalled)
     )
-
-
-@inlined
-def _is_resend(state: State, slot: int, label: int, text: Bytes, vector: Singles) -> bool:
-    example = state.memory.examples[slot]
-    same = example.label == label and example.has_vector == (len(vector) > 0)
-    for axis in range(len(vector)):
-        same &= state.space.points[slot, axis] == vector[axis]
-    return bool(same and holds(state.memory.data, example.first_byte + example.id_bytes, example.text_bytes, text))
-
-
-@kernel
-def _keep_score(state: State, scoreboard: Scoreboard, scored: Scored, label: int) -> None:
-    note(scoreboard, label, max(scored.verdict, MISSING))
-    if state.rules.stacked and scored.verdict >= 0 and state.labels[label].count > 0:
-        if scored.known:
-            fit(state.stackers, signed(TEXT_ONLY), state.scratch.words, label)
-        if scored.stacker != TEXT_ONLY:
-            fit(state.stackers, scored.stacker, state.scratch.vectors, label)
-
-
-@kernel
-def _teach(state: State, slot: int, terms: Records, scored: Scored, rate: float) -> None:
-    example = state.memory.examples[slot]
-    set_postings(state, example, terms, scored.norm)
-    steps = state.rules.linear and scored.known and scored.verdict >= 0
-    plan_step(example, state.scratch.words.probabilities, rate if steps else 0.0)
-    apply(state, slot, signed(1))
-
-
-@macro
-def _practise(state: State, scoreboard: Scoreboard, draw: int) -> None:
-    """Takes a random remembered example out, predicts it and learns it again: a sorted stream, seen shuffled."""
-    memory = state.memory
-    chance = extend(extend(unsigned(draw), state.head.serial << 8), state.head.serial)
-    slot = signed(memory.roster[chance % unsigned(memory.head.size)])
-    example = memory.examples[slot]
-    label = signed(example.teaches)
-    if label == MISSING:
-        return
-    apply(state, slot, signed(-1))
-    example.teaches = MISSING
-    terms = state.scratch.recalled[: example.postings]
-    for at, posting in enumerate(postings_of(memory, example)):
-        terms[at].feature, terms[at].count = posting.feature, posting.weight
-        terms[at].key = state.vocabulary.keys[posting.feature]
-    vector = state.space.points[slot][: state.head.dimensions * (example.has_vector > 0)]
-    scored = score(state, terms, len(terms), vector)
-    if example.is_sample and draw == 0 and scored.verdict >= 0:
-        _keep_score(state, scoreboard, scored, label)
-    example.teaches = label
-    _teach(state, slot, terms, scored, _RATE)
 
 
 @inlined
@@ -137,78 +67,142 @@ def _admit(state: State, terms: Records) -> None:
 
 
 @inlined
-def _add(state: State, label: int, is_sample: bool, name: Bytes, text: Bytes, terms: int, vector: Singles) -> int:
-    head, example = state.head, state.memory.examples[state.memory.head.slots]
-    example.serial, example.label, example.teaches = head.serial, label, label
-    example.is_sample, example.has_vector = is_sample, len(vector) > 0
-    head.serial += 1
-    head.vectors_seen += len(vector) > 0
-    state.labels[label].given += 1
-    slot = remember(state.memory, state.labels, name, text, terms)
-    if len(vector):
-        store(state.space, slot, vector)
-    return slot
-
-
-@macro
-def _observe(state: State, scoreboard: Scoreboard, scored: Scored, label: int) -> bool:
-    """Keeps score of a sample. Returns whether it is part of a sorted run, which says nothing of accuracy."""
-    watch, labels = state.watch, state.labels
-    in_run = state.rules.stacked and in_sorted_run(watch, labels, label, scored.examples)
-    if not in_run:
-        _keep_score(state, scoreboard, scored, label)
-    if state.rules.stacked and scored.verdict >= 0:
-        probabilities = state.scratch.vectors.probabilities
-        look_for_drift(watch, labels, probabilities, scored.verdict, label, scored.examples, state.head.serial)
-    return bool(in_run)
+def _was_learnt(state: State, terms: Records, found: int) -> bool:
+    """Whether the whole text is a feature that the model has counted, as it stays when its example is evicted."""
+    learnt = False
+    for at in range(found if found == len(terms) and state.head.evicted else 0):
+        learnt |= kind_of(terms[at].key) == WHOLE and state.counts.features[terms[at].feature].total > 0
+    return learnt
 
 
 @inlined
-def _chores(state: State, scoreboard: Record, label_ended: bool) -> int:
+def _describe(state: State, example: Record, label: int, scored: Scored, has_vector: bool) -> None:
+    head = state.head
+    example.serial = example.position = head.serial
+    example.label, example.column, example.answer = label, class_for(state, label), scored.column
+    example.teaches = example.trial = MISSING
+    example.judged = scored.verdict >= 0 and state.scratch.probabilities[scored.verdict] >= _CONFIDENT
+    example.contradicts, example.held, example.has_vector = scored.verdict != label, False, has_vector
+    head.serial += 1
+    head.vectors_seen += has_vector
+    state.labels[label].given += 1
+
+
+@kernel
+def _watch(state: State, example: Record, scored: Scored) -> bool:
+    """Runs the tests on a new example, and puts it under a trial that covers it. Returns whether a review is due."""
+    which, samples = SAMPLES if example.is_sample else CHOSEN, state.trials[SAMPLES]
+    trial, labels, missed = state.trials[which], state.labels, example.contradicts > 0
+    earlier = labels[example.column].count - state.head.run * (example.column == state.head.run_column)
+    if scored.verdict < 0 or earlier < ESTABLISHED:
+        example.is_sample &= not trial.alarmed
+        return False
+    answered, serial = labels[scored.column], signed(example.serial)
+    chance, covered = answered.count / scored.examples, trial.alarmed > 0
+    if missed and which == SAMPLES and trial.suspicion == 0:
+        for stacker in range(len(state.stackers)):
+            state.checkpoint[stacker] = state.stackers[stacker]
+    usual = samples.expected if samples.suspicion else usual_error_rate(samples, 0.9)
+    changed = update_test(trial, missed, usual, chance, serial)
+    if which == SAMPLES:
+        changed |= update_test(answered, missed, usual_error_rate(answered, usual), chance, serial)
+        covered |= answered.alarmed > 0
+        if not covered:
+            track_error_rate(trial, missed, signed(300))
+            track_error_rate(answered, missed, signed(100))
+    if trial.suspicion == THRESHOLD or (which == SAMPLES and answered.suspicion == THRESHOLD):
+        trial.peak = serial
+    if covered:
+        example.trial, example.is_sample, example.held = which, False, trial.holding
+        trial.rows += 1
+    return bool(changed or (covered and trial.rows >= trial.due))
+
+
+@inlined
+def chores_due(state: State) -> int:
     size, counts, most = state.vocabulary.head.size, state.counts.head, state.rules.max_features
-    overgrown = size > most or counts.tiles > TILES_PER_FEATURE * most or size > 2 * counts.known + 50_000
+    unused = size > 2 * max(counts.known, state.head.pruned_size) + 50_000
+    overgrown = size > most or counts.tiles > TILES_PER_FEATURE * most or unused
     return int(
         PRUNE * overgrown
         | REFIT * (state.head.vectors_seen > state.head.next_refit)
-        | REVIEW * (label_ended or state.watch.alarm != MISSING or scoreboard.learned == scoreboard.due)
+        | REPLAY * (state.head.unlearned > STEP_WEIGHT * _REPLAY_SHARE * state.memory.head.size)
     )
 
 
 @entry
-def learn_rows(state: State, scoreboard: Scoreboard, batch: Batch, row: int, answers: Answers) -> tuple[int, int]:
-    """Learns from `row` until the end, a new label or a chore. Returns the row reached and the chores.
+def pending_chores(state: State) -> int:
+    return chores_due(state)
 
-    If `answers` has rows, it gets what was predicted for each lesson beforehand.
+
+@inlined
+def _holds_item(state: State, slot: int, key: Key, text: Bytes) -> bool:
+    example = state.memory.examples[slot]
+    return bool(example.key == key and same_bytes(text_of(state.memory, example), text))
+
+
+@macro
+def _learn_row(
+    state: State, scoreboard: Scoreboard, reader: Reader, batch: Batch, row: int, size: int, answers: Answers
+) -> int:
+    """Learns the row whose `size` terms were just read. Returns the chores that it leaves."""
+    memory, label, name = state.memory, signed(batch.columns[batch.codes[row]]), string_at(batch.ids, row)
+    text, vector = string_at(batch.items.texts, row), vector_at(batch.items, row, state.space.centre)
+    key, old = item_key(state, text, vector), find(memory, name)
+    batch.replaced[row] = old != MISSING
+    relabelled = old != MISSING and _holds_item(state, old, key, text)
+    resent = relabelled and memory.examples[old].label == label and last_label(state, old) == label
+    chores = RELEASE_LABELS * (old != MISSING and not resent and unlearn(state, old))
+    terms, found, copy = reader.sorted[:size], find_terms(state, reader, size), latest_copy(memory, key, text)
+    scored = score(state, terms, found, vector)
+    if len(answers.verdicts):
+        answer(state, scored.verdict, copy, answers, row)
+    if resent:
+        return chores
+
+    example, previous = memory.examples[memory.head.slots], last_label(state, copy)
+    _describe(state, example, label, scored, len(vector) > 0)
+    example.is_correction = old != MISSING or not batch.samples[row]
+    example.is_repeat = copy != MISSING or _was_learnt(state, terms, found)
+    example.is_sample = not (example.is_correction or example.is_repeat)
+    if previous != MISSING and previous != scored.verdict and not example.is_correction:
+        state.head.disputes += 1
+        state.head.upheld += previous == label
+    if state.rules.stacked and old == MISSING:
+        chores |= REVIEW * _watch(state, example, scored)
+
+    _admit(state, terms[found:])
+    slot = remember(memory, key, name, string_at(batch.sources, row), text, size)
+    if len(vector):
+        store(state.space, slot, vector)
+    scoreboard.head.age += 1
+    train(state, scoreboard, slot, terms, scored, example.is_sample > 0, memory.roster[: memory.head.size])
+    if relabelled:  # A replay will learn it as if it had had this label from the start.
+        example.position, example.is_sample = memory.examples[old].position, memory.examples[old].is_sample
+    corrects = state.rules.stacked and (example.is_correction or previous not in (MISSING, label))
+    example.queue = UNTAUGHT if example.teaches == MISSING else CORRECTIONS if corrects else FIRST_LABEL + label
+    enqueue(memory.queues, memory.examples, slot)
+    return int(chores | RELEASE_LABELS * evict(state))
+
+
+@entry
+def learn_rows(
+    state: State, scoreboard: Scoreboard, reader: Reader, batch: Batch, row: int, stop: int, answers: Answers
+) -> tuple[int, int]:
+    """Learns from `row` until `stop`, a new label or a chore. Returns the row reached and the chores.
+
+    If `answers` has rows, it gets what was predicted for each example before it was learnt.
     """
     chores = 0
-    while not chores and row < len(batch.codes) and batch.columns[batch.codes[row]] != MISSING:
-        label, name = signed(batch.columns[batch.codes[row]]), string_at(batch.ids, row)
-        text, vector = string_at(batch.items.texts, row), vector_at(batch.items, row, state.space.centre)
-        if not fits(state.reader, text):
-            return row, WIDEN_READER
-        if len(vector) > state.head.dimensions:
+    while not chores and row < stop and batch.columns[batch.codes[row]] != MISSING:
+        text = string_at(batch.items.texts, row)
+        if len(vector_at(batch.items, row, state.space.centre)) > state.head.dimensions:
             return row, ADD_DIMENSIONS
-        size = read_terms(state, text)
-        if not _has_room(state, size, len(name) + len(text)):
+        size = read_terms(state, reader, text)
+        if not _has_room(state, size, len(string_at(batch.ids, row)) + len(string_at(batch.sources, row)) + len(text)):
             return row, MAKE_ROOM
-        old = find(state.memory, name)
-        batch.replaced[row] = old != MISSING
-        resend = old != MISSING and _is_resend(state, old, label, text, vector)
-        label_ended = old != MISSING and not resend and remove(state, old, old != MISSING)
-        terms, found = state.reader.sorted[:size], find_terms(state, size)
-        scored = score(state, terms, found, vector)
-        if len(answers.verdicts):
-            answer(state, scored.verdict, answers, row)
-        if not resend:
-            is_sample = batch.samples[row] != 0 and old == MISSING
-            in_run = is_sample and _observe(state, scoreboard, scored, label)
-            _admit(state, terms[found:])
-            slot = _add(state, label, is_sample, name, text, size, vector)
-            _teach(state, slot, terms, scored, 0.0 if in_run else _RATE if is_sample else _CORRECTION_RATE)
-            for draw in range(PRACTICE if in_run else 0):
-                _practise(state, scoreboard, draw)
-            label_ended |= evict(state)
+        chores = _learn_row(state, scoreboard, reader, batch, row, size, answers)
+        chores |= chores_due(state)
         scoreboard.head.learned += 1
         row += 1
-        chores = _chores(state, scoreboard.head, label_ended)
     return row, chores

@@ -1,32 +1,38 @@
 """From an item to probabilities. Predicting and learning both score through here."""
 
-from array import array
 from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Bytes, Floats, Ints, Records, Singles, entry, inlined, kernel, macro, signed
+from streamclf.compiled import (
+    MISSING,
+    Bytes,
+    Floats,
+    Ints,
+    Key,
+    Records,
+    Singles,
+    entry,
+    inlined,
+    kernel,
+    macro,
+    signed,
+    unsigned,
+)
+from streamclf.engine.items import Items, string_at, vector_at
+from streamclf.engine.labels import take_census
 from streamclf.engine.state import BOTH, TEXT_ONLY, VECTOR_ONLY, State
+from streamclf.memory.examples import key_of, latest_copy
 from streamclf.memory.inverted_index import nearest_texts
 from streamclf.memory.knn import vote_by_distance, vote_by_majority, vote_by_similarity
 from streamclf.scorers import naive_bayes, vectors
 from streamclf.scorers.stacker import clear, softmax, stack
-from streamclf.text.features import fits, read
+from streamclf.text.features import Reader, read
 from streamclf.text.vocabulary import look_up
 
 UNTRAINED, UNKNOWN, UNSURE = -1, -2, -3  # A verdict is one of these, or a label's column.
 
-
-class Strings(NamedTuple):
-    """Byte strings end to end. Rows past the last are empty."""
-
-    data: Bytes
-    offsets: "array[int]"
-
-
-class Items(NamedTuple):
-    texts: Strings
-    vectors: Singles  # No rows if no item has one, else NaN in the rows of those that have none.
+_CORRECTION_TRUST = 0.99
 
 
 class Answers(NamedTuple):
@@ -42,36 +48,26 @@ NO_ANSWERS = new_answers(0, 0)
 
 
 class Scored(NamedTuple):
-    """The scratch holds the rest: the final probabilities are on its second table."""
+    """What `score` found. The probabilities of the classes and of the labels are in the state's scratch space."""
 
     verdict: int
-    stacker: int  # The one that had the last word, or MISSING.
-    known: int  # How many features of the text are.
-    norm: float
-    examples: int
-
-
-@macro
-def string_at(strings: Strings, row: int) -> Bytes:
-    last = len(strings.offsets) - 1
-    return strings.data[strings.offsets[min(row, last)] : strings.offsets[min(row + 1, last)]]
-
-
-@macro
-def vector_at(items: Items, row: int, nothing: Singles) -> Singles:
-    return items.vectors[row] if row < len(items.vectors) and not np.isnan(items.vectors[row, 0]) else nothing[:0]
+    column: int  # The likeliest class, or MISSING if the verdict is no label.
+    stacker: int  # The stacker that gave the probabilities, or MISSING.
+    known: int  # How many of the text's features have been learnt.
+    norm: float  # Of the terms' weights.
+    examples: int  # How many the model has learnt.
 
 
 @inlined
-def read_terms(state: State, text: Bytes) -> int:
+def read_terms(state: State, reader: Reader, text: Bytes) -> int:
     """Returns how many distinct terms the text has."""
-    return read(state.reader, text, state.rules.stems, state.vocabulary)[1]
+    return read(reader, text, state.rules.stems, state.vocabulary)[1]
 
 
 @inlined
-def find_terms(state: State, size: int) -> int:
+def find_terms(state: State, reader: Reader, size: int) -> int:
     """Sorts the terms just read into `reader.sorted`. Returns how many of them the vocabulary has."""
-    return look_up(state.vocabulary, state.reader.terms[:size], state.reader.sorted, state.counts.features)
+    return look_up(state.vocabulary, reader.terms[:size], reader.sorted, state.counts.features)
 
 
 @macro
@@ -119,12 +115,9 @@ def _score_vector(state: State, vector: Singles, stacker: int) -> int:
 
 @kernel
 def weigh_terms(state: State, terms: Records, found: int) -> tuple[float, int, int, int]:
-    """Returns what `weigh` does, then how many examples and labels there are."""
-    examples = active = 0
-    for label in state.labels:
-        examples += label.count
-        active += label.count > 0
-    norm, known = naive_bayes.weigh(state.counts, terms, found, examples, max(active, 2), state.rules.counted)
+    """Returns what `weigh` does, then how many examples and classes there are."""
+    examples, active, grown = take_census(state.labels)
+    norm, known = naive_bayes.weigh(state.counts, terms, found, examples, max(grown, 2), state.rules.counted)
     return norm, known, examples, active
 
 
@@ -136,38 +129,77 @@ def _has_vectors(labels: Records) -> bool:
     return points > 0
 
 
+@inlined
+def _sum_by_label(state: State, column: int) -> int:
+    """Adds up the classes that answer each label. Returns the likeliest label, in a tie that of `column`."""
+    labels, by_class, by_label = state.labels, state.scratch.vectors.probabilities, state.scratch.probabilities
+    best = signed(labels[column].meaning) if column >= 0 else column
+    for label in range(len(labels)):
+        by_label[label] = 0.0
+    for each in range(len(labels)):
+        if labels[each].meaning != MISSING:
+            by_label[unsigned(labels[each].meaning)] += by_class[each]
+    for each in range(len(labels) if best >= 0 and by_label[best] <= 0.5 else 0):
+        best = each if by_label[each] > by_label[best] else best
+    return best
+
+
 @kernel
 def score(state: State, terms: Records, found: int, vector: Singles) -> Scored:
     """The first `found` terms are in the vocabulary."""
     labels, scratch = state.labels, state.scratch
     norm, known, examples, active = weigh_terms(state, terms, found)
-    verdict, stacker = UNTRAINED if active < 2 else UNKNOWN, MISSING
+    best, stacker = UNTRAINED if active < 2 else UNKNOWN, MISSING
     if active >= 2 and known:
-        verdict, stacker = _score_words(state, terms[:found], norm, known), TEXT_ONLY
+        best, stacker = _score_words(state, terms[:found], norm, known), TEXT_ONLY
     if active >= 2 and len(vector) and _has_vectors(labels):
         stacker = BOTH if known else VECTOR_ONLY
-        return Scored(_score_vector(state, vector, stacker), stacker, known, norm, examples)
-    for label in range(len(labels)):
-        prior = labels[label].count / examples if verdict == UNKNOWN else 0.0
-        scratch.vectors.probabilities[label] = scratch.words.probabilities[label] if verdict >= 0 else prior
-    return Scored(verdict, stacker, known, norm, examples)
+        best = _score_vector(state, vector, stacker)
+    else:
+        for label in range(len(labels)):
+            prior = labels[label].count / examples if best == UNKNOWN else 0.0
+            scratch.vectors.probabilities[label] = scratch.words.probabilities[label] if best >= 0 else prior
+    return Scored(_sum_by_label(state, best), max(best, MISSING), stacker, known, norm, examples)
 
 
 @inlined
-def answer(state: State, verdict: int, answers: Answers, row: int) -> None:
-    """Copies out what `score` found, with the verdict that users get."""
-    probabilities = answers.probabilities[row]
-    for label in range(len(state.labels)):
-        probabilities[label] = state.scratch.vectors.probabilities[label]
+def item_key(state: State, text: Bytes, vector: Singles) -> Key:
+    return key_of(text, vector[: len(vector) * (not (state.rules.encoded and len(text) > 0))])
+
+
+@inlined
+def last_label(state: State, copy: int) -> int:
+    """The label that a remembered example stands for now, or MISSING."""
+    if copy == MISSING or state.memory.examples[copy].column == MISSING:
+        return MISSING
+    return signed(state.labels[state.memory.examples[copy].column].meaning)
+
+
+@kernel
+def answer(state: State, verdict: int, copy: int, answers: Answers, row: int) -> None:
+    """Copies out what `score` found, with the verdict that users get.
+
+    If `copy` is a remembered example of the same item, its label overrules the scorers. A sample's label does so
+    only as long as that has proved right more often than not.
+    """
+    probabilities, label, trust = answers.probabilities[row], last_label(state, copy), 0.0
+    if label != MISSING and verdict != UNTRAINED and state.rules.stacked:
+        sampled = (state.head.upheld + 9) / (state.head.disputes + 10)
+        trust = _CORRECTION_TRUST if state.memory.examples[copy].is_correction else sampled * (sampled > 0.5)
+        trust *= state.labels[state.memory.examples[copy].column].count > 0
+    for each in range(len(state.labels)):
+        probabilities[each] = (1 - trust) * state.scratch.probabilities[each]
+    if trust:
+        verdict = label
+        probabilities[label] += trust
     answers.verdicts[row] = UNSURE if verdict >= 0 and probabilities[verdict] < state.rules.min_confidence else verdict
 
 
 @entry
-def predict_rows(state: State, items: Items, row: int, answers: Answers) -> int:
-    """Returns the row reached: the end, or one whose text needs a larger reader."""
-    while row < len(answers.verdicts) and fits(state.reader, string_at(items.texts, row)):
-        size = read_terms(state, string_at(items.texts, row))
-        vector = vector_at(items, row, state.space.centre)
-        answer(state, score(state, state.reader.sorted[:size], find_terms(state, size), vector).verdict, answers, row)
-        row += 1
-    return row
+def predict_rows(state: State, reader: Reader, items: Items, answers: Answers) -> None:
+    for row in range(len(answers.verdicts)):
+        text, vector = string_at(items.texts, row), vector_at(items, row, state.space.centre)
+        size = read_terms(state, reader, text)
+        copy = latest_copy(state.memory, item_key(state, text, vector), text)
+        scored = score(state, reader.sorted[:size], find_terms(state, reader, size), vector)
+        answer(state, scored.verdict, copy, answers, row)

@@ -14,7 +14,7 @@ EXACT = 1 << 60
 Metric = Literal["standardised", "euclidean", "cosine"]
 _METRICS = {"standardised": STANDARDISED, "euclidean": EUCLIDEAN, "cosine": COSINE}
 
-_SWITCHES = ["bayes", "linear", "knn", "counted", "textbook", "stacked", "forgetful"]
+_SWITCHES = ["bayes", "linear", "knn", "counted", "textbook", "stacked", "forgetful", "encoded"]
 _NUMBERS = ["stems", "k", "postings", "coordinates", "metric", "capacity", "memory_bytes", "max_features"]
 _RULES = np.dtype(
     [
@@ -48,6 +48,7 @@ def new_rules(settings: Settings, variant: Variant) -> Record:
     rules["stems"] = 0 if rules["counted"] else 1 if method == "bayes" else 2  # A second adds little to Bayes.
     rules["stacked"] = not textbook and not (method == "knn" and variant.vote == "majority")
     rules["forgetful"] = method == "knn"  # What leaves the memory leaves the model.
+    rules["encoded"] = bool(settings.encoder)  # A text's vector is a function of the text.
     rules["k"], rules["metric"] = variant.k, _METRICS[variant.metric]
     # How much a search for neighbours may read.
     rules["postings"], rules["coordinates"] = (EXACT, EXACT) if exact else (2000, 1 << 18)

@@ -1,55 +1,28 @@
-"""What one example adds to the model. Adding and taking back are the same kernel with opposite signs."""
+"""What one example adds to the scorers. Adding and taking back are the same kernel with opposite signs."""
 
 import numpy as np
 
-from streamclf.compiled import (
-    LANES,
-    MISSING,
-    Bytes,
-    Floats,
-    Ints,
-    Record,
-    Records,
-    entry,
-    inlined,
-    kernel,
-    signed,
-    unsigned,
-)
+from streamclf.compiled import LANES, MISSING, Bytes, Ints, Record, Records, entry, inlined, kernel, signed, unsigned
 from streamclf.engine.state import State
-from streamclf.memory.examples import RIVALS, find, next_to_leave, postings_of, release
+from streamclf.memory.eviction import next_to_leave
+from streamclf.memory.examples import RIVALS, find, postings_of, release
 from streamclf.memory.inverted_index import unindex
-from streamclf.scorers.counts import Counts, add_count, find_tile, tile_for
+from streamclf.scorers.counts import add_count, find_tile, tile_for
+from streamclf.scorers.linear import push_rival
 from streamclf.scorers.vectors import add_point
 
-_NEGLIGIBLE = 0.02  # A probability.
-
-
-@inlined
-def _push(counts: Counts, postings: Records, rival: int, bit: int, push: float) -> None:
-    """Lowers a rival's weights, where it has a count. A negative push raises exactly those that were lowered."""
-    group, lane = rival // LANES, rival % LANES
-    for at in range(len(postings)):
-        posting = postings[at]
-        feature = counts.features[posting.feature]
-        rank, found = find_tile(counts, feature, group)
-        tile = counts.tiles[unsigned(feature.start + rank)]  # Any tile will do if it has none, and saves a branch.
-        applies = found & (tile.counts[lane] > 0 if push > 0 else posting.pushed & bit != 0)
-        tile.weights[lane] -= np.float32(push) * posting.weight * np.float32(applies)
-        posting.pushed |= bit * applies
+STEP_WEIGHT = 5  # Taking out an example that took a linear step leaves this many times as much behind as another.
 
 
 @kernel
-def apply(state: State, slot: int, sign: int) -> None:
-    counts, example = state.counts, state.memory.examples[slot]
-    label = signed(example.teaches)
-    if label == MISSING:
-        return
+def apply(state: State, slot: int, column: int, sign: int, first_time: bool) -> None:
+    """Teaches a class an example with its recorded steps or, if `sign` is -1, takes that back."""
+    counts, example, label = state.counts, state.memory.examples[slot], state.labels[column]
     postings, counted, mass, known = postings_of(state.memory, example), state.rules.counted, 0, 0
-    group, lane, pull = label // LANES, label % LANES, np.float32(sign * example.pull / example.norm)
+    group, lane, pull = column // LANES, column % LANES, np.float32(sign * example.pull / example.norm)
     for at in range(len(postings)):
-        feature, weight = counts.features[postings[at].feature], postings[at].weight
-        if sign < 0 and not find_tile(counts, feature, group)[1]:
+        feature, weight = counts.features[unsigned(postings[at].feature)], postings[at].weight
+        if not first_time and not find_tile(counts, feature, group)[1]:
             continue
         tile, amount = tile_for(counts, feature, group), sign * (int(weight) if counted else 1)
         known += add_count(feature, tile, lane, amount)
@@ -58,29 +31,21 @@ def apply(state: State, slot: int, sign: int) -> None:
     for rival in range(RIVALS):
         if example.pushes[rival]:
             push = sign * example.pushes[rival] / example.norm
-            _push(counts, postings, signed(example.rivals[rival]), 1 << rival, push)
+            push_rival(counts, postings, signed(example.rivals[rival]), 1 << rival, push, first_time)
     counts.head.known += known
-    state.labels[label].count += sign
-    state.labels[label].mass += mass
+    label.taught += sign
+    label.count = label.taught * (label.meaning != MISSING)
+    label.mass += mass
+    example.teaches = column if sign > 0 else MISSING
     if example.has_vector:
-        add_point(state.space, slot, state.labels, label, sign)
+        add_point(state.space, slot, state.labels, column, sign)
 
 
-@kernel
-def plan_step(example: Record, probabilities: Floats, rate: float) -> None:
-    """A gradient step on what the whole blend got wrong, so the linear weights learn only what Bayes misses."""
-    error = 1 - probabilities[example.teaches]
-    example.pull = rate * error if error > _NEGLIGIBLE else 0.0
-    for rival in range(RIVALS):
-        example.rivals[rival], example.pushes[rival] = 0, 0.0
-    for label in range(len(probabilities) if example.pull else 0):
-        if label == example.teaches or probabilities[label] <= _NEGLIGIBLE:
-            continue
-        weakest = 0
-        for rival in range(1, RIVALS):
-            weakest = rival if example.pushes[rival] < example.pushes[weakest] else weakest
-        if rate * probabilities[label] > example.pushes[weakest]:
-            example.rivals[weakest], example.pushes[weakest] = label, rate * probabilities[label]
+@inlined
+def take_back(state: State, slot: int) -> None:
+    column = signed(state.memory.examples[slot].teaches)
+    if column != MISSING:
+        apply(state, slot, column, signed(-1), column == MISSING)
 
 
 @inlined
@@ -94,23 +59,34 @@ def set_postings(state: State, example: Record, terms: Records, norm: float) -> 
 
 @kernel
 def remove(state: State, slot: int, unlearn: bool) -> bool:
-    """Takes an example out of the memory and, if asked, the model. Returns whether a label may have ended with it."""
+    """Takes an example out of the memory and, if asked, the model. Returns whether a label or a class has ended."""
     labels, example = state.labels, state.memory.examples[slot]
     unindex(state.inverted, state.memory, slot)
-    release(state.memory, labels, slot)
+    release(state.memory, slot)
     if not unlearn:
         return False
-    apply(state, slot, signed(-1))
+    column = signed(example.teaches)
+    take_back(state, slot)
     labels[example.label].given -= 1
-    return bool(labels[example.label].given == 0 or (example.teaches != MISSING and labels[example.teaches].count == 0))
+    return bool(labels[example.label].given == 0 or (column != MISSING and labels[column].taught == 0))
+
+
+@inlined
+def unlearn(state: State, slot: int) -> bool:
+    """Forgets an example on request. Later examples took steps to make up for it, which only a replay takes back."""
+    example = state.memory.examples[slot]
+    if example.teaches != MISSING and state.rules.stacked:
+        state.head.unlearned += STEP_WEIGHT if example.pull or example.answer != example.teaches else 1
+    return remove(state, slot, slot != MISSING)
 
 
 @kernel
 def evict(state: State) -> bool:
     memory, rules, ended = state.memory, state.rules, False
     while memory.head.size > rules.capacity or (memory.head.cost > rules.memory_bytes and memory.head.size > 1):
-        slot = next_to_leave(memory, state.labels)
+        slot = next_to_leave(memory.queues, memory.head.size)
         state.head.evicted = max(state.head.evicted, memory.examples[slot].serial + 1)
+        state.head.evictions += 1
         ended |= remove(state, slot, rules.forgetful)
     return ended
 
@@ -119,8 +95,15 @@ def evict(state: State) -> bool:
 def forget(state: State, slots: Ints) -> None:
     """Forgets examples, then brings the memory within its bounds."""
     for slot in slots:
-        remove(state, signed(slot), slot != MISSING)
+        unlearn(state, signed(slot))
     evict(state)
+
+
+@entry
+def unteach(state: State, slots: Ints) -> None:
+    """Takes examples out of the scorers. They stay in the memory."""
+    for slot in slots:
+        take_back(state, signed(slot))
 
 
 @entry

@@ -5,10 +5,10 @@ from collections import defaultdict
 import numpy as np
 
 from streamclf.compiled import Flags, Floats, Records
-from streamclf.models.validation import decode_text
 from streamclf.results import Evidence
 from streamclf.text.alphabet import UNSPACED
 from streamclf.text.features import KINDS, PAIR, PART, WORD, Reader
+from streamclf.text.items import decode_item
 
 _SPANS = 20
 
@@ -26,7 +26,9 @@ def in_words(
     bonds, pairs = np.zeros(count + 1), (kinds == PAIR) & (last - first == 1)
     bonds[last[pairs]] = np.abs(pushes[pairs]) + 1e-9
 
-    source = decode_text(text) or ""
+    source = decode_item(text) or ""
+    if isinstance(source, dict):
+        return [], []
     starts, ends = list(range(count)), list(range(1, count + 1))
     if isinstance(source, str):
         points = np.r_[0, np.cumsum(np.frombuffer(text, np.uint8) & 0xC0 != 0x80)]

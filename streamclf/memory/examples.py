@@ -1,7 +1,7 @@
-"""The bounded memory of examples, with its index of ids.
+"""The bounded memory of examples, with its indexes of ids and of texts.
 
-Examples are appended, oldest first, and one that leaves is only marked until `packed` drops it.
-Which slot holds an example shows in no result.
+Examples are appended, oldest first. One that leaves is only marked as absent, until `packed` drops it.
+No result depends on which slot holds an example.
 """
 
 from typing import Any, NamedTuple
@@ -13,8 +13,11 @@ from streamclf.compiled import (
     MISSING,
     Bytes,
     Ints,
+    Key,
     Record,
     Records,
+    Singles,
+    eight_bytes,
     entry,
     extended,
     inlined,
@@ -23,7 +26,9 @@ from streamclf.compiled import (
     recast,
     record,
     signed,
+    unsigned,
 )
+from streamclf.memory.eviction import QUEUE, dequeue, enqueue
 from streamclf.text.tokens import extend
 from streamclf.text.vocabulary import place_of
 
@@ -31,43 +36,61 @@ RIVALS = 3
 
 STORED_EXAMPLE = np.dtype(
     [
-        ("serial", "<i8"),
+        ("serial", "<i8"),  # How many examples came before it.
+        ("position", "<i8"),  # Its turn in a replay: its serial, or that of the example whose label it corrected.
+        ("source", "<u8"),  # A hash of its source's name, or 0.
+        ("norm", "<f8"),  # Of its postings' weights.
         ("rank", "<i4"),  # Its place in the roster.
         ("postings", "<u4"),
         ("id_bytes", "<u4"),
+        ("source_bytes", "<u4"),
         ("text_bytes", "<u4"),
-        ("norm", "<f8"),  # Of its postings' weights.
+        ("pull", "<f4"),  # The linear step that it took towards its class,
+        ("pushes", "<f4", (RIVALS,)),  # and the steps away from
+        ("rivals", "<i2", (RIVALS,)),  # these classes.
         ("label", "<i2"),  # As given.
-        ("teaches", "<i2"),  # The same label, or after drift another or MISSING.
-        ("is_sample", "u1"),
+        ("column", "<i2"),  # The class that it belongs to.
+        ("teaches", "<i2"),  # That class while the example is taught, else MISSING.
+        ("answer", "<i2"),  # The class that the model predicted for it, or MISSING.
+        ("queue", "<i2"),  # See `eviction`.
+        ("trial", "i1"),  # The trial that it is under, or MISSING.
+        ("is_sample", "u1"),  # Whether it is taken to be a fair draw from the traffic.
+        ("is_correction", "u1"),  # Whether its sender said that it is no sample, or it replaced an example.
+        ("is_repeat", "u1"),  # Whether the model had met its text before.
+        ("held", "u1"),  # If so, it is taught only when the model agrees with it.
+        ("judged", "u1"),  # Whether the model was confident of its own answer.
+        ("contradicts", "u1"),  # Whether the label differed from that answer.
         ("has_vector", "u1"),
-        ("pull", "<f4"),  # The linear step that it took towards its label,
-        ("rivals", "<i2", (RIVALS,)),  # and away from these.
-        ("pushes", "<f4", (RIVALS,)),
     ]
 )
-_LINKS = [("first_posting", "i8"), ("first_byte", "i8"), ("next_of_label", "i4"), ("next_in_bucket", "i4")]
+_LINKS = [("first_posting", "i8"), ("first_byte", "i8"), ("key", "u8")]
+_LINKS += [(name, "i4") for name in ("next_in_queue", "next_in_bucket", "older_copy")]
 EXAMPLE = np.dtype([*STORED_EXAMPLE.descr, *_LINKS, ("present", "?")])
 POSTING = np.dtype([("feature", "<u4"), ("weight", "<f4"), ("pushed", "u1")])  # A bit for each rival it lowered.
 _HEAD = np.dtype(
     [(name, "i8") for name in ("slots", "postings", "bytes", "size", "cost", "longest", "vector_bytes")]
     + [("salt", "u8")]
 )
-_EXAMPLE_BYTES, _POSTING_BYTES = 128, 16
+_EXAMPLE_BYTES, _POSTING_BYTES = 128, 16  # What the budget counts for each, with the indexes.
+_SEED = unsigned(0x13198A2E03707344)
 
 
 class Memory(NamedTuple):
     """`head.size` of the first `head.slots` examples are present. They cost `head.cost` bytes."""
 
     head: Record
-    examples: Records
-    postings: Records
-    data: Bytes  # Each example's id, then its text.
+    examples: Records  # EXAMPLE
+    postings: Records  # POSTING
+    data: Bytes  # Each example's id, then its source, then its text.
     buckets: Ints  # By the hash of an id, the newest slot.
+    copies: Ints  # An open-addressing table: by the key of an item, its newest slot.
     roster: Ints  # The slots that are present, to draw from.
+    queues: Records  # QUEUE
 
 
-def new_memory(examples: Records, postings: Records, data: Bytes, slots: int, room: tuple[int, int]) -> Memory:
+def new_memory(
+    examples: Records, postings: Records, data: Bytes, slots: int, room: tuple[int, int], queues: int
+) -> Memory:
     """Holds packed examples, with `room` for more postings and bytes. `link_all` makes it ready."""
     head = record(_HEAD)
     head["slots"] = len(examples)
@@ -77,22 +100,40 @@ def new_memory(examples: Records, postings: Records, data: Bytes, slots: int, ro
         extended(postings, len(postings) + room[0]),
         extended(data, len(data) + room[1]),
         np.full(slots, MISSING, np.int32),
+        np.full(2 * slots + 1, MISSING, np.int32),
         np.zeros(slots, np.int32),
+        np.zeros(queues, QUEUE),
     )
 
 
-def present_slots(memory: Memory) -> Ints:
-    return np.flatnonzero(memory.examples["present"][: memory.head["slots"]]).astype(np.int32)
+def in_use(memory: Memory) -> Records:
+    """A view of the slots that have been filled. Some of their examples have left."""
+    return memory.examples[: memory.head["slots"]]
+
+
+def present_slots(memory: Memory, wanted: Any = True) -> Ints:
+    """Oldest first. `wanted` is a flag for each row of `in_use`."""
+    return np.flatnonzero(in_use(memory)["present"] & wanted).astype(np.int32)
+
+
+def strings_of(memory: Memory, slot: int) -> tuple[bytes, bytes, bytes]:
+    """An example's id, source and text."""
+    example = memory.examples[slot]
+    start, first, second = int(example["first_byte"]), int(example["id_bytes"]), int(example["source_bytes"])
+    data = memory.data[start : start + first + second + int(example["text_bytes"])].tobytes()
+    return data[:first], data[first : first + second], data[first + second :]
 
 
 def packed(memory: Memory, slots: Ints) -> tuple[Records, Records, Bytes]:
     """The examples in `slots`, with their postings and bytes end to end."""
     examples = memory.examples.take(slots)
-    text_bytes = examples["id_bytes"] + examples["text_bytes"]
-    postings = _gathered(
-        memory.postings.view(f"V{POSTING.itemsize}"), examples["first_posting"], examples["postings"]
-    ).view(POSTING)
-    return recast(examples, STORED_EXAMPLE), postings, _gathered(memory.data, examples["first_byte"], text_bytes)
+    postings = _gathered(memory.postings.view(f"V{POSTING.itemsize}"), examples["first_posting"], examples["postings"])
+    data = _gathered(memory.data, examples["first_byte"], data_bytes(examples))
+    return recast(examples, STORED_EXAMPLE), postings.view(POSTING), data
+
+
+def data_bytes(examples: Records) -> NDArray[np.int64]:
+    return np.asarray(examples["id_bytes"].astype(np.int64) + examples["source_bytes"] + examples["text_bytes"])
 
 
 def _gathered(array: NDArray[Any], starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[Any]:
@@ -108,25 +149,47 @@ def postings_of(memory: Memory, example: Record) -> Records:
     return memory.postings[example.first_posting : example.first_posting + example.postings]
 
 
+@macro
+def text_of(memory: Memory, example: Record) -> Bytes:
+    start = example.first_byte + example.id_bytes + example.source_bytes
+    return memory.data[start : start + example.text_bytes]
+
+
 @inlined
 def _cost(head: Record, example: Record) -> int:
-    cost = _EXAMPLE_BYTES + _POSTING_BYTES * signed(example.postings) + example.id_bytes + example.text_bytes
-    return int(cost + head.vector_bytes)
+    data = signed(example.id_bytes) + example.source_bytes + example.text_bytes
+    return int(_EXAMPLE_BYTES + _POSTING_BYTES * signed(example.postings) + data + head.vector_bytes)
+
+
+@kernel
+def hash_bytes(data: Bytes, seed: Key) -> Key:
+    key = seed ^ unsigned(len(data))
+    for at in range(0, len(data) - 7, 8):
+        key = extend(key, eight_bytes(data, at))
+    for at in range(len(data) & ~7, len(data)):
+        key = extend(key, unsigned(data[at]))
+    return key
+
+
+@inlined
+def key_of(text: Bytes, vector: Singles) -> Key:
+    """What identical items share."""
+    key = hash_bytes(text, _SEED)
+    for value in vector:
+        key = extend(key, unsigned(np.float32(value).view(np.uint32)))
+    return key
 
 
 @inlined
 def _bucket(memory: Memory, name: Bytes) -> int:
-    key = memory.head.salt
-    for byte in name:
-        key = extend(key, byte)
-    return place_of(key, memory.head.salt, len(memory.buckets))
+    return place_of(hash_bytes(name, memory.head.salt), memory.head.salt, len(memory.buckets))
 
 
 @kernel
-def holds(data: Bytes, start: int, length: int, value: Bytes) -> bool:
-    same = length == len(value)
-    for at in range(length if same else 0):
-        same &= data[start + at] == value[at]
+def same_bytes(left: Bytes, right: Bytes) -> bool:
+    same = len(left) == len(right)
+    for at in range(len(left) if same else 0):
+        same &= left[at] == right[at]
     return same
 
 
@@ -136,84 +199,95 @@ def find(memory: Memory, name: Bytes) -> int:
     slot = int(memory.buckets[_bucket(memory, name)]) if len(name) else MISSING
     while slot != MISSING:
         example = memory.examples[slot]
-        if holds(memory.data, example.first_byte, example.id_bytes, name):
+        if same_bytes(memory.data[example.first_byte : example.first_byte + example.id_bytes], name):
             return slot if example.present else MISSING
         slot = example.next_in_bucket
     return MISSING
 
 
+@inlined
+def _place_of_copies(memory: Memory, key: Key) -> int:
+    place = place_of(key, memory.head.salt, len(memory.copies))
+    while memory.copies[place] != MISSING and memory.examples[memory.copies[place]].key != key:
+        place = place + 1 if place + 1 < len(memory.copies) else 0
+    return place
+
+
 @kernel
-def _link(memory: Memory, labels: Records, slot: int) -> None:
-    """Enters an example, whose postings and bytes lie at the end, in the queues and tables."""
+def latest_copy(memory: Memory, key: Key, text: Bytes) -> int:
+    """The slot of the newest example of this very item, or MISSING."""
+    slot = signed(memory.copies[_place_of_copies(memory, key)])
+    if slot == MISSING or not memory.examples[slot].present:
+        return MISSING
+    return slot if same_bytes(text_of(memory, memory.examples[slot]), text) else MISSING
+
+
+@kernel
+def _link(memory: Memory, slot: int) -> None:
+    """Enters an example, whose postings and bytes lie at the end, in the tables."""
     head, example = memory.head, memory.examples[slot]
-    example.first_posting, example.first_byte, example.present = head.postings, head.bytes, True
+    example.present = True
     if example.id_bytes:
         bucket = _bucket(memory, memory.data[head.bytes : head.bytes + example.id_bytes])
         example.next_in_bucket, memory.buckets[bucket] = memory.buckets[bucket], slot
-    label = labels[example.label]
-    if label.remembered:
-        memory.examples[label.newest].next_of_label = slot
-    else:
-        label.oldest = slot
-    label.newest = slot
-    label.remembered += 1
+    place = _place_of_copies(memory, example.key)
+    example.older_copy, memory.copies[place] = memory.copies[place], slot
     memory.roster[example.rank] = slot
     head.postings += example.postings
-    head.bytes += example.id_bytes + example.text_bytes
+    head.bytes += signed(example.id_bytes) + example.source_bytes + example.text_bytes
     head.size += 1
     head.cost += _cost(head, example)
     head.longest = max(head.longest, example.postings)
 
 
 @entry
-def link_all(memory: Memory, labels: Records) -> None:
+def link_all(memory: Memory, points: Singles, encoded: bool) -> None:
+    """If vectors are `encoded` from the texts, they do not tell items apart."""
     for slot in range(memory.head.slots):
-        _link(memory, labels, slot)
+        example = memory.examples[slot]
+        example.first_posting, example.first_byte = memory.head.postings, memory.head.bytes
+        keyed = example.has_vector > 0 and not (encoded and example.text_bytes > 0)
+        example.key = key_of(text_of(memory, example), points[slot][: points.shape[1] * keyed])
+        _link(memory, slot)
+        enqueue(memory.queues, memory.examples, slot)
+
+
+@inlined
+def _append(data: Bytes, start: int, value: Bytes) -> int:
+    for at in range(len(value)):
+        data[unsigned(start + at)] = value[at]
+    return start + len(value)
 
 
 @kernel
-def remember(memory: Memory, labels: Records, name: Bytes, text: Bytes, terms: int) -> int:
-    """Enters the example in the next slot, whose label is already set, with room for the postings of its terms."""
+def remember(memory: Memory, key: Key, name: Bytes, source: Bytes, text: Bytes, terms: int) -> int:
+    """Enters an example in the next slot, with room for the postings of its terms. The caller then enqueues it."""
     head = memory.head
-    slot = head.slots
+    slot = signed(head.slots)
     example = memory.examples[slot]
-    example.rank, example.postings, example.id_bytes, example.text_bytes = head.size, terms, len(name), len(text)
-    data = memory.data[head.bytes :]
-    for at in range(len(name)):
-        data[at] = name[at]
-    data = data[len(name) :]
-    for at in range(len(text)):
-        data[at] = text[at]
+    example.key, example.rank, example.postings = key, head.size, terms
+    example.id_bytes, example.source_bytes, example.text_bytes = len(name), len(source), len(text)
+    example.first_posting, example.first_byte = head.postings, head.bytes
+    example.source = hash_bytes(source, _SEED) if len(source) else unsigned(0)
+    _append(memory.data, _append(memory.data, _append(memory.data, head.bytes, name), source), text)
     head.slots += 1
-    _link(memory, labels, slot)
-    return int(slot)
+    _link(memory, slot)
+    return slot
 
 
 @kernel
-def release(memory: Memory, labels: Records, slot: int) -> None:
-    head, example = memory.head, memory.examples[slot]
+def release(memory: Memory, slot: int) -> None:
+    head, examples = memory.head, memory.examples
+    example = examples[slot]
     example.present = False
     head.size -= 1
     head.cost -= _cost(head, example)
     moved = memory.roster[head.size]
-    memory.roster[example.rank], memory.examples[moved].rank = moved, example.rank
-    label = labels[example.label]
-    label.remembered -= 1
-    while label.remembered and not memory.examples[label.oldest].present:
-        label.oldest = memory.examples[label.oldest].next_of_label
-
-
-@kernel
-def next_to_leave(memory: Memory, labels: Records) -> int:
-    """The oldest example, passing over labels that hold less than half an even share of the memory."""
-    held = 0
-    for label in labels:
-        held += label.remembered > 0
-    slot = memory.head.slots
-    for label in labels:
-        if 2 * held * label.remembered > memory.head.size:
-            slot = min(slot, label.oldest)
-    return int(slot)
+    memory.roster[example.rank], examples[moved].rank = moved, example.rank
+    dequeue(memory.queues, examples, slot)
+    place = _place_of_copies(memory, example.key)
+    while not examples[memory.copies[place]].present and examples[memory.copies[place]].older_copy != MISSING:
+        memory.copies[place] = examples[memory.copies[place]].older_copy
 
 
 @entry

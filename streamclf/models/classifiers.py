@@ -1,6 +1,7 @@
-"""The three methods. Other keywords are those of `Settings`, such as `capacity`, `min_confidence` and `encoder`."""
+"""The three methods for one label a text. docs/models.md has the settings, and docs/architecture.md the formulas."""
 
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 import msgspec
 
@@ -9,45 +10,83 @@ from streamclf.errors import InputError
 from streamclf.models.base import Model
 from streamclf.settings import Method, Settings
 
+_DEFAULT = Settings()
 
-def _settings(method: Method, given: dict[str, object]) -> Settings:
+
+def _settings(method: Method, given: Mapping[str, object]) -> Settings:
     if given.get("method", method) != method:
-        raise InputError("The class sets the method: choose Classifier, NaiveBayes or KNN.", "bad_setting")
-    return Settings().changed(**given | {"method": method})
+        raise InputError("The class sets the method: choose Classifier, NaiveBayes, KNN or Tagger.", "bad_setting")
+    return _DEFAULT.changed(**{**given, "method": method})
 
 
-def _variant(**choices: object) -> Variant:
+def _variant(**choices: Any) -> Variant:
     try:
-        return msgspec.convert(choices, Variant)
-    except msgspec.ValidationError as error:
+        return msgspec.convert(
+            {name: getattr(value, "item", lambda v=value: v)() for name, value in choices.items()}, Variant
+        )
+    except ValueError as error:
         raise InputError(f"Bad option: {str(error).replace('$.', '')}.", "bad_setting") from None
 
 
 class Classifier(Model):
-    """The blend: Naive Bayes, linear weights and nearest neighbours, stacked online. It needs no tuning."""
+    """The blend: Naive Bayes, linear weights and nearest neighbours, stacked online. It needs no tuning.
+
+    >>> model = Classifier()
+    >>> model.learn_many(["my card was declined", "the app crashes"], ["billing", "bug"])
+    >>> model.predict("card declined again").label
+    'billing'
+    """
 
     method = "blend"
 
-    def __init__(self, **settings: object) -> None:
-        super().__init__(_settings(self.method, settings), Variant())
+    def __init__(
+        self,
+        *,
+        encoder: str = _DEFAULT.encoder,
+        min_confidence: float = _DEFAULT.min_confidence,
+        precision: float | None = None,
+        thresholds: Mapping[str, float] | None = None,
+        allowed_labels: Sequence[str] | None = None,
+        drift: Literal["follow", "report"] = _DEFAULT.drift,
+        capacity: int = _DEFAULT.capacity,
+        memory_bytes: int = _DEFAULT.memory_bytes,
+        max_features: int = _DEFAULT.max_features,
+        max_labels: int = _DEFAULT.max_labels,
+        **others: object,
+    ) -> None:
+        named = {name: value for name, value in locals().items() if name in Settings.__struct_fields__}
+        super().__init__(_settings(self.method, named | others), Variant())
 
 
 class NaiveBayes(Model):
-    """Naive Bayes alone, calibrated. `variant="multinomial"` is the textbook model, smoothed by `alpha`."""
+    """Naive Bayes alone, calibrated. `variant="multinomial"` is the textbook model, smoothed by `alpha`.
+
+    The other keywords are those of `Classifier`. Here each label has one word of two, so the odds are (1 + 1) : 1.
+
+    >>> model = NaiveBayes(variant="multinomial", alpha=1.0)
+    >>> model.learn_many(["card", "app"], ["billing", "bug"])
+    >>> round(model.predict("card").confidence, 3)
+    0.667
+    """
 
     method = "bayes"
 
     def __init__(
         self, *, variant: Literal["smoothed", "multinomial"] = "smoothed", alpha: float = 1.0, **settings: object
     ) -> None:
-        choices = _variant(variant=variant, alpha=float(alpha))
-        super().__init__(_settings(self.method, settings), choices)
+        super().__init__(_settings(self.method, settings), _variant(variant=variant, alpha=alpha))
 
 
 class KNN(Model):
-    """The nearest remembered examples alone. `weighting="tf"` with `vote="majority"` is the textbook model.
+    """The `k` nearest remembered examples alone. `weighting="tf"` with `vote="majority"` is the textbook model.
 
     Vectors are compared by `metric`. The default is the distance in standard deviations or, for a majority, the cosine.
+    The other keywords are those of `Classifier`.
+
+    >>> model = KNN(k=3, vote="majority", metric="euclidean")
+    >>> model.learn_many([(1, 1.1), (1, 1), (0, 0), (0, 0.1)], ["A", "A", "B", "B"])
+    >>> model.predict((0.2, 0.2)).label
+    'B'
     """
 
     method = "knn"
@@ -62,14 +101,14 @@ class KNN(Model):
         **settings: object,
     ) -> None:
         metric = metric or ("cosine" if vote == "majority" else "standardised")
-        choices = _variant(k=k, weighting=weighting, vote=vote, metric=metric)
-        super().__init__(_settings(self.method, settings), choices)
+        super().__init__(_settings(self.method, settings), _variant(k=k, weighting=weighting, vote=vote, metric=metric))
 
 
-def create(settings: Settings) -> Model:
+def create(settings: Settings, variant: Variant = Variant()) -> Model:  # noqa: B008
     """A new model of the method that the settings name."""
-    kind = next(each for each in (Classifier, NaiveBayes, KNN) if each.method == settings.method)
-    return kind(**msgspec.structs.asdict(settings))
+    model = object.__new__(next(each for each in Model.__subclasses__() if each.method == settings.method))
+    Model.__init__(model, settings.changed(), variant)
+    return model
 
 
 def warm_up() -> None:
@@ -78,4 +117,5 @@ def warm_up() -> None:
     enough_to_prune = " ".join(map(str, range(1000)))
     model.learn_many(["a", enough_to_prune], ["a", "b"], ids=["a", "b"], vectors=[[0.0], [1.0]])
     model.predict_many(["a"], vectors=[[0.0]], explain=True).top(1)
+    model.suspects()
     model.forget("a")

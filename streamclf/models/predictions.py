@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import fields
 from functools import cached_property
-from typing import Self, overload
+from typing import Any, Self, overload
 
 import numpy as np
 
 from streamclf.compiled import Floats, Ints, entry, unsigned
 from streamclf.engine.predict_loop import UNKNOWN, UNSURE, UNTRAINED, Answers
 from streamclf.errors import InputError
+from streamclf.frames import to_frame
 from streamclf.results import Abstention, Explanation, Label, Prediction
 
 _ABSTENTIONS: dict[int, Abstention] = {UNTRAINED: "untrained", UNKNOWN: "unknown", UNSURE: "unsure"}
@@ -122,6 +123,10 @@ class Predictions(Sequence[Prediction]):
     def margins(self) -> list[float]:
         """How far the best label leads the second. Zero where nothing is known."""
         return [best - second for best, second in self._best_two()]
+
+    def to_frame(self, like: object = "pandas", *, scores: bool = False) -> Any:
+        """The answers as a data frame. See `streamclf.frames.to_frame`."""
+        return to_frame(self, like, scores=scores)
 
     def top(self, count: int, start: int = 0, rows: int | None = None) -> list[dict[Label, float]]:
         """The likeliest `count` labels, best first, of every item or of `rows` items from `start` on."""

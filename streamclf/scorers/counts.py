@@ -58,7 +58,7 @@ class Counts(NamedTuple):
 
 def new_counts(sizes: NDArray[np.uint16], cells: Records, labels: Records) -> Counts:
     """From packed cells, `sizes` of them a feature. It sets the labels' mass."""
-    counts = Counts(record(_HEAD), np.zeros(2 * len(sizes) + 1, FEATURE), np.empty(3 * len(cells) + 1, TILE))
+    counts = Counts(record(_HEAD), np.zeros(5 * len(sizes) // 4 + 1, FEATURE), np.empty(2 * len(cells) + 1, TILE))
     _fill(pin(counts), sizes, cells, np.arange(len(labels), dtype=np.int32), labels)
     return counts
 

@@ -76,7 +76,7 @@ def add_evidence(
     mass, active = 1, 0
     for label in labels:
         mass += label.mass
-        active += label.count > 0
+        active += (label.count > 0) & (label.handicap == 0)
     for column in range(len(labels)):
         lifts[column] = np.float32(mass / _SMOOTHING) / np.float32(max(labels[column].mass, 1))
     damping, scale = np.float32(1 / np.sqrt(known)), np.float32(1 / norm)

@@ -71,7 +71,7 @@ def softmax(logits: Floats, labels: Records, probabilities: Floats) -> int:
 def stack(stackers: Records, which: int, table: ScoreTable, labels: Records) -> int:
     logits = table.logits
     for label in range(len(logits)):
-        logits[label] = 0.0
+        logits[label] = -labels[label].handicap
     for kind in range(len(table.scores)):
         weight, scores = stackers[which].weights[kind], table.scores[kind]
         for label in range(len(logits)):
@@ -96,8 +96,14 @@ def fit(stackers: Records, which: int, table: ScoreTable, truth: int) -> None:
                     stacker.curvature[kind, other] += spread * deviation[other]
     stacker.rows += 1
     if stacker.rows % _ROWS_A_STEP == 0:
-        _step(stackers, which, table.factor, mean)
-        _lift_to_floors(stacker.weights, table.floors, table.factor, mean)
+        newton_step(stackers, which, table.floors, table.factor, mean)
+
+
+@kernel
+def newton_step(stackers: Records, which: int, floors: Floats, factor: Floats, scratch: Floats) -> None:
+    """Moves the weights by the slope and the curvature that have been summed, and keeps them above their floors."""
+    _step(stackers, which, factor, scratch)
+    _lift_to_floors(stackers[which].weights, floors, factor, scratch)
 
 
 @kernel

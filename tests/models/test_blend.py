@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import precision_recall_fscore_support
 
 from streamclf import Classifier
-from tests.examples import accuracy, reloaded, stream, trained
+from tests.examples import accuracy, stream, trained
 
 
 def test_confidence_is_calibrated():
@@ -65,7 +65,7 @@ def test_corrections_teach_but_are_no_sign_of_drift_or_of_poor_accuracy():
         if model.predict(text).label != label:
             model.learn(text, label, via="correction")
     assert accuracy(model.predict_many(texts[4000:]), labels[4000:]) > before + 0.1
-    assert (model.report().accuracy, model.report().drifts) == (record.accuracy, [])
+    assert (record.stale, model.report().stale, model.report().accuracy, model.drifts) == (False, True, None, [])
 
 
 def test_the_record_is_what_a_rehearsal_saw():
@@ -77,45 +77,6 @@ def test_the_record_is_what_a_rehearsal_saw():
     assert [score.recall for score in report.per_label.values()] == pytest.approx(expected[1])
     assert sum(confusion.count for confusion in report.confusions) == round(2000 * (1 - report.accuracy))
     assert report.curve == [(end, np.equal(answers, labels)[end - 40 : end].mean()) for end in range(40, 5001, 40)]
-
-
-@pytest.mark.parametrize(("count", "moved"), [(2, 2), (6, 6), (12, 2)])
-def test_labels_that_change_meaning_are_followed(count, moved):
-    texts, labels = stream(4000, labels=count)
-    names = [f"label{column}" for column in range(moved)]
-    changed = [dict(zip(names, names[1:] + names[:1], strict=True)).get(label, label) for label in labels[3000:]]
-    model = trained(Classifier(), texts[:3000], labels[:3000])
-    assert not model.report().drifts
-    ours, fresh = (accuracy(each.rehearse(texts[3000:], changed), changed) for each in (model, Classifier()))
-    assert ours > fresh
-    (drift,) = model.report().drifts
-    assert (3000 < drift.at < 3100, sorted(drift.labels), drift.undone) == (True, names, False)
-    assert [example.label for example in model.examples()] == labels[:3000] + changed
-
-
-def test_what_fits_no_label_any_more_is_let_go():
-    texts, labels = stream(2000, signal=0.5)
-    model = trained(Classifier(), texts, labels)
-    chance = random.Random(0)
-    later = [chance.randrange(4) for _ in range(500)]
-    later_texts = [f"{text} marker{'abcd'[column]}" for text, column in zip(texts[::-1], later, strict=False)]
-    answers = model.rehearse(later_texts, [f"label{column}" for column in later])
-    assert model.report().drifts
-    assert np.equal(answers.labels, [f"label{column}" for column in later])[200:].mean() > 0.95
-
-
-@pytest.mark.parametrize("rows_between", [0, 500])
-def test_forgetting_poison_brings_the_answers_back(rows_between):
-    texts, labels = stream(3000)
-    victims, wrong = texts[-100:], [f"label{(int(label[-1]) + 1) % 4}" for label in labels[-100:]]
-    clean = trained(Classifier(), texts[: 2000 + rows_between], labels[: 2000 + rows_between])
-    model = trained(trained(Classifier(), texts[:2000], labels[:2000]), victims, wrong, ids=range(100))
-    assert accuracy(model.predict_many(victims), wrong) > 0.9
-    model = reloaded(trained(model, texts[2000 : 2000 + rows_between], labels[2000 : 2000 + rows_between]))
-    for name in range(100):
-        model.forget(name)
-    assert accuracy(model.predict_many(victims), clean.predict_many(victims).labels) >= 0.95
-    assert [drift.undone for drift in model.report().drifts] == [True]
 
 
 def test_forgetting_takes_back_an_example_exactly():

@@ -54,13 +54,13 @@ def test_bounds_can_change_and_the_method_cannot():
         model.reconfigure(model.settings.changed(method="knn"))
 
 
-def test_a_model_interrupted_in_the_middle_of_pruning_refuses_to_go_on(monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
+def test_a_model_that_ran_out_of_memory_in_the_middle_of_pruning_refuses_to_go_on(monkeypatch):
+    def fail(*_):
+        raise MemoryError
 
     model = Classifier(max_features=1000)
-    monkeypatch.setattr("streamclf.engine.maintenance.sifted", interrupt)
-    with pytest.raises(KeyboardInterrupt):
+    monkeypatch.setattr("streamclf.engine.maintenance.sifted", fail)
+    with pytest.raises(MemoryError):
         model.learn_many(*stream(500))
-    with pytest.raises(StreamclfError, match="interrupted"):
+    with pytest.raises(StreamclfError, match="middle of a change"):
         model.predict("anything")

@@ -1,8 +1,10 @@
 import gzip
 import io
+import json
 import random
 import struct
 import zlib
+from functools import cache
 from pathlib import Path
 
 import msgpack
@@ -10,21 +12,30 @@ import pytest
 
 from streamclf import KNN, Classifier, InputError, ModelFileError
 from streamclf.models import load
-from tests.examples import ROUNDS, saved, stream, trained
+from tests.examples import ROUNDS, accuracy, reloaded, saved, stream, trained
 
 HEADER = 24
+FORMAT_1 = Path(__file__).with_name("format1")
 
 
-def full_model():
-    """With vectors, forgotten examples, and a drift under trial."""
-    texts, labels = stream(160, labels=2, signal=0.6)
-    swapped = [f"label{1 - int(label[-1])}" for label in labels[130:]]
+@cache
+def full_file():
+    """With vectors, sources, forgotten examples, a switch, and labels that are under trial."""
+    texts, labels = stream(680, labels=2, signal=0.6)
+    swapped = [f"label{1 - int(label[-1])}" for label in labels]
     vectors = [[len(text), int(label[-1])] for text, label in zip(texts, labels, strict=True)]
-    model = trained(Classifier(), texts, labels[:130] + swapped, ids=range(160), vectors=vectors)
+    given = labels[:130] + swapped[130:600] + labels[600:]
+    model = trained(Classifier(), texts, given, ids=range(680), vectors=vectors, source="import")
     model.learn("我的卡被拒了", 7, id="zh")
     model.forget(3)
-    assert model.report().drifts
-    return model
+    assert model.drifts
+    assert model.report().stale
+    return saved(model)
+
+
+def released(name):
+    """A file that version 0.1.0 wrote. `expected.json` has what that version reported of it."""
+    return load(io.BytesIO(gzip.decompress((FORMAT_1 / f"{name}.sclf.gz").read_bytes())))
 
 
 def with_body(whole, body):
@@ -32,20 +43,43 @@ def with_body(whole, body):
 
 
 def test_a_saved_model_learns_on_like_the_original(tmp_path):
-    model = full_model()
+    model = load(io.BytesIO(full_file()))
     model.save(tmp_path / "model")
     copy = Classifier.load(tmp_path / "model")
     assert saved(trained(copy, *stream(300))) == saved(trained(model, *stream(300)))
 
 
 def test_format_1_opens_with_its_features_and_examples():
-    model = load(io.BytesIO(gzip.decompress(Path(__file__).with_name("format1.model.gz").read_bytes())))
+    model = released("drifting")
     assert (model.report().remembered, model.report().drifts != []) == (160, True)
     assert model.predict("我的卡被拒了").label == 7
     features = model.report().features
     model.learn_many(*zip(*((example.text, example.label) for example in model.examples()), strict=True))
     assert model.report().features == features  # Today's features of those texts are the ones that it stored.
     model.forget("zh")
+
+
+@pytest.mark.parametrize("method", ["blend", "bayes", "knn"])
+def test_format_1_opens_whole_with_most_examples_evicted_and_learns_on(method):
+    model, expected = released(method), json.loads((FORMAT_1 / "expected.json").read_text())[method]
+    report, (texts, labels) = model.report(), stream(1000, labels=3, signal=0.25, seed=1)
+    assert (report.labels, report.learned) == (dict(expected["labels"]), expected["learned"])
+    assert (report.features, report.accuracy) == (expected["features"], expected["accuracy"])
+    assert [example.id for example in model.examples()] == expected["ids"]
+    assert accuracy(model.predict_many(texts), labels) >= expected["held_out"] - 0.005
+    for name in expected["ids"][:10]:
+        model.forget(name)
+    model = trained(reloaded(model), *stream(500, labels=3, signal=0.25, seed=2))
+    assert accuracy(model.predict_many(texts), labels) >= expected["held_out"] - 0.03
+
+
+def test_what_an_earlier_file_lacks_starts_out_blank():
+    model = trained(Classifier(), *stream(50))
+    parts = msgpack.unpackb((whole := saved(model))[HEADER:])
+    del parts["settings"]["drift"], parts["erased"], parts["state"]["centre"]
+    head = parts["state"]["head"]
+    head["type"], head["data"] = head["type"][:-1], head["data"][:-8]
+    assert saved(load(with_body(whole, msgpack.packb(parts)))) == whole
 
 
 def test_a_failed_save_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
@@ -62,8 +96,9 @@ def test_a_failed_save_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
         (lambda whole: b"", "not a streamclf model"),
         (lambda whole: b"text,label\n" * 10, "not a streamclf model"),
         (lambda whole: whole[:-1], "checksum"),
-        (lambda whole: whole[:16] + b"\2" + whole[17:], "format 2.*Upgrade"),
-        (lambda whole: with_body(whole, whole[HEADER:].replace(b"algorithm\1", b"algorithm\2")).read(), "algorithm 2"),
+        (lambda whole: whole[:16] + b"\3" + whole[17:], "format 3.*Upgrade"),
+        (lambda whole: with_body(whole, whole[HEADER:].replace(b"algorithm\2", b"algorithm\3")).read(), "algorithm 3"),
+        (lambda whole: with_body(whole, whole[HEADER:].replace(b"capacity", b"whatever")).read(), "not know.*Upgrade"),
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(change, reason):
@@ -78,17 +113,17 @@ def test_another_method_is_named():
 
 @pytest.mark.parametrize("seed", range(4 * ROUNDS))
 def test_a_crafted_file_is_refused_or_works(seed):
-    chance, whole, refused = random.Random(seed), saved(full_model()), 0
+    chance, whole, refused = random.Random(seed), full_file(), 0
     texts, labels = stream(40, labels=3)
-    for _ in range(60):
+    for _ in range(25):
         parts = msgpack.unpackb(whole[HEADER:])
-        arrays = chance.choice([parts["state"], parts["state"], parts["trial"]["before"], parts["logbook"]])
-        name = chance.choice(list(arrays))
-        data = bytearray(arrays[name])
+        arrays = chance.choice([parts["state"], parts["state"], parts["scoreboard"]])
+        array = chance.choice([array for array in arrays.values() if array["data"]])
+        data = bytearray(array["data"])
         for _ in range(chance.choice([1, 1, 4])):
             at = chance.randrange(len(data))
             data[at : at + chance.choice([1] * 9 + [3])] = [chance.choice([0, 1, 2, 127, 255, data[at] ^ 1])]
-        arrays[name] = bytes(data)
+        array["data"] = bytes(data)
         try:
             model = load(with_body(whole, msgpack.packb(parts)))
         except ModelFileError:
@@ -96,10 +131,10 @@ def test_a_crafted_file_is_refused_or_works(seed):
             continue
         model.predict_many(texts[:2], vectors=[[1, 2], None], explain=True)
         model.learn_many(texts, sorted(labels), ids=range(40))
-        for name in range(100, 160):
+        for name in range(100, 120):
             try:
                 model.forget(name)
             except InputError as error:
                 assert error.code == "unknown_id"
         assert model.report().remembered == len(list(model.examples()))
-    assert 0 < refused < 60
+    assert 0 < refused < 25

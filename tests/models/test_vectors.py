@@ -62,7 +62,7 @@ def test_a_large_memory_still_finds_the_nearest_point():
         ([[1, 2]], "flat list"),
         ([1, [2]], "flat list"),
         ([1, None], "flat list"),
-        ([0] * 5000, "limit of 4,096"),
+        ([0] * 5000, "1 to 4,096"),
     ],
 )
 def test_a_bad_vector_is_refused_with_the_reason(vector, reason):
@@ -81,7 +81,7 @@ def test_extreme_but_legal_vectors_leave_the_model_sound():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_early_drift_is_noticed_and_not_masked_by_the_vectors(seed):
-    texts, labels = stream(260, labels=2, signal=0.6, seed=seed)
+    texts, labels = stream(660, labels=2, signal=0.6, seed=seed)
     vectors = [[len(text), int(label[-1])] for text, label in zip(texts, labels, strict=True)]
     swapped = [f"label{1 - int(label[-1])}" for label in labels]
     model = trained(Classifier(), texts, labels[:200] + swapped[200:], vectors=vectors)

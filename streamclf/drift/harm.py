@@ -1,0 +1,49 @@
+"""Whether some examples harm the model, measured on its other examples, each predicted while it is left out."""
+
+import numpy as np
+
+from streamclf.compiled import MISSING, Floats, Ints, Records
+from streamclf.drift.hypotheses import look_wrong
+from streamclf.engine.core import Engine
+from streamclf.memory.examples import in_use, present_slots
+
+_MOST_PROBES, _FEWEST_PROBES = 600, 20
+_TOLERATED = 0.01  # Of accuracy.
+
+
+def teach_unless_harmful(engine: Engine, slots: Ints) -> float:
+    """Teaches examples anew, and holds those that contradict the model if they harm it. Returns `_harm`."""
+    examples = engine.state.memory.examples
+    engine.unteach(slots)
+    probes = _probes(engine)
+    suspicious = len(probes) >= _FEWEST_PROBES and len(slots) > 0 and look_wrong(engine, slots)
+    before = _soft_hits(engine.judge(probes)) if suspicious else None
+    examples["held"][slots] = False
+    engine.relearn(slots)
+    harm = 0.0 if before is None else _harm(before - _soft_hits(engine.judge(probes)))
+    if harm > 1:
+        examples["held"][slots] = True
+        engine.relearn(slots)
+    return harm
+
+
+def _harm(losses: Floats) -> float:
+    """The loss of accuracy, in units of what is tolerated or could be chance."""
+    return float(losses.mean() / max(_TOLERATED, 1.5 * losses.std() / np.sqrt(len(losses))))
+
+
+def _probes(engine: Engine) -> Ints:
+    """Taught examples, spread evenly over the memory. Samples, if there are enough, since they are like the traffic."""
+    memory = engine.state.memory
+    examples = in_use(memory)
+    taught = (examples["teaches"] != MISSING) & (examples["trial"] == MISSING)
+    slots = present_slots(memory, taught & (examples["is_sample"] > 0))
+    if len(slots) < _MOST_PROBES // 6:
+        slots = present_slots(memory, taught)
+    return slots[np.linspace(0, len(slots) - 1, min(len(slots), _MOST_PROBES), dtype=np.intp)]
+
+
+def _soft_hits(judgements: Records) -> Floats:
+    """Near 1 for a right answer and near 0 for a wrong one. A close call counts half, which halves the noise."""
+    own, rival = judgements["own"] ** 3, judgements["rival"] ** 3
+    return np.asarray(own / (own + rival + 1e-300))

@@ -1,0 +1,39 @@
+"""How likely some labels are under each explanation of them, given what the model makes of their texts."""
+
+import numpy as np
+
+from streamclf.compiled import Floats, Ints, Records
+from streamclf.engine.core import Engine
+from streamclf.engine.monitor import SAMPLES
+
+_SURPRISE = 0.02  # The share of labels that may be anything, whatever the model says.
+_HIT_AMONG_MISTAKES = 0.1  # By the time that a mistake is reported, the model may have learnt better.
+_IMPROVED = 0.75  # Corrections may have left the model with only this share of the errors that its samples show.
+
+
+def likelihoods(judgements: Records, labels: int) -> Floats:
+    """The probability of each example's label, with room for surprises."""
+    return np.asarray((1 - _SURPRISE) * judgements["own"] + _SURPRISE / labels)
+
+
+def innocent_log_likelihoods(engine: Engine, judgements: Records) -> tuple[Floats, Floats]:
+    """Of each label if the model holds: when examples come at random, and when only its mistakes are sent."""
+    count, samples = max(len(engine.names), 2), engine.state.trials[SAMPLES]
+    usual = samples["expected"] if samples["suspicion"] else samples["error_rate"] if samples["seen"] > 30 else 0.3
+    errors = (1 - _SURPRISE) * _IMPROVED * usual + _SURPRISE * (1 - 1 / count)
+    as_samples = np.log(likelihoods(judgements, count))
+    sent = np.where(judgements["own"] > judgements["rival"], _HIT_AMONG_MISTAKES * errors, 1)
+    return as_samples, as_samples + np.log(sent / (errors * (1 + _HIT_AMONG_MISTAKES)))
+
+
+def look_wrong(engine: Engine, slots: Ints) -> bool:
+    """Whether the labels of untaught examples are better explained as bad labels than as right ones."""
+    judgements, counts = engine.judge(slots), engine.state.labels["count"]
+    columns, labels = engine.state.memory.examples["column"][slots], max(len(engine.names), 2)
+    as_samples, as_mistakes = (each.sum() for each in innocent_log_likelihoods(engine, judgements))
+    by_chance = np.log((counts[columns] + 1) / (counts.sum() + labels)).sum()
+    # Bad labels may have frequencies of their own, or be anything but the right one.
+    sizes = np.unique(columns, return_counts=True)[1]
+    unrelated = sizes @ np.log(sizes / len(slots)) - len(sizes) * np.log(len(slots))
+    opposed = np.log((1 - likelihoods(judgements, labels)) / (labels - 1)).sum()
+    return bool(as_samples < by_chance and as_mistakes < max(by_chance, unrelated, opposed))

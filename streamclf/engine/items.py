@@ -1,0 +1,65 @@
+"""A batch of items as kernels take it, and each thread's room to read a text."""
+
+import threading
+from array import array
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from streamclf.compiled import Bytes, Singles, macro, pin
+from streamclf.text.features import Reader, new_reader
+
+_KEPT_READER = 1 << 17  # Bytes of text. The reader of a longer text is given back after the call.
+
+_thread = threading.local()
+
+
+class Strings(NamedTuple):
+    """Byte strings end to end. Rows past the last are empty."""
+
+    data: Bytes
+    offsets: "array[int]"
+
+
+class Items(NamedTuple):
+    texts: Strings
+    vectors: Singles  # No rows if no item has one, else NaN in the rows of those that have none.
+
+
+def strings(parts: Sequence[bytes]) -> Strings:
+    return Strings(np.frombuffer(b"".join(parts), np.uint8), array("q", [0, *accumulate(map(len, parts))]))
+
+
+NO_STRINGS = strings([])
+NO_VECTORS: Singles = np.zeros((0, 0), np.float32)
+
+
+def vector_in(matrix: Singles, row: int) -> Singles | None:
+    return matrix[row] if len(matrix) and not np.isnan(matrix[row, 0]) else None
+
+
+def reader_for(texts: Sequence[bytes]) -> tuple[Reader, Reader]:
+    """A reader that is large enough for each of the texts, and its pin."""
+    longest = max(map(len, texts), default=0)
+    if longest > getattr(_thread, "size", -1):
+        size = longest if longest > _KEPT_READER else min(2 * longest + 1000, _KEPT_READER)
+        reader = new_reader(size)
+        if size > _KEPT_READER:
+            return reader, pin(reader)
+        _thread.readers = reader, pin(reader)
+        _thread.size = size
+    readers: tuple[Reader, Reader] = _thread.readers
+    return readers
+
+
+@macro
+def string_at(strings: Strings, row: int) -> Bytes:
+    last = len(strings.offsets) - 1
+    return strings.data[strings.offsets[min(row, last)] : strings.offsets[min(row + 1, last)]]
+
+
+@macro
+def vector_at(items: Items, row: int, nothing: Singles) -> Singles:
+    return items.vectors[row] if row < len(items.vectors) and not np.isnan(items.vectors[row, 0]) else nothing[:0]

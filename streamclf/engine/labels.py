@@ -1,0 +1,128 @@
+"""Labels and classes, which share one table of columns.
+
+A label is a name that users give. A class is what the scorers have learnt in one column. At first each label has
+the class in its own column. When labels change meaning, a class is pointed at another label, or at none, and nothing
+that was learnt has to move. So a switch is cheap, and can be taken back whole.
+"""
+
+from array import array
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+import numpy as np
+
+from streamclf.compiled import MISSING, Flags, Ints, Records, inlined, rough_log
+from streamclf.engine.monitor import TEST
+from streamclf.errors import InputError
+from streamclf.limits import MAX_LABEL_LENGTH
+from streamclf.results import Label, fold_label
+
+STORED_LABEL = np.dtype(
+    [
+        ("given", "<i8"),  # Examples that were given the label.
+        ("taught", "<i8"),  # Examples that teach the class.
+        ("vectors", "<i8"),  # Those of them that have a vector.
+        ("meaning", "<i4"),  # The label that the class answers, or MISSING.
+        ("former", "<i4"),  # Its meaning before the last switch.
+        *TEST,
+    ]
+)
+# Scorers see `count`, which is `taught` unless the class answers no label, and `mass`, the sum of its features' counts.
+LABEL = np.dtype([*STORED_LABEL.descr, ("count", "i8"), ("mass", "i8"), ("handicap", "f8")], align=True)
+
+
+_YOUNG, _FAR_SMALLER = 16, 10  # Examples, and how many times as many a typical class has.
+_HANDICAP = 1.5
+
+
+@inlined
+def take_census(labels: Records) -> tuple[int, int, int]:
+    """Returns how many examples and classes there are, and how many classes are not young.
+
+    A class is young if it has a handful of examples where others have very many. Its words look typical of it only
+    because it has no others, so it gets a `handicap`, which the stacker takes off its logit.
+    """
+    examples = squares = active = young = 0
+    for label in labels:
+        examples += label.count
+        squares += label.count * label.count
+        active += label.count > 0
+    typical = squares / max(examples, 1)  # The size of the class of a random example.
+    for label in labels:
+        label.handicap = 0.0
+        if 0 < label.count < _YOUNG and _FAR_SMALLER * label.count < typical:
+            label.handicap = _HANDICAP * rough_log(typical / (_FAR_SMALLER * label.count)) / label.count
+            young += 1
+    return examples, active, active - young
+
+
+def set_meaning(labels: Records, meaning: Ints) -> None:
+    labels["meaning"] = meaning
+    labels["count"] = labels["taught"] * (meaning != MISSING)
+
+
+def answerable(labels: Records, meaning: str = "meaning") -> Flags:
+    """Which labels some class has learnt to answer."""
+    result = np.zeros(len(labels) + 1, np.bool_)  # The last place takes MISSING.
+    result[labels[meaning][labels["taught"] > 0]] = True
+    return result[:-1]
+
+
+@lru_cache(4096, typed=True)
+def checked_key(label: Label) -> str:
+    if not isinstance(label, str | int | np.integer | np.bool_):
+        raise InputError(f"A label is a string or an integer, not {type(label).__name__}.", "bad_label")
+    if len(str(label)) > MAX_LABEL_LENGTH:
+        raise InputError(f"The label is over the limit of {MAX_LABEL_LENGTH} characters.", "bad_label")
+    if not fold_label(str(label)):
+        raise InputError("The label is empty.", "bad_label")
+    if str(label) != str(label).encode(errors="replace").decode():
+        raise InputError("The label holds a lone surrogate, which is not text.", "bad_label")
+    return fold_label(label)
+
+
+class Names:
+    """The names of the columns, and the old names that lead to them."""
+
+    def __init__(self, spellings: Iterable[Label | None] = (), aliases: Mapping[str, Label | None] = {}) -> None:
+        self.spellings = list(spellings)  # By column, as first given. None if the column has no label.
+        self.aliases = dict(aliases)  # By the key of an old name: the present one, or None if it is retired.
+        self._columns = {fold_label(name): column for column, name in self.by_column().items()}
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def by_column(self, wanted: Flags | None = None) -> dict[int, Label]:
+        """All labels, or those wanted."""
+        names = enumerate(self.spellings)
+        return {column: name for column, name in names if name is not None and (wanted is None or wanted[column])}
+
+    def resolve(self, label: Label) -> Label | None:
+        """The name that a label now goes by, or None if it is retired. What is no label raises InputError."""
+        return self.aliases.get(checked_key(label), label.item() if isinstance(label, np.generic) else label)
+
+    def column(self, label: Label) -> int:
+        """The column of a label in any spelling or by an old name, or MISSING."""
+        column = self._columns.get(key := checked_key(label), MISSING)
+        if column == MISSING and (present := self.aliases.get(key)) is not None:
+            return self._columns.get(fold_label(present), MISSING)
+        return column
+
+    def columns(self, labels: Iterable[Label]) -> "array[int]":
+        return array("i", map(self.column, labels))
+
+    def assign(self, column: int, label: Label | None) -> None:
+        """Names a column, which may be the one after the last, or takes its name away."""
+        if column < len(self.spellings) and (old := self.spellings[column]) is not None:
+            del self._columns[fold_label(old)]
+        self.spellings[column : column + 1] = [label]
+        if label is not None:
+            self._columns[fold_label(label)] = column
+
+    def redirect(self, old: Label, new: Label | None) -> None:
+        """From now on `old`, and every name that led to it, leads to `new`."""
+        key = fold_label(old)
+        leading = [name for name, target in self.aliases.items() if target is not None and fold_label(target) == key]
+        self.aliases |= dict.fromkeys([*leading, key], new)
+        if new is not None:
+            self.aliases.pop(fold_label(new), None)

@@ -1,0 +1,67 @@
+"""Which labels and texts a model takes. It refuses retired labels, labels that are not allowed, and erased texts."""
+
+import difflib
+import hashlib
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from streamclf.compiled import MISSING
+from streamclf.engine.labels import Names
+from streamclf.errors import InputError
+from streamclf.results import NONE, Label, fold_label
+from streamclf.settings import Settings
+
+_DIGEST_BYTES = 16
+_MOST_ERASED = 1_000_000
+
+
+def check_labels(labels: Sequence[Label], names: Names, settings: Settings) -> None:
+    """Refuses the distinct labels of a batch unless the model can learn all of them."""
+    new = set()
+    for label in labels:
+        if (present := names.resolve(label)) is None:
+            cure = f"To bring it back, rename it to itself: streamclf labels rename {label!r} {label!r}"
+            raise InputError(f"The label {label!r} was retired. {cure}", "retired_label")
+        if names.column(label) == MISSING:
+            new.add(fold_label(present))
+    if settings.allowed_labels:
+        _check_allowed(labels, names, settings.allowed_labels)
+    if new and len(names) + len(new) > settings.max_labels:
+        raise InputError(
+            f"A new label would pass the limit of {settings.max_labels:,} labels. Raise max_labels.", "too_many_labels"
+        )
+
+
+def _check_allowed(labels: Sequence[Label], names: Names, allowed: Sequence[str]) -> None:
+    present = [name for label in (*allowed, NONE) if (name := names.resolve(label)) is not None]
+    by_key = {fold_label(name): name for name in present}
+    for label in labels:
+        if (key := fold_label(str(names.resolve(label)))) not in by_key:
+            [nearest] = difflib.get_close_matches(key, by_key, 1, 0.0)
+            raise InputError(
+                f"The label {label!r} is not among allowed_labels. The nearest is {by_key[nearest]!r}.", "bad_label"
+            )
+
+
+class ErasedTexts:
+    """Digests of the texts that must never be learnt again. The newest million are kept."""
+
+    def __init__(self, packed: bytes = b"") -> None:
+        starts = range(0, len(packed), _DIGEST_BYTES)
+        self._digests = dict.fromkeys(packed[start : start + _DIGEST_BYTES] for start in starts)
+
+    def __bytes__(self) -> bytes:
+        return b"".join(self._digests)
+
+    def add(self, texts: Iterable[bytes]) -> None:
+        self._digests |= dict.fromkeys(map(_digest, filter(None, texts)))
+        for digest in list(islice(self._digests, max(len(self._digests) - _MOST_ERASED, 0))):
+            del self._digests[digest]
+
+    def check(self, texts: Iterable[bytes]) -> None:
+        if self._digests and not self._digests.keys().isdisjoint(map(_digest, texts)):
+            raise InputError("This text was erased, so the model does not learn it again.", "erased")
+
+
+def _digest(text: bytes) -> bytes:
+    return hashlib.blake2b(text, digest_size=_DIGEST_BYTES).digest()

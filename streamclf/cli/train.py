@@ -139,7 +139,7 @@ def _accuracy(status: "Status", tags: bool) -> str:
     if len(status.labels) < 2 and not tags:
         return f"{knows} It needs two before it can answer."
     if status.accuracy is None:
-        return f"{knows} Its {measure} is unknown, since it has had no samples to be tested on."
+        return f"{knows} Its {measure} is unknown: corrections and repeats are no fair test of it."
     if status.stale:
         since = f"it was {status.accuracy:.1%} before the last {counted(status.age, 'label')}"
         return f"{knows} Its {measure} is old: {since}, which were corrections, repeats or no fair sample."

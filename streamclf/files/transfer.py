@@ -27,7 +27,7 @@ _NO_TEXT: dict[str, Any] = {"label": "", "confidence": 0.0, "abstain": "empty"}
 def layout_for(layout: Layout, status: "Status") -> Layout:
     """The layout, with what the served model settles: whether rows have tags, and which fields to look for."""
     tags = layout.tags or (status.settings is not None and status.settings.method == TAGS)
-    return replace(layout, tags=tags, model_fields=list(getattr(status, "fields", ())))
+    return replace(layout, tags=tags, model_fields=list(status.fields))
 
 
 def check_fit(examples: Examples, status: "Status") -> None:

@@ -25,7 +25,7 @@ class Memory(Struct, frozen=True):
     limit: int
     policy: str
     full: bool = False  # Whether it refuses writes now.
-    caches: bool = False  # Whether other programs' keys count as used, although Redis would evict them to make room.
+    caches: bool = False  # Whether it is kept full by other programs' keys, which it evicts to make room.
 
 
 class Size(Struct, frozen=True):
@@ -50,9 +50,11 @@ def memory(link: BlockingLink) -> Memory:
     info = _info(link, "memory")
     used = int(info.get("used_memory", 0)) - int(info.get("mem_not_counted_for_evict", 0))
     policy, full = info.get("maxmemory_policy", ""), bool(link.call(*_FULL.command(link.keys)))
-    databases = _info(link, "keyspace").values() if policy.startswith("volatile") and not full else ()
+    limit = int(info.get("maxmemory", 0))
+    evicting = policy.startswith("volatile") and used > 0.95 * limit > 0 and not full
+    databases = _info(link, "keyspace").values() if evicting else ()
     expiring = sum(int(counts.partition("expires=")[2].partition(",")[0] or 0) for counts in databases)
-    return Memory(used, int(info.get("maxmemory", 0)), policy, full, caches=expiring > 100)
+    return Memory(used, limit, policy, full, caches=expiring > 100)
 
 
 def _info(link: BlockingLink, section: str) -> dict[str, str]:

@@ -93,6 +93,12 @@ def announce(link: BlockingLink, epoch: str, applied: int, report: Report) -> No
     link.call("HSET", link.keys["report"], "epoch", epoch, "count", applied, "content", msgspec.json.encode(report))
 
 
+def published(link: BlockingLink, epoch: str) -> tuple[int, Report]:
+    """The report that workers last published in this epoch, and how many entries of the log it covers."""
+    stored, count, content = link.call("HMGET", link.keys["report"], "epoch", "count", "content")
+    return (int(count), msgspec.json.decode(content, type=Report)) if stored == epoch.encode() else (0, _NO_REPORT)
+
+
 def leave(link: BlockingLink, name: str) -> None:
     link.call("HDEL", link.keys["workers"], name)
 

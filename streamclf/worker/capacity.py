@@ -57,7 +57,7 @@ class Capacity:
             found = [
                 (used, model)
                 for node in self._nodes.values()
-                if node.memory.used > retention.CROWDED * node.memory.limit > 0 and not node.memory.caches
+                if node.memory.used > retention.CROWDED * node.memory.limit > 0
                 for model, used in node.usage.items()
                 if node.checked.get(model, long_ago) <= long_ago
             ]
@@ -65,8 +65,8 @@ class Capacity:
 
 
 def _completed(memory: Memory, node: _Node) -> Memory:
-    """Fill in what a managed service does not tell."""
-    used = memory.used or sum(list(node.usage.values()))
+    """Fill in what a managed service does not tell, and leave out a cache that gives way to models."""
+    used = memory.used if memory.used and not memory.caches else sum(list(node.usage.values()))
     if memory.full:
         node.full_at = min(used, node.full_at or used)
     elif used > 1.1 * node.full_at:  # The limit has been raised.

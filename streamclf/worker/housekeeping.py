@@ -57,7 +57,9 @@ class Housekeeper:
             due = self._snapshot_due(replica, extent, line[-1], sizes["train"].bytes / budget, now)
             waits.append(self._save_periodic(replica or wake()) if due == 0 else due)
         room = retention.label_room(used, memory, outgrown=bool(self._too_large[0]))
-        space.note(link, bytes=used, room=room, policy=memory.policy, problem=self._problem(memory))
+        waits.append(1 if room is not None and room <= 0 else None)  # Senders are waiting for a new figure.
+        noted = "" if room is None else room
+        space.note(link, bytes=used, room=noted, policy=memory.policy, problem=self._problem(memory))
         return min((wait for wait in waits if wait is not None), default=None)
 
     def at_risk(self, extent: Extent) -> bool:

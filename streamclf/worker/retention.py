@@ -52,15 +52,15 @@ def snapshot_room(listed: list[Snapshot], log: Size, used: int, memory: Memory) 
     """The largest snapshot that leaves Redis usable, once the log and the snapshots before it have gone."""
     if not memory.limit:
         return math.inf
-    others = 0 if memory.caches else max(0, memory.used - used)
+    others = max(0, memory.used - used)
     return max(CROWDED * memory.limit - others, log.bytes + sum(snapshot.size for snapshot in listed))
 
 
-def label_room(used: int, memory: Memory, *, outgrown: bool) -> int | str:
-    """The bytes of labels that clients may add before they must wait. Empty if there is no such limit."""
+def label_room(used: int, memory: Memory, *, outgrown: bool) -> int | None:
+    """The bytes of labels that clients may add before they must wait. None if there is no such limit."""
     if not memory.limit:
-        return ""
-    return int(_LAST * memory.limit) - (memory.used if outgrown and not memory.caches else used)
+        return None
+    return int(_LAST * memory.limit) - (memory.used if outgrown else used)
 
 
 def outgrown(size: int, memory: Memory) -> str:

@@ -10,9 +10,9 @@ from contextlib import suppress
 from functools import partial
 
 from streamclf.errors import StreamclfError
-from streamclf.store import registry, space, status
+from streamclf.store import registry, space
 from streamclf.store.changes import Changes
-from streamclf.store.errors import UnavailableError
+from streamclf.store.errors import RefusedError, UnavailableError
 from streamclf.store.keys import Keys, Pattern
 from streamclf.store.link import ThreadedLink
 from streamclf.store.registry import Member
@@ -59,7 +59,8 @@ class Scheduler:
         self._shared = Shared(options, self._lanes, Capacity(options.budget), ThreadPoolExecutor(8), stopping, member)
         self._lock = threading.RLock()
         self._models: dict[str, ServedModel] = {}
-        self._awake: dict[str, ServedModel] = {}
+        self._awake: dict[str, int] = {}  # Their bytes.
+        self._excess = -options.memory  # Bytes past the budget.
         self._falling_asleep: set[str] = set()
         self._broken: dict[str, tuple[float, float]] = {}  # When to try a model again, and how long it has waited.
         self._busy: dict[str, float] = {}  # Until when.
@@ -74,7 +75,6 @@ class Scheduler:
             if name not in self._models:
                 self._models[name] = ServedModel(self._link.to(Keys(name)), self._shared, pinned=self._pattern.exact)
                 self._models[name].assigned = self._is_mine(name)
-            self._models[name].exists = True
             return self._models[name]
 
     def notify(self, changes: Changes) -> bool:
@@ -107,7 +107,7 @@ class Scheduler:
             for name in swept + self._shared.capacity.crowding(20):
                 self._lanes.upkeep.add(name)
             for name in list(self._awake)[:1]:
-                if self._excess() > 0:  # Models that were too recently used to sleep may have become idle.
+                if self._excess > 0:  # Models that were too recently used to sleep may have become idle.
                     self._lanes.log.add(name)
         for lane in self._lanes:
             lane.tick()
@@ -116,8 +116,8 @@ class Scheduler:
         """The models whose requests this worker wants help with."""
         now = time.monotonic()
         self._busy = {name: until for name, until in self._busy.items() if until > now}
-        for name, model in list(self._awake.items()):
-            if model.seconds_behind > _BUSY_AFTER and (name in self._busy or len(self._busy) < _MOST_BUSY):
+        for name in list(self._awake):
+            if self.model(name).seconds_behind > _BUSY_AFTER and (name in self._busy or len(self._busy) < _MOST_BUSY):
                 self._busy[name] = now + _BUSY_SECONDS
         return tuple(sorted(self._busy))
 
@@ -138,21 +138,24 @@ class Scheduler:
 
     def renew(self, older_than: float) -> None:
         for name in {name for lane in self._lanes for name in lane.running} | self._awake.keys():
-            if model := self._models.get(name):
-                model.renew(older_than)
+            with suppress(UnavailableError):  # The model's own turns meet that too, and report it.
+                self.model(name).renew(older_than)
 
     def close(self, *, sound: bool) -> None:
         """End all turns. Then, if the worker is `sound`, save what has been learnt so that the next start is quick."""
         for lane in self._lanes:
             lane.close()
-        try:
-            for model in self._models.values():
-                if model.awake:
-                    with suppress(DeletedError):
-                        model.close(save=sound)
-                    status.leave(model.link, self._shared.options.name)
-        finally:
-            self._shared.pool.shutdown()
+        unreachable = set()
+        for model in self._models.values():
+            if model.awake and model.link.node not in unreachable:
+                try:
+                    model.close(save=sound)
+                except StreamclfError as error:
+                    if isinstance(error, UnavailableError) and not isinstance(error, RefusedError):
+                        unreachable.add(model.link.node)
+                    elif not isinstance(error, DeletedError):
+                        logger.error("Model %r was not saved. %s", model.name, error)
+        self._shared.pool.shutdown()
 
     def _is_mine(self, name: str) -> bool:
         serving = registry.serving(self._team, name)
@@ -160,14 +163,11 @@ class Scheduler:
 
     def _turn(self, turn: Turn, name: str) -> float | None:
         try:
-            if (model := self._models.get(name)) is None:
-                self._outages.worked((turn, name))
-                return None
-            delay = self._attempt(turn, model)
+            delay = self._attempt(turn, model := self.model(name))
             self._account(model)
             if turn in (ServedModel.follow, ServedModel.keep_house):
                 self._make_room()
-            elif self._excess() > 0 and not len(self._lanes.log):  # Answers do not wait for that.
+            elif self._excess > 0 and not len(self._lanes.log):  # Answers do not wait for that.
                 self._lanes.log.add(name)
         except BaseException as error:
             self._fail(error)
@@ -212,16 +212,15 @@ class Scheduler:
         return wait
 
     def _account(self, model: ServedModel) -> None:
+        """Note what a turn has left in memory, and forget a model that does not exist."""
         with self._lock:
+            model = self._models.setdefault(model.name, model)
+            self._excess -= self._awake.pop(model.name, 0)
             if model.awake:
-                self._awake[model.name] = model
-            else:
-                self._awake.pop(model.name, None)
-                if not model.exists:
-                    self._models.pop(model.name, None)
-
-    def _excess(self) -> int:
-        return sum(model.nbytes for model in list(self._awake.values())) - self._shared.options.memory
+                self._awake[model.name] = nbytes = model.nbytes
+                self._excess += nbytes
+            elif not model.exists:
+                del self._models[model.name]
 
     def _make_room(self) -> None:
         """Put the models that have been idle longest to sleep. The turns that wake others wait for this."""
@@ -236,14 +235,14 @@ class Scheduler:
 
     def _next_to_sleep(self, tried: set[str]) -> ServedModel | None:
         with self._lock:
-            leaving = sum(self._models[name].nbytes for name in list(self._falling_asleep) if name in self._models)
-            if self._pattern.exact or self._excess() <= leaving:
+            leaving = sum(self._awake.get(name, 0) for name in list(self._falling_asleep))
+            if self._pattern.exact or self._excess <= leaving:
                 return None
             now, passed = time.monotonic(), tried | self._falling_asleep
             idle = [
                 model
-                for name, model in self._awake.items()
-                if name not in passed and now - model.used > 0.1 + model.nbytes * _IDLE_SECONDS_PER_BYTE
+                for model in map(self.model, self._awake.keys() - passed)
+                if now - model.used > 0.1 + model.nbytes * _IDLE_SECONDS_PER_BYTE
             ]
             if model := min(idle, key=lambda model: model.used, default=None):
                 self._falling_asleep.add(model.name)

@@ -4,6 +4,7 @@ A model is awake while the worker holds a replica. Asleep, it is only its snapsh
 returns the seconds until the next is needed, or None to wait for a change in Redis.
 """
 
+import logging
 import threading
 import time
 from collections.abc import Callable
@@ -11,12 +12,13 @@ from concurrent.futures import Executor
 from typing import NamedTuple
 
 from streamclf.models import Model
+from streamclf.results import Report
 from streamclf.store import catalog, request_index, status
 from streamclf.store.errors import LostError
 from streamclf.store.lease import Lease
 from streamclf.store.link import ThreadedLink
 from streamclf.store.registry import Member
-from streamclf.worker import jobs
+from streamclf.worker import jobs, notices
 from streamclf.worker.capacity import Capacity
 from streamclf.worker.housekeeping import Housekeeper
 from streamclf.worker.lanes import Lane
@@ -24,6 +26,8 @@ from streamclf.worker.options import Options
 from streamclf.worker.prefetch import Prefetcher
 from streamclf.worker.replica import Replica
 from streamclf.worker.request_loop import RequestLoop
+
+logger = logging.getLogger("streamclf")
 
 _REPORT_SECONDS, _RECORD_SECONDS = 0.1, 0.9
 _JOB_SECONDS = 0.1  # Until the next look at jobs that another worker has, or that must be tried again.
@@ -60,7 +64,7 @@ class ServedModel:
         self.name, self.link, self.pinned = link.keys.model, link, pinned
         self.awake: Awake | None = None
         self.assigned = True  # Whether it is this worker's to serve.
-        self.exists = True  # As far as is known.
+        self.exists = False  # Until it is known to.
         self.used = 0.0  # When it last had work.
         self.nbytes = 0  # Of its replica.
         self.seconds_behind = 0.0  # Spent on full pages of requests since the last that was not.
@@ -68,6 +72,7 @@ class ServedModel:
         self._housekeeper = Housekeeper(link, shared.options, shared.capacity)
         self._job_lease = Lease(link, shared.options.name)
         self._just_answered = False
+        self._logged: tuple[str, int, Report] | None = None  # The last report whose news is in some worker's log.
         self._recorded: tuple[object, float] = (None, 0.0)  # What the last report described, and when.
 
     def open(self) -> Model | None:
@@ -84,6 +89,7 @@ class ServedModel:
         if self.awake and save:
             self.awake.loop.finish()
             self._save(self.awake.replica)
+        status.leave(self.link, self._shared.options.name)
 
     def follow(self) -> float | None:
         """Apply a page of the log, and publish the result."""
@@ -181,7 +187,7 @@ class ServedModel:
 
     def drop(self) -> None:
         """Let the replica go. A turn that still uses it is then like that of another worker, and does no harm."""
-        self.awake, self.nbytes = None, 0
+        self.awake, self.nbytes, self._logged = None, 0, None
 
     def _save(self, replica: Replica) -> bool:
         if not replica.epoch:
@@ -192,6 +198,8 @@ class ServedModel:
 
     def _wake_for(self, wanted: str) -> Awake | None:
         work = catalog.probe(self.link)
+        if self.exists and not (work.exists or work.deleted or self.pinned):
+            logger.error("Redis has lost model %r while it slept, so this worker has no copy to put back.", self.name)
         self.exists = work.exists or self.pinned
         self._shared.capacity.note(self.link, work.bytes if work.exists else None)
         if work.requests and wanted != "requests":
@@ -225,8 +233,18 @@ class ServedModel:
             if not epoch:
                 return True
             report = replica.model.report() if changed and replica.saveable else None
+        if report:
+            self._log_changes(epoch, position.count, report)
         member = self._shared.member()
         said = status.Beat(member.state, position.count, member.uptime, member.memory)
         current = status.beat(self.link, member.name, said, epoch, report)
         self._recorded = (epoch, position) if current else None, now
         return not current
+
+    def _log_changes(self, epoch: str, count: int, report: Report) -> None:
+        """A replay up to the published report brings no news."""
+        logged = self._logged if self._logged and self._logged[0] == epoch else None
+        self._logged = logged = logged or (epoch, *status.published(self.link, epoch))
+        if count > logged[1]:
+            notices.log_changes(self.name, logged[2], report)
+            self._logged = epoch, count, report

@@ -143,8 +143,7 @@ class Worker:
             thread.join()
         with suppress(UnavailableError):
             self._heartbeat.leave()  # First, so that others take over while this one saves.
-        with suppress(UnavailableError):
-            self._scheduler.close(sound=self.serving.is_set() and not self._failure)
+        self._scheduler.close(sound=self.serving.is_set() and not self._failure)
         for thread in self._watchers.values():
             thread.join()
 

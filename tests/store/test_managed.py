@@ -176,3 +176,14 @@ def test_connections_that_the_server_closes_when_idle_fail_nothing(redis_url, ra
         raw.client_kill_filter(_id=idle.call("CLIENT", "ID"))
         time.sleep(0.2)
         assert idle.call("PING") == b"PONG"
+
+
+def test_a_cache_that_keeps_redis_full_is_not_taken_for_a_lack_of_room(tmp_path):
+    with RedisServer(tmp_path, "--maxmemory", "8mb", "--maxmemory-policy", "volatile-lru", "--save", "") as server:
+        raw, client = server.connect(), Client(server.url)
+        for number in range(1000):
+            raw.set(f"cache:{number}", "x" * 10_000, ex=3600)
+        with Worker(server.url, snapshot_every=0.1).running():
+            client.learn_many(*examples(2000))
+            eventually(lambda: client.wait().snapshots[-1].learned == 2000)
+            assert (client.status().problem, client.status().snapshots[0].kind) == (None, "new")

@@ -8,12 +8,14 @@ import msgspec
 from streamclf.engine.rules import Metric, Variant
 from streamclf.errors import InputError
 from streamclf.models.base import Model
+from streamclf.models.container import class_of
+from streamclf.models.single_label import SingleLabelModel
 from streamclf.settings import Method, Settings
 
 _DEFAULT = Settings()
 
 
-def _settings(method: Method, given: Mapping[str, object]) -> Settings:
+def settings_for(method: Method, given: Mapping[str, object]) -> Settings:
     if given.get("method", method) != method:
         raise InputError("The class sets the method: choose Classifier, NaiveBayes, KNN or Tagger.", "bad_setting")
     return _DEFAULT.changed(**{**given, "method": method})
@@ -28,7 +30,7 @@ def _variant(**choices: Any) -> Variant:
         raise InputError(f"Bad option: {str(error).replace('$.', '')}.", "bad_setting") from None
 
 
-class Classifier(Model):
+class Classifier(SingleLabelModel):
     """The blend: Naive Bayes, linear weights and nearest neighbours, stacked online. It needs no tuning.
 
     >>> model = Classifier()
@@ -55,10 +57,10 @@ class Classifier(Model):
         **others: object,
     ) -> None:
         named = {name: value for name, value in locals().items() if name in Settings.__struct_fields__}
-        super().__init__(_settings(self.method, named | others), Variant())
+        super().__init__(settings_for(self.method, named | others), Variant())
 
 
-class NaiveBayes(Model):
+class NaiveBayes(SingleLabelModel):
     """Naive Bayes alone, calibrated. `variant="multinomial"` is the textbook model, smoothed by `alpha`.
 
     The other keywords are those of `Classifier`. Here each label has one word of two, so the odds are (1 + 1) : 1.
@@ -74,10 +76,10 @@ class NaiveBayes(Model):
     def __init__(
         self, *, variant: Literal["smoothed", "multinomial"] = "smoothed", alpha: float = 1.0, **settings: object
     ) -> None:
-        super().__init__(_settings(self.method, settings), _variant(variant=variant, alpha=alpha))
+        super().__init__(settings_for(self.method, settings), _variant(variant=variant, alpha=alpha))
 
 
-class KNN(Model):
+class KNN(SingleLabelModel):
     """The `k` nearest remembered examples alone. `weighting="tf"` with `vote="majority"` is the textbook model.
 
     Vectors are compared by `metric`. The default is the distance in standard deviations or, for a majority, the cosine.
@@ -101,12 +103,14 @@ class KNN(Model):
         **settings: object,
     ) -> None:
         metric = metric or ("cosine" if vote == "majority" else "standardised")
-        super().__init__(_settings(self.method, settings), _variant(k=k, weighting=weighting, vote=vote, metric=metric))
+        super().__init__(
+            settings_for(self.method, settings), _variant(k=k, weighting=weighting, vote=vote, metric=metric)
+        )
 
 
 def create(settings: Settings, variant: Variant = Variant()) -> Model:  # noqa: B008
     """A new model of the method that the settings name."""
-    model = object.__new__(next(each for each in Model.__subclasses__() if each.method == settings.method))
+    model = object.__new__(class_of(settings.method))
     Model.__init__(model, settings.changed(), variant)
     return model
 

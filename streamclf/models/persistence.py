@@ -20,7 +20,7 @@ from streamclf.limits import MAX_DIMENSIONS, MAX_MAGNITUDE
 from streamclf.memory.eviction import FIRST_LABEL
 from streamclf.memory.examples import data_bytes
 from streamclf.models.admission import ErasedTexts
-from streamclf.models.learner import Learner
+from streamclf.models.classifier_learner import ClassifierLearner
 from streamclf.models.serialization import StoredArray, require, restored, stored
 from streamclf.results import Label
 from streamclf.scorers.vectors import MOST_AXES
@@ -41,7 +41,7 @@ class Saved(msgspec.Struct, forbid_unknown_fields=True):
     erased: bytes = b""
 
 
-def saved(learner: Learner) -> Saved:
+def saved(learner: ClassifierLearner) -> Saved:
     engine = learner.engine
     return Saved(
         learner.settings,
@@ -56,7 +56,7 @@ def saved(learner: Learner) -> Saved:
     )
 
 
-def learner_from(body: Saved) -> Learner:
+def learner_from(body: Saved) -> ClassifierLearner:
     rules, count, names = new_rules(body.settings, body.variant), len(body.names), Names(body.names, body.aliases)
     record = new_scoreboard()
     scoreboard = _checked_scoreboard(restored(body.scoreboard, record._replace(head=np.array([record.head]))), count)
@@ -65,7 +65,7 @@ def learner_from(body: Saved) -> Learner:
     _check_counts(source)
     _check_examples(source)
     _check_vectors(source)
-    learner = Learner(body.settings, body.variant, Engine(unpack(source, rules), scoreboard, names))
+    learner = ClassifierLearner(body.settings, body.variant, Engine(unpack(source, rules), scoreboard, names))
     learner.engine.complete_classes()
     learner.history, learner.erased, learner.fields = body.history, ErasedTexts(body.erased), dict.fromkeys(body.fields)
     return learner

@@ -1,0 +1,125 @@
+"""The learner of the methods that give one label a text."""
+
+from collections.abc import Callable, Sequence
+
+from streamclf.compiled import MISSING, Ints, Singles
+from streamclf.drift import trial
+from streamclf.engine import learn_loop, maintenance, relabelling
+from streamclf.engine.core import Engine
+from streamclf.engine.items import NO_STRINGS, NO_VECTORS, Items, reader_for, strings
+from streamclf.engine.labels import Names, answerable
+from streamclf.engine.learn_loop import Batch, learn_rows, pending_chores
+from streamclf.engine.predict_loop import NO_ANSWERS, Answers, new_answers
+from streamclf.engine.rules import Variant, new_rules
+from streamclf.engine.scoreboard import new_scoreboard
+from streamclf.engine.state import blank, unpack
+from streamclf.engine.updates import forget
+from streamclf.models.learner import ROWS_A_CALL, Learner
+from streamclf.models.predictions import Predictions
+from streamclf.models.validation import encode_labels, sample_flags
+from streamclf.results import Label
+from streamclf.settings import Settings
+
+
+class ClassifierLearner(Learner):
+    engine: Engine
+
+    def __init__(self, settings: Settings, variant: Variant, engine: Engine | None = None) -> None:
+        rules = new_rules(settings, variant)
+        super().__init__(settings, variant, engine or Engine(unpack(blank(rules), rules), new_scoreboard(), Names()))
+
+    def batch(self, texts: Sequence[bytes], labels: Sequence[Label]) -> tuple[Batch, list[Label]]:
+        distinct, codes = encode_labels(labels)
+        rest = codes, self.engine.names.columns(distinct), sample_flags("sample", len(texts)), bytearray(len(texts))
+        return Batch(Items(strings(texts), NO_VECTORS), NO_STRINGS, NO_STRINGS, *rest), distinct
+
+    def predict(self, texts: Sequence[bytes], vectors: Singles) -> Answers:
+        readers = reader_for(texts)
+        return self.engine.predict(readers[1], Items(strings(texts), vectors), len(texts))
+
+    def _answerable(self) -> dict[int, Label]:
+        return self.engine.names.by_column(answerable(self.engine.state.labels))
+
+    def _learn(
+        self,
+        texts: Sequence[bytes],
+        batch: Batch,
+        labels: Sequence[Label],
+        rehearsal: list[Predictions] | None,
+        allow_interrupt: Callable[[], None],
+    ) -> None:
+        engine, readers, row, answers = self.engine, reader_for(texts), 0, NO_ANSWERS
+        while (start := row) < len(texts):
+            if batch.columns[batch.codes[row]] == MISSING:
+                engine.add_class(None, engine.names.resolve(labels[batch.codes[row]]))
+                batch.columns[:] = engine.names.columns(labels)
+            if rehearsal is not None and answers.probabilities.shape[1] != len(engine.state.labels):
+                answers = new_answers(len(texts), len(engine.state.labels))
+            stop = min(row + ROWS_A_CALL, len(texts))
+            row, chores = learn_rows(
+                engine.state.pinned, engine.scoreboard.pinned, readers[1], batch, row, stop, answers
+            )
+            if rehearsal is not None:
+                part = Answers(answers.verdicts[start:row], answers.probabilities[start:row].copy())
+                rehearsal.append(Predictions.of(engine.names.by_column(), part))
+            if chores & learn_loop.ADD_DIMENSIONS:
+                engine.state = maintenance.with_dimensions(engine.state, batch.items.vectors.shape[1])
+            elif chores & learn_loop.MAKE_ROOM:
+                engine.state = maintenance.with_room_to_learn(engine.state)
+            elif chores:
+                self._do_chores(chores)
+            if chores or row < len(texts):
+                batch.columns[:] = engine.names.columns(labels)
+            if row > start:
+                allow_interrupt()
+
+    def _do_chores(self, chores: int) -> None:
+        engine = self.engine
+        if chores & learn_loop.RELEASE_LABELS and self._has_untaught_label():
+            chores |= learn_loop.REPLAY
+        if chores & learn_loop.REPLAY:
+            if self.history.has_lost_its_evidence(engine):
+                self._undo_drift()
+            engine.replay()
+        if chores & learn_loop.REVIEW:
+            trial.review(engine, self.history, follow=self.settings.drift == "follow")
+        if chores & learn_loop.RELEASE_LABELS:
+            self.deferrable.clear()
+            engine.release_labels()
+        engine.maintain(chores)
+
+    def _has_untaught_label(self) -> bool:
+        """As when the one taught copy of a repeated example has been forgotten."""
+        state = self.engine.state
+        untaught = (state.labels["given"] > 0) & ~answerable(state.labels)
+        return bool(state.head["unlearned"] and untaught.any())
+
+    def _undo_drift(self) -> None:
+        trial.reset_trials(self.engine)
+        self.history.undo(self.engine)
+
+    def _pending_chores(self) -> int:
+        return pending_chores(self.engine.state.pinned)
+
+    def _forget(self, slots: Ints) -> None:
+        forget(self.engine.state.pinned, slots)
+
+    def _drop_unused_features(self) -> None:
+        self.engine.state = maintenance.pruned(self.engine.state, share=1.0)
+
+    def _apply_settings(self) -> None:
+        self.engine.state = self.engine.state._replace(rules=new_rules(self.settings, self.variant))
+
+    def _move_label(self, source: int, target: int) -> None:
+        if target == MISSING:
+            relabelling.retire(self.engine, source)
+        else:
+            relabelling.merge(self.engine, source, target)
+        self.history.switch = None
+        trial.reset_trials(self.engine)
+        if self.engine.state.rules["stacked"]:
+            self.engine.replay()
+
+    def _teach(self, slots: Ints) -> None:
+        trial.reset_trials(self.engine)
+        self.engine.relearn(slots, practise=True)

@@ -1,0 +1,110 @@
+"""What the methods that give one label a text add to a `Model`, vectors and sentence encoders included."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamclf.compiled import MISSING, Flags, Ints, Singles
+from streamclf.engine.items import vector_in
+from streamclf.engine.learn_loop import Batch
+from streamclf.engine.rules import Variant
+from streamclf.errors import InputError, ModelFileError
+from streamclf.explain.explanation import explanation_of
+from streamclf.memory.examples import present_slots
+from streamclf.models import inspection, persistence, validation
+from streamclf.models.base import Model
+from streamclf.models.classifier_learner import ClassifierLearner
+from streamclf.models.predictions import Predictions
+from streamclf.models.validation import Rows
+from streamclf.results import Example, Label, Report, Suspect
+from streamclf.settings import Settings
+from streamclf.text.items import readable
+
+if TYPE_CHECKING:
+    from streamclf.encoders.encoder import Encoder
+
+_SURE = 0.98  # Words that give this much confidence spare a prediction a slow encoder.
+
+
+class SingleLabelModel(Model):
+    _learner: ClassifierLearner
+    _predictions = Predictions
+
+    @classmethod
+    def _new_learner(cls, settings: Settings, variant: Variant) -> ClassifierLearner:
+        return ClassifierLearner(settings, variant)
+
+    @classmethod
+    def _learner_from(cls, body: persistence.Saved) -> ClassifierLearner:
+        return persistence.learner_from(body)
+
+    def _saved(self) -> persistence.Saved:
+        return persistence.saved(self._learner)
+
+    def _plain_labels(self, label: Any) -> tuple[Label] | None:
+        return (label,) if type(label) in (str, int) else None
+
+    def _with_vectors(self, batch: Batch, texts: list[bytes], matrix: Singles) -> Batch:
+        matrix = self._embed(self._opened_encoder, texts, matrix, True) if self._opened_encoder else matrix
+        return batch._replace(items=batch.items._replace(vectors=matrix)) if len(matrix) else batch
+
+    def _encode(self, rows: Rows) -> tuple[list[bytes], Singles]:
+        state, encoder = self._learner.engine.state, self._opened_encoder
+        dimensions = encoder.dimensions if encoder else len(state.space.centre)
+        texts, matrix = validation.encode_items(rows.items, rows.vectors, dimensions)
+        if len(matrix) and state.rules["textbook"]:
+            raise InputError("Multinomial Naive Bayes counts words, and takes no vectors.", "bad_vector")
+        return texts, matrix
+
+    def _embed(self, encoder: "Encoder", texts: list[bytes], matrix: Singles, wanted: Flags | bool) -> Singles:
+        """The matrix, with the encoder's vector for each wanted text that has none."""
+        if len(self._learner.engine.state.space.centre) not in (0, encoder.dimensions):
+            raise ModelFileError("The model file is damaged: its vectors do not have the encoder's length.")
+        matrix = matrix if len(matrix) else np.full((len(texts), encoder.dimensions), np.nan, np.float32)
+        rows = [row for row in np.flatnonzero(wanted & np.isnan(matrix[:, 0])).tolist() if texts[row].strip()]
+        if rows:
+            matrix[rows] = encoder.encode([readable(texts[row]) for row in rows])
+        return matrix
+
+    def _predict(self, rows: Rows, explain: bool) -> Predictions:
+        encoder = self.open_encoder()
+        with self._lock:
+            learner = self._learner.settle()
+            texts, matrix = validation.naming_the_row(rows, self._encode)
+            if encoder and len(learner.engine.state.space.centre):
+                first = learner.predict(texts, matrix) if encoder.is_slow else None
+                unsure = (first.probabilities.max(axis=1) < _SURE) | (first.verdicts < 0) if first else True
+                matrix = self._embed(encoder, texts, matrix, unsure)
+            answers = learner.predict(texts, matrix)
+            predictions = Predictions.of(learner.classes, answers)
+            if explain:
+                predictions.explanations = [
+                    explanation_of(learner.engine, text, vector_in(matrix, row), answers.probabilities[row])
+                    for row, text in enumerate(texts)
+                ]
+        return predictions
+
+    def _report(self) -> Report:
+        return inspection.report(self._learner)
+
+    def _labelled(self, label: Label | None, predicted: Label | None) -> Flags:
+        return inspection.labelled(self._learner.engine, label, predicted)
+
+    def _examples(self, slots: Ints, words: str = "") -> Iterator[Example]:
+        found, names = inspection.recall(self._learner.engine, slots), self._learner.engine.names.by_column()
+        wanted = (each for each in found if inspection.has_words(each, words))
+        return (inspection.as_example(each, names[int(each.record["label"])]) for each in wanted)
+
+    def _current_examples(self) -> tuple[Ints, list[Any]]:
+        state, names = self._learner.engine.state, self._learner.engine.names.by_column()
+        slots = present_slots(state.memory)
+        slots = slots[np.argsort(state.memory.examples["position"][slots], kind="stable")]
+        labels = np.append(state.labels["meaning"], MISSING)[state.memory.examples["column"][slots]]
+        wanted = (labels != MISSING) & (state.memory.examples["held"][slots] == 0)
+        return slots[wanted], [names[label] for label in labels[wanted].tolist()]
+
+    def _suspects(self, count: int) -> list[Suspect]:
+        with self._lock:
+            copy = self._learner.settle().engine.copy()
+        return inspection.suspects(copy, count)

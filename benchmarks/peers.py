@@ -14,7 +14,7 @@ import vowpalwabbit
 from river.feature_extraction import BagOfWords
 from river.naive_bayes import MultinomialNB
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import FeatureUnion
+from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
 from benchmarks.corpus import Corpus
@@ -109,18 +109,21 @@ def _online(corpus: Corpus) -> dict[str, float]:
     }
 
 
-def _held_out(corpus: Corpus) -> dict[str, float]:
-    train, test = corpus.split()
+def trained_svm(train: Corpus) -> Pipeline:
     features = FeatureUnion(
         [
             ("words", TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2), tokenizer=pieces, token_pattern=None)),
             ("letters", TfidfVectorizer(sublinear_tf=True, ngram_range=(2, 5), analyzer="char_wb", min_df=2)),
         ]
     )
-    svm = LinearSVC(C=0.5, random_state=0).fit(features.fit_transform(train.texts), train.labels)
+    return make_pipeline(features, LinearSVC(C=0.5, random_state=0)).fit(train.texts, train.labels)
+
+
+def _held_out(corpus: Corpus) -> dict[str, float]:
+    train, test = corpus.split()
     clean_train, clean_test = cleaned(corpus).split()
     answers, _ = train_fasttext(clean_train, epochs=25).predict(clean_test.texts)
     return {
-        "svm": test.score(svm.predict(features.transform(test.texts)).tolist()),
+        "svm": test.score(trained_svm(train).predict(test.texts).tolist()),
         "fasttext": clean_test.score(best.removeprefix("__label__") for (best,) in answers),
     }

@@ -15,7 +15,8 @@ from streamclf.engine.state import State, first_stackers, pack, unpack
 from streamclf.engine.updates import unteach
 from streamclf.memory.examples import present_slots
 from streamclf.results import Label
-from streamclf.text.features import Reader
+from streamclf.text import trust
+from streamclf.text.reader import Reader
 
 _FAIR_RECORD = 500  # Samples.
 
@@ -69,6 +70,7 @@ class Engine:
         is_whole = not state.head["evicted"]
         if is_whole:
             state.stackers[:] = first_stackers(state.rules)
+            trust.reset(state.vocabulary.fields)
         slots = slots[np.argsort(state.memory.examples["position"][slots], kind="stable")]
         self.relearn(slots, practise=True, scoreboard=record)
         state.checkpoint[:], state.head["unlearned"] = state.stackers, 0

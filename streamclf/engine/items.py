@@ -9,9 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamclf.compiled import Bytes, Singles, macro, pin
-from streamclf.text.features import Reader, new_reader
-
-_KEPT_READER = 1 << 17  # Bytes of text. The reader of a longer text is given back after the call.
+from streamclf.text.reader import Reader, new_reader
 
 _thread = threading.local()
 
@@ -40,16 +38,10 @@ def vector_in(matrix: Singles, row: int) -> Singles | None:
     return matrix[row] if len(matrix) and not np.isnan(matrix[row, 0]) else None
 
 
-def reader_for(texts: Sequence[bytes]) -> tuple[Reader, Reader]:
-    """A reader that is large enough for each of the texts, and its pin."""
-    longest = max(map(len, texts), default=0)
-    if longest > getattr(_thread, "size", -1):
-        size = longest if longest > _KEPT_READER else min(2 * longest + 1000, _KEPT_READER)
-        reader = new_reader(size)
-        if size > _KEPT_READER:
-            return reader, pin(reader)
-        _thread.readers = reader, pin(reader)
-        _thread.size = size
+def thread_reader() -> tuple[Reader, Reader]:
+    """This thread's reader, and its pin."""
+    if not hasattr(_thread, "readers"):
+        _thread.readers = (reader := new_reader()), pin(reader)
     readers: tuple[Reader, Reader] = _thread.readers
     return readers
 

@@ -14,7 +14,7 @@ from streamclf.engine.monitor import (
     update_test,
     usual_error_rate,
 )
-from streamclf.engine.predict_loop import Answers, Scored, answer, find_terms, item_key, last_label, read_terms, score
+from streamclf.engine.predict_loop import Answers, Scored, answer, find_terms, item_key, last_label, score
 from streamclf.engine.scoreboard import Scoreboard
 from streamclf.engine.state import State
 from streamclf.engine.training import class_for, has_room_to_teach, train
@@ -22,8 +22,10 @@ from streamclf.engine.updates import STEP_WEIGHT, evict, unlearn
 from streamclf.memory.eviction import CORRECTIONS, FIRST_LABEL, UNTAUGHT, enqueue
 from streamclf.memory.examples import find, latest_copy, remember, same_bytes, text_of
 from streamclf.scorers.vectors import store
-from streamclf.text.features import WHOLE, Reader, kind_of
-from streamclf.text.vocabulary import admit, room
+from streamclf.text.matching import admit
+from streamclf.text.reader import Reader
+from streamclf.text.terms import WHOLE, kind_of
+from streamclf.text.vocabulary import has_room
 
 # The chores: what the loop asks of Python before it goes on.
 ADD_DIMENSIONS, MAKE_ROOM, PRUNE, REFIT, RELEASE_LABELS, REVIEW, REPLAY = (1 << bit for bit in range(7))
@@ -49,8 +51,8 @@ def _has_room(state: State, terms: int, size: int) -> bool:
     state.scratch.needs.bytes = size
     return bool(
         has_room_to_teach(state, terms)
-        and terms <= room(vocabulary)
-        and vocabulary.head.size + terms <= min(len(state.counts.features), len(vocabulary.keys))
+        and has_room(vocabulary, terms)
+        and vocabulary.head.size + terms <= len(state.counts.features)
         and memory.head.slots < len(memory.examples)
         and memory.head.postings + terms <= len(memory.postings)
         and memory.head.bytes + size <= len(memory.data)
@@ -58,8 +60,8 @@ def _has_room(state: State, terms: int, size: int) -> bool:
 
 
 @inlined
-def _admit(state: State, terms: Records) -> None:
-    admit(state.vocabulary, terms)
+def _admit(state: State, reader: Reader, text: Bytes, terms: Records) -> None:
+    admit(state.vocabulary, reader, text, terms)
     for at in range(len(terms)):
         feature, chain = state.counts.features[terms[at].feature], state.inverted.chains[terms[at].feature]
         feature.squares = feature.total = feature.groups = feature.start = feature.size = 0
@@ -143,9 +145,16 @@ def _holds_item(state: State, slot: int, key: Key, text: Bytes) -> bool:
 
 @macro
 def _learn_row(
-    state: State, scoreboard: Scoreboard, reader: Reader, batch: Batch, row: int, size: int, answers: Answers
+    state: State,
+    scoreboard: Scoreboard,
+    reader: Reader,
+    batch: Batch,
+    row: int,
+    size: int,
+    found: int,
+    answers: Answers,
 ) -> int:
-    """Learns the row whose `size` terms were just read. Returns the chores that it leaves."""
+    """Learns the row whose `size` terms were just matched. Returns the chores that it leaves."""
     memory, label, name = state.memory, signed(batch.columns[batch.codes[row]]), string_at(batch.ids, row)
     text, vector = string_at(batch.items.texts, row), vector_at(batch.items, row, state.space.centre)
     key, old = item_key(state, text, vector), find(memory, name)
@@ -153,7 +162,7 @@ def _learn_row(
     relabelled = old != MISSING and _holds_item(state, old, key, text)
     resent = relabelled and memory.examples[old].label == label and last_label(state, old) == label
     chores = RELEASE_LABELS * (old != MISSING and not resent and unlearn(state, old))
-    terms, found, copy = reader.sorted[:size], find_terms(state, reader, size), latest_copy(memory, key, text)
+    terms, copy = reader.sorted[:size], latest_copy(memory, key, text)
     scored = score(state, terms, found, vector)
     if len(answers.verdicts):
         answer(state, scored.verdict, copy, answers, row)
@@ -171,7 +180,7 @@ def _learn_row(
     if state.rules.stacked and old == MISSING:
         chores |= REVIEW * _watch(state, example, scored)
 
-    _admit(state, terms[found:])
+    _admit(state, reader, text, terms[found:])
     slot = remember(memory, key, name, string_at(batch.sources, row), text, size)
     if len(vector):
         store(state.space, slot, vector)
@@ -198,10 +207,10 @@ def learn_rows(
         text = string_at(batch.items.texts, row)
         if len(vector_at(batch.items, row, state.space.centre)) > state.head.dimensions:
             return row, ADD_DIMENSIONS
-        size = read_terms(state, reader, text)
+        size, found = find_terms(state, reader, text)
         if not _has_room(state, size, len(string_at(batch.ids, row)) + len(string_at(batch.sources, row)) + len(text)):
             return row, MAKE_ROOM
-        chores = _learn_row(state, scoreboard, reader, batch, row, size, answers)
+        chores = _learn_row(state, scoreboard, reader, batch, row, size, found, answers)
         chores |= chores_due(state)
         scoreboard.head.learned += 1
         row += 1

@@ -12,7 +12,7 @@ from streamclf.memory.examples import in_use, packed, present_slots, renumber
 from streamclf.memory.inverted_index import new_index
 from streamclf.scorers import vectors
 from streamclf.scorers.counts import reserve, sifted
-from streamclf.text.vocabulary import new_vocabulary, retain
+from streamclf.text.vocabulary import retain, with_more_keys, with_room_for_words
 
 NO_SLOTS = np.zeros(0, np.int32)
 _KEPT = 0.7  # Of the limits, by a pruning.
@@ -104,8 +104,8 @@ def with_room_to_learn(state: State) -> State:
     if size + terms > min(len(vocabulary.slots) // 2, len(vocabulary.keys)):
         growth = 3 * size if size > _LARGE_VOCABULARY else size + 2048
         extra = terms + min(growth, max(state.rules["max_features"] - size, 0))
-        state = state._replace(vocabulary=new_vocabulary(vocabulary.keys[:size], extra))
-    state = with_room_to_teach(state)
+        vocabulary = with_more_keys(vocabulary, extra)
+    state = with_room_to_teach(state._replace(vocabulary=with_room_for_words(vocabulary)))
     if (
         memory.head["slots"] == len(memory.examples)
         or memory.head["postings"] + terms > len(memory.postings)

@@ -27,8 +27,9 @@ from streamclf.memory.inverted_index import nearest_texts
 from streamclf.memory.knn import vote_by_distance, vote_by_majority, vote_by_similarity
 from streamclf.scorers import naive_bayes, vectors
 from streamclf.scorers.stacker import clear, softmax, stack
-from streamclf.text.features import Reader, read
-from streamclf.text.vocabulary import look_up
+from streamclf.text.matching import match
+from streamclf.text.reader import Reader
+from streamclf.text.reading import read
 
 UNTRAINED, UNKNOWN, UNSURE = -1, -2, -3  # A verdict is one of these, or a label's column.
 
@@ -59,19 +60,16 @@ class Scored(NamedTuple):
 
 
 @inlined
-def read_terms(state: State, reader: Reader, text: Bytes) -> int:
-    """Returns how many distinct terms the text has."""
-    return read(reader, text, state.rules.stems, state.vocabulary)[1]
-
-
-@inlined
-def find_terms(state: State, reader: Reader, size: int) -> int:
-    """Sorts the terms just read into `reader.sorted`. Returns how many of them the vocabulary has."""
-    return look_up(state.vocabulary, reader.terms[:size], reader.sorted, state.counts.features)
+def find_terms(state: State, reader: Reader, text: Bytes) -> tuple[int, int]:
+    """Puts an item's terms in `reader.sorted`. Returns how many they are, and how many of them the vocabulary has."""
+    examples, terms = 0, reader.terms[: read(reader, text, state.rules.stems)]
+    for label in state.labels:
+        examples += label.count
+    return match(state.vocabulary, state.counts.features, examples, reader, text, terms)
 
 
 @macro
-def _score_words(state: State, terms: Records, norm: float, known: int) -> int:
+def _score_words(state: State, terms: Records, norm: float) -> int:
     rules, labels, scratch = state.rules, state.labels, state.scratch
     table = scratch.words
     clear(table)
@@ -81,7 +79,7 @@ def _score_words(state: State, terms: Records, norm: float, known: int) -> int:
         naive_bayes.add_textbook_evidence(state.counts, terms, labels, rules.alpha, table.logits)
         return softmax(table.logits, labels, table.probabilities)
     if rules.bayes:
-        naive_bayes.add_evidence(state.counts, terms, norm, known, labels, table.scores, scratch.lifts)
+        naive_bayes.add_evidence(state.counts, terms, norm, labels, table.scores, scratch.lifts)
     else:
         found = nearest_texts(state.inverted, state.memory, terms, norm, rules.postings, scratch.nearest)
         nearest = scratch.nearest[:found]
@@ -117,7 +115,9 @@ def _score_vector(state: State, vector: Singles, stacker: int) -> int:
 def weigh_terms(state: State, terms: Records, found: int) -> tuple[float, int, int, int]:
     """Returns what `weigh` does, then how many examples and classes there are."""
     examples, active, grown = take_census(state.labels)
-    norm, known = naive_bayes.weigh(state.counts, terms, found, examples, max(grown, 2), state.rules.counted)
+    norm, known = naive_bayes.weigh(
+        state.counts, state.vocabulary.fields, terms, found, examples, max(grown, 2), state.rules.counted
+    )
     return norm, known, examples, active
 
 
@@ -151,7 +151,7 @@ def score(state: State, terms: Records, found: int, vector: Singles) -> Scored:
     norm, known, examples, active = weigh_terms(state, terms, found)
     best, stacker = UNTRAINED if active < 2 else UNKNOWN, MISSING
     if active >= 2 and known:
-        best, stacker = _score_words(state, terms[:found], norm, known), TEXT_ONLY
+        best, stacker = _score_words(state, terms[:found], norm), TEXT_ONLY
     if active >= 2 and len(vector) and _has_vectors(labels):
         stacker = BOTH if known else VECTOR_ONLY
         best = _score_vector(state, vector, stacker)
@@ -199,7 +199,7 @@ def answer(state: State, verdict: int, copy: int, answers: Answers, row: int) ->
 def predict_rows(state: State, reader: Reader, items: Items, answers: Answers) -> None:
     for row in range(len(answers.verdicts)):
         text, vector = string_at(items.texts, row), vector_at(items, row, state.space.centre)
-        size = read_terms(state, reader, text)
+        size, found = find_terms(state, reader, text)
         copy = latest_copy(state.memory, item_key(state, text, vector), text)
-        scored = score(state, reader.sorted[:size], find_terms(state, reader, size), vector)
+        scored = score(state, reader.sorted[:size], found, vector)
         answer(state, scored.verdict, copy, answers, row)

@@ -20,8 +20,9 @@ from streamclf.scorers import naive_bayes, vectors
 from streamclf.scorers.counts import CELL, Counts, new_counts, packed_cells
 from streamclf.scorers.stacker import STACKER, ScoreTable, new_score_table
 from streamclf.scorers.vectors import Space, derive, new_space
-from streamclf.text.features import TERM
-from streamclf.text.vocabulary import Vocabulary, new_vocabulary
+from streamclf.text import trust
+from streamclf.text.terms import TERM
+from streamclf.text.vocabulary import Vocabulary, new_vocabulary, packed_vocabulary
 
 TEXT_ONLY, VECTOR_ONLY, BOTH = range(3)  # Each kind of item has its own stacker.
 
@@ -56,6 +57,8 @@ class Packed(NamedTuple):
     checkpoint: Records
     labels: Records
     keys: NDArray[np.uint64]
+    spellings: NDArray[np.uint64]
+    fields: Records
     sizes: NDArray[np.uint16]
     cells: Records
     examples: Records
@@ -143,6 +146,8 @@ def blank(rules: Record) -> Packed:
         checkpoint=first_stackers(rules),
         labels=empty(STORED_LABEL),
         keys=empty("<u8"),
+        spellings=empty("<u8"),
+        fields=trust.new_table(),
         sizes=empty("<u2"),
         cells=empty(CELL),
         examples=empty(STORED_EXAMPLE),
@@ -165,7 +170,7 @@ def pack(state: State) -> Packed:
         state.stackers.copy(),
         state.checkpoint.copy(),
         recast(state.labels, STORED_LABEL),
-        state.vocabulary.keys[:size].copy(),
+        *packed_vocabulary(state.vocabulary),
         *packed_cells(state.counts, state.counts.features[:size]),
         *packed(state.memory, slots),
         space.points[slots].ravel(),
@@ -190,7 +195,7 @@ def unpack(source: Packed, rules: Record) -> State:
         source.stackers,
         source.checkpoint,
         labels,
-        new_vocabulary(source.keys, len(source.keys) // 4),
+        new_vocabulary(source.keys, source.spellings, source.fields),
         new_counts(source.sizes, source.cells, labels),
         empty := new_memory(source.examples[:0], source.postings[:0], source.data[:0], 0, (0, 0), 0),
         new_index(0, 0, empty),

@@ -8,8 +8,10 @@ from streamclf.engine.state import TEXT_ONLY, State
 from streamclf.engine.updates import apply, set_postings, take_back
 from streamclf.memory.examples import postings_of
 from streamclf.scorers.linear import plan_step
+from streamclf.scorers.naive_bayes import fit_trust
 from streamclf.scorers.stacker import fit
-from streamclf.text.features import PAIR, kind_of
+from streamclf.text import trust
+from streamclf.text.terms import PAIR, kind_of
 from streamclf.text.tokens import extend
 
 PRACTICE = 3  # Remembered examples for each row of a sorted run.
@@ -42,6 +44,7 @@ def score_remembered(state: State, slot: int) -> Scored:
     terms = state.scratch.recalled[: example.postings]
     for at, posting in enumerate(postings_of(state.memory, example)):
         terms[at].feature, terms[at].count = posting.feature, posting.weight
+        terms[at].flags, terms[at].field = posting.flags, posting.field
         terms[at].key = state.vocabulary.keys[posting.feature]
     return score(state, terms, len(terms), vector_of(state, slot))
 
@@ -57,12 +60,17 @@ def class_for(state: State, label: int) -> int:
 
 
 @kernel
-def _keep_score(state: State, scoreboard: Scoreboard, example: Record, scored: Scored) -> None:
+def _keep_score(state: State, scoreboard: Scoreboard, example: Record, terms: Records, scored: Scored) -> None:
     """Records a sample's prediction, and fits the stackers to it."""
     column, scratch = signed(example.column), state.scratch
     confidence = scratch.probabilities[scored.verdict] if scored.verdict >= 0 else 0.0
     note(scoreboard, example.serial, signed(state.labels[column].meaning), max(scored.verdict, MISSING), confidence)
     if state.rules.stacked and scored.verdict >= 0 and state.labels[column].count > 0:
+        if scored.known and state.rules.bayes and trust.has_fields(state.vocabulary.fields):
+            weights, fields = state.stackers[TEXT_ONLY].weights, state.vocabulary.fields
+            fit_trust(
+                state.counts, fields, terms, scored.norm, state.labels, weights, scratch.words.probabilities, column
+            )
         if scored.known:
             fit(state.stackers, signed(TEXT_ONLY), scratch.words, column)
         if scored.stacker != TEXT_ONLY:
@@ -88,7 +96,7 @@ def _practise(state: State, scoreboard: Scoreboard, pool: Ints, serial: int, dra
     take_back(state, slot)
     scored = score_remembered(state, slot)
     if keeps_score and example.is_sample and scored.verdict >= 0:
-        _keep_score(state, scoreboard, example, scored)
+        _keep_score(state, scoreboard, example, state.scratch.recalled[: example.postings], scored)
     _teach(state, slot, state.scratch.recalled[: example.postings], scored, _RATE)
 
 
@@ -130,7 +138,7 @@ def train(
     in_run &= state.rules.stacked and len(pool) > 0
     keeps_score = is_sample and label != MISSING
     if keeps_score and not in_run:
-        _keep_score(state, scoreboard, example, scored)
+        _keep_score(state, scoreboard, example, terms, scored)
     if example.held or _is_redundant(state, example, terms, scored, label):
         set_postings(state, example, terms, scored.norm)
         plan_step(example, state.scratch.words.probabilities, 0.0)

@@ -10,6 +10,7 @@ from streamclf.memory.inverted_index import unindex
 from streamclf.scorers.counts import add_count, find_tile, tile_for
 from streamclf.scorers.linear import push_rival
 from streamclf.scorers.vectors import add_point
+from streamclf.text.tokens import GUESS
 
 STEP_WEIGHT = 5  # Taking out an example that took a linear step leaves this many times as much behind as another.
 
@@ -22,7 +23,7 @@ def apply(state: State, slot: int, column: int, sign: int, first_time: bool) -> 
     group, lane, pull = column // LANES, column % LANES, np.float32(sign * example.pull / example.norm)
     for at in range(len(postings)):
         feature, weight = counts.features[unsigned(postings[at].feature)], postings[at].weight
-        if not first_time and not find_tile(counts, feature, group)[1]:
+        if postings[at].flags & GUESS or not (first_time or find_tile(counts, feature, group)[1]):
             continue
         tile, amount = tile_for(counts, feature, group), sign * (int(weight) if counted else 1)
         known += add_count(feature, tile, lane, amount)
@@ -54,6 +55,7 @@ def set_postings(state: State, example: Record, terms: Records, norm: float) -> 
     for at in range(len(terms)):
         posting = postings[at]
         posting.feature, posting.weight, posting.pushed = terms[at].feature, terms[at].weight, 0
+        posting.flags, posting.field = terms[at].flags, terms[at].field
     example.norm = norm if len(terms) else 1.0
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Bytes, Floats, Records, Singles, entry, inlined, signed
+from streamclf.compiled import Bytes, Flags, Floats, Ints, Records, Singles, entry, inlined, signed
 from streamclf.engine.core import Engine
-from streamclf.engine.items import reader_for
+from streamclf.engine.items import thread_reader
 from streamclf.engine.predict_loop import find_terms, weigh_terms
 from streamclf.engine.state import BOTH, TEXT_ONLY, State
 from streamclf.explain.spans import in_words
@@ -14,15 +14,18 @@ from streamclf.memory.knn import NEIGHBOUR
 from streamclf.results import Explanation, Neighbour
 from streamclf.scorers import naive_bayes, vectors
 from streamclf.scorers.stacker import clear
-from streamclf.text.features import Reader, read
 from streamclf.text.items import readable
+from streamclf.text.reader import Reader
+from streamclf.text.terms import KINDS, PART, WHOLE
+from streamclf.text.tokens import WORDLESS
 
 _WORDS, _UNKNOWN_WORDS, _NEIGHBOURS = 10, 50, 5
+_CANDIDATES = 2 * _NEIGHBOURS  # Some turn out to share no word with the text.
 _POSTINGS = 30_000  # Far more than a prediction spends: people read these similarities.
 
 
 @inlined
-def _push(state: State, term: Records, norm: float, known: int, best: int, rival: int) -> float:
+def _push(state: State, term: Records, norm: float, best: int, rival: int) -> float:
     """How far one term moves the scores of `best` against `rival`."""
     rules, scratch, table = state.rules, state.scratch, state.scratch.words
     clear(table)
@@ -31,7 +34,7 @@ def _push(state: State, term: Records, norm: float, known: int, best: int, rival
         naive_bayes.add_textbook_evidence(state.counts, term, state.labels, rules.alpha, table.logits)
         return float(table.logits[best] - table.logits[rival])
     if rules.bayes:
-        naive_bayes.add_evidence(state.counts, term, norm, known, state.labels, table.scores, scratch.lifts)
+        naive_bayes.add_evidence(state.counts, term, norm, state.labels, table.scores, scratch.lifts)
     else:
         for neighbour in scratch.nearest[
             : nearest_texts(state.inverted, state.memory, term, norm, rules.postings, scratch.nearest)
@@ -45,16 +48,18 @@ def _push(state: State, term: Records, norm: float, known: int, best: int, rival
 
 
 @entry
-def _trace(
-    state: State, reader: Reader, text: Bytes, best: int, rival: int, pushes: Floats, nearest: Records
-) -> tuple[int, int, int]:
-    """Reads a text and fills `pushes` and `nearest`. Returns how many tokens, found terms and neighbours there are."""
-    tokens, size = read(reader, text, state.rules.stems, state.vocabulary)
-    terms, found = reader.sorted[:size], find_terms(state, reader, size)
+def _trace(state: State, reader: Reader, text: Bytes, best: int, rival: int, nearest: Records) -> tuple[int, int]:
+    """Reads a text, fills `nearest`, and leaves each found term's push in place of its weight.
+
+    Returns how many found terms and neighbours there are.
+    """
+    size, found = find_terms(state, reader, text)
+    terms = reader.sorted[:size]
     norm, known = weigh_terms(state, terms, found)[:2]
-    for at in range(found if known and best != rival else 0):
-        pushes[at] = _push(state, terms[at : at + 1], norm, known, best, rival)
-    return tokens, found, nearest_texts(state.inverted, state.memory, terms[:found], norm, signed(_POSTINGS), nearest)
+    near = nearest_texts(state.inverted, state.memory, terms[:found], norm, signed(_POSTINGS), nearest)
+    for at in range(found):
+        terms[at].weight = _push(state, terms[at : at + 1], norm, best, rival) if known and best != rival else 0.0
+    return found, near
 
 
 @entry
@@ -64,46 +69,58 @@ def _nearest_points(state: State, vector: Singles, nearest: Records) -> int:
 
 
 def explanation_of(engine: Engine, text: bytes, vector: Singles | None, probabilities: Floats) -> Explanation:
-    """Explains a prediction that was just made."""
-    state, (reader, pinned) = engine.state, reader_for([text])
-    leaders = np.argsort(-probabilities, kind="stable")[:2].tolist() if probabilities.any() else (0, 0)
-    best, rival = (_main_class(state, label) for label in leaders)
-    pushes, nearest = np.zeros(len(reader.terms)), np.zeros(_NEIGHBOURS, NEIGHBOUR)
-    tokens, found, near = _trace(state.pinned, pinned, np.frombuffer(text, np.uint8), best, rival, pushes, nearest)
-    terms, pushes = reader.sorted[:found], pushes[:found]
+    """Explains a prediction that was just made, whose `probabilities` are those of the labels."""
+    state, (reader, pinned) = engine.state, thread_reader()
+    nearest = np.zeros(_CANDIDATES, NEIGHBOUR)
+    found, near = _trace(state.pinned, pinned, np.frombuffer(text, np.uint8), *_rivals(state, probabilities), nearest)
+    terms = reader.sorted[:found]
+    terms = terms[state.counts.features["total"][terms["feature"]] > 0]
+    pushes = terms["weight"].astype(np.float64)
     if vector is not None and state.labels["vectors"].any():
         pushes *= state.stackers["weights"][BOTH, vectors.WORDS]
-        near = _nearest_points(state.pinned, vector, nearest)
+        nearest = nearest[: _nearest_points(state.pinned, vector, nearest)]
     else:
-        vector = None
-    known = state.counts.features["total"][terms["feature"]] > 0
-    evidence, unknown = in_words(text, reader, tokens, terms[known], pushes[known])
+        vector, nearest = None, nearest[:near][_share_words(state, terms, nearest["slot"][:near])]
+    evidence, unknown = in_words(text, pinned, terms, pushes)
     evidence.sort(key=lambda each: -abs(each.weight))
     return Explanation(
         [each for each in evidence if each.weight > 0][:_WORDS],
         [each for each in evidence if each.weight < 0][:_WORDS],
         unknown[:_UNKNOWN_WORDS],
-        _neighbours(engine, nearest[:near], vector),
+        _neighbours(engine, nearest, vector)[:_NEIGHBOURS],
     )
 
 
-def _main_class(state: State, label: int) -> int:
-    """The largest of the classes that answer a label."""
-    return (
-        int(np.where(state.labels["meaning"] == label, state.labels["count"], -1).argmax()) if len(state.labels) else 0
+def _rivals(state: State, probabilities: Floats) -> tuple[int, int]:
+    """The classes that have learnt most for the likeliest label and for the runner-up."""
+    if np.count_nonzero(state.labels["count"]) < 2 or not probabilities.any():
+        return 0, 0
+    taught = state.labels["count"] * (state.labels["meaning"] == np.argsort(-probabilities, kind="stable")[:2, None])
+    best, rival = taught.argmax(axis=1).tolist()
+    return best, rival
+
+
+def _share_words(state: State, terms: Records, slots: Ints) -> Flags:
+    """Whether each example has a word of the text, or part of one. Its length and its punctuation are not enough."""
+    words = terms["feature"][(terms["key"] % KINDS <= PART) & (terms["flags"] & WORDLESS == 0)]
+    wholes = terms["feature"][terms["key"] % KINDS == WHOLE]
+    shared, features = set(np.r_[words, wholes].tolist()), state.memory.postings["feature"]
+    places = state.memory.examples[slots][["first_posting", "postings"]].tolist()
+    return np.array(
+        [not shared.isdisjoint(features[first : first + size].tolist()) for first, size in places], np.bool_
     )
 
 
 def _neighbours(engine: Engine, nearest: Records, vector: Singles | None) -> list[Neighbour]:
-    neighbours, names = [], engine.names.by_column()
+    neighbours, names, state = [], engine.names.by_column(), engine.state
     for similarity, slot, column in nearest.tolist():
-        if (label := int(engine.state.labels["meaning"][column])) == MISSING:
-            continue
-        distance, (name, _, text) = None, strings_of(engine.state.memory, slot)
+        distance = None
         if vector is not None:
-            point, query = engine.state.space.points[slot].astype(np.float64), vector.astype(np.float64)
+            point, query = state.space.points[slot].astype(np.float64), vector.astype(np.float64)
             distance = float(np.linalg.norm(point - query))
             similarity = float(point @ query / (np.linalg.norm(point) * np.linalg.norm(query) or 1))
-        example = name.decode(errors="replace") or None
-        neighbours.append(Neighbour(example, names[label], readable(text), min(similarity, 1.0), distance))
+        name, _, text = strings_of(state.memory, slot)
+        if (label := names.get(int(state.labels["meaning"][column]))) is not None:
+            id = name.decode(errors="replace") or None
+            neighbours.append(Neighbour(id, label, readable(text), min(similarity, 1.0), distance))
     return neighbours

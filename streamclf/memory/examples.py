@@ -29,8 +29,8 @@ from streamclf.compiled import (
     unsigned,
 )
 from streamclf.memory.eviction import QUEUE, dequeue, enqueue
+from streamclf.text.terms import place_of
 from streamclf.text.tokens import extend
-from streamclf.text.vocabulary import place_of
 
 RIVALS = 3
 
@@ -66,7 +66,15 @@ STORED_EXAMPLE = np.dtype(
 _LINKS = [("first_posting", "i8"), ("first_byte", "i8"), ("key", "u8")]
 _LINKS += [(name, "i4") for name in ("next_in_queue", "next_in_bucket", "older_copy")]
 EXAMPLE = np.dtype([*STORED_EXAMPLE.descr, *_LINKS, ("present", "?")])
-POSTING = np.dtype([("feature", "<u4"), ("weight", "<f4"), ("pushed", "u1")])  # A bit for each rival it lowered.
+POSTING = np.dtype(
+    [
+        ("feature", "<u4"),
+        ("weight", "<f4"),
+        ("pushed", "u1"),  # A bit for each rival that it lowered.
+        ("flags", "u1"),  # As its term had them.
+        ("field", "u1"),
+    ]
+)
 _HEAD = np.dtype(
     [(name, "i8") for name in ("slots", "postings", "bytes", "size", "cost", "longest", "vector_bytes")]
     + [("salt", "u8")]

@@ -6,7 +6,7 @@ from streamclf.compiled import MISSING, Ints, Singles
 from streamclf.drift import trial
 from streamclf.engine import learn_loop, maintenance, relabelling
 from streamclf.engine.core import Engine
-from streamclf.engine.items import NO_STRINGS, NO_VECTORS, Items, reader_for, strings
+from streamclf.engine.items import NO_STRINGS, NO_VECTORS, Items, strings, thread_reader
 from streamclf.engine.labels import Names, answerable
 from streamclf.engine.learn_loop import Batch, learn_rows, pending_chores
 from streamclf.engine.predict_loop import NO_ANSWERS, Answers, new_answers
@@ -34,7 +34,7 @@ class ClassifierLearner(Learner):
         return Batch(Items(strings(texts), NO_VECTORS), NO_STRINGS, NO_STRINGS, *rest), distinct
 
     def predict(self, texts: Sequence[bytes], vectors: Singles) -> Answers:
-        readers = reader_for(texts)
+        readers = thread_reader()
         return self.engine.predict(readers[1], Items(strings(texts), vectors), len(texts))
 
     def _answerable(self) -> dict[int, Label]:
@@ -48,7 +48,7 @@ class ClassifierLearner(Learner):
         rehearsal: list[Predictions] | None,
         allow_interrupt: Callable[[], None],
     ) -> None:
-        engine, readers, row, answers = self.engine, reader_for(texts), 0, NO_ANSWERS
+        engine, readers, row, answers = self.engine, thread_reader(), 0, NO_ANSWERS
         while (start := row) < len(texts):
             if batch.columns[batch.codes[row]] == MISSING:
                 engine.add_class(None, engine.names.resolve(labels[batch.codes[row]]))

@@ -25,6 +25,7 @@ from streamclf.models.serialization import StoredArray, require, restored, store
 from streamclf.results import Label
 from streamclf.scorers.vectors import MOST_AXES
 from streamclf.settings import Settings
+from streamclf.text import trust, typos
 
 _HUGE = 1 << 48
 
@@ -111,6 +112,10 @@ def _check_counts(source: Packed) -> None:
     require(_within(cells["label"], 0, labels), "a cell has no label")
     require(_within(cells["count"], 0, _HUGE) and np.isfinite(cells["weight"]).all(), "a bad count")
     require(_within(sizes, 0, labels + 1), "a feature has too many cells")
+    require(_within(typos.words_of(source.spellings), 0, len(sizes)), "a spelling has no word")
+    fields = source.fields
+    require(len(fields) == trust.ROWS and _within(fields["trust"], trust.LEAST / 2, 2 * trust.MOST), "a bad field")
+    require(_within(fields["squares"], 0, _HUGE) and not (fields["push"].any() or fields["share"].any()), "a bad field")
 
 
 def _check_examples(source: Packed) -> None:

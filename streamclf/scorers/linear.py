@@ -9,6 +9,7 @@ import numpy as np
 from streamclf.compiled import LANES, Floats, Record, Records, inlined, kernel, unsigned
 from streamclf.memory.examples import RIVALS
 from streamclf.scorers.counts import Counts, find_tile
+from streamclf.text.tokens import GUESS
 
 _NEGLIGIBLE = 0.02  # A probability.
 
@@ -39,6 +40,8 @@ def push_rival(counts: Counts, postings: Records, rival: int, bit: int, push: fl
         feature = counts.features[unsigned(posting.feature)]
         rank, found = find_tile(counts, feature, group)
         tile = counts.tiles[unsigned(feature.start + rank)]  # Any tile will do if it has none, and saves a branch.
-        applies = found & (tile.counts[lane] > 0 if first_time else posting.pushed & bit != 0)
+        applies = found & (
+            (tile.counts[lane] > 0) & (posting.flags & GUESS == 0) if first_time else posting.pushed & bit != 0
+        )
         tile.weights[lane] -= np.float32(push) * posting.weight * np.float32(applies)
         posting.pushed |= bit * applies

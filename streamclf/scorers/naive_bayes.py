@@ -5,6 +5,7 @@ import numpy as np
 from streamclf.compiled import (
     LANES,
     Floats,
+    Record,
     Records,
     Singles,
     add_to,
@@ -22,7 +23,9 @@ from streamclf.compiled import (
 )
 from streamclf.scorers.counts import Counts
 from streamclf.scorers.stacker import NO_FLOOR
-from streamclf.text.features import KINDS, PAIR, kind_of
+from streamclf.text import trust
+from streamclf.text.terms import KINDS, PAIR, WORD, kind_of
+from streamclf.text.tokens import PIECE, WORDLESS
 
 # The rows of the table. Naive Bayes and its complement have one for each kind of feature.
 PRIOR, LINEAR, BAYES, COMPLEMENT = 0, 1, 2, 2 + KINDS
@@ -34,61 +37,98 @@ FIRST_VOTING_WEIGHTS = (0.3, 4.0, 1.0)
 FLOORS = (NO_FLOOR, 0.1, *[0.0] * (2 * KINDS))  # The linear one is above zero, so that a step always has an effect.
 VOTING_FLOORS = (NO_FLOOR, 0.0, 0.0)
 
-_SMOOTHING = 6.0  # Imagined occurrences of each feature, spread over the labels like the whole collection.
-_LEAST_PURITY = 0.03
+_SMOOTHING = 10.0  # Imagined occurrences of a pure feature, spread over the labels like the whole collection.
+_LEAST_PURITY, _CHANCE_PURITY = 0.02, 0.15  # With few labels, a feature that tells nothing often seems pure.
+_NEGLIGIBLE = 0.005  # A probability.
+_PIECE_WEIGHT = 0.2  # The letters of a word that is s p e l t  o u t say far less than they would alone.
 
 
 @inlined
-def _weight(seen: float, squares: float, everything: float, even: float) -> np.float32:
-    rarity = everything - rough_log(seen + 0.5)
-    purity = (squares - even * seen * seen) / ((seen + 2) * (seen + 2))
-    return np.float32(np.sqrt(np.float32(max(rarity * (purity + _LEAST_PURITY), 1e-4))))
+def _least_purity(even: float) -> np.float32:
+    return np.float32(_LEAST_PURITY + _CHANCE_PURITY * even)
+
+
+@inlined
+def _purity(feature: Record, even: float) -> np.float32:
+    """How much more often than by `even` chance two of a feature's occurrences share a label. A rare one's is low."""
+    seen, padded = np.float32(feature.total), np.float32(feature.total + 3)
+    alike = np.float32(feature.squares) - np.float32(even) * seen * seen
+    return np.float32(max(alike, np.float32(0)) / (padded * padded) + _least_purity(even))
+
+
+@inlined
+def _weight(seen: float, purity: np.float32, everything: float) -> np.float32:
+    rarity = np.float32(everything - rough_log(seen + 0.5))
+    return np.float32(np.sqrt(max(rarity * purity, np.float32(1e-4))))
 
 
 @kernel
-def weigh(counts: Counts, terms: Records, found: int, examples: int, labels: int, counted: bool) -> tuple[float, int]:
-    """Weighs each term by how rare it is and how much it says about the label, unless terms are just `counted`.
+def weigh(
+    counts: Counts, fields: Records, terms: Records, found: int, examples: int, labels: int, counted: bool
+) -> tuple[float, int]:
+    """Weighs each term by its rarity, its purity and the trust in its field, unless terms are just `counted`.
 
     The first `found` terms are in the vocabulary. Returns the norm of the weights, and how many terms are known:
-    none, unless a word or part of one is.
+    none, unless a word or part of one is. Punctuation is not enough, unless there is nothing else.
     """
-    squares, known, familiar = 0.0, 0, False
+    squares, known, has_words, knows_words, knows_any = 0.0, 0, False, False, False
     everything, even = rough_log(examples + 2.0), 1 / labels
-    unseen = _weight(0.0, 0.0, everything, even)
+    unseen = _weight(0.0, _least_purity(even), everything)
     for at in range(len(terms)):
         term, weight = terms[at], unseen
+        is_worded = term.flags & WORDLESS == 0
+        has_words |= is_worded & (kind_of(term.key) == WORD)
         if at < found:
             feature = counts.features[unsigned(term.feature)]
             prefetch(counts.tiles, signed(feature.start))
-            known += feature.total > 0
-            familiar |= (feature.total > 0) & (kind_of(term.key) < PAIR)
-            weight = _weight(float(feature.total), float(feature.squares), everything, even)
+            is_known = (feature.total > 0) & (kind_of(term.key) < PAIR)
+            known, knows_any, knows_words = (
+                known + (feature.total > 0),
+                knows_any | is_known,
+                knows_words | is_known & is_worded,
+            )
+            weight = _weight(float(feature.total), _purity(feature, even), everything)
+        weight *= fields[term.field].trust * choose(term.flags & PIECE != 0, np.float32(_PIECE_WEIGHT), np.float32(1))
         term.weight = weight = choose(counted, np.float32(term.count), weight)
         squares += np.float64(weight) * weight
-    return np.sqrt(squares), known if familiar else 0
+    return np.sqrt(squares), known if knows_words or (knows_any and not has_words) else 0
 
 
-@kernel
-def add_evidence(
-    counts: Counts, terms: Records, norm: float, known: int, labels: Records, scores: Singles, lifts: Singles
-) -> None:
-    """Smooths towards the whole collection. Laplace's smoothing would let the smallest label win on rare words."""
+@inlined
+def _totals(labels: Records) -> tuple[int, int]:
+    """The mass of all labels, and how many of them have examples."""
     mass, active = 1, 0
     for label in labels:
         mass += label.mass
         active += (label.count > 0) & (label.handicap == 0)
+    return mass, active
+
+
+@inlined
+def _lift(mass: int, label: Record) -> np.float32:
+    """What one occurrence with a label adds to the ratio of a pure feature's likelihood to its overall one."""
+    return np.float32(np.float32(mass / _SMOOTHING) / np.float32(max(label.mass, 1)))
+
+
+@kernel
+def add_evidence(counts: Counts, terms: Records, norm: float, labels: Records, scores: Singles, lifts: Singles) -> None:
+    """Smooths towards the whole collection, and an impure feature more, so that stray words say little.
+
+    Laplace's smoothing would let the smallest label win on rare words.
+    """
+    mass, active = _totals(labels)
     for column in range(len(labels)):
-        lifts[column] = np.float32(mass / _SMOOTHING) / np.float32(max(labels[column].mass, 1))
-    damping, scale = np.float32(1 / np.sqrt(known)), np.float32(1 / norm)
+        lifts[column] = _lift(mass, labels[column])
+    scale, chance = np.float32(1 / norm), 1 / max(active, 2)
     for at in range(len(terms)):
         term = terms[at]
         feature, kind = counts.features[unsigned(term.feature)], kind_of(term.key)
         bayes, complement, strength = scores[BAYES + kind], scores[COMPLEMENT + kind], term.weight * scale
-        share = strength / (np.float32(feature.total) + np.float32(0.5))
+        share, sharpness = strength / (np.float32(feature.total) + np.float32(0.5)), np.sqrt(_purity(feature, chance))
         for place in range(feature.start, feature.start + feature.size):
             tile = counts.tiles[place]
             first, seen = LANES * tile.group, load(tile.counts, 0)
-            add_to(bayes, first, damping * rough_logs(1 + seen * load(lifts, first)))
+            add_to(bayes, first, strength * rough_logs(1 + sharpness * seen * load(lifts, first)))
             add_to(complement, first, share * seen)
             add_to(scores[LINEAR], first, strength * load(tile.weights, 0))
     # The complement is how far a label's share of each feature exceeds its share of all, in standard deviations.
@@ -101,6 +141,37 @@ def add_evidence(
         for first in range(0, len(labels), LANES):
             lift = load(lifts, first)
             store(complement, first, even * (load(complement, first) * lift - centre / lift))
+
+
+@kernel
+def fit_trust(
+    counts: Counts,
+    fields: Records,
+    terms: Records,
+    norm: float,
+    labels: Records,
+    weights: Floats,
+    probabilities: Floats,
+    truth: int,
+) -> None:
+    """Trusts each field more or less, by what its terms did to the `probabilities` that the stacker's `weights` gave.
+
+    The complement's rows are left out: they cost a pass over all labels, and made no difference.
+    """
+    (mass, active), pushes = _totals(labels), 0.0
+    for term in terms:
+        feature, strength, push = counts.features[term.feature], term.weight / norm, 0.0
+        sharpness, bayes = np.sqrt(_purity(feature, 1 / max(active, 2))), weights[BAYES + kind_of(term.key)]
+        for tile in counts.tiles[feature.start : feature.start + feature.size]:
+            for column in range(LANES * tile.group, min(LANES * (tile.group + 1), len(labels))):
+                error, lane = (column == truth) - probabilities[column], column % LANES
+                if abs(error) > _NEGLIGIBLE:
+                    evidence = rough_log(1 + sharpness * tile.counts[lane] * _lift(mass, labels[column]))
+                    push += strength * error * (bayes * evidence + weights[LINEAR] * tile.weights[lane])
+        fields[term.field].push += push
+        fields[term.field].share += strength * strength
+        pushes += push
+    trust.step(fields, pushes)
 
 
 @kernel

@@ -1,58 +1,46 @@
-"""What each code point stands for once case, width and other compatibility forms are folded away."""
+"""What each code point stands for: its folded form, its plain form, and the letters that it can pass for.
 
-import unicodedata
+Saved models hold keys made from this table, so it is a file, and owes nothing to the host's version of Unicode.
+`scripts/build_alphabet.py` made it.
+"""
+
 from functools import cache
+from pathlib import Path
 
 import numpy as np
-import regex
-from numpy.typing import NDArray
 
 from streamclf.compiled import Records
 
-# What a letter is, in its lowest bits.
-DIGIT, VISIBLE, ALONE, UNSPACED, MARK = (1 << bit for bit in range(5))  # One that is ALONE joins no other in a token.
-KIND_BITS = 8
+TABLE = Path(__file__).with_name("alphabet.npz")
 LAST = 0x33480  # Past the last ideographs come only tags, selectors and private use. All are read as this: nothing.
 
-# Entry `p` is the first letter that code point `p` folds to: a code point shifted left over its kind, or a bare MARK
-# if it folds to nothing. `more` is the entry of the letter after that, or 0.
-FOLDING = np.dtype([("letter", "u4"), ("more", "u4")])
+# The bits of a letter's kind.
+DIGIT = 1 << 0
+VISIBLE = 1 << 1
+ALONE = 1 << 2  # It joins no other letter in a token.
+UNSPACED = 1 << 3  # Its script puts no spaces between words.
+MARK = 1 << 4  # It belongs to the letter before it.
+ALPHABETIC = 1 << 5  # A letter of a script that has spaces.
+NUMERIC = 1 << 6  # As DIGIT, but a token has it if any of its letters does.
+VARIANT = 1 << 7  # Its plain form is another letter, or nothing.
+LETTER_LIKE = 1 << 8  # A symbol that is typed for a letter, as $ is.
+PAUSE = 1 << 9  # Punctuation that ends a clause.
+PUNCTUATION = 1 << 10
+FOREIGN = 1 << 11  # Shifted by a script: it is of another of the scripts that have look-alikes.
+UNREADABLE = 1 << 14  # Shifted by a script: it looks like no letter of that script.
 
-_SYMBOL = VISIBLE | ALONE
-_KINDS = {  # A later pattern wins.
-    r"\p{L}": VISIBLE,
-    r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Yi}\p{Tibetan}\p{Line_Break=Complex_Context}]": _SYMBOL | UNSPACED,
-    r"\p{Nd}": VISIBLE | DIGIT,
-    r"\p{M}": MARK,
-    r"[\p{White_Space}\p{Cc}]": ALONE,
-}
+LATIN, CYRILLIC, GREEK = range(3)
+SCRIPTS = 3
+AS_WRITTEN = 3  # In place of a script: no letter is taken for another.
 
-
-def _text(points: NDArray[np.uint32]) -> str:
-    return points.tobytes().decode("utf-32-le", "surrogatepass")
+# Entry `p` is the first letter that code point `p` folds to. `more` is the entry of the letter after it, or 0.
+# `readings` has the letter's plain form in each script, then AS_WRITTEN. A point of 0 is nothing.
+FOLDING = np.dtype([("point", "<u4"), ("kind", "<u4"), ("more", "<u4"), ("readings", "<u4", (SCRIPTS + 1,))])
 
 
 @cache
 def alphabet() -> Records:
-    """Folding one code point at a time keeps each token's place in the text as it was written."""
-    points = np.arange(LAST, dtype="<u4")
-    everything = _text(points)
-    kinds = np.full(LAST, _SYMBOL, np.uint32)
-    for pattern, kind in _KINDS.items():
-        for match in regex.finditer(f"{pattern}+", everything):
-            kinds[match.start() : match.end()] = kind
-
-    points[0] = ord(" ")  # NUL is needed to end each code point's folding.
-    folded = _text(np.column_stack([points, np.zeros_like(points)]))
-    folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", folded).casefold())
-    folded = regex.sub(r"\p{Default_Ignorable_Code_Point}", "", folded).replace("’", "'")
-    letters = np.frombuffer(folded.encode("utf-32-le", "surrogatepass"), "<u4")
-    ends = letters == 0
-    firsts = np.r_[True, ends[:-1]]
-    entries = np.where(firsts, np.cumsum(firsts) - 1, LAST + np.cumsum(~firsts & ~ends))
-    table = np.zeros(entries.max() + 1, FOLDING)
-    table["letter"] = MARK
-    table["letter"][entries[~ends]] = letters[~ends] << np.uint32(KIND_BITS) | kinds[letters[~ends]]
-    followed = np.flatnonzero(~ends[:-1] & ~ends[1:])
-    table["more"][entries[followed]] = entries[followed + 1]
-    return table
+    """The file holds each entry's difference from the one before, which is nearly always the same."""
+    with np.load(TABLE) as stored:
+        steps = stored["steps"]
+    return np.cumsum(steps, axis=0, dtype="<u4", out=steps).view(FOLDING).ravel()

@@ -1,157 +1,145 @@
-"""The distinct features of one text. Saved models hold their keys, so a change here is a new ALGORITHM."""
+"""The features that tokens and numbers give."""
 
-from typing import NamedTuple
+from streamclf.compiled import Bytes, Key, Record, Records, inlined, kernel, rough_log, signed, unsigned
+from streamclf.text.alphabet import ALPHABETIC, DIGIT, NUMERIC, PAUSE, UNSPACED
+from streamclf.text.terms import PAIR, PART, WORD, key_of, write
+from streamclf.text.tokens import CLAUSE, FIELD_NAME, FRESH, GUESS, PLAIN_WORD, TENTATIVE, TOUCHING, extend
 
-import numpy as np
-from numpy.typing import NDArray
-
-from streamclf.compiled import (
-    Bytes,
-    Ints,
-    Key,
-    Record,
-    Records,
-    choose,
-    inlined,
-    kernel,
-    record,
-    rough_log,
-    signed,
-    unsigned,
-)
-from streamclf.text.alphabet import UNSPACED, alphabet
-from streamclf.text.tokens import LETTER, LETTERS_PER_BYTE, READY, TOKENS_PER_BYTE, extend, split, split_ready
-from streamclf.text.vocabulary import Vocabulary, expect, place_of
-
-WORD, PART, PAIR, WHOLE = range(4)  # The kinds of feature. A key's two lowest bits hold its kind.
-KINDS = 4
 OPENING = 128  # Tokens. Further in, a text has words enough, and their parts and pairs add only time.
-_SHORTEST_STEM = 4  # Letters.
-
-TERM = np.dtype(
-    [
-        ("key", "u8"),
-        ("first", "u4"),  # The tokens that it first came from.
-        ("last", "u4"),
-        ("count", "i4"),
-        ("feature", "i4"),  # Its number in the vocabulary, or -1.
-        ("weight", "f4"),
-    ],
-    align=True,
-)
-
-_PLACES_PER_TERM, _SPARE_PLACES = 4, 1024  # So that the terms of a short text almost never collide.
-_EDGE, _LENGTH = unsigned(1), unsigned(2)
+SHORTEST_STEM, SHORTEST_TYPO = 4, 3  # Letters.
+_GREETING = 32  # Tokens. Up to here, a clause may be where the text really begins.
+_ROUNDINGS = (54, 52, 50, 48, 45)  # Bits dropped from a float64. The steps are from 16 times down to under 1%.
+EDGE, _LENGTH, _SIZE = unsigned(1), unsigned(2), unsigned(3)
 
 
-class Reader(NamedTuple):
-    """Room to read one text."""
-
-    head: Record
-    alphabet: Records
-    letters: Records
-    bounds: Ints
-    terms: Records
-    sorted: Records  # The same terms, once the vocabulary has put those that it has first.
-    seen: NDArray[np.int64]  # A hash table of the terms' places, plus `head.terms`. Any less counts as empty.
+@inlined
+def begin(cursor: Record, salt: Key) -> None:
+    cursor.salt, cursor.tokens = salt, 0
+    cursor.before = cursor.earlier = EDGE
 
 
-def new_reader(text_bytes: int) -> Reader:
-    letters, tokens = LETTERS_PER_BYTE * text_bytes + 1, TOKENS_PER_BYTE * text_bytes + 1
-    terms = 2 * tokens + 4 * OPENING + 8
-    return Reader(
-        record(np.dtype([("terms", "i8")])),
-        alphabet(),
-        np.zeros(letters, LETTER),
-        np.zeros(tokens, np.int32),
-        np.zeros(terms, TERM),
-        np.zeros(terms, TERM),
-        np.full(_PLACES_PER_TERM * terms + _SPARE_PLACES, -1),
+@inlined
+def pair_of(left: Key, right: Key) -> Key:
+    return extend(extend(left, EDGE), right)
+
+
+@inlined
+def _put(cursor: Record, terms: Records, size: int, key: Key, span: tuple[int, int], flags: int) -> int:
+    """Returns the new size. The term is written in any case, to save a branch, and stays only if it is FRESH."""
+    write(terms[unsigned(size)], key + cursor.salt, span[0], span[1], flags)
+    return size + (flags & FRESH)
+
+
+@kernel
+def add_term(cursor: Record, terms: Records, key: Key, start: int, end: int) -> None:
+    cursor.size = _put(cursor, terms, cursor.size, key, (start, end), signed(FRESH))
+
+
+@inlined
+def add_name(cursor: Record, terms: Records, start: int, end: int) -> None:
+    """That a named field is present."""
+    cursor.size = _put(cursor, terms, cursor.size, unsigned(PAIR), (start, end), signed(FRESH | FIELD_NAME))
+    cursor.whole = extend(cursor.whole, cursor.salt)
+
+
+@kernel
+def add_words(cursor: Record, terms: Records, tokens: Records, count: int, salt: Key) -> None:
+    size, plain = cursor.size, PLAIN_WORD * (salt == 0 and cursor.stems > 0)
+    for at in range(count):
+        token = tokens[at]
+        is_plain = (token.kind & (ALPHABETIC | NUMERIC) == ALPHABETIC) & (token.stop - token.first >= SHORTEST_TYPO)
+        flags = token.flags | plain * is_plain
+        write(terms[unsigned(size)], key_of(token.key, WORD) + salt, token.start, token.end, flags)
+        size += flags & FRESH
+    cursor.size = size
+
+
+@inlined
+def _add_word_parts(cursor: Record, terms: Records, size: int, letters: Records, token: Record) -> int:
+    """Its stems, and which of its last letters are digits, under a bit that marks its length."""
+    first, stop, span, flags = signed(token.first), signed(token.stop), (token.start, token.end), signed(token.flags)
+    if token.kind & NUMERIC:
+        pattern = 1
+        for at in range(max(first, stop - 32), stop):
+            pattern = 2 * pattern + (letters[unsigned(at)].kind & DIGIT)
+        size = _put(cursor, terms, size, key_of(unsigned(pattern), PART), span, flags * (pattern & (pattern - 1) != 0))
+    for length in range(SHORTEST_STEM, SHORTEST_STEM + cursor.stems):
+        stem = letters[unsigned(min(first + length, stop) - 1)].key
+        size = _put(cursor, terms, size, key_of(stem, PART), span, flags * (stop - first >= length))
+    return size
+
+
+@kernel
+def add_parts(cursor: Record, terms: Records, letters: Records, tokens: Records, count: int, is_last: bool) -> None:
+    """The pairs, triples and parts of words that FRESH tokens are in. `is_last` if no window follows."""
+    size, passed, before, earlier = cursor.size, cursor.tokens, cursor.before, cursor.earlier
+    start_1 = start_2 = tokens[0].start  # Of the tokens one and two back, as are the flags.
+    flags_1 = flags_2 = signed(0)
+    for at in range(count):
+        token, position = tokens[at], passed + at
+        own, is_unspaced = signed(token.flags), token.kind & UNSPACED != 0
+        if (position < OPENING or is_unspaced) and (own | flags_1 | flags_2) & FRESH:
+            pair = pair_of(before, token.key)
+            size = _put(cursor, terms, size, key_of(pair, PAIR), (start_1, token.end), own | flags_1)
+            if position == 1 or (is_unspaced and 1 < position < OPENING):
+                triple = key_of(pair_of(earlier, pair), PART)
+                size = _put(cursor, terms, size, triple, (start_2, token.end), own | flags_1 | flags_2)
+            if position < OPENING and not is_unspaced:
+                size = _add_word_parts(cursor, terms, size, letters, token)
+        before, earlier, start_1, start_2, flags_1, flags_2 = token.key, before, token.start, start_1, own, flags_1
+    last = key_of(pair_of(before, EDGE), PAIR)
+    cursor.size = _put(cursor, terms, size, last, (start_1, tokens[count - 1].end), flags_1 * is_last)
+
+
+@kernel
+def add_clause_openings(cursor: Record, terms: Records, tokens: Records, count: int) -> None:
+    """How a text begins and then, in case that is a greeting, what each early clause would give if it came first."""
+    size, doubt = cursor.size, 0
+    for at in range(min(count - 1, _GREETING)):
+        if at == 0 or (tokens[at - 1].kind & PAUSE and tokens[at].kind & (TOUCHING | UNSPACED) != TOUCHING):
+            one, two = tokens[at], tokens[at + 1]
+            flags = one.flags | CLAUSE | doubt
+            size = _put(cursor, terms, size, key_of(pair_of(EDGE, one.key), PAIR), (one.start, one.end), flags)
+            triple = key_of(pair_of(EDGE, pair_of(one.key, two.key)), PART)
+            size = _put(cursor, terms, size, triple, (one.start, two.end), flags | two.flags)
+            doubt = TENTATIVE | GUESS
+    if size > cursor.size + 2:  # Most texts are one clause, whose opening `add_parts` gives.
+        cursor.size = size
+
+
+@inlined
+def look_ahead(cursor: Record, tokens: Records, count: int) -> None:
+    """Notes where the cursor will stand after a window, before its tokens are respelt."""
+    whole = cursor.whole
+    for at in range(count):
+        whole = extend(whole, tokens[at].key)
+    cursor.whole, cursor.next_tokens = whole, cursor.tokens + count
+    cursor.next_before, cursor.next_earlier = (
+        tokens[count - 1].key,
+        tokens[count - 2].key if count > 1 else cursor.before,
     )
 
 
 @inlined
-def fits(reader: Reader, text: Bytes) -> bool:
-    return LETTERS_PER_BYTE * len(text) < len(reader.letters)
+def advance(cursor: Record) -> None:
+    cursor.before, cursor.earlier, cursor.tokens = cursor.next_before, cursor.next_earlier, cursor.next_tokens
 
 
 @inlined
-def kind_of(key: Key) -> int:
-    return signed(key) & (KINDS - 1)
-
-
-@inlined
-def _write(terms: Records, count: int, key: Key, kind: int, first: int, last: int) -> int:
-    term = terms[unsigned(count)]
-    term.key, term.first, term.last = key << unsigned(2) | unsigned(kind), first, last
-    return count + 1
-
-
-@inlined
-def _join(left: Key, right: Key) -> Key:
-    return extend(extend(left, _EDGE), right)
+def add_length(cursor: Record, terms: Records, start: int, end: int) -> None:
+    add_term(cursor, terms, key_of(pair_of(_LENGTH, unsigned(3 * rough_log(cursor.tokens))), PAIR), start, end)
 
 
 @kernel
-def _derive(reader: Reader, tokens: int, stems: int) -> int:
-    """Writes the features beyond the words after them, and returns how many there are in all."""
-    letters, terms, count = reader.letters, reader.terms, tokens
-    before = earlier = whole = _EDGE
-    for at in range(tokens):
-        start, end = signed(reader.bounds[at]), signed(reader.bounds[at + 1])
-        last = letters[unsigned(end - 1)]
-        pair, unspaced = _join(before, last.key), last.kind & UNSPACED != 0
-        if unspaced or at < OPENING:
-            count = _write(terms, count, pair, PAIR, max(at - 1, 0), at)
-        if at < OPENING:
-            if at == 1 or (unspaced and at > 1):
-                count = _write(terms, count, _join(earlier, pair), PART, max(at - 2, 0), at)
-            top = 1 << min(end - start, 32)
-            if last.digits & (top - 1):
-                count = _write(terms, count, unsigned(top | last.digits & (top - 1)), PART, at, at)
-            for length in range(_SHORTEST_STEM, _SHORTEST_STEM + stems):
-                _write(terms, count, letters[unsigned(min(start + length, end) - 1)].key, PART, at, at)
-                count += end - start >= length  # Written in any case, to save a branch.
-        before, earlier, whole = last.key, before, extend(whole, last.key)
-    count = _write(terms, count, _join(before, _EDGE), PAIR, tokens - 1, tokens - 1)
-    count = _write(terms, count, whole, WHOLE, 0, tokens - 1)
-    return _write(terms, count, _join(_LENGTH, unsigned(3 * rough_log(tokens))), PAIR, 0, tokens - 1)
-
-
-@kernel
-def _merge_repeats(reader: Reader, size: int, vocabulary: Vocabulary) -> int:
-    """Each term is copied to the end of the distinct ones, and stays there only if it is new."""
-    terms, seen, base, salt = reader.terms, reader.seen, reader.head.terms, vocabulary.head.salt
-    places, count = _PLACES_PER_TERM * size + _SPARE_PLACES, 0
-    for at in range(size):
-        key, term = terms[at].key, terms[unsigned(count)]
-        expect(vocabulary, key)
-        term.key, term.first, term.last, term.count = key, terms[at].first, terms[at].last, 0
-        place = place_of(key, salt, places)
-        while True:
-            earlier = seen[unsigned(place)] - base
-            match = choose(earlier < 0, count, earlier)
-            if terms[unsigned(match)].key == key:
-                break
-            place = choose(place + 1 < places, place + 1, 0)
-        seen[unsigned(place)] = base + match
-        terms[unsigned(match)].count += 1
-        count += earlier < 0
-    reader.head.terms += count
-    return count
-
-
-@kernel
-def read(reader: Reader, text: Bytes, stems: int, vocabulary: Vocabulary) -> tuple[int, int]:
-    """Fills the reader, and returns how many tokens and distinct terms the text has.
-
-    A word gives up to `stems` stems. With none, the terms are the words alone.
-    """
-    letters, bounds = reader.letters, reader.bounds
-    ready = len(text) > 0 and text[0] == READY
-    size = tokens = split_ready(text, letters, bounds) if ready else split(reader.alphabet, text, letters, bounds)
-    for at in range(tokens):
-        _write(reader.terms, at, letters[unsigned(bounds[at + 1] - 1)].key, WORD, at, at)
-    if tokens and not ready and stems:
-        size = _derive(reader, tokens, stems)
-    return tokens, _merge_repeats(reader, size, vocabulary)
+def add_number(cursor: Record, terms: Records, digits: Bytes, start: int, end: int) -> None:
+    """A number's exact value, and its size at several roundings. `digits` are its bits in hexadecimal."""
+    bits, value = unsigned(0), _SIZE
+    for at in range(len(digits)):
+        bits = bits << unsigned(4) | unsigned((digits[at] & 15) + 9 * (digits[at] >> 6))
+        value = extend(value, unsigned(digits[at]))
+    add_term(cursor, terms, key_of(value, WORD), start, end)
+    cursor.whole = extend(cursor.whole, value)
+    for dropped in _ROUNDINGS:
+        if cursor.stems:
+            size = pair_of(_SIZE + unsigned(dropped), bits >> unsigned(dropped))
+            add_term(cursor, terms, key_of(size, PART), start, end)

@@ -5,7 +5,8 @@ A text is its UTF-8. The other items are marked out by bytes that UTF-8 never ho
     ready tokens   (READY token)...
     named fields   (FIELD name [NUMBER bits] (TEXT text | LITERAL json))...
 
-Fields are in the order of their names. `bits` are the 16 hexadecimal digits of a float64.
+The field "text" comes first, and the others in the order of their names.
+`bits` are the 16 hexadecimal digits of a float64.
 """
 
 import json
@@ -16,13 +17,14 @@ import sys
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamclf.errors import InputError
 from streamclf.limits import MAX_TEXT_BYTES
 
 READY, FIELD, NUMBER, TEXT, LITERAL = 0xFF, 0xFE, 0xFD, 0xFC, 0xFB
 MAIN_FIELD = "text"  # It is read as a text without fields is.
+NUMBER_DIGITS = 16
 MAX_FIELDS = 256
 MAX_FIELD_NAME_LENGTH = 256
 
@@ -30,8 +32,19 @@ Value = str | int | float | bool
 Fields = Mapping[str, Value | None]
 
 _READY, _FIELD, _NUMBER, _TEXT, _LITERAL = (bytes([mark]) for mark in (READY, FIELD, NUMBER, TEXT, LITERAL))
-_STORED_FIELD = re.compile(rb"\xfe([^\xfb-\xff]*)(?:\xfd[0-9a-f]{16})?([\xfb\xfc])([^\xfb-\xff]*)")
+_STORED_FIELD = re.compile(rb"\xfe([^\xfb-\xff]*)(\xfd[0-9a-f]{16})?([\xfb\xfc])([^\xfb-\xff]*)")
+_STORED_TOKEN = re.compile(rb"\xff([^\xfb-\xff]*)")
 _NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,17})?")  # With a leading zero it is a code.
+
+
+class Part(NamedTuple):
+    """Where a text, a ready token or a field's value lies in an item's bytes."""
+
+    start: int
+    end: int
+    field: str | None = None
+    is_number: bool = False
+    is_ready: bool = False
 
 
 def encode_item(item: str | Sequence[str] | Fields) -> bytes:
@@ -56,17 +69,27 @@ def decode_item(encoded: bytes) -> str | list[str] | dict[str, Value] | None:
     if encoded.startswith(_FIELD):
         return {
             name.decode(errors="replace"): json.loads(value) if mark == _LITERAL else value.decode(errors="replace")
-            for name, mark, value in _STORED_FIELD.findall(encoded)
+            for name, _, mark, value in _STORED_FIELD.findall(encoded)
         }
     return encoded.decode(errors="replace") or None
+
+
+def parts_of(encoded: bytes) -> list[Part]:
+    if encoded.startswith(_READY):
+        return [Part(*token.span(1), is_ready=True) for token in _STORED_TOKEN.finditer(encoded)]
+    if encoded.startswith(_FIELD):
+        fields = _STORED_FIELD.finditer(encoded)
+        return [Part(*field.span(4), field[1].decode(errors="replace"), bool(field[2])) for field in fields]
+    return [Part(0, len(encoded))]
 
 
 def readable(encoded: bytes) -> str:
     """The item as one text, for people and for sentence encoders."""
     item = decode_item(encoded) or ""
     if isinstance(item, dict):
-        main = [as_written(item.pop(MAIN_FIELD))] if MAIN_FIELD in item else []
-        return "\n".join(main + [f"{name}: {as_written(value)}" for name, value in item.items()])
+        return "\n".join(
+            as_written(value) if name == MAIN_FIELD else f"{name}: {as_written(value)}" for name, value in item.items()
+        )
     return item if isinstance(item, str) else " ".join(item)
 
 
@@ -86,8 +109,12 @@ def _encode_fields(fields: Mapping[Any, Any]) -> bytes:
             raise InputError(
                 f"A field's name is a string of 1 to {MAX_FIELD_NAME_LENGTH} characters, not {name!r:.40}.", "bad_text"
             )
-    values = [(name, _encode_value(name, fields[name])) for name in sorted(fields)]
+    values = [(name, _encode_value(name, fields[name])) for name in sorted(fields, key=_rank)]
     return b"".join([_FIELD + _utf8(name) + value for name, value in values if value])
+
+
+def _rank(name: str) -> tuple[bool, str]:
+    return name != MAIN_FIELD, name
 
 
 def _encode_value(name: str, value: Any) -> bytes:

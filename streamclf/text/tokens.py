@@ -6,42 +6,75 @@ word's key, and its fourth has the key of its stem.
 
 import numpy as np
 
-from streamclf.compiled import Bytes, Ints, Key, Records, choose, inlined, kernel, signed, unsigned
-from streamclf.text.alphabet import ALONE, DIGIT, KIND_BITS, LAST, MARK, VISIBLE
+from streamclf.compiled import Bytes, Key, Record, Records, choose, inlined, kernel, signed, unsigned
+from streamclf.text.alphabet import ALONE, DIGIT, LAST, MARK, PUNCTUATION, VISIBLE
 
-READY = 0xFF  # Never part of UTF-8. It precedes each token of a text that came already split.
+WINDOW = 4096  # Bytes. A longer text is split a window at a time, so that the room for it is bounded.
 LETTERS_PER_BYTE, TOKENS_PER_BYTE = 6, 2  # At most: one character can fold to a whole phrase.
+MOST_TOKENS = TOKENS_PER_BYTE * WINDOW
 
-LETTER = np.dtype(
+# What a token's kind has beyond the kinds of its letters.
+TOUCHING = 1 << 20  # No space parts it from the token before.
+SINGLE = 1 << 21  # It has one letter.
+
+# A token's flags, which pass to its terms. A remembered example keeps the first eight, which bear on scoring.
+FRESH = 1 << 0  # Its features are still to be derived.
+REPLACED = 1 << 1  # Another spelling of it gives features too.
+PIECE = 1 << 2  # It is one letter or separator of a word that is spelt out.
+TENTATIVE = 1 << 3  # It may be a wrong reading, so only features that the model already has count.
+WORDLESS = 1 << 4  # It is punctuation.
+GUESS = 1 << 5  # Of a term only: it may help a prediction, but is too unsure to be taught.
+PLAIN_WORD = 1 << 6  # Of a term only: it is a word of letters, keyed as in a text without fields.
+FIELD_NAME = 1 << 7  # Of a term only: it says that a named field is present.
+SPELT_OUT = 1 << 8  # It was joined from single letters, and may be several words.
+CLAUSE = 1 << 9  # Of a term only: it is how a clause begins.
+SCRIPT_SHIFT = 10  # The two bits from here hold the script that a tentative token was read in.
+
+LETTER = np.dtype([("key", "u8"), ("end", "u4"), ("kind", "u4")])  # All of `kind` but DIGIT is of the token so far.
+TOKEN = np.dtype(
     [
         ("key", "u8"),
-        ("digits", "u4"),  # A bit for each of the last letters, the lowest for this one: whether it is a digit.
-        ("kind", "u1"),
         ("start", "u4"),  # In bytes.
         ("end", "u4"),
-    ],
-    align=True,
+        ("first", "u4"),  # Its letters are `letters[first:stop]`.
+        ("stop", "u4"),
+        ("kind", "u4"),
+        ("flags", "u2"),
+        ("plan", "u2"),  # How it is to be respelt.
+    ]
 )
 
-_SEED = unsigned(0x243F6A8885A308D3)
+SEED = unsigned(0x243F6A8885A308D3)
 _ODD = unsigned(0x9E3779B97F4A7C15)
 
 
 @inlined
-def _spelt(key: Key, point: int) -> Key:
+def with_letter(key: Key, point: int) -> Key:
     """The key of a token with one more letter."""
     return (key ^ unsigned(point)) * _ODD
 
 
 @inlined
+def with_mark(key: Key, point: int) -> Key:
+    """A sum, because marks are typed in any order."""
+    return key + extend(SEED, point << 8 | MARK)
+
+
+@inlined
+def with_point(key: Key, point: int) -> Key:
+    """For a point of a spelling, which is negative if it is a mark."""
+    return with_letter(key, point) if point >= 0 else with_mark(key, -point)
+
+
+@inlined
 def extend(key: Key, value: Key) -> Key:
     """The key of a sequence with one more value, mixed well enough that the value may be a key too."""
-    mixed = _spelt(key, value)
+    mixed = with_letter(key, value)
     return mixed ^ (mixed >> unsigned(29))
 
 
 @inlined
-def _decode(text: Bytes, at: int) -> tuple[int, int]:
+def decode(text: Bytes, at: int) -> tuple[int, int]:
     """The code point at a byte, and where the next begins. It stays in bounds whatever the bytes."""
     point = signed(text[unsigned(at)])
     if point < 0x80:
@@ -58,47 +91,85 @@ def _decode(text: Bytes, at: int) -> tuple[int, int]:
 
 
 @kernel
-def split(alphabet: Records, text: Bytes, letters: Records, bounds: Ints) -> int:
-    """Returns how many tokens there are. Token `t` is `letters[bounds[t]:bounds[t + 1]]`."""
-    tokens = size = start = end = entry = digits = 0
-    key, previous = _SEED, ALONE
-    while entry or end < len(text):
-        if not entry:
-            start = end
-            point, end = _decode(text, start)
-            entry = min(point, LAST)
-        folding = alphabet[unsigned(entry)]
-        folded, entry = signed(folding.letter), signed(folding.more)
-        if folded & MARK:
-            if previous & VISIBLE and folded != MARK:
-                key += extend(_SEED, folded)  # A sum, because marks are typed in any order.
-                letters[size - 1].key, letters[size - 1].end = key, end
-            continue
-        # Where words end cannot be guessed, so everything is written, and only the counts depend on the kind.
-        opens = (folded | previous) & ALONE != 0
-        key = _spelt(choose(opens, _SEED, key), folded >> KIND_BITS)
-        digits = 2 * digits + (folded & DIGIT)
-        letter = letters[unsigned(size)]
-        letter.key, letter.digits, letter.kind, letter.start, letter.end = key, digits, folded, start, end
-        bounds[unsigned(tokens)] = size
-        visible = folded // VISIBLE & 1
-        tokens += opens & visible
-        size += visible
-        previous = folded
-    bounds[tokens] = size
-    return tokens
+def key_as_written(text: Bytes) -> Key:
+    """The key of a ready token or a field's name. Nothing is folded."""
+    key, at = SEED, 0
+    while at < len(text):
+        point, at = decode(text, at)
+        key = with_letter(key, point)
+    return key
 
 
 @kernel
-def split_ready(text: Bytes, letters: Records, bounds: Ints) -> int:
-    """Like `split`, for a text that starts with READY. Nothing is folded, and a token counts as one letter."""
-    tokens = at = bounds[0] = 0
+def window_end(text: Bytes, start: int, limit: int) -> int:
+    """Where the window from `start` ends: at a space if there is one near, and never inside a character."""
+    end = start + WINDOW
+    if end >= limit:
+        return limit
+    for at in range(end, end - WINDOW // 2, -1):
+        if text[at] <= 0x20:
+            return at
+    for _ in range(3):
+        end -= text[end] & 0xC0 == 0x80
+    return end
+
+
+@inlined
+def _add_letter(
+    letters: Records, tokens: Records, folding: Record, start: int, end: int, so_far: tuple[int, int, Key, int]
+) -> tuple[int, int, Key, int]:
+    """`so_far` is how many letters and tokens there are, and the key and kind of the last letter.
+
+    Where words end cannot be guessed, so everything is written, and only the counts depend on the kind.
+    """
+    size, count, key, before = so_far
+    kind = signed(folding.kind)
+    opens = (kind | before) & ALONE != 0
+    key = with_letter(choose(opens, SEED, key), folding.point)
+    letter, token = letters[unsigned(size)], tokens[unsigned(count)]
+    visible = kind // VISIBLE & 1
+    kind |= choose(opens, 0, before & ~DIGIT)
+    letter.key, letter.end, letter.kind, token.first, token.start = key, end, kind, size, start
+    return size + visible, count + (opens & visible), key, kind
+
+
+@kernel
+def split(alphabet: Records, text: Bytes, start: int, letters: Records, tokens: Records) -> tuple[int, int]:
+    """Splits `text[start:]`, which is at most a window. Returns how many tokens there are, and all their kinds."""
+    so_far, at = (signed(0), signed(0), SEED, signed(ALONE)), start
     while at < len(text):
-        if text[at] == READY:
-            letters[tokens].key, letters[tokens].kind = _SEED, VISIBLE
-            tokens, at = tokens + 1, at + 1
-            bounds[tokens] = tokens
-        else:
-            point, at = _decode(text, at)
-            letters[tokens - 1].key = _spelt(letters[tokens - 1].key, point)
-    return tokens
+        while at < len(text) and text[unsigned(at)] < 0x80:  # These fold to one letter each, and none is a mark.
+            so_far = _add_letter(letters, tokens, alphabet[text[unsigned(at)]], at, at + 1, so_far)
+            at += 1
+        if at == len(text):
+            break
+        point, end = decode(text, at)
+        folding = alphabet[unsigned(min(point, LAST))]
+        while True:
+            if not folding.kind & MARK:
+                so_far = _add_letter(letters, tokens, folding, at, end, so_far)
+            elif folding.point and so_far[3] & VISIBLE:
+                letter = letters[unsigned(so_far[0] - 1)]
+                key, kind = with_mark(so_far[2], folding.point), so_far[3] | folding.kind
+                letter.key, letter.end, letter.kind = key, end, kind
+                so_far = so_far[0], so_far[1], key, kind
+            if not folding.more:
+                break
+            folding = alphabet[folding.more]
+        at = end
+    return so_far[1], _complete(letters, tokens, so_far[0], so_far[1])
+
+
+@inlined
+def _complete(letters: Records, tokens: Records, size: int, count: int) -> int:
+    """Two blank tokens follow the last, so that a look ahead needs no test."""
+    tokens[unsigned(count)].first, kinds, end = size, 0, -1
+    for at in range(count):
+        token, stop = tokens[at], signed(tokens[at + 1].first)
+        last = letters[unsigned(stop - 1)]
+        kind = signed(last.kind) | TOUCHING * (token.start <= end) | SINGLE * (stop - token.first == 1)
+        token.key, token.end, token.stop, token.kind = last.key, last.end, stop, kind
+        token.flags, token.plan = FRESH | WORDLESS * (kind & PUNCTUATION != 0), 0
+        kinds, end = kinds | kind, signed(last.end)
+    tokens[unsigned(count)].kind = tokens[unsigned(count + 1)].kind = 0
+    return kinds

@@ -14,7 +14,6 @@ from streamclf.compiled import (
     choose,
     entry,
     inlined,
-    kernel,
     pin,
     prefetch,
     record,
@@ -23,6 +22,8 @@ from streamclf.compiled import (
     with_room,
     zeroed,
 )
+from streamclf.text import typos
+from streamclf.text.terms import place_of
 
 _SLOT = np.dtype([("key", "u8"), ("number", "i4")])  # The feature's number plus one, so that zero is empty.
 _HEAD = np.dtype([("size", "i8"), ("salt", "u8")])
@@ -34,16 +35,37 @@ class Vocabulary(NamedTuple):
     head: Record
     keys: NDArray[np.uint64]
     slots: Records
+    typos: typos.TypoIndex
+    fields: Records  # TRUST
 
 
-def new_vocabulary(keys: NDArray[np.uint64], extra: int) -> Vocabulary:
-    """A vocabulary of `keys` with room for `extra` more."""
+def new_vocabulary(keys: NDArray[np.uint64], spellings: typos.Entries, fields: Records) -> Vocabulary:
+    """From the arrays that `packed_vocabulary` gives."""
     head = record(_HEAD)
     head["size"], head["salt"] = len(keys), secrets.randbits(64) | 1  # So that no sender can aim at one slot.
-    slots = zeroed(2 * (len(keys) + extra) + 1, _SLOT)
-    vocabulary = Vocabulary(head, with_room(keys, len(keys), extra), slots)
-    _index(pin(vocabulary))
-    return vocabulary
+    index = typos.new_typo_index(spellings, head["salt"])
+    return with_more_keys(Vocabulary(head, keys, np.zeros(0, _SLOT), index, fields), len(keys) // 4)
+
+
+def packed_vocabulary(vocabulary: Vocabulary) -> tuple[NDArray[np.uint64], typos.Entries, Records]:
+    keys = vocabulary.keys[: vocabulary.head["size"]]
+    return keys.copy(), np.sort(typos.entries_of(vocabulary.typos)), vocabulary.fields.copy()
+
+
+def with_more_keys(vocabulary: Vocabulary, extra: int) -> Vocabulary:
+    """The vocabulary with room for `extra` more features."""
+    size = int(vocabulary.head["size"])
+    keys, slots = with_room(vocabulary.keys, size, extra), zeroed(2 * (size + extra) + 1, _SLOT)
+    grown = vocabulary._replace(keys=keys, slots=slots)
+    _index(pin(grown))
+    return grown
+
+
+def with_room_for_words(vocabulary: Vocabulary) -> Vocabulary:
+    index = vocabulary.typos
+    if index.head["size"] + typos.ENTRIES_PER_ITEM <= len(index.slots) // 2 or index.head["size"] >= typos.MOST_ENTRIES:
+        return vocabulary
+    return vocabulary._replace(typos=typos.new_typo_index(typos.entries_of(index), index.head["salt"]))
 
 
 def retain(vocabulary: Vocabulary, keep: Flags) -> None:
@@ -52,17 +74,14 @@ def retain(vocabulary: Vocabulary, keep: Flags) -> None:
     vocabulary.head["size"], vocabulary.keys[: len(keys)] = len(keys), keys
     vocabulary.slots.view(np.uint8).fill(0)
     _index(pin(vocabulary))
+    typos.renumber(vocabulary.typos, np.where(keep, np.cumsum(keep, dtype=np.int32) - 1, -1))
 
 
 @inlined
-def room(vocabulary: Vocabulary) -> int:
-    return int(len(vocabulary.slots) // 2 - vocabulary.head.size)
-
-
-@inlined
-def place_of(key: Key, salt: Key, size: int) -> int:
-    """Where a table of `size` slots first looks for a key."""
-    return signed((key * salt >> unsigned(32)) * unsigned(size) >> unsigned(32))
+def has_room(vocabulary: Vocabulary, terms: int) -> bool:
+    """Whether it can admit an item of so many terms."""
+    most = min(len(vocabulary.slots) // 2, len(vocabulary.keys))
+    return bool(vocabulary.head.size + terms <= most and typos.has_room(vocabulary.typos))
 
 
 @inlined
@@ -89,31 +108,16 @@ def _index(vocabulary: Vocabulary) -> None:
         slot.key, slot.number = keys[feature], feature + 1
 
 
-@kernel
-def look_up(vocabulary: Vocabulary, terms: Records, result: Records, soon: Records) -> int:
-    """Copies the terms to `result` with their features, and returns how many have one. Those come first.
-
-    It also starts to fetch each feature's row of `soon`.
-    """
-    slots, salt = vocabulary.slots, vocabulary.head.salt
-    found = 0
-    for at in range(len(terms)):
-        feature = _slot_for(slots, salt, terms[at].key).number - 1
-        prefetch(soon, feature)
-        place = unsigned(choose(feature >= 0, found, len(terms) - 1 - at + found))
-        result[place] = terms[at]
-        result[place].feature = feature
-        found += feature >= 0
-    return found
+@inlined
+def feature_of(vocabulary: Vocabulary, key: Key) -> int:
+    """Or -1."""
+    return signed(_slot_for(vocabulary.slots, vocabulary.head.salt, key).number) - 1
 
 
-@kernel
-def admit(vocabulary: Vocabulary, terms: Records) -> None:
-    """Numbers the terms that `look_up` did not find."""
-    head = vocabulary.head
-    for at in range(len(terms)):
-        term = terms[at]
-        slot = _slot_for(vocabulary.slots, head.salt, term.key)
-        term.feature, vocabulary.keys[head.size] = head.size, term.key
-        head.size += 1
-        slot.key, slot.number = term.key, head.size
+@inlined
+def add(vocabulary: Vocabulary, key: Key) -> int:
+    """Numbers a key that it does not have."""
+    head, feature = vocabulary.head, signed(vocabulary.head.size)
+    slot = _slot_for(vocabulary.slots, head.salt, key)
+    slot.key, slot.number, vocabulary.keys[feature], head.size = key, feature + 1, key, feature + 1
+    return feature

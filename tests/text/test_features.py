@@ -44,7 +44,7 @@ def test_words_in_any_script(words, text, expected):
     ],
 )
 def test_spellings_that_look_alike_have_the_same_features(plain, disguised):
-    model = trained(Classifier(), [plain, "other"], ["a", "b"])
+    model = trained(Classifier(), [f"{plain} now", "other"], ["a", "b"])
     assert model.predict(disguised) == model.predict(plain)
 
 
@@ -77,12 +77,12 @@ def test_a_lone_surrogate_is_learnt_with_a_replacement():
 
 
 def test_the_reader_has_room_for_the_longest_folding():
-    table = alphabet().tolist()
+    table = alphabet()[["kind", "more"]].tolist()
     for point in range(LAST):
         folded, more = [table[point][0]], table[point][1]
         while more:
-            letter, more = table[more]
-            folded.append(letter)
+            kind, more = table[more]
+            folded.append(kind)
         size = len(chr(point).encode(errors="surrogatepass"))
         pairs = zip([ALONE, *folded], folded, strict=False)
         assert len(folded) <= LETTERS_PER_BYTE * size

@@ -1,0 +1,101 @@
+"""Matching an item's terms with a model's vocabulary, and admitting those that are new."""
+
+from streamclf.compiled import Bytes, Record, Records, choose, inlined, kernel, prefetch, signed, unsigned
+from streamclf.text import trust, typos
+from streamclf.text.guessing import count_of, guess
+from streamclf.text.items import FIELD
+from streamclf.text.reader import Reader
+from streamclf.text.spelling import spell
+from streamclf.text.terms import MOST_GUESSES, PAIR, WHOLE, kind_of
+from streamclf.text.tokens import CLAUSE, FIELD_NAME, GUESS, PLAIN_WORD, REPLACED, TENTATIVE
+from streamclf.text.vocabulary import Vocabulary, add, expect, feature_of
+
+_AHEAD = 24  # Terms whose slots are being fetched.
+_SHORT = 160  # Terms. A longer text has words enough, and a typo in it changes nothing.
+_USUAL_OPENING = 3  # Examples that began with a word. A text that begins with it is taken to have no greeting.
+
+
+@inlined
+def _is_plain_word(term: Record) -> bool:
+    return bool(term.flags & (PLAIN_WORD | REPLACED) == PLAIN_WORD)
+
+
+@inlined
+def _spell(reader: Reader, text: Bytes, term: Record) -> int:
+    return spell(reader.alphabet, text[term.start : term.end], signed(term.flags), reader.points)
+
+
+@kernel
+def _find_fields(fields: Records, terms: Records) -> None:
+    """Each named field's terms begin with its name."""
+    row = trust.UNNAMED
+    for at in range(len(terms)):
+        if terms[at].flags & FIELD_NAME:
+            row = trust.row_for(fields, terms[at].key)
+            row = row if fields[row].name else trust.UNNAMED
+        terms[at].field = trust.UNNAMED if kind_of(terms[at].key) == WHOLE else row
+
+
+@kernel
+def match(
+    vocabulary: Vocabulary, features: Records, examples: int, reader: Reader, text: Bytes, terms: Records
+) -> tuple[int, int]:
+    """Puts an item's terms in `reader.sorted`. Returns how many they are then, and how many of them have a feature.
+
+    Those come first, and guesses are among them. Tentative terms that have none are left out. `features` are the
+    rows of the counts, which hold `examples`. Only the reader and `terms` change.
+    """
+    if len(text) and text[0] == FIELD:
+        _find_fields(vocabulary.fields, terms)
+    result, cursor, last, found = reader.sorted, reader.cursor, len(terms) + MOST_GUESSES, 0
+    is_usual = False
+    for at in range(min(_AHEAD, len(terms))):
+        expect(vocabulary, terms[at].key)
+    for at in range(len(terms)):
+        expect(vocabulary, terms[unsigned(min(at + _AHEAD, len(terms) - 1))].key)
+        feature = feature_of(vocabulary, terms[at].key)
+        prefetch(features, feature)
+        if terms[at].flags & CLAUSE:
+            if terms[at].flags & GUESS:
+                feature = -1 if is_usual else feature
+            elif kind_of(terms[at].key) == PAIR:
+                is_usual = count_of(vocabulary, features, terms[at].key) >= _USUAL_OPENING
+        place = unsigned(choose(feature >= 0, found, last - at + found))  # The others wait at the far end.
+        result[place] = terms[at]
+        result[place].feature = feature
+        found += feature >= 0
+
+    missing, is_short = len(terms) - found, len(terms) <= _SHORT
+    cursor.found, cursor.guesses = found, 0
+    for at in range(-found if is_short else 0, missing if examples else -found):
+        word = result[unsigned(last - at if at >= 0 else -1 - at)]
+        is_unknown = at >= 0 or features[unsigned(word.feature)].total == 0
+        if (
+            is_unknown
+            & _is_plain_word(word)
+            & (is_short | (word.flags & TENTATIVE != 0))
+            & (cursor.guesses < MOST_GUESSES)
+        ):
+            guess(vocabulary, features, examples, reader, word, _spell(reader, text, word))
+
+    size = found = signed(cursor.found)
+    for at in range(last - missing + 1, last + 1):
+        result[unsigned(size)] = result[unsigned(at)]
+        size += result[unsigned(size)].flags & TENTATIVE == 0
+    return size, found
+
+
+@kernel
+def admit(vocabulary: Vocabulary, reader: Reader, text: Bytes, terms: Records) -> None:
+    """Numbers the terms that `match` did not find, and takes note of the words and the fields among them."""
+    index = vocabulary.typos
+    most = index.head.size + typos.ENTRIES_PER_ITEM - typos.LONGEST
+    for at in range(len(terms)):
+        term = terms[at]
+        term.feature = add(vocabulary, term.key)
+        if _is_plain_word(term) and index.head.size < min(most, typos.MOST_ENTRIES):
+            length = typos.shorten(index, reader.points[: _spell(reader, text, term)], reader.hashes)
+            typos.enter(index, reader.hashes, length, signed(term.feature))
+        elif term.flags & FIELD_NAME:
+            row = trust.row_for(vocabulary.fields, term.key)
+            vocabulary.fields[row].name = term.key if row != trust.UNNAMED else unsigned(0)

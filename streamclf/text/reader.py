@@ -1,0 +1,81 @@
+"""The room that one thread needs to read an item of any size."""
+
+import mmap
+import secrets
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamclf.compiled import Ints, Record, Records, record
+from streamclf.text import typos
+from streamclf.text.alphabet import alphabet
+from streamclf.text.terms import MOST_GUESSES, MOST_TERMS, PLACES_PER_TERM, SPARE_PLACES, TERM
+from streamclf.text.tokens import LETTER, LETTERS_PER_BYTE, MOST_TOKENS, TOKEN, WINDOW
+
+CROWDED = MOST_TERMS + MOST_TERMS // 4  # Terms. Past this, repeats are merged before more is read.
+_SPELLINGS = 4  # A window is read as it was written, then unaccented, unmasked and joined.
+_TERMS_PER_TOKEN = 9  # At most, in each spelling.
+_LETTERS = LETTERS_PER_BYTE * WINDOW + 1
+
+# Where the reading of a field stands.
+CURSOR = np.dtype(
+    [
+        ("salt", "u8"),  # Added to each key, above its kind. It is 0 for a text without a name.
+        ("before", "u8"),  # The keys of the last two tokens of the windows so far.
+        ("earlier", "u8"),
+        ("tokens", "i8"),
+        ("next_before", "u8"),  # The same, past the window that is being read.
+        ("next_earlier", "u8"),
+        ("next_tokens", "i8"),
+        ("whole", "u8"),  # The key of the item so far.
+        ("stems", "i8"),  # How many a word gives. With none, the terms are the words alone.
+        ("letters", "i8"),  # How many the window has so far.
+        ("size", "i8"),  # How many terms the item has so far.
+        ("found", "i8"),  # How many of them matching has found or guessed,
+        ("guesses", "i8"),  # and how many it has guessed.
+    ]
+)
+
+
+# The likeliest way to cut a spelling into words, up to one of its letters.
+_CUT = np.dtype([("cost", "f4"), ("start", "i4")])
+
+
+class Reader(NamedTuple):
+    cursor: Record
+    alphabet: Records
+    letters: Records
+    tokens: Records
+    points: Ints  # One word's plain spelling.
+    hashes: NDArray[np.uint64]  # Of that spelling, for the index of typos.
+    cuts: Records
+    terms: Records
+    sorted: Records  # The terms after matching, with those that the vocabulary has first.
+    seen: NDArray[np.uint64]  # A hash table of the terms' keys,
+    owners: Ints  # and of their places.
+    salt: NDArray[np.uint64]  # Random, so that no sender can aim at one place of `seen`. It shows in no result.
+
+
+def new_reader() -> Reader:
+    terms = CROWDED + _SPELLINGS * _TERMS_PER_TOKEN * MOST_TOKENS
+    places = PLACES_PER_TERM * terms + SPARE_PLACES
+    return Reader(
+        record(CURSOR),
+        alphabet(),
+        _untouched(_SPELLINGS * _LETTERS, LETTER),
+        _untouched(MOST_TOKENS + 2, TOKEN),
+        _untouched(_LETTERS, np.int32),
+        np.zeros(typos.LONGEST + 2, np.uint64),
+        _untouched(_LETTERS + 1, _CUT),
+        _untouched(terms, TERM),
+        _untouched(MOST_TERMS + MOST_GUESSES + 1, TERM),
+        _untouched(places, np.uint64),
+        _untouched(places, np.int32),
+        np.array([secrets.randbits(64) | 1], np.uint64),
+    )
+
+
+def _untouched(length: int, kind: Any) -> Any:
+    """Its pages cost nothing until they are used. numpy would ask for huge ones, of which a short text needs little."""
+    return np.frombuffer(mmap.mmap(-1, length * np.dtype(kind).itemsize, access=mmap.ACCESS_COPY), kind)

@@ -1,0 +1,161 @@
+"""An index of the words that a model has met, to find those that are one slip away from another spelling.
+
+Two spellings are that near if leaving out at most one letter of each makes them equal (Garbe's SymSpell). So each
+word is entered under its spelling and each such shortening. Only hashes are kept, and never the letters.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamclf.compiled import (
+    Ints,
+    Key,
+    Record,
+    Records,
+    choose,
+    entry,
+    inlined,
+    kernel,
+    pin,
+    prefetch,
+    record,
+    signed,
+    unsigned,
+    zeroed,
+)
+from streamclf.text.terms import place_of
+
+SHORTEST, LONGEST = 4, 15  # Letters of a word that is entered.
+MOST_ENTRIES = 1 << 20  # Common words come early, so little is lost past this, and pruning makes room again.
+ENTRIES_PER_ITEM = 1024  # At most.
+_MOST_ALIKE = 8  # Words under one spelling.
+
+# An entry is the spelling's hash, then the letter left out (from 1; 0 for none), then the word's feature plus 1.
+_HASH_SHIFT, _GAP_SHIFT = unsigned(32), unsigned(28)
+_GAPS, _FEATURES = unsigned(15), unsigned((1 << 28) - 1)
+_BASE = unsigned(0xD6E8FEB86659FD93)
+_INVERSE = unsigned(pow(int(_BASE), -1, 1 << 64))
+_HEAD = np.dtype([("size", "i8"), ("salt", "u8")])
+
+Entries = NDArray[np.uint64]
+
+
+class TypoIndex(NamedTuple):
+    """`slots` is an open-addressing table, at most half full. Its layout is random and shows in no result."""
+
+    head: Record
+    slots: Entries
+
+
+def new_typo_index(entries: Entries, salt: int) -> TypoIndex:
+    """It has room for as many again."""
+    room = min(2 * len(entries) + 2 * ENTRIES_PER_ITEM, max(MOST_ENTRIES, len(entries)) + ENTRIES_PER_ITEM)
+    index = TypoIndex(record(_HEAD), zeroed(2 * room + 1, np.dtype(np.uint64)))
+    index.head["salt"] = salt
+    _fill(pin(index), entries)
+    return index
+
+
+def entries_of(index: TypoIndex) -> Entries:
+    return np.compress(index.slots != 0, index.slots)
+
+
+def words_of(entries: Entries) -> NDArray[np.int64]:
+    return np.array(entries & _FEATURES, np.int64) - 1
+
+
+def renumber(index: TypoIndex, numbers: Ints) -> None:
+    """Gives each word its new number, and drops the words whose number is negative."""
+    entries = entries_of(index)
+    words = numbers[words_of(entries)]
+    index.head["size"], index.slots[:] = 0, 0
+    _fill(pin(index), (entries & ~_FEATURES | (words + 1).astype(np.uint64))[words >= 0])
+
+
+@inlined
+def has_room(index: TypoIndex) -> bool:
+    """Whether it has room for one more item's words, or takes no more."""
+    return bool(index.head.size + ENTRIES_PER_ITEM <= len(index.slots) // 2 or index.head.size >= MOST_ENTRIES)
+
+
+@inlined
+def _first_place(index: TypoIndex, spelling: Key) -> int:
+    return place_of(spelling >> _HASH_SHIFT, index.head.salt, len(index.slots))
+
+
+@inlined
+def _next_place(index: TypoIndex, place: int) -> int:
+    return signed(choose(place + 1 < len(index.slots), place + 1, 0))
+
+
+@inlined
+def _add(index: TypoIndex, added: Key, most_alike: int) -> None:
+    place, alike = _first_place(index, added), 0
+    while index.slots[unsigned(place)]:
+        alike += (index.slots[unsigned(place)] ^ added) >> _HASH_SHIFT == 0
+        place = _next_place(index, place)
+    if alike < most_alike:
+        index.slots[unsigned(place)] = added
+        index.head.size += 1
+
+
+@entry
+def _fill(index: TypoIndex, entries: Entries) -> None:
+    for at in range(len(entries)):
+        prefetch(index.slots, _first_place(index, entries[min(at + 16, len(entries) - 1)]))
+        _add(index, entries[at], len(entries))
+
+
+@kernel
+def shorten(index: TypoIndex, points: Ints, hashes: Entries) -> int:
+    """Hashes a spelling, then each shortening of it. Returns its length, or 0 if that is over LONGEST.
+
+    A letter is taken at most twice running (sooo), and l is taken for i, since a 1 or a | stands for either.
+    """
+    length, power, whole, last, before = 0, _BASE, unsigned(0), 0, 0
+    for at in range(len(points)):
+        point = signed(choose(points[at] == ord("l"), ord("i"), points[at]))
+        if point != last or point != before:
+            if length == LONGEST:
+                return 0
+            length += 1
+            hashes[length] = whole
+            whole, power, last, before = whole + unsigned(point) * power, power * _BASE, point, last
+    hashes[0] = hashes[length + 1] = whole
+    for gap in range(1, length + 1):
+        hashes[gap] += (whole - hashes[gap + 1]) * _INVERSE  # The letters after the gap move up by one place.
+    for gap in range(length + 1):
+        prefetch(index.slots, _first_place(index, hashes[gap]))
+    return length
+
+
+@kernel
+def enter(index: TypoIndex, hashes: Entries, length: int, feature: int) -> None:
+    """Enters a word that was just shortened."""
+    for gap in range(length + 1 if length >= SHORTEST else 0):
+        if gap == 0 or hashes[gap] != hashes[gap - 1]:
+            added = (hashes[gap] >> _HASH_SHIFT << _HASH_SHIFT) | unsigned(gap) << _GAP_SHIFT | unsigned(feature + 1)
+            _add(index, added, signed(_MOST_ALIKE))
+
+
+@kernel
+def likeliest_word(index: TypoIndex, features: Records, hashes: Entries, length: int) -> tuple[int, int]:
+    """Of the words near a spelling that was just shortened, the most frequent, and the longer length of the two.
+
+    The word is -1 if there is none.
+    """
+    best = (signed(0), signed(0), signed(-1))
+    for gap in range(length + 1 if length else 0):
+        place = _first_place(index, hashes[gap])
+        while index.slots[unsigned(place)]:
+            found = index.slots[unsigned(place)]
+            if (found ^ hashes[gap]) >> _HASH_SHIFT == 0:
+                theirs, word = signed(found >> _GAP_SHIFT & _GAPS), signed(found & _FEATURES) - 1
+                # Gaps at one place are a wrong letter, and next to each other a swap. Further apart they are two slips.
+                if min(gap, theirs) == 0 or abs(gap - theirs) <= 1:
+                    this = signed(features[word].total), length + (gap == 0 and theirs > 0), word
+                    best = this if this > best else best
+            place = _next_place(index, place)
+    return best[2] if best[0] else -1, best[1]

@@ -47,7 +47,8 @@ def challenge(engine: Engine, slots: Ints) -> Finding:
     point_classes(engine, present)
 
     ours = np.log(likelihoods(fresh, count)).sum() - _MARGIN
-    is_learnable = ours > as_mistakes[half:].sum() and _has_skill(engine, fresh, slots[half:])
+    by_frequency = np.log(np.bincount(labels[half:])[labels[half:]] / len(fresh)).sum()
+    is_learnable = ours > as_mistakes[half:].sum() and (ours > by_frequency or _has_skill(engine, fresh, slots[half:]))
     return Finding(meanings[1], is_learnable, is_learnable and ours > as_samples[half:].sum())
 
 

@@ -42,6 +42,13 @@ def _under(engine: Engine, which: int, start: int = 0) -> Ints:
     return present_slots(engine.state.memory, (examples["trial"] == which) & (examples["serial"] >= start))
 
 
+def _samples_since(engine: Engine, start: int) -> int:
+    """How many examples have been sent as samples, whatever became of them."""
+    examples = in_use(engine.state.memory)
+    examples = examples[np.searchsorted(examples["serial"], start) :]
+    return int(np.count_nonzero(examples["present"] & ((examples["is_correction"] | examples["is_repeat"]) == 0)))
+
+
 def _update_alarms(engine: Engine, which: int) -> None:
     state = engine.state
     trial, labels = state.trials[which], state.labels[: len(state.labels) * (which == SAMPLES)]
@@ -76,13 +83,13 @@ def _raise_alarm(engine: Engine, which: int, test: Record, column: int) -> None:
         trial["start"], trial["rows"] = test["onset"], 0
     test["alarmed"] = True
     trial["alarms"] += 1
-    trial["rows"] += len(slots)
+    trial["rows"] += np.count_nonzero(examples["serial"][slots] >= trial["start"])
     trial["due"] = min(trial["due"], trial["rows"] + 8) if trial["holding"] else trial["rows"]
 
 
 def _examine(engine: Engine, history: DriftHistory, which: int, follow: bool) -> None:
     trial, serial = engine.state.trials[which], int(engine.state.head["serial"])
-    elapsed = trial["rows"] if trial["alarmed"] else serial - trial["start"]
+    elapsed = trial["rows"] if which == CHOSEN else max(trial["rows"], _samples_since(engine, trial["start"]))
     ends_window = elapsed >= WINDOW and trial["rows"] >= _FEWEST
     if ends_window or not trial["holding"]:
         slots = _under(engine, which)

@@ -28,7 +28,9 @@ STORED_LABEL = np.dtype(
     ]
 )
 # Scorers see `count`, which is `taught` unless the class answers no label, and `mass`, the sum of its features' counts.
-LABEL = np.dtype([*STORED_LABEL.descr, ("count", "i8"), ("mass", "i8"), ("handicap", "f8")], align=True)
+LABEL = np.dtype(
+    [*STORED_LABEL.descr, ("count", "i8"), ("mass", "i8"), ("handicap", "f8"), ("prior_count", "f8")], align=True
+)
 
 
 _YOUNG, _FAR_SMALLER = 16, 10  # Examples, and how many times as many a typical class has.
@@ -40,7 +42,8 @@ def take_census(labels: Records) -> tuple[int, int, int]:
     """Returns how many examples and classes there are, and how many classes are not young.
 
     A class is young if it has a handful of examples where others have very many. Its words look typical of it only
-    because it has no others, so it gets a `handicap`, which the stacker takes off its logit.
+    because it has no others, so it gets a `handicap`, which the stacker takes off its logit. The prior's weight
+    was fitted to large classes and may be negative, so the prior sees a `prior_count` that starts out typical.
     """
     examples = squares = active = young = 0
     for label in labels:
@@ -49,9 +52,10 @@ def take_census(labels: Records) -> tuple[int, int, int]:
         active += label.count > 0
     typical = squares / max(examples, 1)  # The size of the class of a random example.
     for label in labels:
-        label.handicap = 0.0
+        label.handicap, label.prior_count = 0.0, label.count
         if 0 < label.count < _YOUNG and _FAR_SMALLER * label.count < typical:
             label.handicap = _HANDICAP * rough_log(typical / (_FAR_SMALLER * label.count)) / label.count
+            label.prior_count += typical * (1 - label.count / _YOUNG) ** 4
             young += 1
     return examples, active, active - young
 

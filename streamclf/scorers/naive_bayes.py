@@ -194,4 +194,4 @@ def add_textbook_evidence(counts: Counts, terms: Records, labels: Records, alpha
 @kernel
 def add_prior(labels: Records, scores: Singles) -> None:
     for column in range(len(labels)):
-        scores[column] = rough_log(labels[column].count + 1.0)
+        scores[column] = rough_log(labels[column].prior_count + 1.0)

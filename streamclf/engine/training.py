@@ -14,9 +14,9 @@ from streamclf.text import trust
 from streamclf.text.terms import PAIR, kind_of
 from streamclf.text.tokens import extend
 
-PRACTICE = 3  # Remembered examples for each row of a sorted run.
+PRACTICE = 3  # Remembered examples for each row of a sorted run, and for each mistake that is no sample.
 _RATE = 3.0
-_CORRECTION_RATE = 1.5  # Lower, because corrections are nearly all mistakes, and so nearly all take a full step.
+_CORRECTION_RATE = 0.8  # Lower, because corrections are nearly all mistakes, and so nearly all take a full step.
 _KNOWN_REPEAT, _KNOWN_TEMPLATE = 0.9, 0.98  # With this much confidence, one more teaches nothing.
 _TEMPLATE_COPIES, _TEMPLATE_SHARE = 16, 0.005
 
@@ -88,16 +88,16 @@ def _teach(state: State, slot: int, terms: Records, scored: Scored, rate: float)
 
 @macro
 def _practise(state: State, scoreboard: Scoreboard, pool: Ints, serial: int, draw: int, keeps_score: bool) -> None:
-    """Takes a random example out, predicts it and learns it again. So a sorted stream is seen as if shuffled."""
+    """Takes a random example out, predicts it and learns it again. That offsets a one-sided stream."""
     slot = signed(pool[extend(extend(unsigned(draw), serial << 8), serial) % unsigned(len(pool))])
     example = state.memory.examples[slot]
     if example.teaches == MISSING or state.labels[example.teaches].meaning == MISSING:
         return
     take_back(state, slot)
-    scored = score_remembered(state, slot)
+    scored, terms = score_remembered(state, slot), state.scratch.recalled[: example.postings]
     if keeps_score and example.is_sample and scored.verdict >= 0:
-        _keep_score(state, scoreboard, example, state.scratch.recalled[: example.postings], scored)
-    _teach(state, slot, state.scratch.recalled[: example.postings], scored, _RATE)
+        _keep_score(state, scoreboard, example, terms, scored)
+    _teach(state, slot, terms, scored, _RATE if example.is_sample else _CORRECTION_RATE)
 
 
 @inlined
@@ -129,7 +129,8 @@ def train(
 ) -> None:
     """Teaches the untaught example that was just scored, unless it is held or redundant.
 
-    In a sorted run it takes no linear step, and examples drawn from `pool` are learnt again instead.
+    In a sorted run it takes no linear step, and examples drawn from `pool` are learnt again instead. They are also
+    after a correction, which would otherwise push the model too far.
     """
     example = state.memory.examples[slot]
     label = signed(state.labels[example.column].meaning)
@@ -144,5 +145,6 @@ def train(
         plan_step(example, state.scratch.words.probabilities, 0.0)
         return
     _teach(state, slot, terms, scored, 0.0 if in_run or label == MISSING else _RATE if is_sample else _CORRECTION_RATE)
-    for draw in range(PRACTICE if in_run else 0):
+    is_one_sided = in_run or (state.rules.linear and not is_sample and scored.verdict != label and len(pool) > 0)
+    for draw in range(PRACTICE if is_one_sided else 0):
         _practise(state, scoreboard, pool, signed(example.serial), draw, keeps_score and draw == 0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Floats, Ints, Records
+from streamclf.compiled import MISSING, Floats, Ints, Record, Records
 from streamclf.drift.hypotheses import look_wrong
 from streamclf.engine.core import Engine
 from streamclf.memory.examples import in_use, present_slots
@@ -11,17 +11,18 @@ _MOST_PROBES, _FEWEST_PROBES = 600, 20
 _TOLERATED = 0.01  # Of accuracy.
 
 
-def teach_unless_harmful(engine: Engine, slots: Ints) -> float:
+def teach_unless_harmful(engine: Engine, trial: Record, slots: Ints) -> float:
     """Teaches examples anew, and holds those that contradict the model if they harm it. Returns `_harm`."""
     examples = engine.state.memory.examples
     engine.unteach(slots)
     probes = _probes(engine)
-    suspicious = len(probes) >= _FEWEST_PROBES and len(slots) > 0 and look_wrong(engine, slots)
-    before = _soft_hits(engine.judge(probes)) if suspicious else None
+    trial["looks_wrong"] = len(probes) >= _FEWEST_PROBES and len(slots) > 0 and look_wrong(engine, slots)
+    before = _soft_hits(engine.judge(probes)) if trial["looks_wrong"] else None
     examples["held"][slots] = False
     engine.relearn(slots)
     harm = 0.0 if before is None else _harm(before - _soft_hits(engine.judge(probes)))
-    if harm > 1:
+    trial["holding"] = harm > 1
+    if trial["holding"]:
         examples["held"][slots] = True
         engine.relearn(slots)
     return harm

@@ -93,8 +93,7 @@ def _examine(engine: Engine, history: DriftHistory, which: int, follow: bool) ->
     ends_window = elapsed >= WINDOW and trial["rows"] >= _FEWEST
     if ends_window or not trial["holding"]:
         slots = _under(engine, which)
-        harm = teach_unless_harmful(engine, slots)
-        trial["holding"] = harm > 1
+        harm = teach_unless_harmful(engine, trial, slots)
     if ends_window:
         if _accept(engine, history, which, follow):
             return
@@ -141,6 +140,6 @@ def _close(engine: Engine, which: int) -> None:
         examples["held"][recovered] = False
         engine.relearn(recovered)
     else:
-        teach_unless_harmful(engine, slots[: len(slots) - len(recovered)])
+        teach_unless_harmful(engine, trial, slots[: len(slots) - len(recovered)])
     examples["trial"][slots] = MISSING
-    trial["holding"] = trial["rows"] = 0
+    trial["holding"] = trial["looks_wrong"] = trial["rows"] = 0

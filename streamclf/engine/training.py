@@ -136,7 +136,8 @@ def train(
     label = signed(state.labels[example.column].meaning)
     example.held &= scored.verdict != label
     in_run = in_sorted_run(state.head, state.labels, signed(example.column), scored.examples)
-    in_run &= state.rules.stacked and len(pool) > 0
+    practises = len(pool) > 0 and (example.trial == MISSING or not state.trials[example.trial].looks_wrong)
+    in_run &= state.rules.stacked and practises
     keeps_score = is_sample and label != MISSING
     if keeps_score and not in_run:
         _keep_score(state, scoreboard, example, terms, scored)
@@ -145,6 +146,6 @@ def train(
         plan_step(example, state.scratch.words.probabilities, 0.0)
         return
     _teach(state, slot, terms, scored, 0.0 if in_run or label == MISSING else _RATE if is_sample else _CORRECTION_RATE)
-    is_one_sided = in_run or (state.rules.linear and not is_sample and scored.verdict != label and len(pool) > 0)
+    is_one_sided = in_run or (state.rules.linear and not is_sample and scored.verdict != label and practises)
     for draw in range(PRACTICE if is_one_sided else 0):
         _practise(state, scoreboard, pool, signed(example.serial), draw, keeps_score and draw == 0)

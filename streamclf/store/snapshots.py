@@ -50,6 +50,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     dropped: tuple[str, str] | None = None
     parent: str = ""  # The epoch that a base came from.
     job: str = ""  # The job that made it, if one did.
+    compressed: bool = False  # Each chunk by itself, with zlib.
     name: str = ""
     size: int = 0
     chunks: int = 0
@@ -82,11 +83,15 @@ def timeline(snapshots: list[Snapshot]) -> list[Snapshot]:
     return [snapshot for snapshot in snapshots if snapshot.kind != "rescued"]
 
 
+def compress(chunk: bytes) -> bytes:
+    return zlib.compress(chunk, 1)
+
+
 def upload(link: BlockingLink, snapshot: Snapshot, chunks: Iterable[bytes]) -> Snapshot:
     """Store the content under a new name. It expires unless it is published soon."""
     name, size, count, checksum = secrets.token_hex(4), 0, 0, 0
     try:
-        for chunk in chunks:
+        for chunk in map(compress, chunks) if snapshot.compressed else chunks:
             link.call(*_CHUNK.command(link.keys, count, chunk, _UNPUBLISHED_SECONDS, more_keys=[f"snapshot:{name}"]))
             size, count, checksum = size + len(chunk), count + 1, zlib.crc32(chunk, checksum)
     except Exception:
@@ -106,7 +111,8 @@ def download(link: BlockingLink, snapshot: Snapshot, file: BinaryIO) -> None:
     for index in range(snapshot.chunks):
         chunk = link.call("HGET", link.keys[f"snapshot:{snapshot.name}"], index) or b""
         checksum = zlib.crc32(chunk, checksum)
-        file.write(chunk)
+        with suppress(zlib.error):  # The checksum tells.
+            file.write(zlib.decompress(chunk) if snapshot.compressed else chunk)
     if checksum != snapshot.checksum:
         raise DamagedError(f"Snapshot {snapshot.name} is damaged: its checksum is wrong.")
 

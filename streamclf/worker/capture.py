@@ -16,11 +16,6 @@ _WORTH_A_FORK = 8 << 20  # Bytes.
 _LONGEST_SECONDS = 1800  # A child that hung would otherwise end all housekeeping.
 
 
-def nbytes(model: Model) -> int:
-    """An estimate of the model's memory."""
-    return getattr(model, "nbytes", 0) or 1_000_000 + 3000 * min(model.learned, 100_000)
-
-
 @contextmanager
 def capture(model: Model) -> Iterator[Iterator[bytes]]:
     """Chunks of the saved model. No thread may use the model while this is entered; afterwards any may.
@@ -28,7 +23,7 @@ def capture(model: Model) -> Iterator[Iterator[bytes]]:
     A forked child writes its copy-on-write view into a pipe. A small model is copied at once, as is any where
     there is no fork.
     """
-    if nbytes(model) < _WORTH_A_FORK or not hasattr(os, "fork"):
+    if model.nbytes < _WORTH_A_FORK or not hasattr(os, "fork"):
         model.write(copy := io.BytesIO())
         copy.seek(0)
         yield iter(lambda: copy.read(CHUNK_BYTES), b"")
@@ -37,7 +32,7 @@ def capture(model: Model) -> Iterator[Iterator[bytes]]:
     with os.fdopen(source, "rb") as pipe:
         try:
             # Python warns that a child can inherit a lock that another thread holds. The only lock that this child
-            # takes is the model's, which is free because the caller keeps the model still.
+            # takes is the model's, which models/locks.py hands over free.
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 child = os.fork()
             if child == 0:

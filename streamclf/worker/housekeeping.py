@@ -132,12 +132,15 @@ class Housekeeper:
             with replica.lock:
                 if not replica.saveable or order(replica.position.entry) <= newest.place:
                     return False
-                epoch, description = replica.epoch, recovery.describe(replica.model, "periodic", replica.position)
+                epoch, tight = replica.epoch, 2 * replica.nbytes > self._room
+                more = {"compressed": True} if tight else {}
+                description = recovery.describe(replica.model, "periodic", replica.position, **more)
                 chunks: Iterable[bytes] = stack.enter_context(capture(replica.model))
-                doubtful = 2 * replica.nbytes > self._room
-            if doubtful and (size := sum(map(len, chunks := list(chunks)))) > self._room:
-                self._too_large = size, time.monotonic() + 60
-                return False
+            if tight:  # Measure it first: once written, it could jam Redis.
+                chunks = list(chunks)
+                if (size := sum(map(len, map(snapshots.compress, chunks)))) > self._room:
+                    self._too_large = size, time.monotonic() + 60
+                    return False
             self._too_large = 0, 0
             snapshot = snapshots.upload(self._link, description, self._under_lease(chunks, pause))
         rewound = log.read(self._link, snapshot.position, 0).broken == "rewound"  # A failover may have come between.

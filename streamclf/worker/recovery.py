@@ -14,6 +14,8 @@ from streamclf.worker.capture import capture
 
 logger = logging.getLogger("streamclf")
 
+_COMPRESSED_BYTES = 16 << 20  # Small models come in thousands. A large one would take longer to load.
+
 
 class GapError(StreamclfError):
     """No snapshot and no stretch of the log holds some of the labels that were sent."""
@@ -26,6 +28,7 @@ class GapError(StreamclfError):
 
 
 def describe(model: Model, kind: Kind, position: Position, **more: Any) -> Snapshot:
+    more.setdefault("compressed", model.nbytes < _COMPRESSED_BYTES)
     return Snapshot(kind=kind, position=position, settings=model.settings, learned=model.learned, **more)
 
 

@@ -21,7 +21,6 @@ from streamclf.store.link import BlockingLink
 from streamclf.store.log import Extent, Page, Position
 from streamclf.store.snapshots import Snapshot
 from streamclf.worker import apply_log, recovery
-from streamclf.worker.capture import nbytes
 from streamclf.worker.pacing import PageSize
 from streamclf.worker.prefetch import Prefetcher
 from streamclf.worker.recovery import GapError
@@ -107,7 +106,7 @@ class Replica:
                     return page.extent.last
             self._page_size.note(len(page.entries), seconds := time.perf_counter() - started)
             if page.entries:
-                self.seconds_learning, self.nbytes = self.seconds_learning + seconds, nbytes(self.model)
+                self.seconds_learning, self.nbytes = self.seconds_learning + seconds, self.model.nbytes
             if self._goal and (not page.entries or order(self.position.entry) >= order(self._goal)):
                 self._goal = self._switch
             return page.extent.last if page.entries else self.position.entry
@@ -265,6 +264,8 @@ class Replica:
         self._adopt(snapshot, model, page)
 
     def _adopt(self, snapshot: Snapshot, model: Model, page: Page) -> None:
+        if self._serves:
+            model.open_encoder()  # If that fails, requests should wait for another worker and not be rejected.
         self.model, self.position, self.epoch = model, snapshot.position, page.extent.epoch
         self._goal, self._switch = page.extent.last, snapshot.switch
-        self._base, self._settings_sent, self.nbytes = page.extent, model.settings, nbytes(model)
+        self._base, self._settings_sent, self.nbytes = page.extent, model.settings, model.nbytes

@@ -60,7 +60,8 @@ def label_room(used: int, memory: Memory, *, outgrown: bool) -> int | None:
     """The bytes of labels that clients may add before they must wait. None if there is no such limit."""
     if not memory.limit:
         return None
-    return int(_LAST * memory.limit) - (memory.used if outgrown else used)
+    # A model that is not itself the cause is not stopped early, however much the others use.
+    return int(_LAST * memory.limit) - (memory.used if outgrown else min(memory.used, used + memory.limit // 4))
 
 
 def outgrown(size: int, memory: Memory) -> str:

@@ -86,9 +86,9 @@ def test_redis_6_is_refused_at_the_start(redis_server, raw):
 
 def test_a_model_that_outgrows_redis_keeps_answering_and_says_what_is_too_small(tmp_path, caplog):
     texts = [" ".join(f"w{row}x{column}" for column in range(25)) for row in range(20_000)]
-    with RedisServer(tmp_path, "--maxmemory", "8mb", "--save", "") as server, Worker(server.url).running():
-        raw, client, sent = server.connect(), Client(server.url, timeout=3), 0
-        with pytest.raises(StreamclfError, match="maxmemory of 8 MB is too small"):
+    with RedisServer(tmp_path, "--maxmemory", "6mb", "--save", "") as server, Worker(server.url).running():
+        raw, client, sent = server.connect(), Client(server.url, timeout=2), 0
+        with pytest.raises(StreamclfError, match="maxmemory of 6 MB is too small"):
             while True:
                 client.learn_many(texts[sent : sent + 100], ["a", "b"] * 50, wait=True)
                 sent += 100

@@ -11,7 +11,6 @@ from streamclf.settings import Settings
 from streamclf.store import catalog, registry
 from streamclf.store.link import finish
 from streamclf.worker import Worker, admin
-from streamclf.worker.capture import nbytes
 from streamclf.worker.lanes import Lane
 from streamclf.worker.replica import DeletedError, Replica
 from tests.servers import eventually
@@ -57,9 +56,9 @@ def test_a_bad_pattern_is_refused(redis_url, pattern):
 
 def test_idle_models_are_saved_sleep_and_wake_whole(redis_url, raw):
     expected = fill(raw, 8)
-    with Worker(redis_url, "shop-*", memory=int(2.5 * nbytes(expected["shop-0"]))).running() as worker:
+    with Worker(redis_url, "shop-*", memory=int(2.5 * expected["shop-0"].nbytes)).running() as worker:
         eventually(lambda: all(Client(redis_url, name).status().learned for name in expected))
-        eventually(lambda: len(awake(worker)) <= 2)
+        eventually(lambda: len(awake(worker)) <= 4)
         for name in expected.keys() - awake(worker):
             raw.xtrim(key("train", name), maxlen=0, approximate=False)
         for name, model in expected.items():

@@ -114,7 +114,9 @@ def rebuild(redis_url: str, model: str, changes: tuple[str, ...], switch: bool, 
         click.echo(f"Accuracy on the same {found.samples:,} recent samples: {scores}.")
     else:
         click.echo("There are no recent samples on which to compare the two.")
-    click.echo(f"It loses what {found.lost:,} evicted examples taught." if found.lost else "No example is lost.")
+    click.echo(
+        f"It lacks {found.lost:,} examples that were evicted or are held back." if found.lost else "No example is lost."
+    )
     if found.lost_labels:
         click.echo(printable("It loses these labels: " + ", ".join(map(str, found.lost_labels))))
     _done("Switched to it." if switch else "Nothing has changed. To serve it, add --switch.", replaced)
@@ -145,15 +147,16 @@ def export(redis_url: str, model: str, file: Path, examples: bool) -> None:
 @click.command("import", epilog="\b\nExamples:\n  streamclf import model.sclf")
 @redis_options
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-def import_(redis_url: str, model: str, file: Path) -> None:
+@click.option("--encoder", metavar="NAME", help="Where the model's encoder now lies, if it has moved.")
+def import_(redis_url: str, model: str, file: Path, encoder: str | None) -> None:
     """Replace the model with one that `export` or Classifier.save wrote. What it replaces stays recoverable.
 
     Settings such as min_confidence stay, unless the saved model has its own.
     """
-    from streamclf.models import load
+    from streamclf.models import Model
     from streamclf.worker import admin
 
-    imported = load(file)
+    imported = Model.load(file, encoder=encoder)
     saved = imported.settings
     with connect(redis_url, model) as link, _noting_settings(link):
         replaced = admin.import_model(link, imported)
@@ -234,5 +237,5 @@ def _as_message(example: Example) -> dict[str, object]:
     return {
         names.get(type(value), {}).get(name, name): value
         for name, value in msgspec.structs.asdict(example).items()
-        if value is not None and value is not False
+        if value is not None and value is not False and name != "handle"
     }

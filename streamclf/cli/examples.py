@@ -19,6 +19,7 @@ _TEXT_WIDTH = 80
 @click.option("--label", metavar="LABEL", help="Only those with this label.")
 @click.option("--source", metavar="NAME", help="Only those from this source.")
 @click.option("--words", metavar="TEXT", help="Only those that hold all these words.")
+@click.option("--predicted", metavar="LABEL", help="Only those that the model took for this label.")
 @click.option("--id", metavar="ID", help="Only this one.")
 @click.option("--newest", is_flag=True, help="Newest first.")
 @click.option("--offset", metavar="N", type=click.IntRange(0), default=0, help="Skip this many.")
@@ -32,7 +33,7 @@ def examples(redis_url: str, model: str, as_json: bool, **search: Any) -> None:
         print_json({"examples": list(page), "total": page.total, "next": page.next})
         return
     if page:
-        rows = [(each.id or "", _labels(each.label), each.source or "", _text(each.text)) for each in page]
+        rows = [(each.id or each.handle, _labels(each.label), each.source or "", _text(each.text)) for each in page]
         print_table(["id", "label", "source", "text"], rows)
     note(f"{len(page):,} of {page.total:,}." + (f" For more: --offset {page.next}" if page.next else ""))
 
@@ -49,7 +50,13 @@ def suspects(redis_url: str, model: str, limit: int, as_json: bool) -> None:
         print_json(found)
     elif found:
         rows = [
-            (each.id or "", _labels(each.label), _labels(each.suggested), percent(each.confidence), _text(each.text))
+            (
+                each.id or each.handle,
+                _labels(each.label),
+                _labels(each.suggested),
+                percent(each.confidence),
+                _text(each.text),
+            )
             for each in found
         ]
         print_table(["id", "label", "suggested", ">confidence", "text"], rows)
@@ -79,16 +86,17 @@ def forget(redis_url: str, model: str, id: str | None, source: str | None) -> No
     if source is None:
         click.echo(printable(f"Forgot {id}."))
         return
-    if outcome["count"]:
-        click.echo(printable(f"Forgot {outcome['count']:,} labels from {source}."))
-    elif not outcome["beyond"]:
-        raise InputError(f"No label has the source {source!r}. `streamclf status` lists the sources.")
-    if outcome["beyond"]:
-        click.echo(f"{outcome['beyond']:,} lie beyond the retained log and the memory, so what they taught stays.")
-    else:
-        click.echo("None lay beyond the retained log.")
-    if outcome["count"]:
-        click.echo(f"To undo: streamclf rollback --drop {outcome['entry']}")
+    beyond = (
+        f"{outcome['beyond']:,} older examples lie beyond the retained log and the memory. "
+        "If the source gave any of them, what those taught stays."
+    )
+    if not outcome["count"]:
+        raise InputError(
+            f"No label has the source {source!r}. {beyond if outcome['beyond'] else 'See: streamclf status'}"
+        )
+    click.echo(printable(f"Forgot {outcome['count']:,} labels from {source}."))
+    click.echo(beyond if outcome["beyond"] else "None lay beyond the retained log.")
+    click.echo(f"To undo: streamclf rollback --drop {outcome['entry']}")
 
 
 @click.command(epilog="\b\nExamples:\n  streamclf erase --id ticket-7\n  streamclf erase --source import-2026")

@@ -48,12 +48,11 @@ def drift(redis_url: str, model: str, undo: bool, teach_held: bool, as_json: boo
     with existing(redis_url, model) as client:
         if undo:
             client.undo_drift()
-        elif teach_held:
-            client.teach_held()
+        taught = client.teach_held() if teach_held else 0
         status = client.wait() if undo or teach_held else client.status()
     if as_json:
         print_json({"drifts": status.drifts, "held": status.held, "holding": status.holding})
     elif undo or teach_held:
-        click.echo("Took back the last switch." if undo else "Taught the labels that were held back.")
+        click.echo("Took back the last switch." if undo else f"Taught {taught:,} labels that were held back.")
     else:
         click.echo("\n".join(drift_notes(status)) or "No label has changed its meaning, and none is held back.")

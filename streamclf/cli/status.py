@@ -137,7 +137,7 @@ def _print_sources(report: Report) -> None:
     for name, score in sources[:_MOST_LABELS]:
         rate = f"{percent(score.contradicted / score.judged)} of {score.judged:,}" if score.judged else "-"
         rows.append((name, f"{score.examples:,}", rate))
-    print_table(["source", ">examples", ">contradicts a confident model"], rows)
+    print_table(["source", ">remembered", ">contradicts a confident model"], rows)
     if len(sources) > len(rows):
         click.echo(f"and {len(sources) - len(rows):,} more; --json has them all.")
 

@@ -81,6 +81,8 @@ class AsyncClient:
         wait: bool = False,
     ) -> None:
         """Like `learn`. If any item is malformed, none is sent."""
+        if labels is None:
+            raise InputError("The labels must be a list or a column, not None.")
         given = {"via": via, "source": source}
         constant = {name: value for name, value in given.items() if isinstance(value, str)}
         columns = {name: value for name, value in given.items() if name not in constant}
@@ -155,9 +157,9 @@ class AsyncClient:
         """Take back the last switch to a new meaning of the labels."""
         await self._call("train", op="undo_drift")
 
-    async def teach_held(self) -> None:
-        """Teach the labels that were held back as harmful."""
-        await self._call("train", op="teach_held")
+    async def teach_held(self) -> int:
+        """Teach the labels that were held back as harmful. Returns how many there were."""
+        return int((await self._call("train", op="teach_held"))["count"])
 
     async def suspects(self, n: int = 20) -> list[Suspect]:
         """The remembered examples that the others contradict most, likeliest first."""
@@ -174,13 +176,14 @@ class AsyncClient:
         label: Label | None = None,
         source: str | None = None,
         words: str | None = None,
+        predicted: Label | None = None,
         id: Id | None = None,
         offset: int = 0,
         limit: int = 100,
         newest: bool = False,
     ) -> ExamplePage:
         """A page of the remembered examples that meet every condition given, oldest first unless `newest`."""
-        conditions = {"label": label, "source": source, "words": words, "id": id}
+        conditions = {"label": label, "source": source, "words": words, "predicted": predicted, "id": id}
         return ExamplePage(await self._search(**conditions, offset=offset, limit=limit, newest=newest))
 
     async def configure(self, /, **settings: object) -> Settings:
@@ -290,11 +293,14 @@ class AsyncClient:
         await self.close()
 
     async def _call(self, stream: Inbound, /, **fields: object) -> Outcome:
-        message = {name: items.builtin(value) for name, value in fields.items()}
-        return (await self._session.send(stream, [message], wait=True, strict=True))[0]
+        return (await self._session.send(stream, [_builtins(fields)], wait=True, strict=True))[0]
 
     async def _search(self, **search: object) -> Found:
-        return msgspec.convert(await self._call("predict", search=search), Found)
+        return msgspec.convert(await self._call("predict", search=_builtins(search)), Found)
+
+
+def _builtins(fields: dict[str, object]) -> dict[str, object]:
+    return {name: items.builtin(value) for name, value in fields.items()}
 
 
 async def _ping(link: Link) -> None:

@@ -90,6 +90,7 @@ class Search(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     among: Literal["examples", "suspects"] = "examples"
     label: _Label | None = None
     source: Id | None = None
+    predicted: _Label | None = None  # What the model answered before it learnt the example.
     words: Annotated[str, Meta(max_length=1000)] | None = None
     id: Id | None = None
     offset: Annotated[int, Meta(ge=0, le=1 << 32)] = 0

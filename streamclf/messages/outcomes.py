@@ -39,8 +39,8 @@ class Found(Struct):
 class Comparison(Struct, frozen=True):
     """The settings in use and the new ones, scored on the same recent `samples`.
 
-    The new model learns the remembered `examples` alone. It loses what the `lost` evicted ones taught, and with them
-    the `lost_labels` of which no example is remembered.
+    The new model learns the remembered `examples` alone. It lacks the `lost` ones, which were evicted or are held
+    back, and the `lost_labels` of which no example is remembered.
     """
 
     samples: int
@@ -60,8 +60,8 @@ class Receipt(Struct, omit_defaults=True, gc=False):
     id: str | int | None = None
     code: str | None = None
     reason: str | None = None
-    count: Annotated[int | None, Meta(description="How many examples were forgotten or erased.")] = None
-    beyond: Annotated[int | None, Meta(description="A source's labels that are too old to take out.")] = None
+    count: Annotated[int | None, Meta(description="How many examples were forgotten, erased or taught.")] = None
+    beyond: Annotated[int | None, Meta(description="Examples, of any source, that are too old to take out.")] = None
     undo: Annotated[str | None, Meta(description="The snapshot of the model that was replaced.")] = None
     comparison: Comparison | None = None
     previous: Annotated[Example | None, Meta(description="What a label from the review queue replaced.")] = None

@@ -139,6 +139,7 @@ def _add_review(router: APIRouter, backend: Backend) -> None:
         label: str | None = None,
         source: str | None = None,
         words: str | None = None,
+        predicted: str | None = None,
         id: str | None = None,
         offset: Annotated[int, Query(ge=0)] = 0,
         limit: Limit = 100,
@@ -146,7 +147,8 @@ def _add_review(router: APIRouter, backend: Backend) -> None:
     ) -> Response:
         """A page of the remembered examples that meet every condition given, oldest first unless `newest`."""
         await backend.require(model)
-        conditions = {"label": label or None, "source": source or None, "words": words or None, "id": id or None}
+        given = {"label": label, "source": source, "words": words, "predicted": predicted, "id": id}
+        conditions = {name: value or None for name, value in given.items()}
         async with backend.client(model) as client:
             page = await client.examples(**conditions, offset=offset, limit=limit, newest=newest)
         return reply(ExamplePage(list(page), page.total, page.next))

@@ -1,6 +1,6 @@
 """Replacing a served model. The new one is stored as a snapshot, and every replica switches at one entry of the log."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -56,11 +56,14 @@ def roll_back(link: BlockingLink, name: str, job: str = "") -> Snapshot | None:
     return replace(link, "rollback", restored, job=job)
 
 
-def rebuild(link: BlockingLink, changes: Any, switch: bool, job: str = "") -> tuple[Comparison, Snapshot | None]:
+def rebuild(
+    link: BlockingLink, changes: Mapping[str, Any], switch: bool, job: str = ""
+) -> tuple[Comparison, Snapshot | None]:
     """Teach the remembered examples to a model of other settings, and compare the two."""
     compared = []
 
-    def rebuilt(live: Any, *_: object) -> Any:
+    def rebuilt(live: Model | None, *_: object) -> Model:
+        assert live
         model = live.rebuilt(**differences(live.settings, changed_settings(live.settings, changes)))
         compared.append(_compare(live, model))
         return model
@@ -123,9 +126,11 @@ def _replaced_by(link: BlockingLink, switch: Snapshot) -> Snapshot | None:
 
 def _compare(live: Model, rebuilt: Model) -> Comparison:
     old, new = live.report(), rebuilt.report()
-    lost = max(0, sum(old.labels.values()) - sum(new.labels.values()))
+    # If the memory lacks some of the live model's samples, its settings are scored on those that it has.
+    accuracy = old.accuracy if old.samples == new.samples else live.rebuilt().report().accuracy
     lost_labels = [label for label in old.labels if label not in new.labels]
-    return Comparison(min(old.samples, new.samples), old.accuracy, new.accuracy, new.remembered, lost, lost_labels)
+    lost = old.evicted + old.held
+    return Comparison(new.samples, accuracy, new.accuracy, old.remembered - old.held, lost, lost_labels)
 
 
 def _caught_up(link: BlockingLink) -> Replica:

@@ -112,7 +112,7 @@ def apply_items(model: Model, items: list[Any]) -> list[ItemResult]:
     return results + _learn(model, items[start:])
 
 
-def _learn(model: Any, updates: list[Update]) -> list[ItemResult]:
+def _learn(model: Model, updates: list[Update]) -> list[ItemResult]:
     if not updates:
         return []
     labels = [update.label for update in updates]
@@ -129,7 +129,7 @@ def _learn(model: Any, updates: list[Update]) -> list[ItemResult]:
         ids=ids if any(ids) else None,
         vectors=vectors if any(vectors) else None,
         via=[update.via for update in updates],
-        **({"source": sources} if any(sources) else {}),
+        source=sources if any(sources) else None,
     )
     return [
         Rejected.of(update, result) if isinstance(result, InputError) else result
@@ -153,43 +153,45 @@ def _label(model: Model, update: Update) -> Any:
 
 
 def _apply_alone(model: Model, update: Update) -> ItemResult:
+    if update.op in ("learn", "relabel"):
+        model.open_encoder()  # Failing at that is this replica's fault, and must not reject the item.
     try:
         return _operate(model, update)
     except InputError as error:
         return Rejected.of(update, error)
 
 
-def _operate(model: Any, update: Update) -> ItemResult:
+def _operate(model: Model, update: Update) -> ItemResult:
+    source = None if update.source is None else str(update.source)
     match update.op:
         case "learn":
             _label(model, update)
-            previous = next((each for each in model.examples() if each.id == update.id), None)
+            previous = next(model.examples(id=update.id), None) if update.id else None
             [result] = _learn(model, [update])
             return Receipt(result, previous=previous) if isinstance(result, str) else result
         case "relabel":
-            model.relabel(update.id, _label(model, update), update.source)
+            model.relabel(str(update.id), _label(model, update), source=source)
             return "replaced"
         case "forget" if update.id is not None:
             model.forget(update.id)
             return "forgotten"
         case "forget":
-            return Job(update, Receipt("forgotten", count=model.forget_source(update.source)))
+            return Job(update, Receipt("forgotten", count=model.forget_source(str(source))))
         case "erase":
-            examples = model.erase(id=update.id, source=update.source)
+            examples = model.erase(id=update.id, source=source)
             digests = {digest for example in examples for digest in digests_of(example.text, example.vector)}
             return Job(update, Receipt("erased", count=len(examples)), sorted(digests))
         case "rename":
-            model.rename(update.label, str(update.to))
+            model.rename(str(update.label), str(update.to))
             return "renamed"
         case "retire":
-            model.retire(update.label)
+            model.retire(str(update.label))
             return "retired"
         case "undo_drift":
             model.undo_drift()
             return "undone"
         case "teach_held":
-            model.teach_held()
-            return "taught"
+            return Receipt("taught", count=model.teach_held())
         case "rebuild" | "rollback":  # The job does it all, and changes the model by a switch.
             return Job(update, Receipt("switched"))
 

@@ -17,6 +17,7 @@ from streamclf.messages import Rejected, decode
 from streamclf.messages.decoding import may_mention
 from streamclf.messages.erased import Erased, digests_of, opened
 from streamclf.messages.jobs import Job
+from streamclf.models import Model
 from streamclf.store import log, request_index, snapshots, status
 from streamclf.store.errors import UnavailableError
 from streamclf.store.keys import order
@@ -93,7 +94,7 @@ def _in_snapshots(link: BlockingLink, erased: Erased) -> Iterator[tuple[Any, Any
     for place, snapshot in enumerate(snapshots.listing(link)):
         if place == 0 or snapshot.kind in ("base", "import", "rescued"):
             try:
-                model: Any = recovery.restore(link, snapshot)
+                model = recovery.restore(link, snapshot)
             except ModelFileError:
                 continue
             yield from ((each.text, each.vector) for each in model.examples(id=erased.id, source=erased.source))
@@ -129,7 +130,8 @@ def _text_in(item: Rejected) -> str | None:
     return text if isinstance(text, str) and text.strip() and item.code != "too_large" else None
 
 
-def _without(model: Any, items: list[Any]) -> Any:
+def _without(model: Model | None, items: list[Any]) -> Model:
+    assert model
     if items:
         model.erase(items=items)
     return model

@@ -42,7 +42,7 @@ def _do(link: BlockingLink, name: str, job: Job) -> Receipt:
         count, receipt.beyond = replay.forget_source(link, str(update.source), job.entry, name)
         receipt.count = max(count, receipt.count or 0)
     elif update.op == "rebuild":
-        receipt.comparison, replaced = admin.rebuild(link, update.settings, update.switch, name)
+        receipt.comparison, replaced = admin.rebuild(link, update.settings or {}, update.switch, name)
         receipt.status = "switched" if update.switch else "compared"
     elif update.drop is not None:
         replaced = replay.drop(link, replay.parse_range(update.drop), name)

@@ -8,6 +8,7 @@ from typing import Any
 from streamclf.errors import InputError
 from streamclf.messages import Entry, Update, decode
 from streamclf.messages.decoding import may_mention
+from streamclf.models import Model
 from streamclf.store import log, snapshots
 from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink
@@ -46,24 +47,26 @@ def drop(link: BlockingLink, stretch: EntryRange, job: str = "") -> Snapshot | N
 
 
 def forget_source(link: BlockingLink, source: str, entry: str, job: str) -> tuple[int, int]:
-    """Replay without what a source sent before `entry`. Returns how many of its labels went, and how many stay."""
+    """Replay without what a source sent before `entry`.
+
+    Returns how many of its labels went, and how many examples had been evicted before the replay's reach. Nothing
+    records whose those were.
+    """
     line = snapshots.timeline(snapshots.listing(link))
     if done := admin.switched_by(link, job):
         line = [snapshot for snapshot in line if snapshot.place < done.place]
     if not line:
         return 0, 0
-    oldest: Any
     base, oldest, _ = recovery.newest_sound(link, _plan(line, "0-0", [])[0])
-    known = oldest.report().sources.get(source)
     remembered = sum(1 for _ in oldest.examples(source=source))
-    beyond = max(0, known.examples - remembered) if known else 0
+    beyond = oldest.report().evicted
     first, sent = _sent_by(link, source, base.position, entry)
     if base.place > order(entry) or not (remembered or sent):
         return 0, beyond
     since = base.position.entry if remembered else first
     bases, dropped = _plan(line, since, [])
 
-    def replayed(_: object, end: Position) -> Any:
+    def replayed(_: object, end: Position) -> Model:
         start, model, _ = recovery.newest_sound(link, bases)
         return _replay(link, model, start, end, dropped)
 
@@ -147,8 +150,8 @@ def _sent_by(link: BlockingLink, source: str, position: Position, end: str) -> t
 
 
 def _replay(
-    link: BlockingLink, model: Any, base: Snapshot, end: Position, dropped: list[EntryRange], *, gaps: bool = False
-) -> Any:
+    link: BlockingLink, model: Model, base: Snapshot, end: Position, dropped: list[EntryRange], *, gaps: bool = False
+) -> Model:
     """Apply the log from `base` to `end`, except the dropped stretches and the labels of sources forgotten later."""
 
     def kept() -> Iterator[list[Entry]]:
@@ -162,11 +165,14 @@ def _replay(
         if _forgets_source(update)
     }
     for source in forgotten:
-        model.forget_source(source)
+        if next(model.examples(source=source), None):
+            model.forget_source(source)
 
     def is_forgotten(item: Any, entry: str, index: int) -> bool:
         until = forgotten.get(getattr(item, "source", ""))
-        return until is not None and item.op in ("learn", "relabel") and (order(entry), index) < until
+        if until is None or (order(entry), index) > until:
+            return False
+        return item.op in ("learn", "relabel") or _forgets_source(item)
 
     for entries in kept():
         for segment in apply_log.segments(entries):

@@ -6,20 +6,24 @@ import msgspec
 
 from streamclf.messages.kinds import Search
 from streamclf.messages.outcomes import Found
+from streamclf.models import Model
 
 MAX_PAGE_ITEMS = 1000
 MAX_PAGE_BYTES = 4 << 20  # A page ends early at either limit, and its `next` says where.
 
 
-def search(model: Any, wanted: Search, request: str) -> Found:
+def search(model: Model, wanted: Search, request: str) -> Found:
     stop = wanted.offset + min(wanted.limit, MAX_PAGE_ITEMS)
+    matches: list[Any]
     if wanted.among == "suspects":
         matches = model.suspects(stop + 1)
     else:
-        matches = list(model.examples(label=wanted.label, source=wanted.source, words=wanted.words, id=wanted.id))
+        source, words = None if wanted.source is None else str(wanted.source), wanted.words or ""
+        found = model.examples(id=wanted.id, label=wanted.label, predicted=wanted.predicted, source=source, words=words)
+        matches = list(found)
         if wanted.newest:
             matches.reverse()
-    page, size = [], 0
+    page, size = list[Any](), 0
     for match in matches[wanted.offset : stop]:
         page.append(match)
         if (size := size + len(msgspec.msgpack.encode(match))) > MAX_PAGE_BYTES:

@@ -1,0 +1,158 @@
+"""Each operation through Redis does what it does in the library."""
+
+import pytest
+
+from streamclf import Classifier, InputError
+from streamclf.store import log, snapshots
+from streamclf.worker import Worker, admin, jobs
+from tests.servers import eventually
+from tests.service import assert_serves, command, examples, key, link, read, saved, train, trained
+
+GOOD, MORE, LATER = (examples(60, seed) for seed in range(3))
+CARELESS = (examples(20, seed=5)[0], ["billing"] * 20)
+
+
+def test_several_labels_are_rejected_alone_by_a_model_of_one(client, worker):
+    outcomes = client.send("train", [{"text": "a", "labels": labels} for labels in (["x"], ["x", "y"], [], ["y"])])
+    assert [each.get("code") for each in outcomes] == [None, "bad_labels", "bad_labels", None]
+    assert "method=tags" in outcomes[1]["reason"]
+
+
+def test_rename_retire_and_allowed_labels(redis_url, raw, client, worker):
+    model = trained(GOOD)
+    train(raw, *GOOD)
+    command(redis_url, "labels", "rename", "billing", "payments")
+    raw.xadd(key("train"), {"op": "retire", "label": "account"})
+    model.rename("billing", "payments")
+    model.retire("account")
+    for target in model, client:
+        target.learn("my voucher", "billing")
+    assert_serves(client, model)
+    client.wait()
+    assert command(redis_url, "labels", "--json") == model.report().labels
+    assert "billing leads to payments" in command(redis_url, "labels").stdout
+    assert "nothing" in command(redis_url, "labels", "retire", "nothing", check=False).stderr
+    command(redis_url, "config", "allowed_labels=payments,shipping", "thresholds.payments=0.95")
+    with pytest.raises(InputError, match="shipping"):
+        client.learn("late", "shiping", wait=True)
+    assert admin.current(link(redis_url)).settings.thresholds == {"payments": 0.95}
+
+
+def test_examples_are_searched_and_paged_and_suspects_listed(redis_url, client, worker, monkeypatch):
+    texts, labels = examples(300)
+    texts[150], labels[150] = "card invoice refund payment", "shipping"
+    model = Classifier()
+    for target in model, client:
+        target.learn_many(texts, labels, ids=range(300), source=["ana", "bo"] * 150)
+    expected = list(model.examples(label="billing", source="ana", words="card"))
+    found, offset = [], 0
+    while offset is not None:
+        page = client.examples(label="billing", source="ana", words="card", offset=offset, limit=7)
+        found, offset = found + page, page.next
+    assert (found, page.total) == (expected, len(expected))
+    assert len(expected) > 7
+    monkeypatch.setattr("streamclf.worker.search.MAX_PAGE_BYTES", 1)
+    assert client.suspects(3) == model.suspects(3)
+    assert command(redis_url, "suspects", "-n", 1, "--json")[0]["id"] == "150"
+    assert "card invoice refund payment" in command(redis_url, "examples", "--id", 150).stdout
+    assert "no model" in command(redis_url, "examples", "--model", "typo", check=False).stderr
+
+
+def small(*batches):
+    model = Classifier(capacity=30)
+    for batch in batches:
+        model.learn_many(*batch)
+    return model
+
+
+def test_forgetting_a_source_reaches_evicted_examples_survives_a_drop_and_can_be_undone(redis_url, raw, client):
+    client.configure(capacity=30)
+    with Worker(redis_url).running():
+        client.learn_many(*GOOD)
+        client.learn_many(*CARELESS, source="bob")
+        more = train(raw, *MORE)
+        printed = command(redis_url, "forget", "--source", "bob").stdout
+        assert "Forgot 20 labels" in printed
+        assert "None lay beyond" in printed
+        train(raw, *LATER)
+        assert_serves(client, small(GOOD, MORE, LATER))
+        command(redis_url, "rollback", "--drop", f"{more[0]}..{more[-1]}")
+        assert_serves(client, small(GOOD, LATER))
+        command(redis_url, "rollback", "--drop", printed.split()[-1])
+        assert_serves(client, small(GOOD, CARELESS, LATER))
+        assert "No label has" in command(redis_url, "forget", "--source", "nobody", check=False).stderr
+
+
+def trim_history(url):
+    connection = link(url)
+    listed = snapshots.listing(connection)
+    assert snapshots.discard(connection, log.extent(connection).epoch, listed, listed[:-1])
+
+
+def test_what_lies_beyond_the_log_is_reported(redis_url, raw, client):
+    client.configure(capacity=30)
+    with Worker(redis_url).running():
+        first = train(raw, *GOOD)
+        client.learn_many(*examples(50, seed=6), source="bob", wait=True)
+    trim_history(redis_url)
+    assert "trimmed" in command(redis_url, "rollback", "--drop", f"{first[0]}..{first[9]}", check=False).stderr
+    with Worker(redis_url).running():
+        client.learn_many(*CARELESS, source="bob")
+        train(raw, *MORE)
+        [outcome] = client.send("train", [{"op": "forget", "source": "bob"}])
+    assert (outcome["count"], outcome["beyond"]) == (50, 80)
+
+
+def test_rebuild_compares_switches_only_when_told_and_rollback_returns(redis_url, client, worker):
+    model = trained(GOOD, MORE)
+    client.learn_many(GOOD[0] + MORE[0], GOOD[1] + MORE[1])
+    printed = command(redis_url, "rebuild", "method=bayes").stdout
+    assert f"live {model.report().accuracy:.1%}" in printed
+    assert "add --switch" in printed
+    assert_serves(client, model)
+    comparison = client.rebuild(method="bayes", switch=True)
+    assert (comparison.examples, comparison.lost, client.status().settings.method) == (120, 0, "bayes")
+    assert_serves(client, model.rebuilt(method="bayes"))
+    client.rollback(next(each.name for each in client.status().snapshots if each.kind == "before"))
+    assert_serves(client, model)
+    with pytest.raises(InputError, match="capacity"):
+        client.rebuild(capacity=0)
+
+
+def test_a_job_that_is_done_again_switches_and_replies_once(redis_url, raw, client, monkeypatch):
+    client.configure()
+    train(raw, *GOOD)
+    raw.xadd(key("train"), {"op": "rollback", "snapshot": client.status().snapshots[0].name, "reply": "me"})
+    admin.current(link(redis_url))
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("streamclf.store.jobs.finish", lambda *_: 1 / 0)
+        jobs.run(link(redis_url))
+    train(raw, *MORE)
+    with Worker(redis_url).running():
+        eventually(lambda: client.status().jobs == 0)
+    [receipt] = read(raw, "reply:me", 1)
+    assert saved(admin.current(link(redis_url))) == saved(trained(MORE))
+    command(redis_url, "rollback", "--to", receipt["undo"])
+    assert saved(admin.current(link(redis_url))) == saved(trained(GOOD))
+
+
+def test_an_import_keeps_the_policy_and_says_what_it_changes(redis_url, client, tmp_path):
+    client.configure(min_confidence=0.6, precision=0.9, capacity=70)
+    Classifier(precision=0.8).save(tmp_path / "model")
+    printed = command(redis_url, "import", tmp_path / "model").stdout
+    settings = admin.current(link(redis_url)).settings
+    assert (settings.min_confidence, settings.precision, settings.capacity) == (0.6, 0.8, 50_000)
+    assert "Kept min_confidence=0.6" in printed
+    assert "precision is now 0.8; it was 0.9" in printed
+    assert "capacity is now 50000" in printed
+
+
+def test_a_label_by_id_falls_back_on_the_remembered_example(client, worker):
+    client.learn_many(*examples(60), ids=range(60))
+    client.relabel(7, "offers", source="ana")
+    assert [(each.text, each.label, each.source) for each in client.examples(id=7)] == [
+        (examples(60)[0][7], "offers", "ana")
+    ]
+    with pytest.raises(InputError, match="nobody") as raised:
+        client.relabel("nobody", "offers")
+    assert (raised.value.code, client.rejected()[0].stream) == ("unknown_id", "feedback")

@@ -23,12 +23,14 @@ _EXPECTED = {  # Where the decoder's own words would not help.
 
 def check(stream: Inbound, fields: object) -> Message:
     """The message that `fields` spell, or an InputError. A field that is unknown or None is left out."""
-    if isinstance(fields, Mapping):
-        known = NAMES[stream]
-        if not known.issuperset(fields) or any(value is None for value in fields.values()):
-            fields = {name: value for name, value in fields.items() if name in known and value is not None}
     try:
-        return msgspec.convert(fields, KINDS[stream], strict=False, builtin_types=(bytes,))
+        try:
+            return msgspec.convert(fields, KINDS[stream], strict=False, builtin_types=(bytes,))
+        except msgspec.ValidationError:
+            if not isinstance(fields, Mapping):
+                raise
+        known = {name: value for name, value in fields.items() if name in NAMES[stream] and value is not None}
+        return msgspec.convert(known, KINDS[stream], strict=False, builtin_types=(bytes,))
     except ValueError as error:
         raise explained(error) from None
 

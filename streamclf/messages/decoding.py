@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum
-from itertools import islice, pairwise, repeat
+from itertools import chain, filterfalse, islice, pairwise, repeat
 from operator import itemgetter
 from types import GenericAlias, UnionType
 from typing import Annotated, Any, Generic, TypeVar, Union, get_args, get_origin
@@ -42,7 +42,15 @@ _COLUMNS: dict[Inbound, list[tuple[bytes, Any, Any]]] = {
     ]
     for stream, kind in KINDS.items()
 }
-_MAP = msgspec.msgpack.Decoder(dict[str, Raw])
+# A message's known fields, unread. Encoding one again leaves out the unknown fields.
+_KNOWN = {
+    stream: msgspec.defstruct("Known", [(name, Raw, Raw()) for name in sorted(names)], omit_defaults=True, gc=False)
+    for stream, names in NAMES.items()
+}
+_ONE_KNOWN = {stream: msgspec.msgpack.Decoder(kind) for stream, kind in _KNOWN.items()}
+_MANY_KNOWN = {stream: msgspec.msgpack.Decoder(GenericAlias(list, kind)) for stream, kind in _KNOWN.items()}
+_MAPS = msgspec.msgpack.Decoder(list[dict[str, Raw]])
+_NAMED_BYTES = 4 << 20  # In a larger entry, listing the unknown fields could take too much memory.
 # JavaScript's msgpackr writes `undefined` as extension type 0.
 _VALUE = msgspec.msgpack.Decoder(ext_hook=lambda code, data: None if code == 0 else Ext(code, bytes(data)))
 _FEW = 8
@@ -148,22 +156,21 @@ def _decode_alike(stream: Inbound, entries: list[Entry]) -> list[Envelope[Any]] 
 def decode(stream: Inbound, entry: Entry) -> Envelope[Any]:
     """Read one entry of `stream`."""
     name, flat = entry[0].decode(), entry[1]
-    given = dict(zip(flat[::2], flat[1::2], strict=True))
-    if b"msgpack" in given:
+    if b"msgpack" in flat and b"msgpack" in flat[::2]:
         return _decode_packed(stream, name, flat[2 * flat[::2].index(b"msgpack") + 1])
-    known = _NAMES[stream]
+    known, values = _NAMES[stream], iter(flat)
     try:
-        fields = {
-            key: _json_value(key, value) if key in _JSON else value.decode()
-            for field, value in given.items()
-            if (key := known.get(field))
-        }
-        item = check(stream, fields)
+        fields: dict[str, Any] = {}
+        for field in values:
+            value = next(values)
+            if key := known.get(field):
+                fields[key] = _json_value(key, value) if key in _JSON else value.decode()
+        unknown = _unknown(stream, flat[::2]) if 2 * len(fields) < len(flat) else ()
+        return Envelope(name, Form.PLAIN, [check(stream, fields)], unknown)
     except ValueError as error:
         readable = [part.decode(errors="backslashreplace") for part in flat]
         rejected = _reject(dict(zip(readable[::2], readable[1::2], strict=True)), error)
-        return Envelope(name, Form.PLAIN, [rejected], _unknown(stream, given))
-    return Envelope(name, Form.PLAIN, [item], _unknown(stream, given) if len(fields) < len(given) else ())
+        return Envelope(name, Form.PLAIN, [rejected], _unknown(stream, flat[::2]))
 
 
 def may_mention(entry: Entry, name: str) -> bool:
@@ -196,24 +203,35 @@ def _decode_packed(stream: Inbound, name: str, packed: bytes) -> Envelope[Any]:
             raise InputError(f"The batch has {count:,} items. The limit is {MAX_BATCH_ITEMS:,}.", "too_large")
         try:
             _check_nesting(packed, _ENCLOSURE[1:])
-            return Envelope(name, Form.BATCH, _MANY[stream].decode(packed))
+            return Envelope(name, Form.BATCH, _decode_batch(stream, packed, unknown), unknown)
         except _UNREADABLE:  # One bad item must not cost the rest.
             return Envelope(name, Form.BATCH, [_decode_map(stream, item, unknown) for item in _split(packed)], unknown)
     except _UNREADABLE as error:
         return Envelope(name, Form.MAP, [_reject_packed(packed, error)])
 
 
-def _decode_map(stream: Inbound, packed: bytes, unknown: list[str]) -> Message | Rejected:
-    """Adds the names of the item's unknown fields to `unknown`."""
+def _decode_batch(stream: Inbound, packed: bytes, unknown: list[str]) -> list[Any]:
+    """Adds the names of unknown fields to `unknown`, as `_decode_map` does."""
+    items: list[Any]
     try:
-        if len(packed) > MAX_NESTING:
-            _check_nesting(packed, _ENCLOSURE)
+        items = _MANY[stream].decode(packed)
+    except msgspec.ValidationError:
+        items = _MANY[stream].decode(msgspec.msgpack.encode(_MANY_KNOWN[stream].decode(packed)))
+        if len(packed) <= _NAMED_BYTES:
+            unknown += filterfalse(NAMES[stream].__contains__, chain.from_iterable(_MAPS.decode(packed)))
+    return items
+
+
+def _decode_map(stream: Inbound, packed: bytes, unknown: list[str]) -> Message | Rejected:
+    try:
+        _check_nesting(packed, _ENCLOSURE)
         try:
             return _ONE[stream].decode(packed)
         except msgspec.ValidationError:  # Perhaps only an unknown field, a nil, or JavaScript's `undefined`.
-            given, known = _MAP.decode(packed), NAMES[stream]
-        unknown += islice((name for name in given if name not in known), MAX_UNKNOWN_NAMES)
-        return check(stream, {name: _VALUE.decode(value) for name, value in given.items() if name in known})
+            known = msgspec.msgpack.encode(_ONE_KNOWN[stream].decode(packed))
+        if len(known) < len(packed) <= _NAMED_BYTES:
+            unknown += filterfalse(NAMES[stream].__contains__, _MAPS.decode(b"\x91" + packed)[0])
+        return check(stream, _VALUE.decode(known))
     except _UNREADABLE as error:
         return _reject_packed(packed, error)
 

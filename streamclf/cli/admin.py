@@ -111,7 +111,7 @@ def rebuild(redis_url: str, model: str, changes: tuple[str, ...], switch: bool, 
     click.echo(f"Built a model from the {found.examples:,} remembered examples.")
     if found.samples:
         scores = f"live {percent(found.live_accuracy)}, rebuilt {percent(found.rebuilt_accuracy)}"
-        click.echo(f"Accuracy on the same {found.samples:,} recent samples: {scores}.")
+        click.echo(f"Accuracy on the last {found.samples:,} samples: {scores}.")
     else:
         click.echo("There are no recent samples on which to compare the two.")
     click.echo(

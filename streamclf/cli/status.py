@@ -87,7 +87,8 @@ def _accuracy_notes(report: Report) -> Iterator[str]:
 
 def _routing_notes(status: Status) -> Iterator[str]:
     if status.automation:
-        shares = (f"{percent(point.share)} at {point.precision:.0%}" for point in status.automation)
+        points = [point for point in status.automation if round(100 * point.precision) in (90, 95, 99)]
+        shares = (f"{percent(point.share)} at {point.precision:.0%}" for point in points)
         yield f"Can be automated, by precision: {', '.join(shares)}."
     if status.routing and status.settings:
         target, routing = f"precision={status.settings.precision:g}", status.routing

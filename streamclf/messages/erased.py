@@ -11,21 +11,19 @@ import msgspec
 from streamclf.errors import InputError
 from streamclf.text.items import MAIN_FIELD, encode_item, readable
 
-_DISTINCTIVE = 20  # Characters. A shorter value of a field, such as a tier, is shared by many items.
+_DISTINCTIVE = 40  # Characters. A shorter value of a field, such as a product's name, is shared by many items.
 
 
-def digests_of(item: Any, vector: Iterable[float] | None = None) -> set[bytes]:
-    """Of an item, of the text that explanations show for it, and of its longest field. Else of its vector."""
+def digests_of(item: Any, vector: Iterable[float] | None = None) -> list[bytes]:
+    """Of an item as explanations show it, then of its longest field. Without an item, of the vector."""
     if not item:
         values = list(vector or ())
-        return {_digest(struct.pack(f"<{len(values)}f", *values))} if values else set()
-    if isinstance(item, str):
-        return {_text_digest(item)}
-    texts = [readable(encode_item(item))]
+        return [_digest(struct.pack(f"<{len(values)}f", *values))] if values else []
+    texts = [item if isinstance(item, str) else readable(encode_item(item))]
     if isinstance(item, dict):
         longest = max((value for value in item.values() if isinstance(value, str)), key=len, default="")
         texts += [longest] if len(longest) >= _DISTINCTIVE else []
-    return set(map(_text_digest, texts))
+    return list(map(_text_digest, texts))
 
 
 class Erased:

@@ -40,7 +40,7 @@ def erase(link: BlockingLink, job: Job) -> None:
     erased, items = _collect(link, job)
     for _ in range(_ROUNDS):
         write(link, "XADD", "train", "*", *_PADDING)
-        admin.replace(link, "erase", lambda live, _: _without(live, items), keep_replaced=False)
+        admin.replace(link, "erase", lambda live, _: _without(live, erased, items), keep_replaced=False)
         scrub(link, erased)
         _discard_history(link)
         texts_alone = Erased(erased.digests)
@@ -59,14 +59,13 @@ def _await_earlier_requests(link: BlockingLink, entry: str) -> None:
 
 
 def _collect(link: BlockingLink, job: Job) -> tuple[Erased, list[Any]]:
-    """What to remove, and those of the texts that the model has to be told of."""
+    """What to remove, and the texts that were found."""
     id, source = (None if value is None else str(value) for value in (job.update.id, job.update.source))
     erased, items, found = Erased(job.digests, id, source), [], bool(job.digests)
     for item, vector in chain(_in_log(link, erased, job.entry), _in_snapshots(link, erased), _asked(link, erased, job)):
-        digests, found = digests_of(item, vector), True
-        if item and not digests <= erased.digests:
-            items.append(item)
-        erased.digests |= digests
+        items += [item] if item else []
+        erased.digests.update(digests_of(item, vector))
+        found = True
     if stored := link.call("GET", link.keys[_PROGRESS]):
         entry, earlier = msgspec.msgpack.decode(stored)
         if entry == job.entry:
@@ -130,10 +129,11 @@ def _text_in(item: Rejected) -> str | None:
     return text if isinstance(text, str) and text.strip() and item.code != "too_large" else None
 
 
-def _without(model: Model | None, items: list[Any]) -> Model:
+def _without(model: Model | None, erased: Erased, items: list[Any]) -> Model:
+    """A rollback may have brought examples back since the log's entry. One that only shares a field stays."""
     assert model
-    if items:
-        model.erase(items=items)
+    remembered = (example.text for example in model.examples() if example.text)
+    model.erase(items=items + [item for item in remembered if digests_of(item)[0] in erased.digests])
     return model
 
 

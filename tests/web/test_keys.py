@@ -5,6 +5,8 @@ import pytest
 
 from streamclf import Client
 from streamclf.web import backend
+from streamclf.worker import Worker
+from tests.servers import cluster
 from tests.service import command
 from tests.stored import stored_bytes
 
@@ -136,3 +138,15 @@ def test_a_key_that_cannot_teach_makes_no_model(http, raw, key_for):
 def test_a_bad_key_is_not_made(redis_url, raw, options, reason):
     assert reason in command(redis_url, "keys", "create", *options, check=False).stderr
     assert not raw.keys()
+
+
+def test_keys_and_erasure_on_a_cluster(serving, tmp_path):
+    with cluster(tmp_path, 3, "--save", "") as servers, Worker(servers[0].url, "shop-*").running():
+        http = serving(servers[1].url)
+        secret = http.post("/v1/keys", json={"pattern": "shop-*", "can": ["admin"]}).json()["key"]
+        http.headers["Authorization"] = f"Bearer {secret}"
+        for model in ("shop-1", "shop-2", "shop-3"):
+            assert http.post(f"/v1/models/{model}/learn", json=EXAMPLE | {"id": 1}).json()["status"] == "learned"
+            http.post(f"/v1/models/{model}/predict", json={"text": "hello"})
+            assert http.post(f"/v1/models/{model}/erase", json={"id": 1}).json()["count"] == 1
+        assert http.get("/v1/models").json() == ["shop-1", "shop-2", "shop-3"]

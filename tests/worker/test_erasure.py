@@ -8,6 +8,7 @@ import msgpack
 import pytest
 
 from streamclf import Client, InputError
+from streamclf.demo.server import throwaway_redis
 from streamclf.store import snapshots
 from streamclf.worker import Worker, admin, erasure, jobs
 from tests.servers import RedisServer, eventually
@@ -162,3 +163,23 @@ def test_an_erasure_that_is_interrupted_is_finished_by_the_next_worker(server, m
             assert [(each["status"], each["count"]) for each in read(raw, "reply:me", 1)] == [("erased", "1")]
             assert client.examples(limit=1).total == 90
         assert holders(server) == []
+
+
+def test_a_rollback_just_before_does_not_bring_the_text_back(server):
+    with server.connect() as raw, Client(server.url) as client:
+        with Worker(server.url).running():
+            client.learn(SECRET, "billing", id="T-7", wait=True)
+        raw.xadd(key("train"), {"op": "rollback", "snapshot": client.status().snapshots[-1].name})
+        raw.xadd(key("train"), {"op": "erase", "id": "T-7", "reply": "me"})
+        with Worker(server.url).running():
+            assert read(raw, "reply:me", 1)[0]["status"] == "erased"
+        assert holders(server) == []
+
+
+def test_an_erasure_works_on_the_demos_stand_in_for_redis(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with throwaway_redis() as (url, _), Client(url) as client, Worker(url).running():
+        client.learn_many([SECRET, "late", "card"], ["a", "b", "a"], ids=range(3))
+        client.predict_many([SECRET, "late"], explain=True)
+        assert client.erase(id=0) == 1
+        assert [example.text for example in client.examples()] == ["late", "card"]

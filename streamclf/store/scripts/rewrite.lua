@@ -36,7 +36,7 @@ if redis.call('XLEN', copy) <= FEW then
     if #redis.call('XRANGE', stream, entry[1], entry[1]) == 0 then redis.call('XDEL', copy, entry[1]) end
   end
 end
-redis.call('XSETID', copy, newest, 'ENTRIESADDED', added)
+redis.pcall('XSETID', copy, newest, 'ENTRIESADDED', added) -- The demo's fakeredis lacks it, and does without.
 
 for name, group in pairs(groups_of(stream)) do
   redis.call('XGROUP', 'CREATE', copy, name, group['last-delivered-id'], 'ENTRIESREAD', group['entries-read'] or -1)

@@ -212,9 +212,8 @@ def _decode_packed(stream: Inbound, name: str, packed: bytes) -> Envelope[Any]:
 
 def _decode_batch(stream: Inbound, packed: bytes, unknown: list[str]) -> list[Any]:
     """Adds the names of unknown fields to `unknown`, as `_decode_map` does."""
-    items: list[Any]
     try:
-        items = _MANY[stream].decode(packed)
+        items: list[Any] = _MANY[stream].decode(packed)
     except msgspec.ValidationError:
         items = _MANY[stream].decode(msgspec.msgpack.encode(_MANY_KNOWN[stream].decode(packed)))
         if len(packed) <= _NAMED_BYTES:

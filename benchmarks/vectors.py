@@ -1,15 +1,12 @@
-"""What sentence vectors add while labels are few, and what they cost."""
+"""What an encoder adds to the words, and what it costs."""
 
 import resource
 import time
-import warnings
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from streamclf.encoders.sentence import Encoder
 
+from benchmarks import peers
 from benchmarks.accuracy import fewer_errors
 from benchmarks.corpus import Corpus
 from benchmarks.tables import MEAN, print_table
@@ -17,47 +14,29 @@ from benchmarks.timing import batches, rate
 from streamclf.models import Classifier
 from streamclf.settings import Settings
 
-ROWS, REFIT_EVERY = 1000, 100
-REGULARISATIONS = (1, 10, 100)
-QUERIES = 1000
+EARLY, MOST_ROWS, QUERIES = 1000, 15_000, 2000
 
 
-def run(corpora: list[Corpus], name: str) -> None:
-    warnings.filterwarnings("ignore", "The number of unique classes")  # Many labels in few rows is the point here.
+def run(corpora: list[Corpus], name: str, cache: Path | None) -> None:
     before, start = _resident_megabytes(), time.perf_counter()
-    encoder = Encoder(name)
+    encoder = Classifier(encoder=name).open_encoder()
     print(f"`{name}` loads in {time.perf_counter() - start:.1f} s and takes {_resident_megabytes() - before:.0f} MB.\n")
-    heads = [corpus[:ROWS] for corpus in corpora if len(corpus) > REFIT_EVERY]
-    vectors: dict[str, np.ndarray] = {}
-
-    def row(head: Corpus) -> list[object]:
-        speed = rate(len(head), lambda: vectors.update({head.name: encoder.encode(head.texts)}))
-        plain, helped = (
-            Classifier().rehearse(head.texts, head.labels, vectors=given).labels for given in (None, vectors[head.name])
-        )
-        words, both, later = head.score(plain), head.score(helped), head[REFIT_EVERY:]
-        regression = max(later.score(_refitted(head, vectors[head.name], c)) for c in REGULARISATIONS)
-        return [head.name, words, both, fewer_errors(both, words), later.score(helped[REFIT_EVERY:]), regression, speed]
-
-    for title, is_english in (("English files", True), ("Other scripts", False)):
-        if chosen := [head for head in heads if _is_english(head) == is_english]:
-            print_table(
-                f"{title}. Online accuracy over the first {ROWS:,} rows. The logistic regression has the same vectors, "
-                f"is refitted every {REFIT_EVERY} rows, and has the best of three regularisations for that file. "
-                "It has no answer before its first fit, so those rows are left out of that comparison.",
-                {"file": "", "words": ".1f", "words and vectors": ".1f", "fewer errors": ".1%"}
-                | {f"after row {REFIT_EVERY}: words and vectors": ".1f", "logistic regression": ".1f"}
-                | {"texts encoded a CPU second": ".0f"},
-                map(row, chosen),
-                MEAN,
-            )
-    shortest = min(heads, key=lambda head: head.mean_length)
+    english = [corpus for corpus in corpora if _is_english(corpus) and len(corpus) <= MOST_ROWS]
     print_table(
-        f"CPU time of a query against a full memory of {encoder.dimensions}-dimension vectors, in a batch of "
-        f"{QUERIES:,}. The memory holds noisy copies of {shortest.name}'s first rows.",
-        {"query": "", "remembered": ",d", "learn, ms": ".3f", "predict, ms": ".3f"},
-        (_full_memory(shortest, vectors[shortest.name], with_text) for with_text in (False, True)),
+        f"Whole English files of up to {MOST_ROWS:,} rows, each row predicted and then learnt. Accuracy is in percent. "
+        "Fewer errors are counted against the best online peer.",
+        {"file": "", f"first {EARLY:,}: words": ".1f", "with the encoder": ".1f"}
+        | {"whole: words": ".1f", "with the encoder, whole": ".1f", "fewer errors": ".1%", "rows a CPU second": ",.0f"},
+        (_row(corpus, name, cache) for corpus in english),
+        MEAN,
     )
+    if english and not encoder.is_slow:
+        print_table(
+            "Texts a CPU second with a full memory, in which each text is the halves of two others of its label.",
+            {"file": "", "remembered": ",d", "learn": ",.0f", "predict": ",.0f"},
+            (_full_memory(corpus, name) for corpus in english if corpus.mean_length < 100),
+            MEAN,
+        )
 
 
 def _resident_megabytes() -> float:
@@ -69,29 +48,28 @@ def _is_english(corpus: Corpus) -> bool:
     return len(text.encode("ascii", "ignore")) > 0.99 * len(text)
 
 
-def _refitted(corpus: Corpus, vectors: np.ndarray, regularisation: float) -> Iterator[str | None]:
-    for start in range(REFIT_EVERY, len(corpus), REFIT_EVERY):
-        seen, ahead = corpus.labels[:start], vectors[start : start + REFIT_EVERY]
-        if len(set(seen)) < 2:
-            yield from [None] * len(ahead)
-        else:
-            yield from LogisticRegression(C=regularisation, max_iter=1000).fit(vectors[:start], seen).predict(ahead)
+def _row(corpus: Corpus, name: str, cache: Path | None) -> list[object]:
+    plain, helped, model = Classifier().rehearse(corpus.texts, corpus.labels).labels, [], Classifier(encoder=name)
+    speed = rate(len(corpus), lambda: helped.extend(model.rehearse(corpus.texts, corpus.labels).labels))
+    early, whole = ([part.score(each[: len(part)]) for each in (plain, helped)] for part in (corpus[:EARLY], corpus))
+    best_peer = max(peers.accuracies(corpus, cache)["online"].values())
+    return [corpus.name, *early, *whole, fewer_errors(whole[1], best_peer), speed]
 
 
-def _full_memory(corpus: Corpus, vectors: np.ndarray, with_text: bool) -> list[object]:
-    chance = np.random.default_rng(0)
-    capacity = Settings().capacity
-    rows = chance.integers(len(corpus), size=capacity + QUERIES)
-    noisy = vectors[rows] + chance.standard_normal((len(rows), vectors.shape[1]), np.float32) * vectors.std() * 0.5
-    picked = corpus.pick(rows)
-    texts = picked.texts if with_text else [None] * len(rows)
-    model = Classifier()
+def _full_memory(corpus: Corpus, name: str) -> list[object]:
+    chance, capacity = np.random.default_rng(0), Settings().capacity
+    words, rows_of = [text.split() for text in corpus.texts], {label: [] for label in corpus.classes}
+    for row, label in enumerate(corpus.labels):
+        rows_of[label].append(row)
 
-    def learn() -> None:
-        for batch in batches(range(capacity), 1000):
-            part = slice(batch.start, batch.stop)
-            model.learn_many(texts[part], picked.labels[part], vectors=noisy[part])
+    def spliced(row: int) -> str:
+        alike = rows_of[corpus.labels[row]]
+        first, second = words[row], words[alike[chance.integers(len(alike))]]
+        return " ".join(first[: len(first) // 2 + 1] + second[len(second) // 2 :])
 
-    learning = rate(capacity, learn)
-    predicting = rate(QUERIES, lambda: model.predict_many(texts[capacity:], vectors=noisy[capacity:]))
-    return ["text and vector" if with_text else "vector", model.report().remembered, 1000 / learning, 1000 / predicting]
+    rows = chance.integers(len(corpus), size=capacity + 6 * QUERIES).tolist()
+    stream, model = Corpus(corpus.name, list(map(spliced, rows)), corpus.pick(rows).labels), Classifier(encoder=name)
+    model.learn_many(stream.texts[:capacity], stream.labels[:capacity])
+    later, queries = stream[capacity:-QUERIES], stream.texts[-QUERIES:]
+    learning = rate(len(later), lambda: [model.learn_many(part.texts, part.labels) for part in batches(later, 1000)])
+    return [corpus.name, model.report().remembered, learning, rate(QUERIES, lambda: model.predict_many(queries))]

@@ -6,10 +6,15 @@ Each becomes a standard score, so that no constant depends on the language, the 
 
 import numpy as np
 
-from streamclf.compiled import Record, inlined, kernel
+from streamclf.compiled import LANES, Record, Records, inlined, kernel, rough_log, unsigned
+from streamclf.scorers.counts import Counts, find_tile
+from streamclf.text.terms import PAIR, kind_of
+from streamclf.text.tokens import REPLACED, WORDLESS
 
 WORDS, VECTOR = range(2)  # The measures.
 
+_MOST_TERMS = 64  # Of a longer text, an even sample is enough.
+_HALF_KNOWN = 2  # Examples of a label that had a word.
 _RECENT = 256  # Samples that a text is ranked among.
 _SLOWEST = 1 / 500  # The least weight of a new sample in a measure's mean and variance.
 _HASTE = 4  # Until then the weight is this over the count, since a young model grows familiar fast.
@@ -27,6 +32,23 @@ FAMILIARITY = np.dtype(
         ("recent", "<f4", (_RECENT,)),  # The typicality of the latest samples, in a ring.
     ]
 )
+
+
+@kernel
+def coverage(counts: Counts, terms: Records, found: int, column: int) -> float:
+    """The logarithm of how well a class knows the text's words and their parts. The first `found` terms have counts."""
+    known, words, group, lane = np.float32(0), 0, column // LANES, unsigned(column % LANES)
+    for at in range(0, len(terms), 1 + len(terms) // (2 * _MOST_TERMS)):
+        term = terms[unsigned(at)]
+        is_word = (kind_of(term.key) < PAIR) & (term.flags & (REPLACED | WORDLESS) == 0)
+        words += is_word
+        if at < found:
+            feature = counts.features[unsigned(term.feature)]
+            rank, has_tile = find_tile(counts, feature, group)
+            # Any tile will do if it has none, and saves a branch.
+            seen = np.float32(counts.tiles[unsigned(feature.start + rank)].counts[lane] * (has_tile & is_word))
+            known += seen / (seen + np.float32(_HALF_KNOWN))
+    return float(rough_log(float(known) / words + 0.1)) if words else np.nan
 
 
 @inlined

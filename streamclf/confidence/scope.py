@@ -21,7 +21,7 @@ _FORGETTING = (
     0.0025  # How much of what is known about the weights each sample lets go, so that they follow the traffic.
 )
 _LEAST_CURVATURE = 0.02
-_SUREST = 1e-9
+_SUREST = 1e4  # Odds. A surer scorer would swamp the regression.
 
 SCOPE = np.dtype(
     [
@@ -41,11 +41,11 @@ class Signs(NamedTuple):
 
 
 @inlined
-def signs_of(typicality: float, examples: int, none: float, best: float) -> Signs:
-    """`none` is the scorers' probability of `NONE`, and `best` is the best label's among the others."""
+def signs_of(typicality: float, examples: int, odds_of_none: float, best: float) -> Signs:
+    """The odds are the scorers', and `best` is their probability of the best label, given that there is one."""
     youth = _EARLY_EXAMPLES / (_EARLY_EXAMPLES + examples)
     odds = (_LEAST_ODDS + _EARLY_ODDS * youth * youth) * np.exp(-_SHIFT * (typicality + _SHIFT / 2))
-    return Signs(1.0, np.log(odds + none / max(1 - none, _SUREST)), -typicality, best - 0.7)
+    return Signs(1.0, np.log(odds + min(odds_of_none, _SUREST)), -typicality, best - 0.7)
 
 
 @inlined

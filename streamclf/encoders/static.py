@@ -10,7 +10,7 @@ from streamclf.encoders.encoder import Encoder, Vectors, unit_rows
 from streamclf.encoders.files import Files
 
 _MAX_TOKENS = 512
-_MAX_DIMENSIONS = 256
+_MAX_DIMENSIONS = 128  # Tables put their most telling axes first, and more of them cost time and gained nothing.
 
 
 class StaticEncoder(Encoder):

@@ -60,7 +60,7 @@ class TransformerEncoder(Encoder):
             self._session, self._shape = bert.open_session(weights, shape, options), list(shape)
             hashes = [hash_of_arrays(weights)]
         self._inputs = [wanted.name for wanted in self._session.get_inputs()]
-        self.dimensions = len(self._run(self._tokens("a")))
+        self.dimensions = len(self._run(self._tokens("a " * self._max_tokens)))  # The longest input must run too.
         self.digest = self._digest(hashes, hash_of_tokenizer(files.tokenizer()))
         self._digests = {self.digest}
         # The latest vectors, by a hash of their tokens: no text is kept.

@@ -5,10 +5,12 @@ from typing import Self
 import numpy as np
 
 from streamclf.compiled import MISSING, Ints, Records
+from streamclf.confidence.routing import retarget
 from streamclf.engine import learn_loop, maintenance
+from streamclf.engine.answers import Answers, new_answers
 from streamclf.engine.items import Items
 from streamclf.engine.labels import Names, answerable
-from streamclf.engine.predict_loop import Answers, new_answers, predict_rows
+from streamclf.engine.predict_loop import predict_rows
 from streamclf.engine.replay_loop import JUDGEMENT, judge_slots, relearn_slots
 from streamclf.engine.scoreboard import Scoreboard, adopt_samples, new_scoreboard
 from streamclf.engine.state import State, first_stackers, pack, unpack
@@ -70,6 +72,10 @@ class Engine:
         is_whole = not state.head["evicted"]
         if is_whole:
             state.stackers[:] = first_stackers(state.rules)
+            for statistics in (state.familiarity, state.scope, state.routing):
+                for field in statistics.dtype.names:
+                    statistics[field] = 0
+            retarget(state.routing, float(state.rules["precision"]))
             trust.reset(state.vocabulary.fields)
         slots = slots[np.argsort(state.memory.examples["position"][slots], kind="stable")]
         self.relearn(slots, practise=True, scoreboard=record)

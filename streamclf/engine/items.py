@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import Bytes, Singles, macro, pin
+from streamclf.compiled import Bytes, Singles, inlined, macro, pin
 from streamclf.text.reader import Reader, new_reader
+
+PENDING = np.inf  # First in the row of a text that has yet to be encoded.
 
 _thread = threading.local()
 
@@ -35,7 +37,7 @@ NO_VECTORS: Singles = np.zeros((0, 0), np.float32)
 
 
 def vector_in(matrix: Singles, row: int) -> Singles | None:
-    return matrix[row] if len(matrix) and not np.isnan(matrix[row, 0]) else None
+    return matrix[row] if len(matrix) and np.isfinite(matrix[row, 0]) else None
 
 
 def thread_reader() -> tuple[Reader, Reader]:
@@ -54,4 +56,9 @@ def string_at(strings: Strings, row: int) -> Bytes:
 
 @macro
 def vector_at(items: Items, row: int, nothing: Singles) -> Singles:
-    return items.vectors[row] if row < len(items.vectors) and not np.isnan(items.vectors[row, 0]) else nothing[:0]
+    return items.vectors[row] if row < len(items.vectors) and np.isfinite(items.vectors[row, 0]) else nothing[:0]
+
+
+@inlined
+def is_pending(items: Items, row: int) -> bool:
+    return bool(row < len(items.vectors) and items.vectors[row, 0] == PENDING)

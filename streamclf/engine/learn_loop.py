@@ -4,7 +4,8 @@ from array import array
 from typing import NamedTuple
 
 from streamclf.compiled import MISSING, Bytes, Key, Record, Records, entry, inlined, kernel, macro, signed
-from streamclf.engine.items import Items, Strings, string_at, vector_at
+from streamclf.engine.answers import Answers, Scored, answer, last_label
+from streamclf.engine.items import Items, Strings, is_pending, string_at, vector_at
 from streamclf.engine.monitor import (
     CHOSEN,
     ESTABLISHED,
@@ -14,7 +15,7 @@ from streamclf.engine.monitor import (
     update_test,
     usual_error_rate,
 )
-from streamclf.engine.predict_loop import Answers, Scored, answer, find_terms, item_key, last_label, score
+from streamclf.engine.predict_loop import find_terms, item_key, score, vector_for
 from streamclf.engine.scoreboard import Scoreboard
 from streamclf.engine.state import State
 from streamclf.engine.training import class_for, has_room_to_teach, train
@@ -28,10 +29,11 @@ from streamclf.text.terms import WHOLE, kind_of
 from streamclf.text.vocabulary import has_room
 
 # The chores: what the loop asks of Python before it goes on.
-ADD_DIMENSIONS, MAKE_ROOM, PRUNE, REFIT, RELEASE_LABELS, REVIEW, REPLAY = (1 << bit for bit in range(7))
+ADD_DIMENSIONS, MAKE_ROOM, PRUNE, REFIT, RELEASE_LABELS, REVIEW, REPLAY, ENCODE = (1 << bit for bit in range(8))
 
 TILES_PER_FEATURE = 2
 _CONFIDENT = 0.9
+_ENOUGH_VECTORS = 50  # Once a class has so many, a text that the words get right with ease adds nothing to them.
 _REPLAY_SHARE = 0.01  # Of the memory. Once so much has been forgotten, the rest is learnt again.
 
 
@@ -154,18 +156,26 @@ def _learn_row(
     found: int,
     answers: Answers,
 ) -> int:
-    """Learns the row whose `size` terms were just matched. Returns the chores that it leaves."""
+    """Learns the row whose `size` terms were just matched. Returns the chores that it leaves, or ENCODE instead."""
     memory, label, name = state.memory, signed(batch.columns[batch.codes[row]]), string_at(batch.ids, row)
-    text, vector = string_at(batch.items.texts, row), vector_at(batch.items, row, state.space.centre)
+    text, vector = string_at(batch.items.texts, row), vector_for(state, batch.items, row)
     key, old = item_key(state, text, vector), find(memory, name)
+    lacks_vector = is_pending(batch.items, row) and not len(vector)
+    if lacks_vector and old != MISSING:
+        return ENCODE
     batch.replaced[row] = old != MISSING
     relabelled = old != MISSING and _holds_item(state, old, key, text)
     resent = relabelled and memory.examples[old].label == label and last_label(state, old) == label
     chores = RELEASE_LABELS * (old != MISSING and not resent and unlearn(state, old))
     terms, copy = reader.sorted[:size], latest_copy(memory, key, text)
     scored = score(state, terms, found, vector)
+    is_easy = scored.words_suffice and scored.verdict == label and old == MISSING
+    if is_easy and state.labels[scored.column].vectors >= _ENOUGH_VECTORS:
+        vector = vector[:0]  # Even if it was encoded ahead, so that batches make no difference.
+    elif lacks_vector:
+        return ENCODE
     if len(answers.verdicts):
-        answer(state, scored.verdict, copy, answers, row)
+        answer(state, scored, copy, answers, row)
     if resent:
         return chores
 
@@ -211,6 +221,8 @@ def learn_rows(
         if not _has_room(state, size, len(string_at(batch.ids, row)) + len(string_at(batch.sources, row)) + len(text)):
             return row, MAKE_ROOM
         chores = _learn_row(state, scoreboard, reader, batch, row, size, found, answers)
+        if chores == ENCODE:
+            break
         chores |= chores_due(state)
         scoreboard.head.learned += 1
         row += 1

@@ -27,7 +27,8 @@ def with_column(state: State) -> State:
     space = state.space._replace(sums=resized(state.space.sums, count), whitened=resized(state.space.whitened, count))
     memory = state.memory._replace(queues=resized(state.memory.queues, FIRST_LABEL + count))
     scratch = new_scratch(count, state.rules, len(state.scratch.recalled))
-    grown = state._replace(labels=resized(state.labels, count), memory=memory, space=space, scratch=scratch)
+    labels, thresholds = resized(state.labels, count), resized(state.thresholds, count)
+    grown = state._replace(labels=labels, thresholds=thresholds, memory=memory, space=space, scratch=scratch)
     grown.labels["meaning"][-1] = grown.labels["former"][-1] = MISSING
     grown.pinned = pin(grown, like=state.pinned)
     return grown
@@ -70,7 +71,7 @@ def with_classes_moved(state: State, target: Ints) -> State:
         before, totals[:] = totals[kept], 0
         np.add.at(totals, target[kept], before)
     set_meaning(labels, labels["meaning"])
-    vectors.derive(pin(state.space), 0, labels)
+    vectors.whiten_labels(pin(state.space), labels)
     for field in ("column", "teaches", "answer"):
         examples[field] = np.append(target, MISSING)[examples[field]]
     examples["pushes"][~kept[examples["rivals"]]] = 0
@@ -140,4 +141,4 @@ def refit(state: State) -> None:
     seen = state.head["vectors_seen"]
     state.head["next_refit"] = seen + min(seen // 6, _REFITS_APART)
     vectors.refit(state.space, state.memory.examples, present_slots(state.memory), state.labels)
-    vectors.derive(pin(state.space), int(state.memory.head["slots"]), state.labels)
+    vectors.derive(state.space, int(state.memory.head["slots"]), state.labels)

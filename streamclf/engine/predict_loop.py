@@ -1,14 +1,10 @@
 """From an item to probabilities. Predicting and learning both score through here."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from streamclf.compiled import (
     MISSING,
     Bytes,
-    Floats,
-    Ints,
     Key,
     Records,
     Singles,
@@ -19,7 +15,9 @@ from streamclf.compiled import (
     signed,
     unsigned,
 )
-from streamclf.engine.items import Items, string_at, vector_at
+from streamclf.confidence.familiarity import coverage, typicality
+from streamclf.engine.answers import NEEDS_VECTOR, UNKNOWN, UNTRAINED, Answers, Scored, answer
+from streamclf.engine.items import Items, is_pending, string_at, vector_at
 from streamclf.engine.labels import take_census
 from streamclf.engine.state import BOTH, TEXT_ONLY, VECTOR_ONLY, State
 from streamclf.memory.examples import key_of, latest_copy
@@ -31,32 +29,8 @@ from streamclf.text.matching import match
 from streamclf.text.reader import Reader
 from streamclf.text.reading import read
 
-UNTRAINED, UNKNOWN, UNSURE = -1, -2, -3  # A verdict is one of these, or a label's column.
-
-_CORRECTION_TRUST = 0.99
-
-
-class Answers(NamedTuple):
-    verdicts: Ints
-    probabilities: Floats
-
-
-def new_answers(rows: int, labels: int) -> Answers:
-    return Answers(np.empty(rows, np.int32), np.empty((rows, labels)))
-
-
-NO_ANSWERS = new_answers(0, 0)
-
-
-class Scored(NamedTuple):
-    """What `score` found. The probabilities of the classes and of the labels are in the state's scratch space."""
-
-    verdict: int
-    column: int  # The likeliest class, or MISSING if the verdict is no label.
-    stacker: int  # The stacker that gave the probabilities, or MISSING.
-    known: int  # How many of the text's features have been learnt.
-    norm: float  # Of the terms' weights.
-    examples: int  # How many the model has learnt.
+_SURE = 0.98  # A probability. Words that give this much suffice, unless they are unfamiliar.
+_LEAST_TYPICALITY = -1.0
 
 
 @inlined
@@ -91,24 +65,29 @@ def _score_words(state: State, terms: Records, norm: float) -> int:
 
 
 @macro
-def _score_vector(state: State, vector: Singles, stacker: int) -> int:
+def _score_vector(state: State, vector: Singles, stacker: int) -> tuple[int, float]:
+    """Returns the likeliest class, and how close the nearest example in scope is."""
     rules, labels, scratch = state.rules, state.labels, state.scratch
-    table = scratch.vectors
+    table, closeness = scratch.vectors, np.nan
     clear(table)
     if rules.knn:
         found = vectors.nearest_points(
             state.space, state.memory, vector, rules.metric, rules.coordinates, scratch.nearest
         )
         nearest = scratch.nearest[:found]
+        for neighbour in nearest:
+            closeness = neighbour.closeness
+            if rules.none == MISSING or labels[neighbour.label].meaning != rules.none:
+                break
         if not rules.stacked:
-            return vote_by_majority(nearest, table.probabilities)
+            return vote_by_majority(nearest, table.probabilities), closeness
         vote_by_distance(nearest, table.scores[vectors.VOTE], table.scores[vectors.NEAREST])
     if rules.bayes:
         vectors.discriminate(state.space, vector, labels, table.scores)
     for label in range(len(labels) if stacker == BOTH else 0):
         table.scores[vectors.WORDS, label] = scratch.words.logits[label]
     naive_bayes.add_prior(labels, table.scores[vectors.PRIOR])
-    return stack(state.stackers, stacker, table, labels)
+    return stack(state.stackers, stacker, table, labels), closeness
 
 
 @kernel
@@ -144,22 +123,38 @@ def _sum_by_label(state: State, column: int) -> int:
     return best
 
 
+@inlined
+def _class_in_scope(state: State, best: int) -> int:
+    """The class that the words find likeliest, leaving out those that answer NONE."""
+    labels, probabilities, top = state.labels, state.scratch.words.probabilities, -1.0
+    for column in range(len(labels) if labels[best].meaning == state.rules.none else 0):
+        if labels[column].meaning != state.rules.none and probabilities[column] > top:
+            best, top = column, probabilities[column]
+    return best
+
+
 @kernel
 def score(state: State, terms: Records, found: int, vector: Singles) -> Scored:
     """The first `found` terms are in the vocabulary."""
     labels, scratch = state.labels, state.scratch
     norm, known, examples, active = weigh_terms(state, terms, found)
     best, stacker = UNTRAINED if active < 2 else UNKNOWN, MISSING
+    covered, closeness, words_suffice = np.nan, np.nan, False
     if active >= 2 and known:
         best, stacker = _score_words(state, terms[:found], norm), TEXT_ONLY
-    if active >= 2 and len(vector) and _has_vectors(labels):
+    if best >= 0:
+        covered = coverage(state.counts, terms, found, _class_in_scope(state, best))
+        if state.rules.encoded and scratch.words.probabilities[best] >= _SURE:
+            words_suffice = typicality(state.familiarity, covered, np.nan) > _LEAST_TYPICALITY
+    if active >= 2 and len(vector) and _has_vectors(labels) and not words_suffice:
         stacker = BOTH if known else VECTOR_ONLY
-        best = _score_vector(state, vector, stacker)
+        best, closeness = _score_vector(state, vector, stacker)
     else:
         for label in range(len(labels)):
             prior = labels[label].count / examples if best == UNKNOWN else 0.0
             scratch.vectors.probabilities[label] = scratch.words.probabilities[label] if best >= 0 else prior
-    return Scored(_sum_by_label(state, best), max(best, MISSING), stacker, known, norm, examples)
+    verdict = _sum_by_label(state, best)
+    return Scored(verdict, max(best, MISSING), stacker, known, norm, examples, covered, closeness, words_suffice)
 
 
 @inlined
@@ -167,39 +162,24 @@ def item_key(state: State, text: Bytes, vector: Singles) -> Key:
     return key_of(text, vector[: len(vector) * (not (state.rules.encoded and len(text) > 0))])
 
 
-@inlined
-def last_label(state: State, copy: int) -> int:
-    """The label that a remembered example stands for now, or MISSING."""
-    if copy == MISSING or state.memory.examples[copy].column == MISSING:
-        return MISSING
-    return signed(state.labels[state.memory.examples[copy].column].meaning)
-
-
-@kernel
-def answer(state: State, verdict: int, copy: int, answers: Answers, row: int) -> None:
-    """Copies out what `score` found, with the verdict that users get.
-
-    If `copy` is a remembered example of the same item, its label overrules the scorers. A sample's label does so
-    only as long as that has proved right more often than not.
-    """
-    probabilities, label, trust = answers.probabilities[row], last_label(state, copy), 0.0
-    if label != MISSING and verdict != UNTRAINED and state.rules.stacked:
-        sampled = (state.head.upheld + 9) / (state.head.disputes + 10)
-        trust = _CORRECTION_TRUST if state.memory.examples[copy].is_correction else sampled * (sampled > 0.5)
-        trust *= state.labels[state.memory.examples[copy].column].count > 0
-    for each in range(len(state.labels)):
-        probabilities[each] = (1 - trust) * state.scratch.probabilities[each]
-    if trust:
-        verdict = label
-        probabilities[label] += trust
-    answers.verdicts[row] = UNSURE if verdict >= 0 and probabilities[verdict] < state.rules.min_confidence else verdict
+@macro
+def vector_for(state: State, items: Items, row: int) -> Singles:
+    """The row's vector. With an encoder, a text that is remembered keeps the one that it has."""
+    text, vector = string_at(items.texts, row), vector_at(items, row, state.space.centre)
+    if state.rules.encoded and len(text):
+        copy = latest_copy(state.memory, item_key(state, text, vector), text)
+        if copy != MISSING and state.memory.examples[copy].has_vector:
+            vector = state.space.points[copy]
+    return vector
 
 
 @entry
 def predict_rows(state: State, reader: Reader, items: Items, answers: Answers) -> None:
     for row in range(len(answers.verdicts)):
-        text, vector = string_at(items.texts, row), vector_at(items, row, state.space.centre)
+        text, vector = string_at(items.texts, row), vector_for(state, items, row)
         size, found = find_terms(state, reader, text)
         copy = latest_copy(state.memory, item_key(state, text, vector), text)
         scored = score(state, reader.sorted[:size], found, vector)
-        answer(state, scored.verdict, copy, answers, row)
+        answer(state, scored, copy, answers, row)
+        if is_pending(items, row) and not (len(vector) or scored.words_suffice):
+            answers.verdicts[row] = NEEDS_VECTOR

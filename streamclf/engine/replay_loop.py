@@ -6,7 +6,7 @@ Both work from an example's postings, so no text is read twice.
 import numpy as np
 
 from streamclf.compiled import MISSING, Ints, Record, Records, entry, inlined, signed
-from streamclf.engine.predict_loop import Scored
+from streamclf.engine.answers import Scored
 from streamclf.engine.scoreboard import Scoreboard
 from streamclf.engine.state import State
 from streamclf.engine.training import class_for, has_room_to_teach, score_remembered, train

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta, Struct
 
-from streamclf.compiled import Record, record
+from streamclf.compiled import MISSING, Record, record
 from streamclf.scorers.vectors import COSINE, EUCLIDEAN, STANDARDISED
 from streamclf.settings import Settings
 
@@ -15,12 +15,12 @@ Metric = Literal["standardised", "euclidean", "cosine"]
 _METRICS = {"standardised": STANDARDISED, "euclidean": EUCLIDEAN, "cosine": COSINE}
 
 _SWITCHES = ["bayes", "linear", "knn", "counted", "textbook", "stacked", "forgetful", "encoded"]
-_NUMBERS = ["stems", "k", "postings", "coordinates", "metric", "capacity", "memory_bytes", "max_features"]
+_NUMBERS = ["stems", "k", "postings", "coordinates", "metric", "capacity", "memory_bytes", "max_features", "none"]
 _RULES = np.dtype(
     [
         *((name, "?") for name in _SWITCHES),
         *((name, "i8") for name in _NUMBERS),
-        *((name, "f8") for name in ("alpha", "min_confidence")),
+        *((name, "f8") for name in ("alpha", "precision")),
     ],
     align=True,
 )
@@ -52,6 +52,9 @@ def new_rules(settings: Settings, variant: Variant) -> Record:
     rules["k"], rules["metric"] = variant.k, _METRICS[variant.metric]
     # How much a search for neighbours may read.
     rules["postings"], rules["coordinates"] = (EXACT, EXACT) if exact else (2000, 1 << 18)
-    for name in ("capacity", "memory_bytes", "max_features", "min_confidence"):
+    if not exact and variant.metric != "standardised":  # The index of vectors suits these less.
+        rules["coordinates"] = 1 << 22
+    for name in ("capacity", "memory_bytes", "max_features", "precision"):
         rules[name] = getattr(settings, name)
+    rules["none"] = MISSING  # The column of the label NONE, which the learner keeps up to date.
     return rules

@@ -10,6 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamclf.compiled import MISSING, Bytes, Floats, Record, Records, Singles, padded, pin, recast, record, resized
+from streamclf.confidence.familiarity import FAMILIARITY
+from streamclf.confidence.routing import ROUTING
+from streamclf.confidence.scope import SCOPE
 from streamclf.engine.labels import LABEL, STORED_LABEL, set_meaning
 from streamclf.engine.monitor import TRIAL
 from streamclf.memory.eviction import FIRST_LABEL
@@ -49,7 +52,7 @@ _NEEDS = np.dtype([("terms", "i8"), ("tiles", "i8"), ("bytes", "i8")])
 
 
 class Packed(NamedTuple):
-    """Flat arrays. `head` has one row."""
+    """Flat arrays. `head` and the last three have one row."""
 
     head: Records
     trials: Records
@@ -69,6 +72,10 @@ class Packed(NamedTuple):
     scale: Singles
     factor: Floats
     sums: Floats
+    pivots: NDArray[np.uint64]
+    familiarity: Records
+    scope: Records
+    routing: Records
 
 
 class Scratch(NamedTuple):
@@ -77,6 +84,7 @@ class Scratch(NamedTuple):
     words: ScoreTable
     vectors: ScoreTable  # It ends up with the probability of each class, also for an item without a vector.
     probabilities: Floats  # Of each label.
+    doubted: Floats  # The same, allowing that the item may fit no label.
     lifts: Singles
     nearest: Records  # NEIGHBOUR
     recalled: Records  # TERM: those of a remembered example.
@@ -90,11 +98,15 @@ class StateParts(NamedTuple):
     stackers: Records  # STACKER
     checkpoint: Records  # The stackers as they were before the samples last began to look unusual.
     labels: Records  # LABEL
+    thresholds: Floats  # The least confidence at which each label is answered. The learner sets them.
     vocabulary: Vocabulary
     counts: Counts
     memory: Memory
     inverted: Index
     space: Space
+    familiarity: Record
+    scope: Record
+    routing: Record
     scratch: Scratch
 
 
@@ -109,6 +121,7 @@ def new_scratch(labels: int, rules: Record, terms: int) -> Scratch:
     return Scratch(
         new_score_table(naive_bayes.FLOORS if rules["bayes"] else naive_bayes.VOTING_FLOORS, labels),
         new_score_table(vectors.FLOORS, labels),
+        np.zeros(labels),
         np.zeros(labels),
         np.ones(padded(labels), np.float32),  # Ones, because kernels divide by its padding too.
         np.zeros(rules["k"], NEIGHBOUR),
@@ -158,6 +171,10 @@ def blank(rules: Record) -> Packed:
         scale=empty("<f4"),
         factor=empty("<f8"),
         sums=empty("<f8"),
+        pivots=empty("<u8"),
+        familiarity=np.zeros(1, FAMILIARITY),
+        scope=np.zeros(1, SCOPE),
+        routing=np.zeros(1, ROUTING),
     )
 
 
@@ -178,6 +195,8 @@ def pack(state: State) -> Packed:
         space.scale.copy(),
         space.factor.flatten(),
         space.sums.flatten(),
+        space.vector_index.pivots.flatten(),
+        *(np.array([each]) for each in (state.familiarity, state.scope, state.routing)),
     )
 
 
@@ -195,11 +214,15 @@ def unpack(source: Packed, rules: Record) -> State:
         source.stackers,
         source.checkpoint,
         labels,
+        np.zeros(len(labels)),
         new_vocabulary(source.keys, source.spellings, source.fields),
         new_counts(source.sizes, source.cells, labels),
         empty := new_memory(source.examples[:0], source.postings[:0], source.data[:0], 0, (0, 0), 0),
         new_index(0, 0, empty),
-        new_space(np.zeros((0, dimensions), np.float32), source.centre, source.scale, factor, sums),
+        new_space(np.zeros((0, dimensions), np.float32), source.centre, source.scale, factor, sums, source.pivots),
+        source.familiarity[0],
+        source.scope[0],
+        source.routing[0],
         new_scratch(len(labels), rules, int(source.examples["postings"].max(initial=0))),
     )
     points = source.points.reshape(len(source.examples), dimensions)
@@ -220,9 +243,9 @@ def with_memory(
     memory = new_memory(examples, postings, data, slots, room, FIRST_LABEL + len(state.labels))
     memory.head["salt"], memory.head["vector_bytes"] = state.vocabulary.head["salt"], 4 * points.shape[1]
     old = state.space
-    space = new_space(resized(points, slots), old.centre, old.scale, old.factor, old.sums)
+    space = new_space(resized(points, slots), old.centre, old.scale, old.factor, old.sums, old.vector_index.pivots)
     link_all(pin(memory), space.points, bool(state.rules["encoded"]))
     if points.shape[1]:
-        derive(pin(space), count, state.labels)
+        derive(space, count, state.labels)
     index = new_index(state.vocabulary.head["size"], len(state.counts.features), memory)
     return state._replace(memory=memory, inverted=index, space=space)

@@ -1,8 +1,9 @@
 """Teaching a remembered example, whether it has just arrived or is being replayed."""
 
 from streamclf.compiled import LANES, MISSING, Ints, Record, Records, Singles, inlined, kernel, macro, signed, unsigned
+from streamclf.engine.answers import Scored, calibrate
 from streamclf.engine.monitor import in_sorted_run
-from streamclf.engine.predict_loop import Scored, score
+from streamclf.engine.predict_loop import score
 from streamclf.engine.scoreboard import Scoreboard, note
 from streamclf.engine.state import TEXT_ONLY, State
 from streamclf.engine.updates import apply, set_postings, take_back
@@ -61,10 +62,11 @@ def class_for(state: State, label: int) -> int:
 
 @kernel
 def _keep_score(state: State, scoreboard: Scoreboard, example: Record, terms: Records, scored: Scored) -> None:
-    """Records a sample's prediction, and fits the stackers to it."""
+    """Records a sample's prediction, and fits the confidence and the stackers to it."""
     column, scratch = signed(example.column), state.scratch
-    confidence = scratch.probabilities[scored.verdict] if scored.verdict >= 0 else 0.0
-    note(scoreboard, example.serial, signed(state.labels[column].meaning), max(scored.verdict, MISSING), confidence)
+    label = signed(state.labels[column].meaning)
+    predicted, confidence = calibrate(state, scored, label)
+    note(scoreboard, example.serial, label, predicted, confidence)
     if state.rules.stacked and scored.verdict >= 0 and state.labels[column].count > 0:
         if scored.known and state.rules.bayes and trust.has_fields(state.vocabulary.fields):
             weights, fields = state.stackers[TEXT_ONLY].weights, state.vocabulary.fields

@@ -1,32 +1,48 @@
 """The learner of the methods that give one label a text."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from streamclf.compiled import MISSING, Ints, Singles
+from streamclf.confidence.routing import retarget
 from streamclf.drift import trial
 from streamclf.engine import learn_loop, maintenance, relabelling
+from streamclf.engine.answers import NEEDS_VECTOR, NO_ANSWERS, Answers, new_answers
 from streamclf.engine.core import Engine
+from streamclf.engine.embedding import encode_rows
 from streamclf.engine.items import NO_STRINGS, NO_VECTORS, Items, strings, thread_reader
 from streamclf.engine.labels import Names, answerable
 from streamclf.engine.learn_loop import Batch, learn_rows, pending_chores
-from streamclf.engine.predict_loop import NO_ANSWERS, Answers, new_answers
 from streamclf.engine.rules import Variant, new_rules
 from streamclf.engine.scoreboard import new_scoreboard
 from streamclf.engine.state import blank, unpack
 from streamclf.engine.updates import forget
+from streamclf.errors import InputError
 from streamclf.models.learner import ROWS_A_CALL, Learner
 from streamclf.models.predictions import Predictions
 from streamclf.models.validation import encode_labels, sample_flags
-from streamclf.results import Label
+from streamclf.results import NONE, Label, fold_label
 from streamclf.settings import Settings
+
+if TYPE_CHECKING:
+    from streamclf.encoders.encoder import Encoder
+
+_LOOK_AHEAD = 64  # Rows.
 
 
 class ClassifierLearner(Learner):
     engine: Engine
+    encoder: "Encoder | None" = None  # For the rows of a batch that are PENDING.
 
     def __init__(self, settings: Settings, variant: Variant, engine: Engine | None = None) -> None:
         rules = new_rules(settings, variant)
         super().__init__(settings, variant, engine or Engine(unpack(blank(rules), rules), new_scoreboard(), Names()))
+        self._mark_labels()
+        if engine is None:
+            retarget(self.engine.state.routing, float(settings.precision))
 
     def batch(self, texts: Sequence[bytes], labels: Sequence[Label]) -> tuple[Batch, list[Label]]:
         distinct, codes = encode_labels(labels)
@@ -34,8 +50,36 @@ class ClassifierLearner(Learner):
         return Batch(Items(strings(texts), NO_VECTORS), NO_STRINGS, NO_STRINGS, *rest), distinct
 
     def predict(self, texts: Sequence[bytes], vectors: Singles) -> Answers:
+        """It fills in the PENDING vectors that it needs."""
+        answers = self._predict(texts, vectors)
+        if self.encoder and (rows := np.flatnonzero(answers.verdicts == NEEDS_VECTOR).tolist()):
+            encode_rows(self.encoder, texts, vectors, rows)
+            return self._predict(texts, vectors)
+        return answers
+
+    def _predict(self, texts: Sequence[bytes], vectors: Singles) -> Answers:
         readers = thread_reader()
         return self.engine.predict(readers[1], Items(strings(texts), vectors), len(texts))
+
+    def _encode_ahead(self, texts: Sequence[bytes], vectors: Singles, row: int) -> None:
+        """Encodes a row and, so that all cores have work, those after it that are likely to need it too."""
+        assert self.encoder
+        texts, vectors = texts[row : row + _LOOK_AHEAD], vectors[row : row + _LOOK_AHEAD]
+        likely = np.flatnonzero(self._predict(texts, vectors).verdicts == NEEDS_VECTOR).tolist()
+        self._is_sound, self._classes = True, None  # If the encoder fails, the rows before this one stay learnt.
+        encode_rows(self.encoder, texts, vectors, {0, *likely})
+        self._is_sound = False
+
+    def _mark_labels(self) -> None:
+        """Tells the kernels what follows from the labels' names: which is NONE, and each one's threshold."""
+        state, names, settings = self.engine.state, self.engine.names, self.settings
+        state.rules["none"] = MISSING if NONE in names.aliases else names.column(NONE)
+        state.thresholds[:] = settings.min_confidence
+        # A label's old name comes first, so that its present one wins.
+        for name in sorted(settings.thresholds, key=lambda name: (fold_label(name) not in names.aliases, name)):
+            with suppress(InputError):  # What can be no label's name sets no threshold.
+                if (column := names.column(name)) != MISSING:
+                    state.thresholds[column] = settings.thresholds[name]
 
     def _answerable(self) -> dict[int, Label]:
         return self.engine.names.by_column(answerable(self.engine.state.labels))
@@ -53,6 +97,7 @@ class ClassifierLearner(Learner):
             if batch.columns[batch.codes[row]] == MISSING:
                 engine.add_class(None, engine.names.resolve(labels[batch.codes[row]]))
                 batch.columns[:] = engine.names.columns(labels)
+                self._mark_labels()
             if rehearsal is not None and answers.probabilities.shape[1] != len(engine.state.labels):
                 answers = new_answers(len(texts), len(engine.state.labels))
             stop = min(row + ROWS_A_CALL, len(texts))
@@ -60,10 +105,17 @@ class ClassifierLearner(Learner):
                 engine.state.pinned, engine.scoreboard.pinned, readers[1], batch, row, stop, answers
             )
             if rehearsal is not None:
-                part = Answers(answers.verdicts[start:row], answers.probabilities[start:row].copy())
+                part = Answers(
+                    answers.verdicts[start:row],
+                    answers.probabilities[start:row].copy(),
+                    answers.familiarities[start:row],
+                )
                 rehearsal.append(Predictions.of(engine.names.by_column(), part))
             if chores & learn_loop.ADD_DIMENSIONS:
                 engine.state = maintenance.with_dimensions(engine.state, batch.items.vectors.shape[1])
+                self._mark_labels()
+            elif chores & learn_loop.ENCODE:
+                self._encode_ahead(texts, batch.items.vectors, row)
             elif chores & learn_loop.MAKE_ROOM:
                 engine.state = maintenance.with_room_to_learn(engine.state)
             elif chores:
@@ -75,6 +127,7 @@ class ClassifierLearner(Learner):
 
     def _do_chores(self, chores: int) -> None:
         engine = self.engine
+        self._mark_labels()
         if chores & learn_loop.RELEASE_LABELS and self._has_untaught_label():
             chores |= learn_loop.REPLAY
         if chores & learn_loop.REPLAY:
@@ -87,6 +140,7 @@ class ClassifierLearner(Learner):
             self.deferrable.clear()
             engine.release_labels()
         engine.maintain(chores)
+        self._mark_labels()
 
     def _has_untaught_label(self) -> bool:
         """As when the one taught copy of a repeated example has been forgotten."""
@@ -109,6 +163,7 @@ class ClassifierLearner(Learner):
 
     def _apply_settings(self) -> None:
         self.engine.state = self.engine.state._replace(rules=new_rules(self.settings, self.variant))
+        retarget(self.engine.state.routing, float(self.settings.precision))
 
     def _move_label(self, source: int, target: int) -> None:
         if target == MISSING:
@@ -116,6 +171,7 @@ class ClassifierLearner(Learner):
         else:
             relabelling.merge(self.engine, source, target)
         self.history.switch = None
+        self._mark_labels()
         trial.reset_trials(self.engine)
         if self.engine.state.rules["stacked"]:
             self.engine.replay()

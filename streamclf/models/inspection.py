@@ -8,6 +8,7 @@ import numpy as np
 from streamclf import metrics
 from streamclf.compiled import MISSING, Flags, Ints, Records, Singles
 from streamclf.confidence.automation import automation_curve
+from streamclf.confidence.routing import routing_report
 from streamclf.engine.core import Engine
 from streamclf.engine.labels import answerable
 from streamclf.engine.scoreboard import learning_curve, recent_samples
@@ -130,6 +131,7 @@ def report(learner: ClassifierLearner) -> Report:
         sources=source_scores(state.memory),
         aliases=dict(engine.names.aliases),
         fields=list(learner.fields),
+        routing=routing_report(state.routing) if learner.settings.precision else None,
         automation=automation_curve(samples["confidence"], hits).points() if len(samples) else [],
     )
 

@@ -19,6 +19,7 @@ from streamclf.engine.state import Packed, blank, pack, unpack
 from streamclf.limits import MAX_DIMENSIONS, MAX_MAGNITUDE
 from streamclf.memory.eviction import FIRST_LABEL
 from streamclf.memory.examples import data_bytes
+from streamclf.memory.vector_index import pivot_words
 from streamclf.models.admission import ErasedTexts
 from streamclf.models.classifier_learner import ClassifierLearner
 from streamclf.models.serialization import StoredArray, require, restored, stored
@@ -66,6 +67,7 @@ def learner_from(body: Saved) -> ClassifierLearner:
     _check_counts(source)
     _check_examples(source)
     _check_vectors(source)
+    _check_confidence(source)
     learner = ClassifierLearner(body.settings, body.variant, Engine(unpack(source, rules), scoreboard, names))
     learner.engine.complete_classes()
     learner.history, learner.erased, learner.fields = body.history, ErasedTexts(body.erased), dict.fromkeys(body.fields)
@@ -137,6 +139,12 @@ def _check_examples(source: Packed) -> None:
     require(_all_within(examples, ("pull", "pushes"), 0, _HUGE), "a bad step")
 
 
+def _check_confidence(source: Packed) -> None:
+    for statistics in (source.familiarity, source.scope, source.routing):
+        require(len(statistics) == 1 and _all_within(statistics, statistics.dtype.names, -1e30, 1e30), "a bad head")
+    require(_all_within(source.familiarity, ("counts", "variances", "samples"), 0, 1e30), "a bad head")
+
+
 def _check_vectors(source: Packed) -> None:
     labels, examples, dimensions = len(source.labels), source.examples, int(source.head["dimensions"][0])
     require(0 <= dimensions <= MAX_DIMENSIONS, "bad vectors")
@@ -145,5 +153,6 @@ def _check_vectors(source: Packed) -> None:
     arrays = source.points, source.centre, source.scale, source.factor, source.sums
     expected = len(examples) * dimensions, dimensions, dimensions, min(dimensions, MOST_AXES) ** 2, labels * dimensions
     require(tuple(array.size for array in arrays) == expected, "its vectors have the wrong size")
+    require(len(source.pivots) in (0, pivot_words(dimensions)), "its vectors have the wrong size")
     require(_within(source.points, -2 * MAX_MAGNITUDE, 2 * MAX_MAGNITUDE), "a vector is out of range")
     require(all(np.isfinite(array).all() for array in arrays[1:]), "a number is not finite")

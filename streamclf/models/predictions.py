@@ -9,12 +9,17 @@ from typing import Any, Self, overload
 import numpy as np
 
 from streamclf.compiled import Floats, Ints, entry, unsigned
-from streamclf.engine.predict_loop import UNKNOWN, UNSURE, UNTRAINED, Answers
+from streamclf.engine.answers import OUT_OF_SCOPE, UNKNOWN, UNSURE, UNTRAINED, Answers
 from streamclf.errors import InputError
 from streamclf.frames import to_frame
 from streamclf.results import Abstention, Explanation, Label, Prediction
 
-_ABSTENTIONS: dict[int, Abstention] = {UNTRAINED: "untrained", UNKNOWN: "unknown", UNSURE: "unsure"}
+_ABSTENTIONS: dict[int, Abstention] = {
+    UNTRAINED: "untrained",
+    UNKNOWN: "unknown",
+    UNSURE: "unsure",
+    OUT_OF_SCOPE: "out_of_scope",
+}
 
 
 @entry
@@ -41,7 +46,8 @@ class _Row(Prediction):
             self.label, self.confidence = batch.classes[verdict], batch.probabilities.item(row, verdict)
         else:
             self.label, self.abstain = None, _ABSTENTIONS[verdict]
-            self.confidence = float(batch.probabilities[row].max()) if verdict == UNSURE else 0.0
+            self.confidence = float(batch.probabilities[row].max()) if verdict in (UNSURE, OUT_OF_SCOPE) else 0.0
+        self.familiarity = batch._answers.familiarities.item(row)
         if batch.explanations:
             self.explanation = batch.explanations[row]
 
@@ -78,7 +84,9 @@ class Predictions(Sequence[Prediction]):
         if len(classes) < answers.probabilities.shape[1]:
             columns = np.array(list(classes), np.intp)
             verdicts = np.where(answers.verdicts < 0, answers.verdicts, np.searchsorted(columns, answers.verdicts))
-            answers = Answers(verdicts.astype(np.int32), answers.probabilities.take(columns, axis=1))
+            answers = Answers(
+                verdicts.astype(np.int32), answers.probabilities.take(columns, axis=1), answers.familiarities
+            )
         return cls(list(classes.values()), answers)
 
     @classmethod
@@ -86,11 +94,14 @@ class Predictions(Sequence[Prediction]):
         """One after the other, over all the labels that any of them has."""
         classes = list({name: None for part in parts for name in part.classes})
         columns, rows, start = {name: column for column, name in enumerate(classes)}, sum(map(len, parts)), 0
-        whole = Answers(np.zeros(rows, np.int32), np.zeros((rows, len(classes))))
+        whole = Answers(np.zeros(rows, np.int32), np.zeros((rows, len(classes))), np.zeros(rows, np.float32))
         for part in parts:
             places, stretch = [columns[name] for name in part.classes], slice(start, start + len(part))
             whole.probabilities[stretch, places] = part.probabilities
-            whole.verdicts[stretch] = np.array([*places, UNSURE, UNKNOWN, UNTRAINED])[part._answers.verdicts]
+            whole.verdicts[stretch] = np.array([*places, OUT_OF_SCOPE, UNSURE, UNKNOWN, UNTRAINED])[
+                part._answers.verdicts
+            ]
+            whole.familiarities[stretch] = part._answers.familiarities
             start += len(part)
         return cls(classes, whole)
 
@@ -108,7 +119,7 @@ class Predictions(Sequence[Prediction]):
 
     @property
     def labels(self) -> list[Label | None]:
-        names = [*self.classes, None, None, None]  # Abstentions count back from the end.
+        names = [*self.classes, *[None] * len(_ABSTENTIONS)]  # Abstentions count back from the end.
         return list(map(names.__getitem__, self.verdicts))
 
     @property
@@ -118,6 +129,11 @@ class Predictions(Sequence[Prediction]):
     @property
     def confidences(self) -> list[float]:
         return [best for best, _ in self._best_two()]
+
+    @property
+    def familiarities(self) -> list[float]:
+        shares: list[float] = self._answers.familiarities.tolist()
+        return shares
 
     @property
     def margins(self) -> list[float]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamclf.compiled import MISSING, Flags, Ints, Singles
+from streamclf.engine.embedding import embedded
 from streamclf.engine.items import vector_in
 from streamclf.engine.learn_loop import Batch
 from streamclf.engine.rules import Variant
@@ -19,12 +20,9 @@ from streamclf.models.predictions import Predictions
 from streamclf.models.validation import Rows
 from streamclf.results import Example, Label, Report, Suspect
 from streamclf.settings import Settings
-from streamclf.text.items import readable
 
 if TYPE_CHECKING:
     from streamclf.encoders.encoder import Encoder
-
-_SURE = 0.98  # Words that give this much confidence spare a prediction a slow encoder.
 
 
 class SingleLabelModel(Model):
@@ -46,7 +44,7 @@ class SingleLabelModel(Model):
         return (label,) if type(label) in (str, int) else None
 
     def _with_vectors(self, batch: Batch, texts: list[bytes], matrix: Singles) -> Batch:
-        matrix = self._embed(self._opened_encoder, texts, matrix, True) if self._opened_encoder else matrix
+        matrix = self._embed(self._opened_encoder, texts, matrix) if self._opened_encoder else matrix
         return batch._replace(items=batch.items._replace(vectors=matrix)) if len(matrix) else batch
 
     def _encode(self, rows: Rows) -> tuple[list[bytes], Singles]:
@@ -57,15 +55,11 @@ class SingleLabelModel(Model):
             raise InputError("Multinomial Naive Bayes counts words, and takes no vectors.", "bad_vector")
         return texts, matrix
 
-    def _embed(self, encoder: "Encoder", texts: list[bytes], matrix: Singles, wanted: Flags | bool) -> Singles:
-        """The matrix, with the encoder's vector for each wanted text that has none."""
+    def _embed(self, encoder: "Encoder", texts: list[bytes], matrix: Singles) -> Singles:
         if len(self._learner.engine.state.space.centre) not in (0, encoder.dimensions):
             raise ModelFileError("The model file is damaged: its vectors do not have the encoder's length.")
-        matrix = matrix if len(matrix) else np.full((len(texts), encoder.dimensions), np.nan, np.float32)
-        rows = [row for row in np.flatnonzero(wanted & np.isnan(matrix[:, 0])).tolist() if texts[row].strip()]
-        if rows:
-            matrix[rows] = encoder.encode([readable(texts[row]) for row in rows])
-        return matrix
+        self._learner.encoder = encoder
+        return embedded(encoder, texts, matrix)
 
     def _predict(self, rows: Rows, explain: bool) -> Predictions:
         encoder = self.open_encoder()
@@ -73,9 +67,7 @@ class SingleLabelModel(Model):
             learner = self._learner.settle()
             texts, matrix = validation.naming_the_row(rows, self._encode)
             if encoder and len(learner.engine.state.space.centre):
-                first = learner.predict(texts, matrix) if encoder.is_slow else None
-                unsure = (first.probabilities.max(axis=1) < _SURE) | (first.verdicts < 0) if first else True
-                matrix = self._embed(encoder, texts, matrix, unsure)
+                matrix = self._embed(encoder, texts, matrix)
             answers = learner.predict(texts, matrix)
             predictions = Predictions.of(learner.classes, answers)
             if explain:

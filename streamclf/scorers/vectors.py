@@ -6,7 +6,6 @@ Both see a vector through the centre, scale and covariance that `refit` last est
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamclf.compiled import (
     MISSING,
@@ -14,15 +13,24 @@ from streamclf.compiled import (
     Ints,
     Records,
     Singles,
-    count_ones,
     entry,
-    inlined,
     kernel,
-    unsigned,
+    pin,
+    signed,
     vectorised,
 )
 from streamclf.memory.examples import Memory
 from streamclf.memory.knn import offer
+from streamclf.memory.vector_index import (
+    Sketches,
+    VectorIndex,
+    file_all,
+    file_point,
+    fit_pivots,
+    is_searchable,
+    new_vector_index,
+    shortlist,
+)
 from streamclf.scorers.algebra import dot, factorise, solve_lower
 from streamclf.scorers.stacker import NO_FLOOR
 
@@ -39,32 +47,30 @@ FLOORS = (0.0, 0.0, 0.0, 0.0, 0.0, NO_FLOOR)
 
 STANDARDISED, EUCLIDEAN, COSINE = range(3)
 MOST_AXES = 512  # The discriminant folds longer vectors to this, since it costs their length squared.
-_SAMPLE = 2048
-_SHRINKAGE = 2.5  # Imagined examples, for each axis, that say the axes are independent.
+_SHORTLIST_A_NEIGHBOUR, _LEAST_SHORTLIST = 3, 60  # Points whose true distance is measured.
+_SAMPLE = 4096
+_SHRINKAGE = 1.5  # Imagined examples, for each axis, that say the axes are independent.
 _DOUBT = 3  # Imagined examples at the centre, for each label.
 _FARTHEST = 20.0
 
 
 class Space(NamedTuple):
     points: Singles  # By slot.
-    sketches: NDArray[np.uint64]  # By slot: on which side of the centre each coordinate lies.
     centre: Singles
     scale: Singles
     factor: Floats  # Cholesky's, of the covariance within labels.
     sums: Floats  # By label.
     whitened: Floats  # The same sums, centred and seen through the factor.
     query: Floats
-    sketch: NDArray[np.uint64]
-    tally: Ints
-    shortlist: Ints
+    vector_index: VectorIndex
 
 
-def new_space(points: Singles, centre: Singles, scale: Singles, factor: Floats, sums: Floats) -> Space:
+def new_space(
+    points: Singles, centre: Singles, scale: Singles, factor: Floats, sums: Floats, pivots: Sketches
+) -> Space:
     """`derive` makes it ready."""
-    words = -(-len(centre) // 64)
-    sketches, whitened = np.zeros((len(points), words), np.uint64), np.zeros((len(sums), len(factor)))
-    scratch = np.zeros(len(factor)), np.zeros(words, np.uint64), np.zeros(len(centre) + 1, np.int32)
-    return Space(points, sketches, centre, scale, factor, sums, whitened, *scratch, np.zeros(len(points), np.int32))
+    whitened, index = np.zeros((len(sums), len(factor))), new_vector_index(pivots, len(centre), len(points))
+    return Space(points, centre, scale, factor, sums, whitened, np.zeros(len(factor)), index)
 
 
 def refit(space: Space, examples: Records, slots: Ints, labels: Records) -> None:
@@ -79,6 +85,7 @@ def refit(space: Space, examples: Records, slots: Ints, labels: Records) -> None
         typical = np.log(spread[varied]).mean() if varied.any() else 0.0
         trust = varied * len(points) / (len(points) + _SHRINKAGE * np.sqrt(len(spread)))
         space.scale[:] = np.exp(-typical - trust * (np.log(np.maximum(spread, 1e-12)) - typical))
+        fit_pivots(space.vector_index, space.points[slots], space.centre, space.scale)
         columns = examples["teaches"][slots]
         points -= space.sums[columns] / np.maximum(labels["vectors"][columns], 1)[:, None]
         points = np.pad(points * space.scale, [(0, 0), (0, -len(space.centre) % len(space.factor))])
@@ -96,20 +103,16 @@ def _factorise_covariance(residuals: Floats, variance: float, factor: Floats) ->
     factorise(factor, len(factor))
 
 
-@entry
 def derive(space: Space, slots: int, labels: Records) -> None:
-    for slot in range(slots):
-        _sketch(space.points[slot], space.centre, space.sketches[slot])
+    """Works out what is not saved, for a memory of this many slots."""
+    file_all(pin(space.vector_index), space.points, slots, space.centre, space.scale)
+    whiten_labels(pin(space), labels)
+
+
+@entry
+def whiten_labels(space: Space, labels: Records) -> None:
     for label in range(len(labels)):
         _whiten(space, space.sums[label], labels[label].vectors, space.whitened[label])
-
-
-@kernel
-def _sketch(point: Singles, centre: Singles, sketch: NDArray[np.uint64]) -> None:
-    for word in range(len(sketch)):
-        sketch[word] = 0
-    for axis in range(len(point)):
-        sketch[axis >> 6] |= unsigned(point[axis] > centre[axis]) << unsigned(axis & 63)
 
 
 @kernel
@@ -125,7 +128,7 @@ def _whiten(space: Space, total: Floats | Singles, count: int, result: Floats) -
 def store(space: Space, slot: int, vector: Singles) -> None:
     for axis in range(len(vector)):
         space.points[slot, axis] = vector[axis]
-    _sketch(vector, space.centre, space.sketches[slot])
+    file_point(space.vector_index, slot, vector, space.centre, space.scale)
 
 
 @kernel
@@ -171,48 +174,16 @@ def _closeness(point: Singles, query: Singles, scale: Singles, metric: int) -> f
     return -total
 
 
-@inlined
-def _searchable(example: Records) -> bool:
-    return bool(example.present and example.has_vector and example.teaches != MISSING)
-
-
-@kernel
-def _shortlist(space: Space, memory: Memory, vector: Singles, length: int) -> int:
-    """Lists the `length` slots whose sketches differ least from the vector's, the newer among equals.
-
-    The list is in `space.shortlist`, from the place returned up to the number of slots.
-    """
-    _sketch(vector, space.centre, space.sketch)
-    tally, differences = space.tally, space.shortlist[: memory.head.slots]
-    for bits in range(len(tally)):
-        tally[bits] = 0
-    for slot in range(len(differences)):
-        bits = len(tally)
-        if _searchable(memory.examples[slot]):
-            bits = 0
-            for word in range(len(space.sketch)):
-                bits += count_ones(space.sketches[slot, word] ^ space.sketch[word])
-            tally[bits] += 1
-        differences[slot] = bits
-    limit = 0
-    while limit < len(tally) - 1 and tally[limit] < length:
-        length -= tally[limit]
-        limit += 1
-    start = len(differences)
-    for slot in range(len(differences) - 1, -1, -1):  # The list grows down over the differences already read.
-        if differences[slot] < limit or (differences[slot] == limit and length > 0):
-            length -= differences[slot] == limit
-            start -= 1
-            differences[start] = slot
-    return start
-
-
 @kernel
 def nearest_points(space: Space, memory: Memory, vector: Singles, metric: int, effort: int, nearest: Records) -> int:
     """Fills `nearest`, and returns how many were found. It is exact up to a memory of `effort` coordinates."""
-    found = 0
-    start = _shortlist(space, memory, vector, max(effort // len(vector), 4 * len(nearest)))
-    for slot in space.shortlist[start : memory.head.slots]:
-        closeness = _closeness(space.points[slot], vector, space.scale, metric)
-        found = offer(nearest, found, closeness, slot, memory.examples[slot].teaches)
+    index, examples, found = space.vector_index, memory.examples, signed(0)
+    is_exact = memory.head.size * len(vector) <= effort
+    most = max(_SHORTLIST_A_NEIGHBOUR * len(nearest), _LEAST_SHORTLIST)
+    count = memory.head.slots if is_exact else shortlist(index, examples, vector, space.centre, space.scale, most)
+    for at in range(count):
+        slot = at if is_exact else signed(index.candidates[at])
+        if is_searchable(examples[slot]):
+            closeness = _closeness(space.points[slot], vector, space.scale, metric)
+            found = offer(nearest, found, closeness, slot, examples[slot].teaches)
     return found

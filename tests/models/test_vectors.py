@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamclf import KNN, Classifier, InputError, NaiveBayes
-from tests.examples import accuracy, stream, trained
+from tests.examples import accuracy, reloaded, saved, stream, trained
 
 
 def blobs(rows, dimensions, labels, spread):
@@ -87,3 +87,13 @@ def test_early_drift_is_noticed_and_not_masked_by_the_vectors(seed):
     model = trained(Classifier(), texts, labels[:200] + swapped[200:], vectors=vectors)
     assert model.report().drifts
     assert accuracy(model.predict_many(texts), swapped) > 0.95
+
+
+def test_the_search_of_a_large_memory_is_the_same_after_evictions_and_a_save():
+    points, labels = blobs(7000, 128, 30, 1)
+    model = trained(KNN(capacity=4000), points[:6000], labels[:6000])
+    copy = reloaded(model)
+    for each in (model, copy):
+        each.learn_many(points[6000:], labels[6000:])
+    assert saved(copy) == saved(model)
+    assert accuracy(copy.predict_many(points[:500]), labels[:500]) > 0.99

@@ -1,0 +1,29 @@
+"""Filling a batch's matrix with an encoder's vectors. A slow encoder runs only on the rows that the loops ask for."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from streamclf.compiled import Singles
+from streamclf.engine.items import PENDING
+from streamclf.text.items import readable
+
+if TYPE_CHECKING:
+    from streamclf.encoders.encoder import Encoder
+
+
+def embedded(encoder: "Encoder", texts: Sequence[bytes], matrix: Singles) -> Singles:
+    """The matrix, in which each text that came without a vector has the encoder's, or is PENDING."""
+    matrix = matrix if len(matrix) else np.full((len(texts), encoder.dimensions), np.nan, np.float32)
+    rows = [row for row in np.flatnonzero(np.isnan(matrix[:, 0])).tolist() if texts[row].strip()]
+    if encoder.is_slow:
+        matrix[rows, 0] = PENDING
+    else:
+        encode_rows(encoder, texts, matrix, rows)
+    return matrix
+
+
+def encode_rows(encoder: "Encoder", texts: Sequence[bytes], matrix: Singles, rows: Iterable[int]) -> None:
+    rows = list(rows)
+    matrix[rows] = encoder.encode([readable(texts[row]) for row in rows])

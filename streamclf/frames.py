@@ -7,18 +7,17 @@ import datetime
 import sys
 from collections.abc import Iterable, Mapping, Sequence, Set
 from decimal import Decimal
+from itertools import compress
 from typing import TYPE_CHECKING, Any, cast
 
 from streamclf.errors import InputError
+from streamclf.results import Fields, Prediction
 
 if TYPE_CHECKING:
     import narwhals.stable.v2 as nw
 
-    from streamclf.results import Prediction
-
-FieldValue = str | int | float | bool | None
-
 _LIBRARIES = ("pandas", "polars", "pyarrow", "modin", "cudf", "dask", "duckdb", "narwhals")
+_NEVER_MISSING = frozenset([str, int, bool, list])
 
 
 def items_from(container: object) -> list[Any]:
@@ -28,8 +27,8 @@ def items_from(container: object) -> list[Any]:
     """
     if type(container) is list:
         return container
-    if (frame := _frame(container, "texts")) is not None:
-        return _records(frame)
+    if (data := _wrapped(container, "texts")) is not None:
+        return _records(data) if _is_frame(data) else _values(data)
     array: Any = container
     if _is_array(array) and array.dtype.names:
         return [dict(zip(array.dtype.names, map(field_value, row), strict=True)) for row in array.tolist()]
@@ -49,12 +48,10 @@ def column_from(container: object, name: str) -> list[Any]:
     """
     if type(container) is list:
         return container
-    if (frame := _frame(container, name)) is not None:
-        if len(frame.columns) != 1:
-            raise InputError(f"The {name} are a frame of {len(frame.columns):,} columns. Give one column.")
-        return _values(frame.get_column(frame.columns[0]))
-    if (column := _column(container)) is not None:
-        return _values(column)
+    if (data := _wrapped(container, name)) is not None:
+        if _is_frame(data) and len(data.columns) != 1:
+            raise InputError(f"The {name} are a frame of {len(data.columns):,} columns. Give one column.")
+        return _values(data.get_column(data.columns[0]) if _is_frame(data) else data)
     array: Any = container
     if _is_array(array):
         if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
@@ -69,33 +66,29 @@ def column_from(container: object, name: str) -> list[Any]:
 
 def vectors_from(container: object) -> list[Any]:
     """One vector or None for each row, from a matrix, a frame of numbers or a column of vectors."""
-    frame = _frame(container, "vectors")
-    if frame is not None and all(kind.is_numeric() for kind in frame.schema.values()):
-        container = frame.to_numpy()
+    data = _wrapped(container, "vectors")
     array: Any = container
+    if _is_frame(data) and all(kind.is_numeric() for kind in data.schema.values()):
+        array = data.to_numpy()
     return list(array) if _is_array(array) and array.ndim == 2 else column_from(container, "vectors")
 
 
 def tags_from(container: object) -> list[Any]:
     """The labels of each row, from a column of lists, or from a frame with a column of 0 and 1 for each label."""
-    frame = _frame(container, "labels")
-    if frame is None or (len(frame.columns) == 1 and not _is_flags(frame.get_column(frame.columns[0]))):
+    data = _wrapped(container, "labels")
+    columns = {name: _values(data.get_column(name)) for name in data.columns} if _is_frame(data) else {}
+    others = [name for name, values in columns.items() if not all(map(_is_flag, values))]
+    if not columns or len(others) == len(columns) == 1:
         return [row.tolist() if _is_array(row) else row for row in column_from(container, "labels")]
-    rows: list[list[Any]] = [[] for _ in range(len(frame))]
-    for column in map(frame.get_column, frame.columns):
-        if not _is_flags(column):
-            raise InputError(f"The labels' column {column.name!r} holds something other than 0 and 1.", "bad_label")
-        for row in column.to_numpy().nonzero()[0].tolist():
-            rows[row].append(column.name)
-    return rows
+    if others:
+        raise InputError(f"The labels' column {others[0]!r} holds something other than 0 and 1.", "bad_label")
+    return [list(compress(columns, row)) for row in zip(*columns.values(), strict=True)]
 
 
 def field_value(cell: Any) -> Any:
     """A cell as a named field takes it. Dates become text, and a list of words one text. Others are left to fail."""
-    if isinstance(cell, Decimal):
-        cell = float(cell)
-    if isinstance(cell, float) and cell != cell:
-        return None
+    if isinstance(cell, float | Decimal):
+        return None if cell != cell else float(cell)
     if isinstance(cell, datetime.date | datetime.time | datetime.timedelta):
         return str(cell)
     if hasattr(cell, "tolist"):
@@ -105,7 +98,7 @@ def field_value(cell: Any) -> Any:
     return cell
 
 
-def to_frame(predictions: "Sequence[Prediction]", like: object = "pandas", *, scores: bool = False) -> Any:
+def to_frame(predictions: Sequence[Prediction], like: object = "pandas", *, scores: bool = False) -> Any:
     """The predictions as a frame with the columns `label` or `labels`, `confidence`, `abstain` and `familiarity`.
 
     `like` is "pandas", "polars" or "pyarrow", or the frame or column that was predicted, whose pandas index is kept.
@@ -127,7 +120,7 @@ def to_frame(predictions: "Sequence[Prediction]", like: object = "pandas", *, sc
 
     if isinstance(like, str) and like in ("pandas", "polars", "pyarrow"):
         return nw.from_dict(columns, backend=cast(Any, like)).to_native()
-    source = _column(like) if (whole := _frame(like, "texts")) is None else whole
+    source = _wrapped(like, "texts")
     if source is None:
         raise InputError('`like` is "pandas", "polars" or "pyarrow", or a frame or a column of one of them.')
     if len(source) != len(predictions):
@@ -142,45 +135,36 @@ def _is_array(container: object) -> bool:
     return "numpy" in sys.modules and isinstance(container, sys.modules["numpy"].ndarray)
 
 
-def _from_library(container: object) -> bool:
-    return any(kind.__module__.partition(".")[0] in _LIBRARIES for kind in type(container).__mro__)
+def _is_frame(data: object) -> bool:
+    return data is not None and isinstance(data, sys.modules["narwhals"].DataFrame)
 
 
-def _frame(container: Any, name: str) -> "nw.DataFrame[Any] | None":
-    if not _from_library(container):
+def _wrapped(container: Any, name: str) -> Any:
+    """The container as narwhals' DataFrame or Series. None if it is neither."""
+    if not any(kind.__module__.partition(".")[0] in _LIBRARIES for kind in type(container).__mro__):
         return None
     import narwhals.stable.v2 as nw
-    from narwhals.exceptions import DuplicateError
 
-    if type(container).__name__ == "RecordBatch":
-        container = sys.modules["pyarrow"].table(container)
+    pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
+    if arrow and isinstance(container, arrow.RecordBatch | arrow.Array):
+        container = arrow.chunked_array([container]) if isinstance(container, arrow.Array) else arrow.table(container)
+    elif pandas and isinstance(container, pandas.api.extensions.ExtensionArray):  # What `.values` gives for texts.
+        container = pandas.Series(container)
     try:
-        frame = nw.from_native(container, pass_through=True)
-    except DuplicateError:
+        data = nw.from_native(container, allow_series=True, pass_through=True)
+    except nw.exceptions.DuplicateError:
         raise InputError(f"The frame of {name} has two columns of one name. Rename or drop one.") from None
-    if isinstance(frame, nw.LazyFrame):
+    if isinstance(data, nw.LazyFrame):
         raise InputError(f"The {name} are a lazy frame. Collect it first.")
-    return frame if isinstance(frame, nw.DataFrame) else None
-
-
-def _column(container: Any) -> "nw.Series[Any] | None":
-    if not _from_library(container):
-        return None
-    import narwhals.stable.v2 as nw
-
-    if "pyarrow" in sys.modules and isinstance(container, sys.modules["pyarrow"].Array):
-        container = sys.modules["pyarrow"].chunked_array([container])
-    elif "pandas" in sys.modules and isinstance(container, sys.modules["pandas"].api.extensions.ExtensionArray):
-        container = sys.modules["pandas"].Series(container)  # What `.values` and `.unique()` give for texts.
-    column = nw.from_native(container, series_only=True, pass_through=True)
-    return column if isinstance(column, nw.Series) else None
+    return data if isinstance(data, nw.DataFrame | nw.Series) else None
 
 
 def _values(column: "nw.Series[Any]") -> list[Any]:
     values = column.to_list()
-    if column.null_count():  # pandas marks them with NaN, NA or NaT, by the column's type.
-        return [None if missing else value for value, missing in zip(values, column.is_null().to_list(), strict=True)]
-    return values
+    if _NEVER_MISSING.issuperset(map(type, values)):
+        return values
+    # pandas marks a missing value with NaN, NA or NaT, by the column's type.
+    return [None if missing else value for value, missing in zip(values, column.is_null().to_list(), strict=True)]
 
 
 def _without_missing(array: Any) -> list[Any]:
@@ -191,20 +175,18 @@ def _without_missing(array: Any) -> list[Any]:
     return list(array.tolist())
 
 
-def _records(frame: "nw.DataFrame[Any]") -> list[dict[str, FieldValue]]:
-    import narwhals.stable.v2 as nw
-
+def _records(frame: "nw.DataFrame[Any]") -> list[Fields]:
     if not frame.columns:
         raise InputError("The frame of texts has no columns.")
-    records: list[dict[str, FieldValue]] = [{} for _ in range(len(frame))]
-    for column in map(frame.get_column, frame.columns):
-        name, values = str(column.name), _values(column)
-        if column.dtype not in (nw.String, nw.Boolean) and not column.dtype.is_integer():
-            values = [value if type(value) is str else field_value(value) for value in values]
+    records: list[Fields] = [{} for _ in range(len(frame))]
+    for name in frame.columns:
+        key, values = str(name), _values(frame.get_column(name))
+        if not {str, int, bool, type(None)}.issuperset(map(type, values)):
+            values = list(map(field_value, values))
         for record, value in zip(records, values, strict=True):
-            record[name] = value
+            record[key] = value
     return records
 
 
-def _is_flags(column: "nw.Series[Any]") -> bool:
-    return all(isinstance(value, int | float) and value in (0, 1) for value in _values(column))
+def _is_flag(value: object) -> bool:
+    return isinstance(value, int | float) and value in (0, 1)

@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -13,101 +14,148 @@ import click
 from benchmarks import traffic
 from streamclf import Classifier, Client
 from streamclf.store import snapshots
-from tests.servers import RedisServer, eventually
+from streamclf.worker import admin
+from tests.servers import RedisServer, cluster, eventually
 from tests.service import WorkerProcess, key, link, saved
 
 WORKERS = 3
+MODELS_A_TURN = 8
+# With any other appendfsync, Redis itself may lose writes that it has confirmed.
+DURABLE = ("--appendonly", "yes", "--appendfsync", "always", "--save", "")
 
 
-def run(folder: Path, messages: int, kills: int, restarts: int, seed: int = 0) -> dict[str, object]:
+class Tenant:
+    """One model's sender, and the oracle: a model in this process that is told the same."""
+
+    def __init__(self, url: str, name: str, seed: int) -> None:
+        self.name, self.client, self.link = name, Client(url, name, timeout=300), link(url, name)
+        self.oracle, self._source = Classifier(), traffic.endless(seed=seed)
+        self._taught_before: dict[str, int] = {}  # By request.
+        self._url = url
+        self.link.call("XGROUP", "CREATE", key("predictions", name), "audit", "0", "MKSTREAM")
+
+    def await_answers(self) -> None:
+        self.client.send("predict", [{"text": "", "review": False}])
+
+    def send(self, rows: int, *, plain: bool) -> None:
+        texts, labels = traffic.take(self._source, rows)
+        self.oracle.learn_many(texts, labels)
+        lessons = [{"text": text, "label": label} for text, label in zip(texts, labels, strict=True)]
+        requests = [{"text": text, "id": f"r{len(self._taught_before) + row}"} for row, text in enumerate(texts)]
+        self._taught_before.update(dict.fromkeys((request["id"] for request in requests), self.oracle.learned))
+        for stream, entries in ("train", lessons), ("predict", requests):
+            if plain:
+                with link(self._url, self.name) as wire:
+                    wire.calls(*(("XADD", key(stream, self.name), "*", *sum(each.items(), ())) for each in entries))
+            else:
+                self.client.send(stream, entries, wait=False)
+
+    def operate(self, turn: int) -> None:
+        """Rename, retire and relabel; then either erase a text or forget a source, each of which is a job."""
+        texts, _ = traffic.take(self._source, 3)
+        labels, ids = [f"old{turn}", f"gone{turn}", "label0"], [f"e{turn}-{row}" for row in range(3)]
+        for target in self.oracle, self.client:
+            target.learn_many(texts, labels, ids=ids)
+            target.rename(labels[0], "label1")
+            target.retire(labels[1])
+            target.relabel(ids[2], "label2")
+            if turn % 2:
+                target.erase(id=ids[0])
+        if not turn % 2:  # The result must be a model that never met these.
+            self.client.learn_many(*traffic.take(self._source, 20), source=f"careless{turn}")
+            self.client.forget_source(f"careless{turn}")
+
+    def is_done(self) -> bool:
+        status = self.client.status()
+        is_saved = status.snapshots and status.snapshots[-1].learned == self.oracle.learned
+        return bool(is_saved) and not any(status.backlog.values()) and not status.jobs
+
+    def audit(self) -> Counter[str]:
+        status, answers, stale = self.client.status(), Counter[str | None](), 0
+        for prediction in self.client.predictions("audit", idle=0):
+            answers[prediction.id] += 1
+            stale += prediction.learned < self._taught_before[prediction.id]
+        snapshots.download(self.link, status.snapshots[-1], content := io.BytesIO())
+        return Counter(
+            {
+                "lessons sent": self.oracle.learned,
+                "lessons learnt": status.learned,
+                "requests sent": len(self._taught_before),
+                "answers lost": len(self._taught_before.keys() - answers.keys()),
+                "answers doubled": answers.total() - len(answers),
+                "answers that missed an earlier label": stale,
+                "rejected": status.counters["rejected"],
+                "models unlike the in-process one": {content.getvalue(), saved(admin.current(self.link))}
+                != {saved(self.oracle)},
+            }
+        )
+
+
+def run(
+    folder: Path, messages: int, kills: int, restarts: int, seed: int = 0, models: int = 1, nodes: int = 1
+) -> dict[str, int]:
     """Half of the messages are lessons and half requests; half come as plain entries and half through Client."""
-    rng, source, oracle = random.Random(seed), traffic.endless(seed=seed), Classifier()
-    rows, restart_rounds = messages // (4 * kills), rng.sample(range(kills), restarts)
-    taught_before: dict[str, int] = {}  # By request.
+    rng, workers = random.Random(seed), list[WorkerProcess]()
+    restart_turns, each_turn = rng.sample(range(kills), restarts), min(models, max(MODELS_A_TURN, -(-models // kills)))
+    rows = messages // (4 * kills * each_turn)
+    options = ["--model", "m*" if models > 1 else "m0", "--snapshot-every", "3", "--claim-after", "2"]
+    options += ["--memory-budget", str(1 + models // 10)]  # So that most models sleep.
 
-    # With any other appendfsync, Redis itself may lose writes that it has confirmed.
-    with RedisServer(folder, "--appendonly", "yes", "--appendfsync", "always", "--save", "") as server:
+    with ExitStack() as stack:
+        single = nodes == 1 and [stack.enter_context(RedisServer(folder, *DURABLE))]
+        servers = single or stack.enter_context(cluster(folder, nodes, *DURABLE))
+        url = servers[0].url
 
-        def start_worker() -> WorkerProcess:
-            return WorkerProcess(server.url, folder / "workers.log", "--snapshot-every", "3", "--claim-after", "2")
+        def start_worker() -> None:
+            workers.append(stack.enter_context(WorkerProcess(url, folder / "workers.log", *options)))
 
-        def disturb(restart: bool, delay: float) -> None:
+        def disturb(restarted: RedisServer | None, delay: float) -> None:
             time.sleep(delay)
             victim = workers.pop(0)  # The longest-lived, which is the likeliest to be at work.
             assert victim.poll() is None, victim.log.read_text()
             victim.kill(), victim.wait()
-            if restart:
-                server.kill(), server.start()
-            workers.append(start_worker())
+            if restarted:
+                restarted.kill(), restarted.start()
+            start_worker()
 
-        def ask(texts: list[str], plain: bool) -> None:
-            requests = [{"text": text, "id": f"r{len(taught_before) + row}"} for row, text in enumerate(texts)]
-            taught_before.update(dict.fromkeys((request["id"] for request in requests), oracle.learned))
-            traffic.send(wire, traffic.packed("predict", requests)) if plain else client.send(
-                "predict", requests, wait=False
-            )
-
-        server.connect().xgroup_create(key("predictions"), "audit", "0", mkstream=True)
-        workers, client = [start_worker() for _ in range(WORKERS)], Client(server.url, timeout=300)
-        try:
-            for turn in range(kills):
-                eventually(lambda: _is_answering(client), timeout=300)
-                (texts, labels), (more_texts, more_labels) = traffic.take(source, rows), traffic.take(source, rows)
-                wire = traffic.connect(server.port)
-                lessons = ({"text": text, "label": label} for text, label in zip(texts, labels, strict=True))
-                oracle.learn_many(texts, labels)
-                traffic.send(wire, traffic.packed("train", lessons))
-                ask(texts, plain=True)
-                wire.disconnect()
-                fault = threading.Thread(target=disturb, args=(turn in restart_rounds, rng.uniform(0, 0.1)))
-                fault.start()
-                client.learn_many(more_texts, more_labels)
-                oracle.learn_many(more_texts, more_labels)
-                ask(more_texts, plain=False)
-                fault.join()
-                assert len(workers) == WORKERS
-            eventually(lambda: not any(client.status().backlog.values()), timeout=600)
-            eventually(lambda: client.status().snapshots[-1].learned >= oracle.learned, timeout=120)
-        finally:
-            for worker in workers:
-                worker.kill(), worker.wait()
-        return _audit(client, server.url, oracle, taught_before)
-
-
-def _is_answering(client: Client) -> bool:
-    """Workers that were killed stay listed for some seconds, so ask."""
-    return bool(client.send("predict", [{"text": "", "review": False}]))
-
-
-def _audit(client: Client, url: str, oracle: Classifier, taught_before: dict[str, int]) -> dict[str, object]:
-    status, answers, stale = client.status(), Counter[str | None](), 0
-    for prediction in client.predictions("audit", idle=0):
-        answers[prediction.id] += 1
-        stale += prediction.learned < taught_before[prediction.id]
-    snapshots.download(link(url), status.snapshots[-1], content := io.BytesIO())
-    return {
-        "lessons sent": oracle.learned,
-        "lessons learnt": status.learned,
-        "requests sent": len(taught_before),
-        "answers lost": len(taught_before.keys() - answers.keys()),
-        "answers doubled": answers.total() - len(answers),
-        "answers that missed an earlier label": stale,
-        "rejected": status.counters["rejected"],
-        "model identical to the in-process one": content.getvalue() == saved(oracle),
-    }
+        for _ in range(WORKERS):
+            start_worker()
+        tenants = [Tenant(url, f"m{number}", seed + number) for number in range(models)]
+        for turn in range(kills):
+            chosen = [tenants[(turn * each_turn + place) % models] for place in range(each_turn)]
+            for tenant in chosen:
+                eventually(lambda tenant=tenant: tenant.client.status().workers, timeout=300)
+                tenant.await_answers()
+                tenant.send(rows, plain=True)
+            restarted = rng.choice(servers) if turn in restart_turns else None
+            (fault := threading.Thread(target=disturb, args=(restarted, rng.uniform(0, 0.2)))).start()
+            for tenant in chosen:
+                tenant.send(rows, plain=False)
+            rng.choice(chosen).operate(turn)
+            fault.join()
+            assert len(workers) == WORKERS
+        totals = Counter[str]()
+        for tenant in tenants:
+            tenant.await_answers()
+            eventually(tenant.is_done, timeout=600)
+            totals.update(tenant.audit())
+        return {name: int(count) for name, count in totals.items()}
 
 
 @click.command()
 @click.option("--messages", default=1_000_000, show_default=True)
 @click.option("--kills", default=100, show_default=True, help="Of workers, with SIGKILL.")
 @click.option("--restarts", default=5, show_default=True, help="Of Redis, with SIGKILL.")
+@click.option("--models", default=1, show_default=True)
+@click.option("--nodes", default=1, show_default=True, help="More than one make a Cluster.")
 @click.option("--seed", default=0, show_default=True)
-def main(messages: int, kills: int, restarts: int, seed: int) -> None:
+def main(messages: int, kills: int, restarts: int, models: int, nodes: int, seed: int) -> None:
     started = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
-        for name, value in run(Path(folder), messages, kills, restarts, seed).items():
+        for name, value in run(Path(folder), messages, kills, restarts, seed, models, nodes).items():
             print(f"{name}: {value}")
-    print(f"{WORKERS} workers, {kills} kills, {restarts} Redis restarts, {time.monotonic() - started:.0f} s")
+    seconds = time.monotonic() - started
+    print(f"{WORKERS} workers, {models} models, {kills} kills, {restarts} Redis restarts, {seconds:.0f} s")
 
 
 if __name__ == "__main__":

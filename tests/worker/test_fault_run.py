@@ -1,14 +1,13 @@
 from benchmarks import faults
 
 
-def test_a_short_fault_run_loses_and_doubles_nothing(tmp_path):
-    assert faults.run(tmp_path, messages=40_000, kills=5, restarts=2, seed=1) == {
-        "lessons sent": 20_000,
-        "lessons learnt": 20_000,
-        "requests sent": 20_000,
+def test_a_short_fault_run_on_a_cluster_loses_and_doubles_nothing(tmp_path):
+    found = faults.run(tmp_path, messages=32_000, kills=4, restarts=1, seed=1, models=12, nodes=2)
+    assert found.pop("lessons sent") == found.pop("lessons learnt") >= found.pop("requests sent") == 16_000
+    assert found == {
         "answers lost": 0,
         "answers doubled": 0,
         "answers that missed an earlier label": 0,
         "rejected": 0,
-        "model identical to the in-process one": True,
+        "models unlike the in-process one": 0,
     }

@@ -7,7 +7,18 @@ from pathlib import Path
 
 import click
 
-SECTIONS = ("accuracy", "robustness", "speed", "vectors", "confidence", "review", "service", "clients", "interfaces")
+SECTIONS = (
+    "accuracy",
+    "robustness",
+    "speed",
+    "vectors",
+    "confidence",
+    "review",
+    "service",
+    "many_models",
+    "clients",
+    "interfaces",
+)
 
 
 @click.command(epilog="\b\nExample:\n  python -m benchmarks data/ accuracy speed --peers peers.jsonl")
@@ -36,7 +47,7 @@ def main(folder: Path, sections: tuple[str, ...], only: str | None, peers: Path 
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, {os.cpu_count()} cores.\n")
     arguments = {"accuracy": [peers], "vectors": [encoder, peers], "confidence": [folder, encoder]}
     for section in sections or SECTIONS:
-        print(f"## {section.capitalize()}\n")
+        print(f"## {section.replace('_', ' ').capitalize()}\n")
         import_module(f"benchmarks.{section}").run(corpora, *arguments.get(section, []))
 
 

@@ -3,10 +3,17 @@
 import os
 import threading
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from streamclf.models import Model
 
 _locks: "weakref.WeakSet[threading.RLock]" = weakref.WeakSet()
 _registry = threading.RLock()
 _held: "list[threading.RLock]" = []
+_this_thread = threading.local()
 
 
 def new_lock() -> "threading.RLock":
@@ -16,8 +23,21 @@ def new_lock() -> "threading.RLock":
     return lock
 
 
+@contextmanager
+def only(model: "Model") -> Iterator[None]:
+    """A child that this thread forks in the block will use no other model, so the fork need not wait for them."""
+    with model._lock:
+        _this_thread.exempt = True
+        try:
+            yield
+        finally:
+            del _this_thread.exempt
+
+
 def _acquire_all() -> None:
     """Nobody makes a model or takes a second model's lock while holding one, so this cannot deadlock."""
+    if hasattr(_this_thread, "exempt"):
+        return
     _registry.acquire()
     _held.append(_registry)
     for lock in list(_locks):
@@ -26,7 +46,7 @@ def _acquire_all() -> None:
 
 
 def _release_all() -> None:
-    while _held:
+    while _held and not hasattr(_this_thread, "exempt"):
         _held.pop().release()
 
 

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from streamclf.models import Model
+from streamclf.models import Model, locks
 from streamclf.store.errors import UnavailableError
 from streamclf.store.snapshots import CHUNK_BYTES
 
@@ -32,8 +32,8 @@ def capture(model: Model) -> Iterator[Iterator[bytes]]:
     with os.fdopen(source, "rb") as pipe:
         try:
             # Python warns that a child can inherit a lock that another thread holds. The only lock that this child
-            # takes is the model's, which models/locks.py hands over free.
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            # takes is the model's, which this thread holds across the fork.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning), locks.only(model):
                 child = os.fork()
             if child == 0:
                 _write_and_exit(model, source, sink)

@@ -57,6 +57,18 @@ def test_a_capture_is_the_model_at_the_moment_it_began(forks, monkeypatch):
         assert saved(load(io.BytesIO(b"".join(chunks)))) == saved(trained(FIRST))
 
 
+def test_a_capture_does_not_wait_for_another_model_that_is_in_use(monkeypatch):
+    monkeypatch.setattr("streamclf.worker.capture._WORTH_A_FORK", 0)
+    model, other = trained(FIRST), trained(SECOND)
+
+    def captured():
+        with capture(model) as chunks:
+            return b"".join(chunks)
+
+    with ThreadPoolExecutor(1) as pool, other._lock:
+        assert pool.submit(captured).result(timeout=30) == saved(model)
+
+
 def test_recovery_is_the_newest_snapshot_plus_the_log_after_it(redis_url, raw, monkeypatch):
     monkeypatch.setattr("streamclf.worker.capture.CHUNK_BYTES", 1000)
     train(raw, *FIRST)

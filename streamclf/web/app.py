@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from streamclf.client import NoWorkerError
 from streamclf.errors import InputError, StreamclfError
-from streamclf.web import api, keys, metrics, schemas
+from streamclf.web import api, keys, metrics, review, schemas, uploads
 from streamclf.web.access import caller
 from streamclf.web.backend import Backend
 from streamclf.web.bodies import HttpError, problem, reply
@@ -33,7 +33,8 @@ def create_app(redis_url: str, model: str, token: str) -> FastAPI:
     app.include_router(api.routes(backend), responses=schemas.problems())
     app.include_router(keys.routes(backend), responses=schemas.problems())
     app.include_router(_probes(backend), tags=["Watch"])
-    app.include_router(_pages(app), include_in_schema=False)
+    for dashboard in (_pages(app), review.routes(backend), uploads.routes(backend)):
+        app.include_router(dashboard, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     app.add_middleware(Guard, token=token, backend=backend)

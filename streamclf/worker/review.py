@@ -22,7 +22,6 @@ SAMPLE_SHARE = 0.05
 
 _PER_SECOND, _BURST = 5, 200  # No team labels faster, so under load only the most doubtful get in.
 _BYTES_PER_ITEM = 32 << 10  # A longer request counts as several, which bounds the bytes that enter too.
-_CONTENT = ("text", "tokens", "fields", "vector")
 
 
 def choose(margins: Sequence[float], room: int, rng: random.Random) -> list[tuple[int, Reason]]:
@@ -62,14 +61,15 @@ class Reviewer:
             for margin, answer in zip(margins, answers, strict=True)
         ]
         for index, via in choose(ranks, room, self._rng):
-            content = {name: value for name in _CONTENT if (value := getattr(requests[index], name, None))}
+            content = {name: value for name, value in requests[index].content().items() if value}
             packed = msgspec.msgpack.encode(content)
             if not content or self._allowance < 1 or hash(packed) in self._offered:
                 continue
             self._offered.append(hash(packed))
             self._allowance -= max(1, len(packed) / _BYTES_PER_ITEM)
             answer = answers[index]
-            scores = {str(label): score for label, score in islice(predictions[index].scores.items(), DEFAULT_TOP)}
+            top = DEFAULT_TOP + len(answer.labels or ())
+            scores = {str(label): score for label, score in islice(predictions[index].scores.items(), top)}
             fields = {"request": answer.request, "id": answer.id, **content, "label": answer.label, "via": via}
             fields |= {"confidence": answer.confidence, "margin": margins[index], "scores": scores}
-            outbox.add("review", Form.PLAIN, [fields])
+            outbox.add("review", Form.PLAIN, [fields | ({} if answer.labels is None else {"labels": answer.labels})])

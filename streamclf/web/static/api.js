@@ -1,25 +1,49 @@
 // Calls to the server. The sign-in cookie allows a write only together with this header.
 export const OWN_REQUEST = { "X-Requested-With": "streamclf" };
 
-export async function call(path, { method = "GET", body } = {}) {
-  const headers = { ...OWN_REQUEST, "Content-Type": "application/json" };
-  const response = await fetch(`v1/models${path}`, { method, headers, body: JSON.stringify(body) }).catch(() => {
-    throw new Error("The server does not answer. Is streamclf serve still running?");
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+export const query = (values) =>
+  new URLSearchParams(Object.entries(values).filter(([, value]) => value != null && value !== ""));
+
+// An error has the server's `status`, and may be marked:
+// `unanswered` if nobody can say whether the call was carried out, or `queued` if it waits in Redis for a worker.
+const failure = (message, details) => Object.assign(new Error(message), details);
+const silence = (cause) =>
+  failure(cause.name === "TimeoutError" ? "The server does not answer in time." : "The server does not answer.", {
+    unanswered: true,
   });
-  if (response.status === 401) throw new Error("The server has a new token. Open the link that it printed.");
-  const content = await response.json().catch(() => null);
-  if (response.ok) return content;
-  throw Object.assign(new Error(content?.reason ?? `The server answered ${response.status}.`), { code: content?.code });
+
+// Resolves to the response, if it is a success. A body is a file, or else is sent as JSON.
+export async function request(path, { method = "GET", body, seconds = 20, keepalive, signal } = {}) {
+  const isFile = body instanceof Blob;
+  const response = await fetch(path, {
+    method,
+    keepalive,
+    headers: { ...OWN_REQUEST, "Content-Type": isFile ? "application/octet-stream" : "application/json" },
+    body: isFile ? body : JSON.stringify(body),
+    signal: AbortSignal.any([signal, !isFile && AbortSignal.timeout(1000 * seconds)].filter(Boolean)),
+  }).catch((cause) => Promise.reject(silence(cause)));
+  if (response.ok) return response;
+  const { status } = response;
+  const { code, reason } = (await response.json().catch(() => null)) ?? {};
+  if (status === 401) throw failure("You are signed out: the token has changed, or the key was revoked.", { status });
+  if (code === "no_worker") throw failure("No worker answered.", { status, queued: method === "POST" });
+  throw failure(reason ?? `The server answered ${status}.`, { status, unanswered: status > 501 });
 }
 
-export function modelApi(name) {
-  const base = `/${encodeURIComponent(name)}/`;
-  const post = (path, body) => call(base + path, { method: "POST", body });
-  return {
-    get: (path) => call(base + path),
-    post,
-    delete: (path) => call(base + path, { method: "DELETE" }),
-    // Our own questions stay out of the review queue.
-    ask: (text, options) => post("predict", { text, review: false, ...options }),
+export async function call(path, options) {
+  const response = await request(path, options);
+  return response.status === 204 ? null : response.json().catch((cause) => Promise.reject(silence(cause)));
+}
+
+// Wraps an async function, whose first argument is an abort signal, so that each call cancels the one before.
+// Replies can come in any order, and calls that wait for a worker would use up the browser's few connections.
+export function latestOnly(fetching, show) {
+  let latest;
+  return async (...values) => {
+    latest?.abort();
+    const { signal } = (latest = new AbortController());
+    const result = await fetching(signal, ...values);
+    if (!signal.aborted) show(result);
   };
 }

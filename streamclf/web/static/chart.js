@@ -22,15 +22,18 @@ function ticks(from, to, step) {
 
 // Returns a function that draws rows of [x, y for each series], and labelled marks at some x.
 // Without a pointer it reads out the last row, or shows the caption if there is one.
-export function lineChart(box, { series, x, y, placeholder, caption }) {
+// The line breaks where rows are over `x.gap` apart. `chosen` gets the row that is clicked.
+export function lineChart(box, { series, x, y, placeholder, caption, chosen }) {
   let rows = [];
   let marks = [];
   let pointer = null;
+  let read = null;
 
   function draw() {
-    if (rows.length < 2) return fill(box, empty(placeholder));
+    if (rows.length < 2 || rows[0][0] === rows.at(-1)[0]) return fill(box, empty(placeholder));
+    if (!box.clientWidth) return; // Its page is hidden.
     const width = box.clientWidth;
-    const [left, right] = [x.from ?? rows[0][0], Math.max(rows.at(-1)[0], rows[0][0] + 1)];
+    const [left, right] = [x.from ?? rows[0][0], rows.at(-1)[0]];
     const highest = y.to ?? Math.max(1, ...rows.flatMap((row) => row.slice(1)));
     const yStep = y.step ?? stepFor(highest, 4, ROUND);
     const top = Math.ceil(highest / yStep) * yStep;
@@ -39,7 +42,7 @@ export function lineChart(box, { series, x, y, placeholder, caption }) {
     const upright = (at, kind) => svg("line", { class: kind, x1: px(at), x2: px(at), y1: py(0), y2: py(top) });
     const text = (content, x, y, anchor) => svg("text", { x, y, "text-anchor": anchor }, content);
     const distance = (row) => Math.abs(px(row[0]) - pointer);
-    const read = pointer === null ? rows.at(-1) : rows.reduce((a, b) => (distance(b) < distance(a) ? b : a));
+    read = pointer === null ? rows.at(-1) : rows.reduce((a, b) => (distance(b) < distance(a) ? b : a));
 
     const grid = ticks(0, top, yStep).flatMap((value) => [
       svg("line", { class: "grid", x1: px(left), x2: px(right), y1: py(value), y2: py(value) }),
@@ -49,11 +52,12 @@ export function lineChart(box, { series, x, y, placeholder, caption }) {
       .filter((value) => px(value) < width - 24)
       .map((value) => text(x.tick(value), px(value), HEIGHT - 5, "middle"));
     const flags = marks.flatMap(([at, label]) => [upright(at, "mark"), text(label, px(at) - 4, py(0) - 6, "end")]);
+    const joined = (at) => at > 0 && rows[at][0] - rows[at - 1][0] <= (x.gap ?? Infinity);
     const lines = series.map((_, n) =>
       svg(
         "g",
         { class: `series-${n}` },
-        svg("polyline", { points: rows.map((row) => `${px(row[0])},${py(row[n + 1])}`).join(" ") }),
+        svg("path", { d: rows.map((row, at) => `${joined(at) ? "L" : "M"}${px(row[0])},${py(row[n + 1])}`).join("") }),
         svg("circle", { cx: px(read[0]), cy: py(read[n + 1]), r: 3.5 }),
       ),
     );
@@ -76,6 +80,10 @@ export function lineChart(box, { series, x, y, placeholder, caption }) {
   }
 
   box.onpointermove = (event) => point(event.clientX - box.getBoundingClientRect().left);
+  box.onclick = (event) => {
+    box.onpointermove(event);
+    if (read) chosen?.(read);
+  };
   box.onpointerleave = () => point(null);
   addEventListener("resize", draw);
   return (newRows, newMarks = []) => {

@@ -1,14 +1,55 @@
-// How each label fares, and which are taken for which.
-import { $, count, el, empty, fill, labelName, meter, percent, row, span, tag } from "./dom.js";
+// How each label fares, which are taken for which, and renaming, merging and retiring them.
+import { query } from "./api.js";
+import { askText, confirm, perform } from "./dialogs.js";
+import { $, actions, button, el, empty, fill, labelName, link, note, rate, row, span, spelt, tag } from "./dom.js";
+import { NONE, count, folded, matches, plural } from "./format.js";
+import { model } from "./model.js";
+import { evidence } from "./overview.js";
 
-const MOST_CONFUSIONS = 50;
-
-let labels = [];
-let confusions = [];
 let order = { by: "examples", sign: -1 };
 
-const rate = (share) => span("rate", meter(share), percent(share));
-const matches = (label) => label.toLowerCase().includes($("label-filter").value.trim().toLowerCase());
+const wanted = (label) => matches(spelt(label), $("label-filter").value);
+const toExamples = (parameters, ...words) =>
+  model.can("review") ? link(`#examples?${query(parameters)}`, words) : span("", words);
+
+async function rename(label) {
+  const others = model.labels.filter((other) => other !== label);
+  const words = [
+    "Give ",
+    tag(label),
+    " a new name, or the name of another label to merge it into that. The old name keeps leading to the new.",
+  ];
+  const typed = await askText("Rename or merge", words, { value: label, verb: "Rename", suggestions: others });
+  if (!typed || typed === label) return;
+  const into = others.find((other) => other === typed) ?? others.find((other) => folded(other) === folded(typed));
+  const to = into ?? typed;
+  const call = () => model.post("rename", { label, to });
+  if (!into)
+    return perform({
+      call,
+      done: ["Renamed ", tag(label), " to ", tag(to), "."],
+      undo: () => model.post("rename", { label: to, to: label }),
+    });
+  const warning = [
+    "Everything that ",
+    tag(label),
+    " has learnt goes to ",
+    tag(to),
+    ". They cannot be told apart again.",
+  ];
+  if (await confirm("Merge these labels?", warning, "Merge"))
+    perform({ call, done: ["Merged ", tag(label), " into ", tag(to), "."] });
+}
+
+async function retire(label) {
+  const words = [
+    "The model forgets ",
+    tag(label),
+    ` and its ${plural(model.status.labels[label], "example")}, and never answers with it again. This cannot be undone.`,
+  ];
+  if (await confirm("Retire this label?", words, "Retire"))
+    perform({ call: () => model.post("retire", { label }), done: ["Retired ", tag(label), "."] });
+}
 
 function compare(a, b) {
   const [x, y] = [a[order.by], b[order.by]];
@@ -16,33 +57,80 @@ function compare(a, b) {
   return order.sign * (order.by === "label" ? x.localeCompare(y, undefined, { numeric: true }) : x - y);
 }
 
-function draw() {
-  const shown = labels.filter(({ label }) => matches(label)).sort(compare);
-  fill($("labels"), shown.map((l) => row(labelName(l.label), count(l.examples), rate(l.precision), rate(l.recall))));
-  fill($("no-labels"), !shown.length && empty(labels.length ? "No label matches." : "No labels yet."));
+function showLabels(labels) {
+  const line = ({ label, examples, support, precision, recall }) =>
+    row(
+      label,
+      toExamples({ label }, labelName(label)),
+      count(examples),
+      count(support ?? 0),
+      rate(precision),
+      rate(recall),
+      model.can("admin") &&
+        actions(
+          label !== NONE && button("Rename", () => rename(label)),
+          button("Retire", () => retire(label)),
+        ),
+    );
+  const aliases = Object.entries(model.status.aliases).filter(([old]) => wanted(old));
+  fill($("labels"), labels.sort(compare).map(line));
+  fill(
+    $("labels-foot"),
+    labels.length
+      ? note(`${plural(labels.length, "label")}. Precision and recall: ${evidence(model.status)}.`)
+      : empty($("label-filter").value ? "No label matches." : "No labels yet."),
+    aliases.length > 0 && [
+      el("h3", {}, "Old names"),
+      aliases.map(([old, now]) =>
+        el("p", { className: "alias" }, tag(old), now === null ? " is retired" : [" → ", tag(now)]),
+      ),
+    ],
+  );
   for (const heading of document.querySelectorAll("th[data-by]")) {
     heading.ariaSort = heading.dataset.by !== order.by ? "none" : order.sign > 0 ? "ascending" : "descending";
   }
-
-  const mistakes = confusions.filter((c) => matches(c.label) || matches(c.predicted)).slice(0, MOST_CONFUSIONS);
-  const mistake = (c) =>
-    el("li", {}, span("pair", tag(c.label), span("note", "→"), tag(c.predicted)), span("number", count(c.count)));
-  fill($("confusions"), mistakes.length ? el("ul", {}, mistakes.map(mistake)) : empty("No mistakes on record."));
 }
 
-export function showLabels(status) {
-  const scores = new Map(Object.entries(status.per_label));
-  labels = Object.entries(status.labels).map(([label, examples]) => ({ label, examples, ...scores.get(label) }));
-  confusions = status.confusions;
-  $("label-filter").hidden = labels.length <= 10 && !$("label-filter").value;
-  draw();
+// The status lists only the commonest pairs. Each label's recall tells how many mistakes there are in all.
+function showConfusions(labels) {
+  const pairs = model.status.confusions.filter((pair) => wanted(pair.label) || wanted(pair.predicted));
+  const mistakes = labels.reduce((sum, { support = 0, recall }) => sum + Math.round(support * (1 - (recall ?? 1))), 0);
+  const unlisted = pairs.filter((pair) => wanted(pair.label)).reduce((left, pair) => left - pair.count, mistakes);
+  const line = ({ label, predicted, count: times }) =>
+    el(
+      "li",
+      { key: JSON.stringify([label, predicted]) },
+      toExamples(
+        { label, predicted },
+        span("pair", tag(label), span("note", "→"), tag(predicted)),
+        span("number", count(times)),
+      ),
+    );
+  fill(
+    $("confusions"),
+    pairs.length > 0 && el("ul", {}, pairs.map(line)),
+    unlisted > 0
+      ? note(`Not listed: ${plural(unlisted, "mistake")}, in rarer pairs or with no answer.`)
+      : !pairs.length && empty(model.status.samples ? "No mistakes among the recent samples." : "No samples yet."),
+  );
 }
 
-$("label-filter").oninput = draw;
+function refresh() {
+  const scores = new Map(Object.entries(model.status.per_label));
+  const labels = Object.entries(model.status.labels)
+    .map(([label, examples]) => ({ label, examples, ...scores.get(label) }))
+    .filter(({ label }) => wanted(label));
+  showLabels(labels);
+  showConfusions(labels);
+}
+
+$("label-filter").oninput = refresh;
 for (const heading of document.querySelectorAll("th[data-by]")) {
   heading.onclick = () => {
     const { by } = heading.dataset;
-    order = { by, sign: by === order.by ? -order.sign : by === "examples" ? -1 : 1 };
-    draw();
+    order = { by, sign: by === order.by ? -order.sign : ["examples", "support"].includes(by) ? -1 : 1 };
+    refresh();
   };
 }
+
+export const labels = { refresh };

@@ -1,35 +1,74 @@
-// The headline figures and the two charts.
+// The first page: the headline figures, review, trying a text, the charts and the service.
+import { latestOnly } from "./api.js";
 import { lineChart } from "./chart.js";
-import { $, clock, compact, count, el, fill, note, percent, plural } from "./dom.js";
+import { $, el, fill, note } from "./dom.js";
+import { clock, compact, count, percent, plural, total } from "./format.js";
+import { model } from "./model.js";
+import { review } from "./review.js";
+import { showService } from "./service.js";
+import { refreshTrial } from "./trial.js";
+
+const FEW_SAMPLES = 100;
 
 const drawAccuracy = lineChart($("accuracy"), {
-  series: ["right"],
-  x: { from: 0, tick: compact, value: (n) => `after ${plural(n, "example")}` },
+  series: ["score"],
+  x: { from: 0, tick: compact, value: (n) => `after ${plural(n, "message")}` },
   y: { to: 1, step: 0.25, tick: percent, value: (share) => percent(share, 1) },
-  caption: "Each example is predicted before it is learnt.",
+  caption: "Each sample is predicted before it is learnt.",
   placeholder: "The curve appears after the first few examples.",
 });
 
 const drawThroughput = lineChart($("throughput"), {
   series: ["answered", "learnt"],
-  x: { steps: [5, 15, 30, 60, 120, 300, 600, 1800, 3600, 21600, 86400], tick: clock, value: (t) => `at ${clock(t)}` },
+  x: {
+    steps: [5, 15, 30, 60, 120, 300, 600, 1800, 3600, 21600, 86400],
+    gap: 10,
+    tick: clock,
+    value: (t) => `at ${clock(t)}`,
+  },
   y: { tick: compact, value: count },
   placeholder: "Measuring…",
 });
 
-const figure = (name, value, detail) => el("div", {}, el("dt", {}, name), el("dd", {}, el("b", {}, value), note(detail)));
-const total = (counts) => Object.values(counts).reduce((a, b) => a + b, 0);
+const showThroughput = latestOnly(
+  () => model.call("throughput").catch(() => []),
+  (steps) => drawThroughput(steps.map((step) => [step.time, step.answered, step.trained])),
+);
 
-export function showOverview(status, throughput) {
-  const { samples, counters, workers } = status;
-  const examples = total(status.labels); // `learned` also counts what was replaced or forgotten.
+const figure = (name, value, detail, className = "") =>
+  el("div", { className }, el("dt", {}, name), el("dd", {}, el("b", {}, value), note(detail)));
+
+// What the accuracy, and every figure that comes with it, rests on.
+export function evidence({ samples, stale, age }) {
+  if (!samples) return "no samples yet";
+  if (stale) return `out of date: ${plural(samples, "sample")}, then ${count(age)} labels that were no fair sample`;
+  return samples < FEW_SAMPLES ? `only ${plural(samples, "sample")}` : `last ${plural(samples, "sample")}`;
+}
+
+function refresh() {
+  const { status } = model;
+  const { counters, workers, labels, held } = status;
+  const examples = total(labels); // `learned` also counts what was replaced or forgotten.
+  const known = [plural(Object.keys(labels).length, "label"), held > 0 && `${count(held)} held back`]
+    .filter(Boolean)
+    .join(", ");
+  const score = model.tags ? "Micro F1" : "Accuracy";
+  fill($("accuracy-title"), score);
   fill(
     $("figures"),
-    figure("Accuracy", percent(status.accuracy, 1), samples ? `last ${plural(samples, "sample")}` : "no samples yet"),
-    figure("Examples learnt", count(examples), plural(Object.keys(status.labels).length, "label")),
+    figure(score, percent(status.accuracy, 1), evidence(status), status.stale ? "stale" : ""),
+    figure(model.tags ? "Tags learnt" : "Examples learnt", count(examples), known),
     figure("Requests answered", count(counters.answered), plural(counters.abstained, "abstention")),
-    figure("Backlog", count(total(status.backlog)), plural(workers.length, "worker")),
+    figure("Backlog", count(total(status.queued)), `messages, for ${plural(workers.length, "worker")}`),
   );
-  drawAccuracy(status.curve, status.drifts.filter((drift) => !drift.undone).map((drift) => [drift.at, "drift"]));
-  drawThroughput(throughput.map((step) => [step.time, step.answered, step.trained]));
+  drawAccuracy(
+    status.curve,
+    status.drifts.filter((drift) => !drift.undone).map((drift) => [drift.at, "drift"]),
+  );
+  showThroughput();
+  showService();
+  if (model.can("review")) review.refresh();
+  if (model.can("predict")) refreshTrial();
 }
+
+export const overview = { refresh, leave: () => model.can("review") && review.leave() };

@@ -1,189 +1,138 @@
-// The review queue. The item in view never changes by itself, so that a key press labels what was read.
-import { $, count, el, empty, fill, labelName, meter, note, percent, quoted, ranked, shortened, span, tag } from "./dom.js";
+// The review card: one request at a time, the keys that act on it, and what became of each decision.
+import { Decisions } from "./decisions.js";
+import { notify } from "./dialogs.js";
+import { $, content, empty, excerpt, fill, note, once, quoted, span, tags } from "./dom.js";
+import { count, percent, plural } from "./format.js";
+import { model } from "./model.js";
+import { LabelPicker, shortcutKey } from "./picker.js";
 
-const DIGITS = 9;
-const MATCHES = 5;
-const UPCOMING = 3;
-const MOST_SHOWN = 5000;
+const LINE_PX = 24;
 
-const textOf = (item, most) => shortened(item.text, most) || "(a vector)";
-const fold = (label) => label.normalize("NFKC").toLowerCase().trim();
-const key = (name) => el("kbd", {}, name);
+const decisions = new Decisions((decision) => (decision ? report(decision) : draw()));
+const ready = () => decisions.item && !decisions.lost;
+const picker = new LabelPicker($("review-choices"), (label) => ready() && decisions.decide(label));
+const commands = {
+  j: () => decisions.item && decisions.skip(),
+  k: () => decisions.item && decisions.back(),
+  x: () => ready() && decisions.decide(),
+  u: () => decisions.undo(),
+};
+let shown = null;
+let latest = null; // The request of the last decision or Undo. Only its progress is told.
 
-export class Review {
-  #api;
-  #onLearn;
-  #items = []; // The first is in view.
-  #settled = new Set(); // Requests that were dealt with here, which a refresh in flight may still list.
-  #labels = [];
-  #last = null; // The last labelling, to undo.
-  #picked = 0; // Among the matches, while a label is being typed.
-  #input = $("review-label");
-
-  constructor(api, onLearn) {
-    [this.#api, this.#onLearn] = [api, onLearn];
-    this.#input.oninput = () => this.#pick(0);
-    this.#input.onkeydown = (event) => this.#typing(event);
-    addEventListener("keydown", (event) => this.#shortcut(event));
-    $("review-skip").onclick = () => this.#rotate(1);
-    $("review-dismiss").onclick = () => this.#dismiss();
-    $("review-undo").onclick = () => this.#undo();
-    $("review-choices").onclick = ({ target }) => this.#label(target.closest("button")?.value);
-  }
-
-  show(status, queue) {
-    this.#labels = Object.keys(status.labels).sort();
-    const listed = new Set(queue.map((item) => item.request));
-    const kept = this.#items.filter((item, n) => n === 0 || listed.has(item.request));
-    const known = new Set([...this.#settled, ...kept.map((item) => item.request)]);
-    this.#items = [...kept, ...queue.filter((item) => !known.has(item.request))];
-    fill($("review-count"), status.lengths.review > 0 && count(status.lengths.review));
-    this.#draw();
-  }
-
-  // The model's guesses, then the other labels if each can have a digit. Or what matches the typing, then that itself.
-  #choices() {
-    const scores = new Map(ranked(this.#items[0].scores));
-    const typed = fold(this.#input.value);
-    const labels = [...new Set([...scores.keys(), ...this.#labels])].filter((label) => fold(label).includes(typed));
-    labels.sort((a, b) => (fold(b) === typed) - (fold(a) === typed));
-    const shown = typed ? MATCHES : labels.length <= DIGITS ? DIGITS : Math.min(scores.size, MATCHES);
-    const choices = labels.slice(0, shown).map((label) => ({ label, share: scores.get(label) }));
-    const isNew = typed && !labels.some((label) => fold(label) === typed);
-    return isNew ? [...choices, { label: this.#input.value.trim(), isNew }] : choices;
-  }
-
-  #draw() {
-    const [item, ...upcoming] = this.#items;
-    $("review").hidden = !item;
-    $("review-undo").disabled = !this.#last;
-    $("review-skip").disabled = $("review-dismiss").disabled = !item;
-    fill($("review-empty"), !item && empty("Nothing to review. Requests that the model doubts will wait here."));
-    if (!item) return;
-    const typing = Boolean(this.#input.value.trim());
-    const choice = ({ label, share, isNew }, n) =>
-      el(
-        "button",
-        { value: label, className: typing && n === this.#picked ? "picked" : "" },
-        key(typing ? "↵" : n + 1),
-        labelName(label),
-        isNew ? span("note", "new label") : share !== undefined && span("rate", meter(share), percent(share)),
-      );
-    fill($("review-text"), textOf(item, MOST_SHOWN));
-    fill($("review-why"), item.via === "sample" && note("Picked at random, to keep the accuracy figure honest."));
-    fill($("review-choices"), this.#choices().map(choice));
-    $("review-choices").classList.toggle("typing", typing);
-    const next = upcoming.slice(0, UPCOMING).map((other) => el("li", {}, quoted(textOf(other, 200), "line")));
-    fill($("review-next"), next.length > 0 && [el("h3", {}, "Up next"), el("ul", {}, next)]);
-  }
-
-  #shortcut(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-    if (event.target.matches("input, textarea, select")) return event.key === "Escape" && event.target.blur();
-    // A key must not label an item that has been scrolled out of sight.
-    const { top, bottom } = $("review-card").getBoundingClientRect();
-    if (bottom < 0 || top > innerHeight) return;
-    const pressed = event.key.toLowerCase();
-    const actions = { u: () => this.#undo() };
-    if (this.#items.length) {
-      this.#choices().forEach(({ label }, n) => (actions[n + 1] = () => this.#label(label)));
-      actions.l = actions["/"] = () => this.#input.focus();
-      actions.j = () => this.#rotate(1);
-      actions.k = () => this.#rotate(-1);
-      actions.x = () => this.#dismiss();
-    }
-    if (!Object.hasOwn(actions, pressed)) return;
-    event.preventDefault();
-    actions[pressed]();
-  }
-
-  #typing(event) {
-    if (event.isComposing) return; // This Enter confirms a word in an input method.
-    const choices = this.#choices();
-    const step = { ArrowDown: 1, ArrowUp: choices.length - 1 }[event.key];
-    if (step !== undefined) {
-      event.preventDefault();
-      this.#pick((this.#picked + step) % choices.length);
-    } else if (event.key === "Enter" && this.#input.value.trim()) {
-      this.#label(choices[this.#picked]?.label);
-    } else if (event.key === "Escape") {
-      this.#view(this.#items);
-    }
-  }
-
-  #pick(n) {
-    this.#picked = n;
-    this.#draw();
-  }
-
-  #view(items) {
-    this.#items = items;
-    this.#input.value = "";
-    this.#input.blur();
-    this.#pick(0);
-  }
-
-  #rotate(by) {
-    this.#view([...this.#items.slice(by), ...this.#items.slice(0, by)]);
-  }
-
-  // Move on at once. If the server refuses, the item comes back behind the one that is being read.
-  async #settle(action) {
-    const [item, ...rest] = this.#items;
-    this.#settled.add(item.request);
-    this.#view(rest);
-    try {
-      await action(item);
-    } catch (error) {
-      this.#say(span("error", "Not saved: ", quoted(textOf(item, 40)), `. ${error.message}`));
-      if (error.code === "unknown_request") return;
-      this.#settled.delete(item.request);
-      this.#items.splice(1, 0, item);
-      this.#draw();
-    }
-  }
-
-  #label(label) {
-    if (!label) return;
-    this.#last = null;
-    this.#settle(async (item) => {
-      await this.#api.post("feedback", { request: item.request, label, via: item.via });
-      const last = (this.#last = item);
-      this.#draw();
-      this.#say("Learnt as ", tag(label), ".");
-      this.#onLearn();
-      const now = item.text && (await this.#api.ask(item.text).catch(() => null));
-      if (!now?.label || this.#last !== last) return;
-      const before = item.label ? [tag(item.label), ` ${percent(item.confidence)}`] : "nothing";
-      this.#say("Learnt. The model said ", before, ", and now says ", tag(now.label), ` ${percent(now.confidence)}.`);
-    });
-  }
-
-  #dismiss() {
-    this.#last = null;
-    this.#settle(async (item) => {
-      await this.#api.delete(`review/${encodeURIComponent(item.request)}`).catch((error) => {
-        if (error.code !== "unknown_request") throw error; // Or someone else has dealt with it.
-      });
-      this.#say("Dismissed.");
-    });
-  }
-
-  async #undo() {
-    const item = this.#last;
-    if (!item) return;
-    this.#last = null;
-    try {
-      await this.#api.post("learn", { op: "forget", id: item.id ?? item.request });
-      this.#view([item, ...this.#items]);
-      this.#say("Undone. The model has forgotten that label.");
-      this.#onLearn();
-    } catch (error) {
-      this.#say(span("error", error.message));
-    }
-  }
-
-  #say(...content) {
-    fill($("review-outcome"), ...content);
-  }
+function draw() {
+  const { item, lost, counts, busy } = decisions;
+  if (item && item !== shown) present(item);
+  if (item || !busy) shown = item; // The last one stays, dimmed, until the next has come.
+  $("review").hidden = !shown;
+  $("review").inert = !item;
+  $("review-choices").inert = lost;
+  $("review-skip").disabled = !item;
+  $("review-dismiss").disabled = !ready();
+  $("review-undo").disabled = !decisions.history.length;
+  fill($("review-count"), counts?.waiting > 0 && count(counts.waiting));
+  fill($("review-lost"), lost && "Someone else has taken this one, or dealt with it. Skip to go on.");
+  fill($("review-empty"), !shown && empty(whyEmpty(counts)));
+  fill(
+    $("review-others"),
+    shown && counts.with_others > 0 && `Other reviewers have ${plural(counts.with_others, "request")}. `,
+    !model.serving && counts?.queued > 0 && `Queued for a worker: ${plural(counts.queued, "label")}.`,
+  );
 }
+
+function whyEmpty(counts) {
+  if (counts?.with_others)
+    return `Nothing to review: other reviewers have the remaining ${plural(counts.with_others, "request")}.`;
+  return !counts || counts.waiting
+    ? "Fetching the next request…"
+    : "Nothing to review. Requests that the model doubts will wait here.";
+}
+
+function present(item) {
+  const text = $("review-text");
+  $("review").hidden = false;
+  fill(text, content(item));
+  text.scrollTop = 0;
+  if (shown && text.getBoundingClientRect().top < 0) $("review-card").scrollIntoView();
+  fill(
+    $("review-why"),
+    text.scrollHeight > text.clientHeight + 1 && note("This is a long one. Scroll the text to read all of it."),
+    item.cut && note("Only its beginning was kept."),
+    item.id !== item.request && note("Its id is ", quoted(item.id), "."),
+    item.via === "sample" && note("Picked at random, to keep the accuracy figure honest."),
+  );
+  picker.offer(item.scores, item.labels ?? []);
+}
+
+function told({ item, label, state, reason, previous }) {
+  const what = [excerpt(item), label !== undefined && [" as ", tags(label)]];
+  const failed = (start, end = "") => span("error", start, what, `. ${reason}${end}`);
+  return {
+    saving: () => ["Saving ", what, "…"],
+    offline: () => failed("Not confirmed yet: ", " Trying again…"),
+    dismissed: () => ["Dismissed ", what, "."],
+    queued: () => ["Queued ", what, model.serving ? "." : ". It will be learnt when a worker runs."],
+    learnt: () => [
+      "Learnt ",
+      what,
+      ".",
+      previous && [
+        " It replaced the example with the id ",
+        quoted(item.id),
+        ": ",
+        excerpt(previous),
+        " as ",
+        tags(previous.label),
+        ".",
+      ],
+    ],
+    refused: () => failed("Not saved: "),
+    undoing: () => ["Undoing ", what, "…"],
+    undone: () => [
+      "Undone: ",
+      what,
+      ". It is back in the queue",
+      previous ? ", and the example that it replaced is back in the model." : ".",
+    ],
+    kept: () => failed("Not undone: "),
+  }[state]();
+}
+
+// News of an earlier decision gets a notice of its own, if it is news that must not be missed.
+function report(decision) {
+  const { item, state, reason, previous } = decision;
+  if (state === "saving" || state === "undoing") latest = item;
+  if (item === latest || state === "offline") fill($("review-outcome"), told(decision));
+  else if (reason || (state === "learnt" && previous)) notify(told(decision), { stay: true });
+  if (state === "learnt" || state === "undone") model.refresh();
+  if (state === "learnt" && item === latest && !model.tags && model.can("predict")) tellNewAnswer(decision);
+  draw();
+}
+
+async function tellNewAnswer(decision) {
+  const { text, fields } = decision.item;
+  const now = (text || fields) && (await model.ask({ text: text || undefined, fields }).catch(() => null));
+  if (!now?.label || decision.item !== latest || decision.state !== "learnt") return;
+  fill($("review-outcome"), told(decision), " The model now says ", tags(now.label), ` ${percent(now.confidence)}.`);
+}
+
+// A key must not act on a text that has been scrolled out of sight.
+function inSight() {
+  const { top, bottom } = $(shown ? "review-text" : "review-card").getBoundingClientRect();
+  return Math.min(bottom, innerHeight) - Math.max(top, 0) >= LINE_PX && !document.querySelector("dialog[open]");
+}
+
+addEventListener("keydown", (event) => {
+  const key = shortcutKey(event);
+  if (!key || !inSight()) return;
+  if (Object.hasOwn(commands, key)) commands[key]();
+  else if (!ready() || !picker.shortcut(key)) return;
+  event.preventDefault();
+});
+// After a click, Enter should save tags and not press that button again.
+$("review-card").addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
+$("review-skip").onclick = commands.j;
+$("review-dismiss").onclick = once(commands.x);
+$("review-undo").onclick = commands.u;
+
+export const review = { refresh: () => void decisions.refresh(), leave: () => decisions.release() };

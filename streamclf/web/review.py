@@ -1,0 +1,103 @@
+"""The routes by which people share the review queue. A reviewer is a secret name that their page has made up."""
+
+from functools import partial
+from typing import Annotated, Any, NoReturn, cast
+
+import msgspec
+from fastapi import APIRouter, Path, Request, Response
+from msgspec import Struct
+
+from streamclf.client import AsyncClient
+from streamclf.messages import Feedback, check
+from streamclf.results import Example, fold_label
+from streamclf.store import claims, queues
+from streamclf.store.claims import Decision
+from streamclf.web.access import needs
+from streamclf.web.backend import Backend
+from streamclf.web.bodies import HttpError, read_object, reply
+
+Reviewer = Annotated[str, Path(pattern=r"^\w{1,64}$")]
+
+
+class _Wish(Struct, forbid_unknown_fields=True):
+    """The arguments of `claims.claim`."""
+
+    holding: str | None = None
+    first: str | None = None
+    skipped: list[str] = []
+
+
+def routes(backend: Backend) -> APIRouter:
+    router = APIRouter(prefix="/v1/models/{model}/reviewers/{reviewer}", dependencies=[needs("review")])
+
+    async def labelled(model: str, reviewer: str, name: str) -> Decision:
+        return await backend.read(model, lambda link: claims.decision(link, reviewer, name)) or _too_late()
+
+    @router.post("/claim")
+    async def claim(model: str, reviewer: Reviewer, request: Request) -> Response:
+        try:
+            wish = msgspec.structs.asdict(msgspec.convert(await read_object(request), _Wish))
+        except msgspec.ValidationError as error:
+            raise HttpError(422, "bad_parameter", f"{error}.") from None
+        return reply(await backend.read(model, partial(claims.claim, reviewer=reviewer, **wish)))
+
+    @router.delete("/claim", status_code=204)
+    async def release(model: str, reviewer: Reviewer) -> None:
+        await backend.read(model, lambda link: claims.release(link, reviewer))
+
+    @router.put("/decisions/{name}", status_code=204)
+    async def decide(model: str, reviewer: Reviewer, name: str, request: Request) -> None:
+        """The body is the fields of feedback, or empty to dismiss. It does not wait for a worker."""
+        body = await read_object(request)
+        feedback = cast(Feedback, check("feedback", body | {"request": name})) if body else None
+        if not await backend.read(model, lambda link: claims.decide(link, reviewer, name, feedback)):
+            raise HttpError(409, "not_claimed", "Someone else has taken this one, or dealt with it.")
+
+    @router.get("/decisions/{name}")
+    async def outcome(model: str, reviewer: Reviewer, name: str) -> Response:
+        return reply((await labelled(model, reviewer, name)).outcome or {"status": "queued"})
+
+    @router.delete("/decisions/{name}", status_code=204)
+    async def undo(model: str, reviewer: Reviewer, name: str) -> None:
+        reopen = partial(claims.reopen, reviewer=reviewer, request=name)
+        result = await backend.read(model, reopen)
+        if result == "resolved":
+            async with backend.client(model) as client:
+                if not (decision := await labelled(model, reviewer, name)).outcome:
+                    await client.wait()
+                    decision = await labelled(model, reviewer, name)
+                await _unlearn(client, decision)
+            result = await backend.read(model, partial(reopen, unlearnt=True))
+        if result != "reopened":
+            _too_late()
+
+    return router
+
+
+def _too_late() -> NoReturn:
+    reason = f"It is over {queues.UNDO_SECONDS // 60} minutes old, or was erased. Look for it under Examples."
+    raise HttpError(409, "too_late", reason)
+
+
+async def _unlearn(client: AsyncClient, decision: Decision) -> None:
+    """Put back the example that a label replaced, or else forget it. What someone has taught since must stay."""
+    outcome = decision.outcome or _too_late()
+    if outcome["status"] == "rejected":
+        return
+    previous = msgspec.convert(outcome.get("previous"), Example | None)
+    current = next(iter(await client.examples(id=outcome["id"])), None)
+    if current is None:
+        raise HttpError(409, "changed", "The model no longer remembers this example.")
+    if not _is_from(current, decision):
+        raise HttpError(409, "changed", "Its id has been given another label or text since, and that stays.")
+    if previous is None:
+        await client.forget(outcome["id"])
+        return
+    known: dict[str, Any] = {"id": outcome["id"], "vector": previous.vector, "source": previous.source}
+    await client.learn(previous.text, previous.label, **known, via="correction", wait=True)
+
+
+def _is_from(example: Example, decision: Decision) -> bool:
+    labels = example.label if isinstance(example.label, list) else [example.label]
+    same_text = not isinstance(example.text, str) or example.text == decision.item.text
+    return same_text and set(map(fold_label, labels)) == set(map(fold_label, decision.labels))

@@ -1,0 +1,132 @@
+// Asking before an action, and telling what came of it.
+import { $, button, content, el, fill, span } from "./dom.js";
+import { model } from "./model.js";
+import { LabelPicker, shortcutKey } from "./picker.js";
+
+const MOST_NOTICES = 3;
+const NOTICE_MS = 10_000;
+export const DECLINED = Symbol("declined");
+
+// A notice goes when later ones push it out, or soon if it offers nothing. One that must `stay` waits to be closed.
+export function notify(words, { undo, stay = false } = {}) {
+  const close = Object.assign(
+    button("×", () => notice.remove(), "close"),
+    { ariaLabel: "Close" },
+  );
+  const undoing = () => {
+    notice.remove();
+    perform({ call: undo, doing: "Undoing", done: ["Undone: ", ...[...said.childNodes]] });
+  };
+  const said = el("p", {}, words);
+  const notice = el(
+    "div",
+    { className: stay ? "notice stay" : "notice" },
+    said,
+    undo && button("Undo", undoing, "plain"),
+    close,
+  );
+  $("notices").append(notice);
+  for (const old of [...$("notices").querySelectorAll(".notice:not(.stay)")].slice(0, -MOST_NOTICES)) old.remove();
+  if (!undo && !stay) setTimeout(() => notice.remove(), NOTICE_MS);
+  return notice;
+}
+
+// Make a change, and say what came of it: done, queued for a worker, refused, or not known.
+// `done` and `undo` may be functions of the reply. A call that gives DECLINED did nothing, and nothing is said.
+// Resolves to whether the change was made or queued.
+export async function perform({ call, doing = "Saving", done, undo }) {
+  const waiting = notify(`${doing}…`, { stay: true });
+  try {
+    const reply = await call();
+    if (reply === DECLINED) return false;
+    notify(typeof done === "function" ? done(reply) : done, { undo: undo && (() => undo(reply)) });
+    return true;
+  } catch (error) {
+    // An undo that needs no reply can be queued behind the change.
+    if (error.queued)
+      notify("Queued. No worker has answered yet, and the change is made when one does.", {
+        undo: undo?.length === 0 && undo,
+      });
+    else notify(span("error", error.unanswered ? "Not confirmed. " : "Not done. ", error.message), { stay: true });
+    return Boolean(error.queued);
+  } finally {
+    waiting.remove();
+    dispatchEvent(new Event("modelchange"));
+    model.refresh();
+  }
+}
+
+// Resolves to what `finish` is called with, or to undefined if the dialog is closed.
+function open(title, build) {
+  return new Promise((resolve) => {
+    const dialog = el("dialog", { ariaLabel: title, onclose: () => finish() });
+    const finish = (value) => {
+      resolve(value);
+      dialog.close();
+      dialog.remove();
+    };
+    dialog.append(
+      el(
+        "div",
+        { className: "title" },
+        el("h2", {}, title),
+        button("Cancel", () => finish(), "plain"),
+      ),
+    );
+    document.body.append(dialog);
+    build(dialog, finish);
+    dialog.showModal();
+  });
+}
+
+// For what cannot be undone. The focus starts on Cancel.
+export const confirm = (title, words, verb) =>
+  open(title, (dialog, finish) =>
+    dialog.append(
+      el("p", {}, words),
+      button(verb, () => finish(true), "danger"),
+    ),
+  );
+
+export function askText(title, words, { value = "", verb, suggestions = [] }) {
+  return open(title, (dialog, finish) => {
+    const input = el("input", {
+      value,
+      ariaLabel: title,
+      required: true,
+      autofocus: true,
+      maxLength: 256,
+      autocomplete: "off",
+    });
+    const list = el(
+      "datalist",
+      { id: "suggestions" },
+      suggestions.map((value) => el("option", { value })),
+    );
+    const onsubmit = (event) => {
+      event.preventDefault();
+      finish(input.value.trim() || undefined);
+    };
+    input.setAttribute("list", list.id);
+    dialog.append(
+      el("form", { onsubmit }, el("p", {}, words), input, list, el("button", { className: "primary" }, verb)),
+    );
+    input.select();
+  });
+}
+
+export function askLabel(item, scores, ticked) {
+  return open(model.tags ? "Choose its tags" : "Choose its label", (dialog, finish) => {
+    const [text, box] = [el("blockquote", { tabIndex: 0, autofocus: true }), el("div", {})];
+    const picker = new LabelPicker(box, finish);
+    const onkeydown = (event) => {
+      const key = shortcutKey(event);
+      if (!dialog.isConnected) removeEventListener("keydown", onkeydown);
+      else if (key && picker.shortcut(key)) event.preventDefault();
+    };
+    fill(text, content(item));
+    picker.offer(scores, ticked);
+    dialog.append(text, box);
+    addEventListener("keydown", onkeydown);
+  });
+}

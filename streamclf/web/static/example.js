@@ -1,0 +1,123 @@
+// One remembered example in a list, and what can be done to it.
+import { latestOnly, query } from "./api.js";
+import { askLabel, confirm, perform } from "./dialogs.js";
+import { actions, button, content, el, empty, error, excerpt, fill, quoted, span, summary, tags } from "./dom.js";
+import { plural } from "./format.js";
+import { model } from "./model.js";
+
+const SHORT = 240; // Characters. A longer example is folded.
+
+export const nameOf = (example) => example.id ?? example.handle;
+const contentOf = ({ text, vector }) => ({
+  [Array.isArray(text) ? "tokens" : text instanceof Object ? "fields" : "text"]: text,
+  vector,
+});
+const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+
+// The list may be old, so an example is read again before it is changed. Resolves to it, with its vector.
+async function unchanged(example, conditions = { id: nameOf(example) }) {
+  const { examples } = await model.read(`examples?${query(conditions)}`);
+  const found = examples.find(
+    (each) =>
+      each.id === example.id &&
+      same(each.text, example.text) &&
+      same([each.label].flat().sort(), [example.label].flat().sort()),
+  );
+  if (!found) throw new Error("That example has been changed or forgotten since.");
+  return found;
+}
+
+export function relabel(example, label) {
+  const { source } = model;
+  const give = (found, ...labelling) => model.post("relabel", { id: nameOf(found), ...model.labelling(...labelling) });
+  // An example without an id gets a new handle along with its label.
+  const relabelled = () => unchanged({ ...example, label }, { id: example.id, source, newest: true });
+  return perform({
+    call: async () => give(await unchanged(example), label),
+    done: ["Relabelled ", excerpt(example), " as ", tags(label), "."],
+    undo: async () => give(await relabelled(), example.label, example.source),
+  });
+}
+
+async function chooseLabel(example) {
+  const label = await askLabel(example, {}, [example.label].flat());
+  if (label !== undefined) relabel(example, label);
+}
+
+async function forget(example) {
+  if (!model.can("learn") && !(await confirm("Forget this example?", "Your key cannot teach it again.", "Forget")))
+    return;
+  const call = async () => model.post("forget", { id: nameOf((example = await unchanged(example))) });
+  const teachAgain = () =>
+    model.post("learn", {
+      ...contentOf(example),
+      ...model.labelling(example.label, example.source),
+      id: example.id,
+      via: "correction",
+    });
+  perform({ call, done: ["Forgot ", excerpt(example), "."], undo: model.can("learn") && teachAgain });
+}
+
+// `which` resolves to the id or the source.
+export async function erase(which, what) {
+  const words = [
+    "This removes ",
+    what,
+    " from the model and from all of Redis, and refuses the same text from now on. It cannot be undone.",
+  ];
+  if (!(await confirm("Erase for good?", words, "Erase"))) return;
+  perform({
+    call: async () => model.post("erase", await which()),
+    doing: "Erasing",
+    done: (reply) => `Erased ${plural(reply.count, "example")}.`,
+  });
+}
+
+export function listed(example, verdict, ...offers) {
+  const { id, source, held } = example;
+  const short = summary(example, SHORT);
+  const isLong = short.length > SHORT;
+  const buttons = [
+    offers,
+    button("Relabel", () => chooseLabel(example)),
+    button("Forget", () => forget(example)),
+    model.can("admin") &&
+      button("Erase", () => erase(async () => ({ id: nameOf(await unchanged(example)) }), excerpt(example))),
+  ];
+  return el(
+    "li",
+    { key: JSON.stringify([nameOf(example), example.label, short]) },
+    isLong ? el("details", {}, el("summary", { dir: "auto" }, short), content(example)) : content(example),
+    el(
+      "div",
+      { className: "about" },
+      span(
+        "",
+        tags(example.label),
+        verdict,
+        span("note", held && " held back", source && [" from ", quoted(source)], id && [" · ", quoted(id)]),
+      ),
+      actions(buttons),
+    ),
+  );
+}
+
+// Returns a function that fills a box with what only a worker can read.
+export function loader(box, path, draw) {
+  async function read(signal) {
+    if (!model.serving) return empty("Waiting for a worker…");
+    box.ariaBusy = true;
+    return model.read(path(), signal).then(draw, (cause) =>
+      error(
+        cause.message,
+        " ",
+        button("Try again", () => load(), "plain"),
+      ),
+    );
+  }
+  const load = latestOnly(read, (nodes) => {
+    box.ariaBusy = false;
+    fill(box, nodes);
+  });
+  return load;
+}

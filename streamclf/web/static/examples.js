@@ -1,0 +1,108 @@
+// The page of remembered examples: searching them, beside the suspects and the sources.
+import { query } from "./api.js";
+import { $, actions, button, el, empty, fill, note, option, spelt } from "./dom.js";
+import { listed, loader } from "./example.js";
+import { count, plural } from "./format.js";
+import { model } from "./model.js";
+import { showSources } from "./sources.js";
+import { showSuspects } from "./suspects.js";
+
+const PAGE = 25;
+const PAUSE_MS = 200;
+
+const form = $("example-search");
+const conditions = () => Object.fromEntries(new FormData(form));
+let offset = 0;
+let loaded = null; // The state of the model when the lists were read.
+let timer;
+
+function found({ examples, total, next }) {
+  if (!examples.length && offset) return void turnTo(offset - PAGE); // The last one on this page has gone.
+  if (!examples.length) return empty(model.status.remembered ? "No remembered example matches." : "No examples yet.");
+  const place = `${count(offset + 1)} to ${count(offset + examples.length)} of ${plural(total, "remembered example")}, newest first.`;
+  return [
+    el(
+      "ul",
+      { className: "examples" },
+      examples.map((example) => listed(example)),
+    ),
+    el(
+      "div",
+      { className: "about" },
+      note(place),
+      actions(
+        offset > 0 && button("Newer", () => turnTo(offset - PAGE)),
+        next != null && button("Older", () => turnTo(next)),
+      ),
+    ),
+  ];
+}
+
+const showExamples = loader(
+  $("examples"),
+  () => `examples?${query({ ...conditions(), offset, limit: PAGE, newest: true })}`,
+  found,
+);
+
+function turnTo(start) {
+  offset = Math.max(0, start);
+  showExamples();
+}
+
+function offer(select, all, values, chosen = select.value) {
+  fill(
+    select,
+    option("", all),
+    [...new Set([...values, chosen])].filter(Boolean).map((value) => option(value, spelt(value))),
+  );
+  select.value = chosen;
+}
+
+function showFilters(parameters) {
+  const { labels, sources } = model.status;
+  for (const [name, all, values] of [
+    ["label", "Any label", labels],
+    ["predicted", "Any answer", labels],
+    ["source", "Any source", sources],
+  ]) {
+    offer(form[name], all, Object.keys(values).sort(), parameters && (parameters.get(name) ?? ""));
+  }
+}
+
+// The log's length changes at once, but the status may lag an entry behind in what has been learnt.
+const state = ({ appended, backlog, learned }) => `${appended} ${backlog.train > 1 && learned}`;
+
+// The lists do not move under the pointer when others teach the model. They say that it has changed.
+function refresh() {
+  showFilters();
+  showSources();
+  if (loaded?.serving !== model.serving) {
+    loaded = { serving: model.serving, state: state(model.status) };
+    showExamples();
+    showSuspects();
+  }
+  $("examples-reload").hidden = loaded.state === state(model.status);
+}
+
+function enter(parameters) {
+  showFilters(parameters);
+  for (const name of ["words", "id"]) form.elements[name].value = parameters.get(name) ?? "";
+  [offset, loaded] = [0, null];
+  fill($("examples"), empty("Searching…"));
+  fill($("suspects"), empty("Searching…"));
+}
+
+form.oninput = () => {
+  history.replaceState(null, "", `#examples?${query(conditions())}`);
+  $("examples").ariaBusy = true;
+  clearTimeout(timer);
+  timer = setTimeout(turnTo, PAUSE_MS, 0);
+};
+form.onsubmit = (event) => event.preventDefault();
+$("examples-reload").onclick = () => {
+  loaded = null;
+  refresh();
+};
+addEventListener("modelchange", () => (loaded = null));
+
+export const examples = { enter, refresh };

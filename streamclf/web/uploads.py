@@ -1,0 +1,210 @@
+"""Files from the dashboard, read as `train` and `predict` read them. The body is the file, and none is kept."""
+
+import asyncio
+import json
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import FileResponse, StreamingResponse
+from starlette.background import BackgroundTask
+
+from streamclf.client import Client
+from streamclf.errors import InputError, StreamclfError
+from streamclf.files import Columns, Layout, Table, open_table, read_examples, transfer, writers
+from streamclf.files.cells import as_text
+from streamclf.limits import MAX_ID_LENGTH
+from streamclf.web.access import needs
+from streamclf.web.backend import Backend
+from streamclf.web.bodies import HttpError, reply
+
+T = TypeVar("T")
+Role = Literal["", "text", "field", "label", "id", "vector"]
+
+MAX_FILE_BYTES = 1 << 30
+
+_PREVIEW_ROWS, _PREVIEW_CHARACTERS = 5, 200
+
+
+class Upload:
+    """A file in a folder of its own, and how to read it. `roles` has one for each column, or is None to infer them."""
+
+    def __init__(self, name: str, layout: str, roles: str | None) -> None:
+        if Path(name).name != name or name in ("", "..") or "\0" in name or len(name.encode()) > 200:
+            raise InputError("Give the file a name of at most 200 bytes, with no folder.", "bad_file")
+        try:
+            self.layout = msgspec.json.decode(layout, type=Layout, strict=False)
+            self.roles = msgspec.json.decode(roles or "null", type=list[Role] | None)
+        except msgspec.DecodeError as error:
+            raise InputError(f"{str(error).replace('$.', '')}.", "bad_parameter") from None
+        if self.roles is not None:
+            self.layout = _with_roles(self.layout, self.roles)
+        self.path = Path(tempfile.mkdtemp(prefix="streamclf-"), name)
+
+    async def receive(self, request: Request) -> None:
+        too_large = HttpError(413, "too_large", f"An upload may have {MAX_FILE_BYTES:,} bytes. Use the command line.")
+        if int(request.headers.get("content-length", 0)) > MAX_FILE_BYTES:
+            raise too_large
+        with self.path.open("wb") as file:
+            async for chunk in request.stream():
+                if file.tell() + len(chunk) > MAX_FILE_BYTES:
+                    raise too_large
+                file.write(chunk)
+
+    @contextmanager
+    def table(self) -> Iterator[Table]:
+        try:
+            with open_table(str(self.path), self.layout) as table:
+                yield table
+        except InputError as error:
+            raise InputError(self.unlocated(str(error)), error.code) from None
+
+    def unlocated(self, message: str) -> str:
+        """The message, without the folder that the file is in on this server."""
+        return message.replace(str(self.path.with_name("_"))[:-1], "")
+
+    def delete(self) -> None:
+        shutil.rmtree(self.path.parent)
+
+
+def routes(backend: Backend) -> APIRouter:
+    router = APIRouter(prefix="/v1/models/{model}/files")
+    threads = ThreadPoolExecutor(2, "upload")  # Reading holds the interpreter, so more would only slow the API.
+
+    async def receive(model: str, request: Request) -> Upload:
+        given = request.query_params
+        upload = Upload(given.get("name", ""), given.get("layout", "{}"), given.get("roles"))
+        try:
+            upload.layout = transfer.layout_for(upload.layout, await backend.status(model))
+            await upload.receive(request)
+        except BaseException:
+            upload.delete()
+            raise
+        return upload
+
+    def start(model: str, upload: Upload, work: Callable[[Client, Upload], T]) -> "asyncio.Future[T]":
+        """The work goes on to its end even if the caller leaves, so that closing a page never teaches half a file."""
+
+        def run() -> T:
+            try:
+                with Client(backend.url, model) as client:
+                    return work(client, upload)
+            finally:
+                upload.delete()
+
+        return asyncio.shield(asyncio.wrap_future(threads.submit(run)))
+
+    @router.post("/check", dependencies=[needs("learn", "predict")])
+    async def check(model: str, request: Request) -> Response:
+        return reply(await start(model, await receive(model, request), _check))
+
+    @router.post("/learn", dependencies=[needs("learn", creates=True)])
+    async def learn(model: str, request: Request, source: Annotated[str, Query(max_length=MAX_ID_LENGTH)]) -> Response:
+        teaching = _Teaching(source)
+        done = start(model, await receive(model, request), teaching.run)
+        return StreamingResponse(teaching.lines(done), media_type="application/x-ndjson")
+
+    @router.post("/predict", dependencies=[needs("predict", creates=True)])
+    async def predict(model: str, request: Request) -> Response:
+        folder = tempfile.TemporaryDirectory(prefix="streamclf-")  # On an error, it goes with this reference.
+        summary = await start(model, await receive(model, request), partial(_label, Path(folder.name)))
+        headers = {"Streamclf-Summary": json.dumps(summary), "Content-Disposition": "attachment"}
+        path, cleanup = Path(folder.name, summary["name"]), BackgroundTask(folder.cleanup)
+        return FileResponse(path, headers=headers, media_type="application/octet-stream", background=cleanup)
+
+    return router
+
+
+def _with_roles(layout: Layout, roles: list[Role]) -> Layout:
+    def numbers(wanted: Role) -> list[str]:
+        return [str(number) for number, role in enumerate(roles, 1) if role == wanted]
+
+    named: dict[str, Any] = {role: numbers(role) for role in ("text", "field", "label", "vector")}
+    return replace(layout, **named, id=next(iter(numbers("id")), ""))
+
+
+def _roles(columns: Columns, width: int) -> list[Role]:
+    found: dict[Role, list[int]] = {
+        "text": columns.text,
+        "field": [*columns.fields.values(), *columns.field_objects],
+        "label": columns.label,
+        "id": columns.id,
+        "vector": columns.vector,
+    }
+    return [next((role for role in found if column in found[role]), "") for column in range(width)]
+
+
+def _check(client: Client, upload: Upload) -> dict[str, Any]:
+    """The file's first rows and what its columns mean, with what reading all of it finds, or its `problem`."""
+    with upload.table() as table:
+        width, first = len(table.columns), table.sample[:_PREVIEW_ROWS]
+        cells = [[row.get(key) for key in table.columns] if table.keyed else row for _, row in first]
+        found: dict[str, Any] = {
+            "columns": [name if table.header and name else f"Column {n}" for n, name in enumerate(table.columns, 1)],
+            "sample": [[as_text(cell)[:_PREVIEW_CHARACTERS] for cell in row] for row in cells],
+            "roles": upload.roles or [""] * width,
+        }
+        try:
+            found["roles"] = roles = _roles(Columns(table, upload.layout), width)
+            if upload.layout.labelled:
+                with read_examples(table, upload.layout) as examples:
+                    found["roles"] = ["" if role == "id" and not examples.uses_ids else role for role in roles]
+                    transfer.check_fit(examples, client.status())
+                    found |= {"rows": examples.rows, "labels": list(examples.counts)}
+                    if examples.grouped:  # The row before would give each answer away.
+                        table.notes.append("The rows are grouped by label, so they will be taught in random order.")
+            else:
+                found["rows"] = sum(map(len, table.batches()))
+        except InputError as error:
+            found["problem"] = upload.unlocated(str(error))
+        return found | {"notes": [upload.unlocated(note) for note in dict.fromkeys(table.notes)]}
+
+
+class _Teaching:
+    """Teaches a file in one thread, while another tells how far it has come."""
+
+    def __init__(self, source: str) -> None:
+        self._source, self._outcomes, self._share = source, Counter[str](), 0.0
+
+    def run(self, client: Client, upload: Upload) -> None:
+        with upload.table() as table, read_examples(table, upload.layout) as examples:
+            status = client.status()
+            transfer.check_fit(examples, status)
+            options: dict[str, Any] = {"shuffle": examples.grouped, "wait": bool(status.workers)}
+            transfer.teach(client, examples, self._outcomes, source=self._source, advance=self._advance, **options)
+        if status.workers:
+            client.wait()
+
+    def _advance(self, share: float) -> None:
+        self._share = share
+
+    async def lines(self, done: "asyncio.Future[None]") -> AsyncIterator[str]:
+        """The share that has been sent, now and then; and last the count of each outcome, with any `problem`."""
+        while not done.done():
+            yield json.dumps({"share": self._share}) + "\n"
+            await asyncio.wait([done], timeout=0.3)
+        problem = {}
+        try:
+            done.result()
+        except StreamclfError as error:
+            problem = {"problem": str(error)}
+        yield json.dumps({**self._outcomes, **problem}) + "\n"
+
+
+def _label(folder: Path, client: Client, upload: Upload) -> dict[str, Any]:
+    """Write the rows with their answers into the folder, in the file's own format if that can be written."""
+    outcomes, path = Counter[str](), Path(upload.path.name.removesuffix(".gz"))
+    with upload.table() as table:
+        own = path.suffix.lower() in writers.SUFFIXES and path.suffix.lower() != ".txt"
+        name = f"{path.stem}-labelled{path.suffix if own else '.xlsx' if table.from_spreadsheet else '.csv'}"
+        writers.write_file(table, transfer.answer(client, Columns(table, upload.layout), outcomes), folder / name)
+    return {"name": name, "rows": outcomes.total(), "labelled": outcomes["labelled"]}

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamclf.compiled import MISSING, Floats, Ints, Records
-from streamclf.drift.hypotheses import innocent_log_likelihoods, likelihoods
+from streamclf.drift.hypotheses import innocent_log_likelihoods, is_partial, likelihoods, samples_since
 from streamclf.engine.core import Engine
 from streamclf.engine.labels import set_meaning
-from streamclf.memory.examples import in_use, present_slots
 
 _MARGIN = 8.0  # Nats, by which the challenger must win.
 _JOINED = 0.75  # The challenger's least accuracy, if one label is to have joined another.
@@ -22,6 +21,7 @@ _USELESS = 15.0  # Nats. The evidence that a class fits no label, before it stop
 
 class Finding(NamedTuple):
     meaning: Ints  # By class, as all the examples suggest.
+    has_moved: bool  # Whether that differs from the present meaning.
     is_learnable: bool  # Whether the challenger beat the labels' frequencies, and a stream of mere mistakes.
     is_better: bool  # Whether it also beat the serving model.
 
@@ -32,7 +32,7 @@ def challenge(engine: Engine, slots: Ints) -> Finding:
     labels, held, count = examples["label"][slots], examples["held"][slots], max(len(engine.names), 2)
     engine.unteach(slots)
     serving, present = engine.judge(slots), engine.state.labels["meaning"].copy()
-    as_samples, as_mistakes = innocent_log_likelihoods(engine, serving)
+    as_samples, as_mistakes = innocent_log_likelihoods(engine, slots, serving)
     meanings = [
         _meaning(engine, serving[rows], labels[rows], as_samples[rows], as_mistakes[rows])
         for rows in (slice(half), slice(None))
@@ -49,7 +49,8 @@ def challenge(engine: Engine, slots: Ints) -> Finding:
     ours = np.log(likelihoods(fresh, count)).sum() - _MARGIN
     by_frequency = np.log(np.bincount(labels[half:])[labels[half:]] / len(fresh)).sum()
     is_learnable = ours > as_mistakes[half:].sum() and (ours > by_frequency or _has_skill(engine, fresh, slots[half:]))
-    return Finding(meanings[1], is_learnable, is_learnable and ours > as_samples[half:].sum())
+    has_moved = bool((meanings[1] != present)[engine.state.labels["taught"][: len(present)] > 0].any())
+    return Finding(meanings[1], has_moved, is_learnable, is_learnable and ours > as_samples[half:].sum())
 
 
 def _has_skill(engine: Engine, fresh: Records, slots: Ints) -> bool:
@@ -59,10 +60,8 @@ def _has_skill(engine: Engine, fresh: Records, slots: Ints) -> bool:
     if hits.mean() > commonest + 3 * np.sqrt(commonest * (1 - commonest) / len(slots)):
         return True
     # When one label has joined another, the examples under trial all have that label, and the others do not.
-    memory = engine.state.memory
-    others = present_slots(memory, in_use(memory)["serial"] >= examples["serial"][slots[0]])
-    is_varied = np.bincount(examples["label"][others]).max() < 0.98 * len(others)
-    return bool(is_varied and 2 * len(slots) < len(others) and hits.mean() > _JOINED)
+    others = samples_since(engine, examples["serial"][slots[0]])["label"]
+    return bool(is_partial(engine, slots) and hits.mean() > _JOINED and np.bincount(others).max() < 0.98 * len(others))
 
 
 def point_classes(engine: Engine, meaning: Ints) -> None:

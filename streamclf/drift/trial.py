@@ -3,8 +3,9 @@
 import numpy as np
 
 from streamclf.compiled import MISSING, Ints, Record
-from streamclf.drift.challenger import challenge
+from streamclf.drift.challenger import Finding, challenge
 from streamclf.drift.harm import teach_unless_harmful
+from streamclf.drift.hypotheses import samples_since
 from streamclf.drift.switch import DriftHistory
 from streamclf.engine.core import Engine
 from streamclf.engine.monitor import CHOSEN, ESTABLISHED, SAMPLES, THRESHOLD
@@ -40,13 +41,6 @@ def reset_trials(engine: Engine) -> None:
 def _under(engine: Engine, which: int, start: int = 0) -> Ints:
     examples = in_use(engine.state.memory)
     return present_slots(engine.state.memory, (examples["trial"] == which) & (examples["serial"] >= start))
-
-
-def _samples_since(engine: Engine, start: int) -> int:
-    """How many examples have been sent as samples, whatever became of them."""
-    examples = in_use(engine.state.memory)
-    examples = examples[np.searchsorted(examples["serial"], start) :]
-    return int(np.count_nonzero(examples["present"] & ((examples["is_correction"] | examples["is_repeat"]) == 0)))
 
 
 def _update_alarms(engine: Engine, which: int) -> None:
@@ -88,48 +82,54 @@ def _raise_alarm(engine: Engine, which: int, test: Record, column: int) -> None:
 
 
 def _examine(engine: Engine, history: DriftHistory, which: int, follow: bool) -> None:
-    trial, serial = engine.state.trials[which], int(engine.state.head["serial"])
-    elapsed = trial["rows"] if which == CHOSEN else max(trial["rows"], _samples_since(engine, trial["start"]))
+    trial, slots = engine.state.trials[which], _under(engine, which)
+    elapsed = trial["rows"] if which == CHOSEN else max(trial["rows"], len(samples_since(engine, trial["start"])))
     ends_window = elapsed >= WINDOW and trial["rows"] >= _FEWEST
-    if ends_window or not trial["holding"]:
-        slots = _under(engine, which)
-        harm = teach_unless_harmful(engine, trial, slots)
+    harm = teach_unless_harmful(engine, trial, slots) if ends_window or not trial["holding"] else 1.0
     if ends_window:
-        if _accept(engine, history, which, follow):
+        window = _under(engine, which, trial["start"])
+        if len(window) < _FEWEST:  # The memory is too small to tell.
+            reset_trials(engine)
+            return
+        engine.unteach(slots)
+        finding = challenge(engine, window)
+        if _accepts(engine, history, which, finding, window, follow):
+            _learn_as_usual(engine, which, slots, window, finding.has_moved)
+            return
+        engine.relearn(slots)
+        if finding.is_learnable and not finding.is_better and finding.has_moved and elapsed < 2 * WINDOW:
+            trial["due"] = trial["rows"] + trial["rows"] // 8  # A little more evidence may settle it.
             return
         engine.state.memory.examples["trial"][slots if harm <= 0 else slots[:-_LONGEST]] = MISSING
-        trial["start"], trial["rows"], elapsed = serial, 0, 0
-    size = engine.state.memory.head["size"]
-    pause = WINDOW if trial["holding"] else np.clip(trial["rows"] // 2, max(6, size // 400), max(16, size // 100))
-    # Rows may be few and far between, so near the end of a window each is a reason to look.
-    pace = (trial["rows"] + 1) / (elapsed + 1)
-    trial["due"] = trial["rows"] + max(1, min(pause, max(int((WINDOW - elapsed) * pace), _FEWEST - trial["rows"])))
+        trial["start"], trial["rows"], elapsed = engine.state.head["serial"], 0, 0
+    trial["due"] = trial["rows"] + _pause(trial, elapsed, engine.state.memory.head["size"])
 
 
-def _accept(engine: Engine, history: DriftHistory, which: int, follow: bool) -> bool:
-    """Takes the window's labels for the truth if a challenger has shown them to be. Returns whether it did."""
-    trial, examples = engine.state.trials[which], engine.state.memory.examples
-    window, everything = _under(engine, which, engine.state.trials[which]["start"]), _under(engine, which)
-    if len(window) < _FEWEST:  # The memory is too small to tell.
-        reset_trials(engine)
-        return True
-    engine.unteach(everything)
-    meaning, is_learnable, is_better = challenge(engine, window)
-    labels = engine.state.labels[: len(meaning)]
-    has_changed = is_better and (trial["holding"] or (meaning != labels["meaning"])[labels["taught"] > 0].any())
-    if has_changed and follow:
-        history.follow(engine, meaning, window)
-    elif has_changed:
-        history.report(engine, meaning, window, followed=False)
-    if not (follow if has_changed else is_learnable and which == SAMPLES and not trial["holding"]):
-        engine.relearn(everything)
-        return False
-    earlier = everything[: len(everything) - len(window)]
+def _pause(trial: Record, elapsed: int, remembered: int) -> int:
+    """How many more rows may come before the next review: too few to do much harm, and none past the window's end."""
+    harmless = np.clip(trial["rows"] // 2, max(6, remembered // 400), max(16, remembered // 100))
+    to_the_end = max((WINDOW - elapsed) * (trial["rows"] + 1) // (elapsed + 1), _FEWEST - trial["rows"], 1)
+    return int(to_the_end if trial["holding"] else min(harmless, to_the_end))
+
+
+def _accepts(engine: Engine, history: DriftHistory, which: int, finding: Finding, window: Ints, follow: bool) -> bool:
+    """Whether the window's labels are to be believed. If they mean a change, that is followed or reported here."""
+    holding = engine.state.trials[which]["holding"]
+    if not (finding.is_better and (holding or finding.has_moved)):
+        return bool(finding.is_learnable and which == SAMPLES and not holding and not finding.has_moved)
+    if follow:
+        history.follow(engine, finding.meaning, window)
+    else:
+        history.report(engine, finding.meaning, window, followed=False)
+    return follow
+
+
+def _learn_as_usual(engine: Engine, which: int, slots: Ints, window: Ints, has_moved: bool) -> None:
+    examples = engine.state.memory.examples
+    examples["held"][slots] |= has_moved  # Those before the window may have come before the change.
     examples["held"][window], examples["is_sample"][window] = False, which == SAMPLES
-    examples["held"][earlier] |= bool(has_changed)  # They may have come before the change.
-    engine.relearn(everything, refile=True, practise=True)
     reset_trials(engine)
-    return True
+    engine.relearn(slots, refile=True, practise=True)
 
 
 def _close(engine: Engine, which: int) -> None:

@@ -34,7 +34,7 @@ LABEL = np.dtype(
 
 
 _YOUNG, _FAR_SMALLER = 16, 10  # Examples, and how many times as many a typical class has.
-_HANDICAP = 1.5
+_HANDICAP, _CROWDING = 1.0, 1.5
 
 
 @inlined
@@ -57,6 +57,8 @@ def take_census(labels: Records) -> tuple[int, int, int]:
             label.handicap = _HANDICAP * rough_log(typical / (_FAR_SMALLER * label.count)) / label.count
             label.prior_count += typical * (1 - label.count / _YOUNG) ** 4
             young += 1
+    for label in labels[: len(labels) * (young > 1)]:  # Together, many young classes would still take many answers.
+        label.handicap += _CROWDING * rough_log(young + 0.0) / label.count if label.handicap else 0.0
     return examples, active, active - young
 
 

@@ -83,7 +83,8 @@ def _keep_score(state: State, scoreboard: Scoreboard, example: Record, terms: Re
 def _teach(state: State, slot: int, terms: Records, scored: Scored, rate: float) -> None:
     example = state.memory.examples[slot]
     set_postings(state, example, terms, scored.norm)
-    steps = state.rules.linear and scored.known and scored.verdict >= 0
+    # No model could have predicted a label's first example, so that is no mistake to step away from.
+    steps = state.rules.linear and scored.known and scored.verdict >= 0 and state.labels[example.column].count > 0
     plan_step(example, state.scratch.words.probabilities, rate if steps else 0.0)
     apply(state, slot, signed(example.column), signed(1), slot != MISSING)
 

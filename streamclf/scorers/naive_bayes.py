@@ -106,8 +106,12 @@ def _totals(labels: Records) -> tuple[int, int]:
 
 @inlined
 def _lift(mass: int, label: Record) -> np.float32:
-    """What one occurrence with a label adds to the ratio of a pure feature's likelihood to its overall one."""
-    return np.float32(np.float32(mass / _SMOOTHING) / np.float32(max(label.mass, 1)))
+    """What one occurrence with a label adds to the ratio of a pure feature's likelihood to its overall one.
+
+    A young class counts as larger than it is, since a few examples make every feature look typical of it.
+    """
+    own = max(label.mass, 1) * (np.sqrt(np.sqrt(label.prior_count / label.count)) if label.handicap else 1.0)
+    return np.float32(np.float32(mass / _SMOOTHING) / np.float32(own))
 
 
 @kernel

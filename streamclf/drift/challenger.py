@@ -12,9 +12,10 @@ from streamclf.compiled import MISSING, Floats, Ints, Records
 from streamclf.drift.hypotheses import innocent_log_likelihoods, is_partial, likelihoods, samples_since
 from streamclf.engine.core import Engine
 from streamclf.engine.labels import set_meaning
+from streamclf.engine.monitor import SAMPLES
 
 _MARGIN = 8.0  # Nats, by which the challenger must win.
-_JOINED = 0.75  # The challenger's least accuracy, if one label is to have joined another.
+_MOST_BETWEEN = 2000
 _MOST_TRUST = 0.95
 _USELESS = 15.0  # Nats. The evidence that a class fits no label, before it stops answering.
 
@@ -27,41 +28,60 @@ class Finding(NamedTuple):
 
 
 def challenge(engine: Engine, slots: Ints) -> Finding:
-    """Leaves the meanings as they were, and the examples untaught."""
-    examples, half = engine.state.memory.examples, len(slots) // 2
-    labels, held, count = examples["label"][slots], examples["held"][slots], max(len(engine.names), 2)
-    engine.unteach(slots)
-    serving, present = engine.judge(slots), engine.state.labels["meaning"].copy()
-    as_samples, as_mistakes = innocent_log_likelihoods(engine, slots, serving)
-    meanings = [
-        _meaning(engine, serving[rows], labels[rows], as_samples[rows], as_mistakes[rows])
-        for rows in (slice(half), slice(None))
-    ]
+    """`slots` are the untaught examples of a window. They stay so, and the meanings stay as they were."""
+    examples, half, count = engine.state.memory.examples, len(slots) // 2, max(len(engine.names), 2)
+    present = engine.state.labels["meaning"].copy()
 
-    columns = examples["column"][slots]
-    point_classes(engine, meanings[0])
+    # The samples that came between them are evidence too: of the classes that have not changed.
+    between = samples_since(engine, examples["serial"][slots[0]])[-_MOST_BETWEEN:]
+    evidence = np.union1d(slots, between[: len(between) * (examples["trial"][slots[0]] == SAMPLES)]).astype(np.int32)
+    serving, labels = engine.judge(evidence), examples["label"][evidence]
+    as_samples, as_mistakes = innocent_log_likelihoods(engine, serving)
+    innocent = max(as_samples, as_mistakes, key=np.sum)
+    early, whole = (
+        _meaning(present, serving[rows], labels[rows], innocent[rows]) for rows in (evidence < slots[half], slice(None))
+    )
+    has_moved = bool((whole != present)[engine.state.labels["taught"] > 0].any())
+
+    fresh, is_fresh = _try_meaning(engine, early, slots)[half:], np.isin(evidence, slots[half:])
+    ours = np.log(likelihoods(fresh, count)).sum() - _MARGIN
+    keeps_classes = (whole == MISSING).sum() == (present == MISSING).sum()
+    has_skill = _beats_frequencies(fresh, labels[is_fresh], ours) or (
+        has_moved and keeps_classes and _depend(serving["answer"], labels)
+    )
+    is_learnable = bool(has_skill and (is_partial(engine, slots) or ours > as_mistakes[is_fresh].sum()))
+    return Finding(whole, has_moved, is_learnable, is_learnable and bool(ours > as_samples[is_fresh].sum()))
+
+
+def _try_meaning(engine: Engine, meaning: Ints, slots: Ints) -> Records:
+    """What the challenger predicts for each example just before learning it. It leaves no trace."""
+    examples, present = engine.state.memory.examples, engine.state.labels["meaning"].copy()
+    columns, held = examples["column"][slots], examples["held"][slots]
+    point_classes(engine, meaning)
     examples["held"][slots] = False
-    fresh = engine.relearn(slots, refile=True)[half:]
+    judgements = engine.relearn(slots, refile=True)
     engine.unteach(slots)
     examples["column"][slots], examples["held"][slots] = columns, held
     point_classes(engine, present)
-
-    ours = np.log(likelihoods(fresh, count)).sum() - _MARGIN
-    by_frequency = np.log(np.bincount(labels[half:])[labels[half:]] / len(fresh)).sum()
-    is_learnable = ours > as_mistakes[half:].sum() and (ours > by_frequency or _has_skill(engine, fresh, slots[half:]))
-    has_moved = bool((meanings[1] != present)[engine.state.labels["taught"][: len(present)] > 0].any())
-    return Finding(meanings[1], has_moved, is_learnable, is_learnable and ours > as_samples[half:].sum())
+    return judgements
 
 
-def _has_skill(engine: Engine, fresh: Records, slots: Ints) -> bool:
-    """Whether the challenger is right more often than the commonest label would be, and not by chance."""
-    examples, hits = engine.state.memory.examples, fresh["own"] > fresh["rival"]
-    commonest = np.bincount(examples["label"][slots]).max() / len(slots)
-    if hits.mean() > commonest + 3 * np.sqrt(commonest * (1 - commonest) / len(slots)):
-        return True
-    # When one label has joined another, the examples under trial all have that label, and the others do not.
-    others = samples_since(engine, examples["serial"][slots[0]])["label"]
-    return bool(is_partial(engine, slots) and hits.mean() > _JOINED and np.bincount(others).max() < 0.98 * len(others))
+def _beats_frequencies(fresh: Records, labels: Ints, log_likelihood: float) -> bool:
+    """Whether the challenger does better than the labels' frequencies would: in probabilities, or else in hits."""
+    shares = np.bincount(labels) / len(labels)
+    commonest, hits = shares.max(), (fresh["own"] > fresh["rival"]).mean()
+    by_luck = commonest + 3 * np.sqrt(commonest * (1 - commonest) / len(labels))
+    return bool(log_likelihood > np.log(shares[labels]).sum() or hits > by_luck)
+
+
+def _depend(answers: Ints, labels: Ints) -> bool:
+    """Whether the labels depend on the answers beyond doubt, by a G-test. It needs far fewer rows than a challenger."""
+    rows, columns = (np.unique(each, return_inverse=True)[1] for each in (answers, labels))
+    table = np.zeros((rows.max() + 1, columns.max() + 1))
+    np.add.at(table, (rows, columns), 1)
+    expected = table.sum(axis=1)[rows] * table.sum(axis=0)[columns] / len(rows)
+    freedom = (len(table) - 1) * (table.shape[1] - 1)
+    return bool(2 * np.log(table[rows, columns] / expected).sum() > 2 * freedom + 20)
 
 
 def point_classes(engine: Engine, meaning: Ints) -> None:
@@ -71,12 +91,13 @@ def point_classes(engine: Engine, meaning: Ints) -> None:
     engine.complete_classes()
 
 
-def _meaning(engine: Engine, judgements: Records, labels: Ints, as_samples: Floats, as_mistakes: Floats) -> Ints:
+def _meaning(present: Ints, judgements: Records, labels: Ints, innocent: Floats) -> Ints:
     """The likeliest meaning of each class, from the labels that came when it was the answer.
 
-    A class keeps its meaning unless there is evidence against that. It needs less when many others have changed.
+    `innocent` has their log-likelihoods if nothing has changed. A class keeps its meaning unless there is evidence
+    against that, and less evidence will do when many others have changed.
     """
-    present, answered = engine.state.labels["meaning"], judgements["answer"] != MISSING
+    answered = judgements["answer"] != MISSING
     count, labels, judgements = len(present), labels[answered], judgements[answered]
     classes, answers = np.unique(judgements["answer"], return_inverse=True)
     if not len(classes):
@@ -85,10 +106,14 @@ def _meaning(engine: Engine, judgements: Records, labels: Ints, as_samples: Floa
     trust = np.minimum(np.maximum(judgements["own"], judgements["rival"]), _MOST_TRUST)
 
     # Log-likelihoods of each hypothesis, against "this answer says nothing of the label".
-    kept = np.maximum(*(np.bincount(answers, each[answered] - np.log(chance)) for each in (as_samples, as_mistakes)))
-    moved = np.zeros((len(classes), count))
-    np.add.at(moved, (answers, labels), np.log1p(trust / (1 - trust) / chance))
-    moved += np.bincount(answers, np.log1p(-trust))[:, None]
+    def fit_of_each_label(trust: Floats) -> Floats:
+        table = np.zeros((len(classes), count))
+        np.add.at(table, (answers, labels), np.log1p(trust / (1 - trust) / chance))
+        return table + np.bincount(answers, np.log1p(-trust))[:, None]
+
+    moved = np.maximum(fit_of_each_label(trust), fit_of_each_label(trust / 2))  # The model may be overconfident.
+    kept = np.bincount(answers, innocent[answered] - np.log(chance))
+    kept = np.maximum(kept, moved[np.arange(len(classes)), present[classes]])
     best, fit = moved.argmax(axis=1), moved.max(axis=1)
 
     changed = np.clip(((fit > kept + np.log(count)) & (best != present[classes])).sum() / (len(classes) + 1), 0.01, 0.9)

@@ -11,6 +11,9 @@ from streamclf.memory.examples import in_use
 
 _SURPRISE = 0.02  # The share of labels that may be anything, whatever the model says.
 _HIT_AMONG_MISTAKES = 0.1  # By the time that a mistake is reported, the model may have learnt better.
+_EXPLAINED = (
+    0.1  # Nats a label. A model that foretells labels less well than this, beyond chance, has no skill on them.
+)
 _IMPROVED = 0.75  # Corrections may have left the model with only this share of the errors that its samples show.
 
 
@@ -19,39 +22,43 @@ def likelihoods(judgements: Records, labels: int) -> Floats:
     return np.asarray((1 - _SURPRISE) * judgements["own"] + _SURPRISE / labels)
 
 
-def samples_since(engine: Engine, start: int) -> Records:
-    """The examples from this serial on that were sent as samples, whatever became of them."""
+def samples_since(engine: Engine, start: int) -> Ints:
+    """The slots of the examples from this serial on that were sent as samples, whatever became of them."""
     examples = in_use(engine.state.memory)
-    examples = examples[bisect_left(examples["serial"], start) :]
-    return examples[examples["present"] & ((examples["is_correction"] | examples["is_repeat"]) == 0)]
+    examples = examples[(first := bisect_left(examples["serial"], start)) :]
+    sent = examples["present"] & ((examples["is_correction"] | examples["is_repeat"]) == 0)
+    return np.asarray(first + np.flatnonzero(sent), np.int32)
 
 
 def is_partial(engine: Engine, slots: Ints) -> bool:
-    """Whether these are samples under trial, and a third or more of the samples that came with them were not."""
+    """Whether these are samples under trial, and a third or more of the samples that came with them were not.
+
+    Then hits have been sent too, so they are no mere list of mistakes.
+    """
     first = engine.state.memory.examples[slots[0]]
     return bool(first["trial"] == SAMPLES and 3 * len(slots) < 2 * len(samples_since(engine, first["serial"])))
 
 
-def innocent_log_likelihoods(engine: Engine, slots: Ints, judgements: Records) -> tuple[Floats, Floats]:
+def innocent_log_likelihoods(engine: Engine, judgements: Records) -> tuple[Floats, Floats]:
     """Of each label if the model holds: when examples come at random, and when only its mistakes are sent."""
     count, samples = max(len(engine.names), 2), engine.state.trials[SAMPLES]
     usual = samples["expected"] if samples["suspicion"] else samples["error_rate"] if samples["seen"] > 30 else 0.3
     errors = (1 - _SURPRISE) * _IMPROVED * usual + _SURPRISE * (1 - 1 / count)
     as_samples = np.log(likelihoods(judgements, count))
-    if is_partial(engine, slots):  # Hits came with them, so these are no list of mistakes.
-        return as_samples, as_samples
     sent = np.where(judgements["own"] > judgements["rival"], _HIT_AMONG_MISTAKES * errors, 1)
     return as_samples, as_samples + np.log(sent / (errors * (1 + _HIT_AMONG_MISTAKES)))
 
 
 def look_wrong(engine: Engine, slots: Ints) -> bool:
     """Whether the labels of untaught examples are better explained as bad labels than as right ones."""
+    if is_partial(engine, slots):
+        return True
     judgements, counts = engine.judge(slots), engine.state.labels["count"]
     columns, labels = engine.state.memory.examples["column"][slots], max(len(engine.names), 2)
-    as_samples, as_mistakes = (each.sum() for each in innocent_log_likelihoods(engine, slots, judgements))
+    as_samples, as_mistakes = (each.sum() for each in innocent_log_likelihoods(engine, judgements))
     by_chance = np.log((counts[columns] + 1) / (counts.sum() + labels)).sum()
     # Bad labels may have frequencies of their own, or be anything but the right one.
     sizes = np.unique(columns, return_counts=True)[1]
     unrelated = sizes @ np.log(sizes / len(slots)) - len(sizes) * np.log(len(slots))
     opposed = np.log((1 - likelihoods(judgements, labels)) / (labels - 1)).sum()
-    return bool(as_samples < by_chance and as_mistakes < max(by_chance, unrelated, opposed))
+    return bool(as_samples < by_chance + _EXPLAINED * len(slots) and as_mistakes < max(by_chance, unrelated, opposed))

@@ -14,7 +14,8 @@ if room and room <= 0 then
 end
 
 local entry = redis.call('XADD', stream, '*', 'msgpack', packed)
-if room and not is_request then redis.call('HINCRBY', meta, 'room', -#packed) end
+-- Redis's allocator adds up to a quarter.
+if room and not is_request then redis.call('HINCRBY', meta, 'room', -math.ceil(1.25 * #packed)) end
 redis.call('SET', sent, number .. ' ' .. entry)
 expire(meta, expiring, sent, seconds)
 return entry

@@ -17,6 +17,7 @@ SECTIONS = (
     "service",
     "many_models",
     "clients",
+    "operations",
     "interfaces",
 )
 

@@ -60,8 +60,7 @@ class Answerer:
         def attempt(part: slice) -> list[Any]:
             if (wanted := requests[0].search) is None:
                 return self._predict(requests[part], names[part], outbox)
-            with self._borrow() as model:
-                return [search(model, wanted, name) for name in names[part]]
+            return [search(self._borrow, wanted, name) for name in names[part]]
 
         return isolate_failures(len(requests), attempt, lambda row, error: Rejected.of(requests[row], _reason(error)))
 

@@ -9,6 +9,7 @@ from streamclf.results import NONE, Explanation, Prediction
 if TYPE_CHECKING:
     from streamclf.client import AsyncClient, Client
     from streamclf.models import KNN, Classifier, NaiveBayes
+    from streamclf.tagging.tagger import Tagger
 
 __all__ = [
     "KNN",
@@ -22,10 +23,18 @@ __all__ = [
     "NaiveBayes",
     "Prediction",
     "StreamclfError",
+    "Tagger",
 ]
 
 # Imported on first use, so that a client never loads numba and a model never loads redis.
-_HOMES = {"AsyncClient": "client", "Client": "client", "Classifier": "models", "KNN": "models", "NaiveBayes": "models"}
+_HOMES = {
+    "AsyncClient": "client",
+    "Client": "client",
+    "Classifier": "models",
+    "KNN": "models",
+    "NaiveBayes": "models",
+    "Tagger": "tagging.tagger",
+}
 
 
 def __getattr__(name: str) -> object:

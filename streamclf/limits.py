@@ -2,6 +2,7 @@
 
 MAX_TEXT_BYTES = 1 << 20
 MAX_LABEL_LENGTH = 256
+MAX_TAGS = 100  # Labels of one example.
 MAX_ID_LENGTH = 256
 MAX_DIMENSIONS = 4096
 MAX_MAGNITUDE = 1e15  # Of a vector's values, so that squared distances stay finite in float32.

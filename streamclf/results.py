@@ -26,13 +26,14 @@ class Evidence(Struct, frozen=True):
     weight: float
     spans: list[tuple[int, int]]  # Where it stands in the text, in code points; for ready tokens, in tokens.
     field: str | None = None  # For an item of named fields, the one that holds it.
+    label: Label | None = None  # From a `Tagger`, the label whose own log-odds it moved.
 
 
 class Neighbour(Struct, frozen=True):
     """A remembered example near the query. `distance` is given when it was found by its vector."""
 
     id: str | None
-    label: Label
+    label: Label | list[Label]
     text: str
     similarity: float
     distance: float | None = None
@@ -70,7 +71,7 @@ class Example(Struct, frozen=True):
     """A labelled example. `text` is a string, ready tokens, named fields, or None for a vector alone."""
 
     text: str | list[str] | Fields | None
-    label: Label
+    label: Label | list[Label]
     id: str | None = None
     vector: list[float] | None = None
     source: str | None = None
@@ -83,8 +84,8 @@ class Suspect(Struct, frozen=True):
 
     id: str | None
     text: str | list[str] | Fields | None
-    label: Label
-    suggested: Label
+    label: Label | list[Label]
+    suggested: Label | list[Label]
     confidence: float
     source: str | None = None
     handle: str | None = None

@@ -12,7 +12,7 @@ from streamclf.limits import MAX_LABEL_LENGTH
 
 ALGORITHM = 2  # Covers the feature scheme, the arithmetic and the limits.
 
-Method = Literal["blend", "bayes", "knn"]
+Method = Literal["blend", "bayes", "knn", "tags"]
 
 # These can change on a trained model. The others need retraining.
 ADJUSTABLE = (
@@ -35,7 +35,9 @@ LabelName = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH, pattern=r"\S")]
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The settings of one model. `changed` is the way to make them from users' input."""
 
-    method: Annotated[Method, Meta(description="The blend, or Naive Bayes or the kNN memory alone.")] = "blend"
+    method: Annotated[Method, Meta(description="The blend, Naive Bayes or kNN alone, or several tags a text.")] = (
+        "blend"
+    )
     encoder: Annotated[str, Meta(description="A sentence encoder: a Hugging Face name or a folder.")] = ""
     min_confidence: Annotated[float, Meta(ge=0, le=1, description="Abstain below this confidence.")] = 0.0
     precision: Annotated[float, Meta(ge=0, lt=1, description="Abstain as needed to keep this share right.")] = 0.0
@@ -51,6 +53,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     encoder_digest: Annotated[str, Meta(description="The encoder's fingerprint, set when it first loads.")] = ""
     encoder_revision: Annotated[str, Meta(description="The encoder's commit on the hub, set likewise.")] = ""
     algorithm: Annotated[int, Meta(description="The version of the learning algorithm.")] = ALGORITHM
+
+    def __post_init__(self) -> None:
+        if self.method == "tags" and self.encoder:
+            raise ValueError("the method tags takes no encoder")
 
     def changed(self, **changes: object) -> Self:
         """A checked copy with some values replaced. Numbers may be given as strings, and None is the default."""

@@ -7,8 +7,8 @@ from streamclf.compiled import MISSING, Ints
 from streamclf.drift.challenger import point_classes
 from streamclf.engine import maintenance
 from streamclf.engine.core import Engine
-from streamclf.memory.examples import in_use, present_slots
-from streamclf.results import Drift
+from streamclf.memory.examples import Memory, in_use, present_slots
+from streamclf.results import Drift, Label
 
 _KEPT_DRIFTS = 20
 _SAME_DRIFT = 5000  # Training messages. A change that is only reported is not reported again so soon.
@@ -27,12 +27,15 @@ class DriftHistory(msgspec.Struct):
     switch: Switch | None = None  # While it can be taken back.
 
     def report(self, engine: Engine, meaning: Ints, slots: Ints, *, followed: bool) -> None:
-        labels, at = engine.state.labels[: len(meaning)], int(engine.scoreboard.head["learned"])
+        labels = engine.state.labels[: len(meaning)]
         examples = engine.state.memory.examples[slots]
         changed = labels["meaning"][(meaning != labels["meaning"]) & (labels["taught"] > 0)]
         if not len(changed):  # The labels whose texts have changed.
             changed = labels["meaning"][examples["answer"][(examples["contradicts"] > 0) & (examples["answer"] >= 0)]]
         names = list(engine.names.by_column(np.isin(np.arange(len(engine.state.labels)), changed)).values())
+        self.note(int(engine.scoreboard.head["learned"]), names, followed=followed)
+
+    def note(self, at: int, names: list[Label], *, followed: bool) -> None:
         last = self.drifts[-1] if self.drifts else None
         if followed or not last or last.followed or at - last.at > _SAME_DRIFT:
             self.drifts = [*self.drifts[1 - _KEPT_DRIFTS :], Drift(at, names, followed=followed)]
@@ -42,7 +45,7 @@ class DriftHistory(msgspec.Struct):
         labels, memory = engine.state.labels[: len(meaning)], engine.state.memory
         taught = labels["taught"] > 0
         if self.switch and (meaning != labels["meaning"])[taught].any() and (meaning == labels["former"])[taught].all():
-            self._mark_undone()
+            self.mark_undone()
             labels["former"] = meaning
         else:
             self.report(engine, meaning, slots, followed=True)
@@ -61,17 +64,17 @@ class DriftHistory(msgspec.Struct):
         point_classes(engine, engine.state.labels["former"])
         memory.examples["held"][slots], memory.examples["is_sample"][slots] = True, False
         engine.relearn(slots, refile=True)
-        self._mark_undone()
+        self.mark_undone()
 
-    def has_lost_its_evidence(self, engine: Engine) -> bool:
+    def has_lost_its_evidence(self, memory: Memory, evicted: int) -> bool:
         """Whether most of the examples that the last switch rested on have been forgotten or corrected."""
-        if not self.switch or engine.state.head["evicted"] > self.switch.start:
+        if not self.switch or evicted > self.switch.start:
             return False
-        serials = in_use(engine.state.memory)["serial"]
-        left = present_slots(engine.state.memory, (self.switch.start <= serials) & (serials < self.switch.stop))
+        serials = in_use(memory)["serial"]
+        left = present_slots(memory, (self.switch.start <= serials) & (serials < self.switch.stop))
         return 2 * len(left) < self.switch.examples
 
-    def _mark_undone(self) -> None:
+    def mark_undone(self) -> None:
         self.switch = None
         for at in [at for at, drift in enumerate(self.drifts) if drift.followed][-1:]:
             self.drifts[at] = msgspec.structs.replace(self.drifts[at], undone=True)

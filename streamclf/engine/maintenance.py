@@ -15,7 +15,7 @@ from streamclf.scorers.counts import reserve, sifted
 from streamclf.text.vocabulary import retain, with_more_keys, with_room_for_words
 
 NO_SLOTS = np.zeros(0, np.int32)
-_KEPT = 0.7  # Of the limits, by a pruning.
+KEPT = 0.7  # Of the limits, by a pruning.
 _IN_MEMORY = 4  # How many times as much a feature is worth while a remembered example has it.
 _REFITS_APART = 4096  # Vectors, at most.
 _LARGE_VOCABULARY = 20_000  # Features. One of this size is likely to grow much further.
@@ -116,7 +116,7 @@ def with_room_to_learn(state: State) -> State:
     return state
 
 
-def pruned(state: State, share: float = _KEPT) -> State:
+def pruned(state: State, share: float = KEPT) -> State:
     """Keeps the most frequent features, the newer among equals, up to a `share` of the limits.
 
     Remembered examples lose the other features too.

@@ -8,10 +8,10 @@ from streamclf.engine.items import thread_reader
 from streamclf.engine.predict_loop import find_terms, weigh_terms
 from streamclf.engine.state import BOTH, TEXT_ONLY, State
 from streamclf.explain.spans import in_words
-from streamclf.memory.examples import strings_of
+from streamclf.memory.examples import Memory, strings_of
 from streamclf.memory.inverted_index import nearest_texts
 from streamclf.memory.knn import NEIGHBOUR
-from streamclf.results import Explanation, Neighbour
+from streamclf.results import Evidence, Explanation, Neighbour
 from streamclf.scorers import naive_bayes, vectors
 from streamclf.scorers.stacker import clear
 from streamclf.text.items import readable
@@ -19,9 +19,9 @@ from streamclf.text.reader import Reader
 from streamclf.text.terms import KINDS, PART, WHOLE
 from streamclf.text.tokens import WORDLESS
 
-_WORDS, _UNKNOWN_WORDS, _NEIGHBOURS = 10, 50, 5
-_CANDIDATES = 2 * _NEIGHBOURS  # Some turn out to share no word with the text.
-_POSTINGS = 30_000  # Far more than a prediction spends: people read these similarities.
+_WORDS, UNKNOWN_WORDS, NEIGHBOURS = 10, 50, 5
+CANDIDATES = 2 * NEIGHBOURS  # Some turn out to share no word with the text.
+POSTINGS = 30_000  # Far more than a prediction spends: people read these similarities.
 
 
 @inlined
@@ -56,7 +56,7 @@ def _trace(state: State, reader: Reader, text: Bytes, best: int, rival: int, nea
     size, found = find_terms(state, reader, text)
     terms = reader.sorted[:size]
     norm, known = weigh_terms(state, terms, found)[:2]
-    near = nearest_texts(state.inverted, state.memory, terms[:found], norm, signed(_POSTINGS), nearest)
+    near = nearest_texts(state.inverted, state.memory, terms[:found], norm, signed(POSTINGS), nearest)
     for at in range(found):
         terms[at].weight = _push(state, terms[at : at + 1], norm, best, rival) if known and best != rival else 0.0
     return found, near
@@ -71,7 +71,7 @@ def _nearest_points(state: State, vector: Singles, nearest: Records) -> int:
 def explanation_of(engine: Engine, text: bytes, vector: Singles | None, probabilities: Floats) -> Explanation:
     """Explains a prediction that was just made, whose `probabilities` are those of the labels."""
     state, (reader, pinned) = engine.state, thread_reader()
-    nearest = np.zeros(_CANDIDATES, NEIGHBOUR)
+    nearest = np.zeros(CANDIDATES, NEIGHBOUR)
     found, near = _trace(state.pinned, pinned, np.frombuffer(text, np.uint8), *_rivals(state, probabilities), nearest)
     terms = reader.sorted[:found]
     terms = terms[state.counts.features["total"][terms["feature"]] > 0]
@@ -80,15 +80,15 @@ def explanation_of(engine: Engine, text: bytes, vector: Singles | None, probabil
         pushes *= state.stackers["weights"][BOTH, vectors.WORDS]
         nearest = nearest[: _nearest_points(state.pinned, vector, nearest)]
     else:
-        vector, nearest = None, nearest[:near][_share_words(state, terms, nearest["slot"][:near])]
+        vector, nearest = None, nearest[:near][share_words(state.memory, terms, nearest["slot"][:near])]
     evidence, unknown = in_words(text, pinned, terms, pushes)
-    evidence.sort(key=lambda each: -abs(each.weight))
-    return Explanation(
-        [each for each in evidence if each.weight > 0][:_WORDS],
-        [each for each in evidence if each.weight < 0][:_WORDS],
-        unknown[:_UNKNOWN_WORDS],
-        _neighbours(engine, nearest, vector)[:_NEIGHBOURS],
-    )
+    return Explanation(*strongest(evidence), unknown[:UNKNOWN_WORDS], _neighbours(engine, nearest, vector)[:NEIGHBOURS])
+
+
+def strongest(evidence: list[Evidence]) -> tuple[list[Evidence], list[Evidence]]:
+    """The words that support an answer most, and those that oppose it most."""
+    ranked = sorted(evidence, key=lambda each: -abs(each.weight))
+    return [each for each in ranked if each.weight > 0][:_WORDS], [each for each in ranked if each.weight < 0][:_WORDS]
 
 
 def _rivals(state: State, probabilities: Floats) -> tuple[int, int]:
@@ -100,12 +100,12 @@ def _rivals(state: State, probabilities: Floats) -> tuple[int, int]:
     return best, rival
 
 
-def _share_words(state: State, terms: Records, slots: Ints) -> Flags:
+def share_words(memory: Memory, terms: Records, slots: Ints) -> Flags:
     """Whether each example has a word of the text, or part of one. Its length and its punctuation are not enough."""
     words = terms["feature"][(terms["key"] % KINDS <= PART) & (terms["flags"] & WORDLESS == 0)]
     wholes = terms["feature"][terms["key"] % KINDS == WHOLE]
-    shared, features = set(np.r_[words, wholes].tolist()), state.memory.postings["feature"]
-    places = state.memory.examples[slots][["first_posting", "postings"]].tolist()
+    shared, features = set(np.r_[words, wholes].tolist()), memory.postings["feature"]
+    places = memory.examples[slots][["first_posting", "postings"]].tolist()
     return np.array(
         [not shared.isdisjoint(features[first : first + size].tolist()) for first, size in places], np.bool_
     )

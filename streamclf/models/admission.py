@@ -24,6 +24,8 @@ def check_labels(labels: Sequence[Label], names: Names, settings: Settings) -> N
             raise InputError(f"The label {label!r} was retired. {cure}", "retired_label")
         if names.column(label) == MISSING:
             new.add(fold_label(present))
+    if settings.method == "tags":
+        new.discard(NONE)  # There it is no label, but the lack of one.
     if settings.allowed_labels:
         _check_allowed(labels, names, settings.allowed_labels)
     if new and len(names) + len(new) > settings.max_labels:

@@ -81,6 +81,10 @@ class ClassifierLearner(Learner):
                 if (column := names.column(name)) != MISSING:
                     state.thresholds[column] = settings.thresholds[name]
 
+    def given_labels(self, slots: Ints) -> list[Label]:
+        names = self.engine.names.by_column()
+        return [names[label] for label in self.engine.state.memory.examples["label"][slots].tolist()]
+
     def _answerable(self) -> dict[int, Label]:
         return self.engine.names.by_column(answerable(self.engine.state.labels))
 
@@ -131,7 +135,7 @@ class ClassifierLearner(Learner):
         if chores & learn_loop.RELEASE_LABELS and self._has_untaught_label():
             chores |= learn_loop.REPLAY
         if chores & learn_loop.REPLAY:
-            if self.history.has_lost_its_evidence(engine):
+            if self.history.has_lost_its_evidence(engine.state.memory, engine.state.head["evicted"]):
                 self._undo_drift()
             engine.replay()
         if chores & learn_loop.REVIEW:

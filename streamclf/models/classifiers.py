@@ -115,11 +115,18 @@ def create(settings: Settings, variant: Variant = Variant()) -> Model:  # noqa: 
     return model
 
 
-def warm_up() -> None:
-    """Loads every kernel from the cache, or compiles it, so that no later call has to wait."""
-    model = Classifier(max_features=1000)
+def warm_up(method: Method = "blend") -> None:
+    """Loads every kernel of a method from the cache, or compiles it, so that no later call has to wait.
+
+    The three methods for one label a text have the same kernels.
+    """
+    has_vectors = method != "tags"
+    model = create(Settings(method="blend" if has_vectors else method, max_features=1000))
     enough_to_prune = " ".join(map(str, range(1000)))
-    model.learn_many(["a", enough_to_prune], ["a", "b"], ids=["a", "b"], vectors=[[0.0], [1.0]])
-    model.predict_many(["a"], vectors=[[0.0]], explain=True).top(1)
+    model.learn_many(
+        ["a", enough_to_prune], ["a", "b"], ids=["a", "b"], vectors=[[0.0], [1.0]] if has_vectors else None
+    )
+    model.predict_many(["a"], vectors=[[0.0]] if has_vectors else None, explain=True).top(1)
     model.suspects()
     model.forget("a")
+    model.reconfigure(model.settings)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from streamclf.encoders.encoder import Encoder
     from streamclf.models.base import Model
 
-_CLASSES = {"blend": "Classifier", "bayes": "NaiveBayes", "knn": "KNN"}
+_CLASSES = {"blend": "Classifier", "bayes": "NaiveBayes", "knn": "KNN", "tags": "Tagger"}
 
 
 def class_of(method: Method) -> type["Model"]:

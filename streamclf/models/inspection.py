@@ -14,6 +14,7 @@ from streamclf.engine.labels import answerable
 from streamclf.engine.scoreboard import learning_curve, recent_samples
 from streamclf.memory.examples import Memory, in_use, present_slots, strings_of
 from streamclf.models.classifier_learner import ClassifierLearner
+from streamclf.models.learner import handle_of
 from streamclf.results import Confusion, Example, Label, LabelScore, Report, SourceScore, Suspect, fold_label
 from streamclf.text.items import decode_item, readable
 
@@ -51,7 +52,7 @@ def as_example(example: Remembered, label: Any) -> Example:
         None if example.vector is None else example.vector.tolist(),
         example.source.decode(errors="replace") or None,
         bool(example.record["held"]),
-        None if example.id else f"#{example.record['serial']}",
+        None if example.id else handle_of(int(example.record["key"]), label),
     )
 
 

@@ -1,6 +1,7 @@
 """One model's whole state, and the steps that change it. Input is already checked, and the caller holds the lock."""
 
 import re
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,12 +19,19 @@ from streamclf.errors import InputError, StreamclfError
 from streamclf.memory.examples import Memory, find, in_use, present_slots
 from streamclf.models.admission import ErasedTexts
 from streamclf.models.interrupts import DeferredSignals
-from streamclf.results import Label
+from streamclf.results import Label, fold_label
 from streamclf.settings import Settings
 
 _MOST_DEFERRED = 64
 ROWS_A_CALL = 2048  # Signals wait for a call to end.
-_HANDLE = re.compile(rb"#([0-9]{1,18})")
+_HANDLE = re.compile(rb"#([0-9a-f]{16})[0-9a-f]{4}")
+
+
+def handle_of(key: int, label: Label | list[Label]) -> str:
+    """What stands in for an example's id. It names the content, so it holds in a model that was replayed from a log."""
+    names = sorted(map(fold_label, label)) if isinstance(label, list) else [fold_label(label)]
+    checksum = zlib.crc32("\n".join(names).encode())
+    return f"#{key:016x}{checksum & 0xFFFF:04x}"
 
 
 class AnyEngine(Protocol):
@@ -84,13 +92,14 @@ class Learner(ABC):
         return self._classes
 
     def find(self, name: bytes) -> int:
-        """The slot of the example with this id or handle, or MISSING."""
+        """The slot of the example with this id, or of the newest with this handle, or MISSING."""
         state = self.engine.state
         slot = _slot_of(pin(state.memory), np.frombuffer(name, np.uint8))
         if slot == MISSING and (handle := _HANDLE.fullmatch(name)):
-            examples = in_use(state.memory)
-            slots = present_slots(state.memory, (examples["serial"] == int(handle[1])) & (examples["id_bytes"] == 0))
-            return int(slots[0]) if len(slots) else MISSING
+            examples, key = in_use(state.memory), int(handle[1], 16)
+            slots = present_slots(state.memory, (examples["key"] == np.uint64(key)) & (examples["id_bytes"] == 0))
+            labelled = zip(slots.tolist(), self.given_labels(slots), strict=True)
+            return max((slot for slot, label in labelled if handle_of(key, label).encode() == name), default=MISSING)
         return slot
 
     def forget(self, slots: Ints, *, messages: int = 1) -> None:
@@ -176,6 +185,10 @@ class Learner(ABC):
     @abstractmethod
     def batch(self, texts: Sequence[bytes], labels: Sequence[Any]) -> tuple[Any, list[Label]]:
         """The engine's batch of samples without ids or sources, and its distinct labels. It changes nothing."""
+
+    @abstractmethod
+    def given_labels(self, slots: Ints) -> list[Any]:
+        """Each example's label, or its list of labels."""
 
     @abstractmethod
     def _learn(

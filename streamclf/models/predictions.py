@@ -14,7 +14,7 @@ from streamclf.errors import InputError
 from streamclf.frames import to_frame
 from streamclf.results import Abstention, Explanation, Label, Prediction
 
-_ABSTENTIONS: dict[int, Abstention] = {
+ABSTENTIONS: dict[int, Abstention] = {
     UNTRAINED: "untrained",
     UNKNOWN: "unknown",
     UNSURE: "unsure",
@@ -37,19 +37,11 @@ def _rank(answers: Answers, start: int, columns: Ints, values: Floats) -> None:
                 leaders[at], scores[at] = column, value
 
 
-class _Row(Prediction):
+class LazyPrediction(Prediction):
     """One of a batch. Most callers want the label alone, so the scores are ranked only when they are read."""
 
-    def __init__(self, batch: "Predictions", row: int) -> None:
-        self._batch, self._row, verdict = batch, row, batch.verdicts[row]
-        if verdict >= 0:
-            self.label, self.confidence = batch.classes[verdict], batch.probabilities.item(row, verdict)
-        else:
-            self.label, self.abstain = None, _ABSTENTIONS[verdict]
-            self.confidence = float(batch.probabilities[row].max()) if verdict in (UNSURE, OUT_OF_SCOPE) else 0.0
-        self.familiarity = batch._answers.familiarities.item(row)
-        if batch.explanations:
-            self.explanation = batch.explanations[row]
+    _batch: "Predictions"
+    _row: int
 
     @cached_property
     def scores(self) -> dict[Label, float]:  # type: ignore[override]
@@ -62,7 +54,20 @@ class _Row(Prediction):
         return repr(copy(self))
 
     def __eq__(self, other: object) -> bool:
-        return copy(self) == (copy(other) if isinstance(other, _Row) else other)
+        return copy(self) == (copy(other) if isinstance(other, LazyPrediction) else other)
+
+
+class _Row(LazyPrediction):
+    def __init__(self, batch: "Predictions", row: int) -> None:
+        self._batch, self._row, verdict = batch, row, batch.verdicts[row]
+        if verdict >= 0:
+            self.label, self.confidence = batch.classes[verdict], batch.probabilities.item(row, verdict)
+        else:
+            self.label, self.abstain = None, ABSTENTIONS[verdict]
+            self.confidence = float(batch.probabilities[row].max()) if verdict in (UNSURE, OUT_OF_SCOPE) else 0.0
+        self.familiarity = batch._answers.familiarities.item(row)
+        if batch.explanations:
+            self.explanation = batch.explanations[row]
 
 
 class Predictions(Sequence[Prediction]):
@@ -115,16 +120,19 @@ class Predictions(Sequence[Prediction]):
     def __getitem__(self, row: int | slice) -> Prediction | list[Prediction]:
         if isinstance(row, slice):
             return [self[each] for each in range(len(self))[row]]
-        return _Row(self, row if row >= 0 else range(len(self))[row])
+        return self._item(range(len(self))[row])
+
+    def _item(self, row: int) -> Prediction:
+        return _Row(self, row)
 
     @property
     def labels(self) -> list[Label | None]:
-        names = [*self.classes, *[None] * len(_ABSTENTIONS)]  # Abstentions count back from the end.
+        names = [*self.classes, *[None] * len(ABSTENTIONS)]  # Abstentions count back from the end.
         return list(map(names.__getitem__, self.verdicts))
 
     @property
     def abstentions(self) -> list[Abstention | None]:
-        return list(map(_ABSTENTIONS.get, self.verdicts))
+        return list(map(ABSTENTIONS.get, self.verdicts))
 
     @property
     def confidences(self) -> list[float]:

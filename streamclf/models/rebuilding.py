@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from streamclf.engine.rules import Variant
+from streamclf.errors import InputError
 from streamclf.models.admission import ErasedTexts
 from streamclf.models.base import Model
 from streamclf.models.classifiers import create
@@ -11,6 +12,8 @@ from streamclf.models.classifiers import create
 def rebuild(old: Model, changes: Mapping[str, object]) -> Model:
     """Examples get the labels that they stand for now. Held ones are left out, as are the old encoder's vectors."""
     settings = old.settings.changed(**changes)
+    if old.method == "tags" != settings.method:
+        raise InputError(f"Its examples may have several labels, which {settings.method} cannot learn.", "bad_setting")
     if settings.encoder != old.settings.encoder:
         settings = settings.changed(encoder_digest="", encoder_revision="")
     with old._lock:

@@ -10,6 +10,7 @@ from streamclf.engine.embedding import embedded
 from streamclf.engine.items import vector_in
 from streamclf.engine.learn_loop import Batch
 from streamclf.engine.rules import Variant
+from streamclf.engine.state import pack
 from streamclf.errors import InputError, ModelFileError
 from streamclf.explain.explanation import explanation_of
 from streamclf.memory.examples import present_slots
@@ -38,7 +39,7 @@ class SingleLabelModel(Model):
         return persistence.learner_from(body)
 
     def _saved(self) -> persistence.Saved:
-        return persistence.saved(self._learner)
+        return persistence.saved(self._learner, pack(self._learner.engine.state))
 
     def _plain_labels(self, label: Any) -> tuple[Label] | None:
         return (label,) if type(label) in (str, int) else None

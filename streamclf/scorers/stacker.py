@@ -14,7 +14,7 @@ from streamclf.scorers.algebra import dot, factorise, solve_lower, solve_upper
 
 WIDTH = 10  # The most scores.
 NO_FLOOR = -np.inf
-_ROWS_A_STEP = 8
+ROWS_A_STEP = 8
 _FADE = 0.9984  # A step. The weights follow the last few thousand rows.
 _LONGEST_STEP = 0.5
 _STIFFNESS = 0.5
@@ -95,7 +95,7 @@ def fit(stackers: Records, which: int, table: ScoreTable, truth: int) -> None:
                 for other in range(kind + 1):
                     stacker.curvature[kind, other] += spread * deviation[other]
     stacker.rows += 1
-    if stacker.rows % _ROWS_A_STEP == 0:
+    if stacker.rows % ROWS_A_STEP == 0:
         newton_step(stackers, which, table.floors, table.factor, mean)
 
 

@@ -12,6 +12,7 @@ import gc
 from numba.core.dispatcher import Dispatcher
 from streamclf.models import warm_up
 warm_up()
+warm_up("tags")
 entries = [each for each in gc.get_objects() if isinstance(each, Dispatcher) and each.targetoptions.get("nogil")]
 print(len(entries) > 5, [each.__name__ for each in entries if not each.signatures])
 """

@@ -1,0 +1,116 @@
+"""The chores that change the size or the layout of a tagger's state. Each may use up the state that it is given."""
+
+import numpy as np
+
+from streamclf.compiled import MISSING, Flags, Ints, extended, pin, resized
+from streamclf.memory.eviction import FIRST_LABEL
+from streamclf.memory.examples import in_use, packed, present_slots, renumber
+from streamclf.memory.inverted_index import new_index
+from streamclf.tagging.cells import PackedCells, kept_features, new_cells, packed_cells, padded_cells, reserve
+from streamclf.tagging.learn_loop import CELLS_PER_FEATURE
+from streamclf.tagging.state import UNTAGGED, TagState, new_scratch, packed_tags, with_memory
+from streamclf.text.vocabulary import retain, with_more_keys, with_room_for_words
+
+_IN_MEMORY = 4  # How many times as much a feature is worth while a remembered example has it.
+_LARGE_VOCABULARY = 20_000  # Features. One of this size is likely to grow much further.
+
+
+def with_columns(state: TagState, count: int) -> TagState:
+    memory = state.memory._replace(queues=resized(state.memory.queues, FIRST_LABEL + count))
+    scratch = new_scratch(count, len(state.scratch.recalled))
+    return state._replace(labels=resized(state.labels, count), memory=memory, scratch=scratch)
+
+
+def with_cells(state: TagState, source: PackedCells) -> TagState:
+    return state._replace(cells=new_cells(padded_cells(source, int(state.vocabulary.head["size"]))))
+
+
+def with_room_to_teach(state: TagState) -> TagState:
+    """Meets the needs in `scratch.head` in the cells. No example changes its slot."""
+    terms, rows = state.scratch.head[["terms", "rows"]].item()
+    size, index = int(state.vocabulary.head["size"]), state.inverted
+    cells = reserve(state.cells, size, terms, rows)
+    if len(index.chains) < len(cells.features):
+        index = index._replace(chains=extended(index.chains, len(cells.features), size))
+    if terms > len(state.scratch.recalled):
+        state = state._replace(scratch=new_scratch(len(state.labels), 2 * terms))
+    return state._replace(cells=cells, inverted=index)
+
+
+def with_room_to_learn(state: TagState) -> TagState:
+    """Meets the needs in `scratch.head` in the vocabulary, the cells and the memory."""
+    terms, text, tags = state.scratch.head[["terms", "bytes", "tags"]].item()
+    vocabulary, memory, size = state.vocabulary, state.memory, int(state.vocabulary.head["size"])
+    if size + terms > min(len(vocabulary.slots) // 2, len(vocabulary.keys)):
+        growth = 3 * size if size > _LARGE_VOCABULARY else size + 2048
+        vocabulary = with_more_keys(vocabulary, terms + min(growth, max(state.rules["max_features"] - size, 0)))
+    state = with_room_to_teach(state._replace(vocabulary=with_room_for_words(vocabulary)))
+    if (
+        memory.head["slots"] == len(memory.examples)
+        or memory.head["postings"] + terms > len(memory.postings)
+        or memory.head["bytes"] + text > len(memory.data)
+        or state.tags.bounds[memory.head["slots"]] + tags > len(state.tags.rows)
+    ):
+        slots = present_slots(memory)
+        state = with_memory(state, *packed(memory, slots), *packed_tags(state.tags, slots), (terms, text, tags))
+    return state
+
+
+def features_to_keep(state: TagState, former: PackedCells, share: float) -> Flags:
+    """The most frequent features, the newer among equals, up to a `share` of the limits."""
+    size, most, memory = int(state.vocabulary.head["size"]), state.rules["max_features"], state.memory
+    features, in_memory = state.cells.features[:size], np.zeros(size, np.bool_)
+    in_memory[packed(memory, present_slots(memory))[1]["feature"]] = True
+    # What is not taught now is worth least, but it may be taught yet.
+    worth = np.minimum(features["total"], 0xFFFF // (2 * _IN_MEMORY)) * np.where(in_memory, 2 * _IN_MEMORY, 2)
+    worth = np.maximum(worth, in_memory | (resized(former.features["total"], size) > 0)).astype(np.uint16)
+    order = np.argsort(worth, kind="stable")[::-1][: min(int(share * most), np.count_nonzero(worth))]
+    keep = np.zeros(size, np.bool_)
+    keep[order[np.cumsum(features["size"][order]) <= share * CELLS_PER_FEATURE * most]] = True
+    return keep
+
+
+def pruned(state: TagState, keep: Flags) -> TagState:
+    """Remembered examples lose the other features too."""
+    cells = new_cells(kept_features(packed_cells(state.cells, len(keep)), keep))
+    renumber(pin(state.memory), np.where(keep, np.cumsum(keep, dtype=np.int32) - 1, MISSING))
+    retain(state.vocabulary, keep)
+    state.head["pruned_size"] = size = len(cells.features)
+    return state._replace(cells=cells, inverted=new_index(size, size, state.memory))
+
+
+def with_tags_moved(state: TagState, target: Ints) -> TagState:
+    """Each label of the remembered examples, which must be untaught, becomes `target[label]` or is dropped.
+
+    It also counts the labels that were given anew, on top of those of the evicted examples.
+    """
+    slots, columns, given = present_slots(state.memory), len(target), state.labels["given"]
+    (examples, postings, data), (tags, counts) = packed(state.memory, slots), packed_tags(state.tags, slots)
+    given[:] = moved_totals(given - np.bincount(tags["label"], minlength=columns), target)
+
+    owners, labels = np.repeat(np.arange(len(slots)), counts), target[tags["label"]]
+    is_bare = np.bincount(owners, labels != MISSING)[owners] == 0
+    labels[is_bare] = UNTAGGED
+    kept = np.sort(np.unique(np.where(labels == MISSING, -1, owners * columns + labels), return_index=True)[1])
+    kept = kept[labels[kept] != MISSING]
+    tags, counts = tags[kept], np.bincount(owners[kept], minlength=len(slots)).astype(np.int32)
+    tags["label"] = labels[kept]
+    given += np.bincount(tags["label"], minlength=columns)
+
+    own = target[examples["label"]]
+    examples["label"] = np.where(own == MISSING, tags["label"][np.cumsum(counts) - counts], own)
+    examples["queue"] = np.where(examples["queue"] < FIRST_LABEL, examples["queue"], FIRST_LABEL + examples["label"])
+    examples["answer"] = np.append(target, MISSING)[examples["answer"]]
+    return with_memory(state, examples, postings, data, tags, counts, (0, 0, 0))
+
+
+def moved_totals(totals: Ints, target: Ints) -> Ints:
+    return np.bincount(target + 1, totals, len(target) + 1)[1:].astype(totals.dtype)
+
+
+def clear_column(state: TagState, column: int) -> None:
+    """Readies a column that no example has for a new label. Steps away from the old one must not count."""
+    examples = in_use(state.memory)
+    examples["pushes"][examples["rivals"] == column] = 0
+    examples["answer"][examples["answer"] == column] = MISSING
+    state.labels[column : column + 1].view(np.uint8).fill(0)

@@ -5,7 +5,7 @@ import json
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -28,7 +28,7 @@ from streamclf.web.backend import Backend
 from streamclf.web.bodies import HttpError, reply
 
 T = TypeVar("T")
-Role = Literal["", "text", "field", "label", "id", "vector"]
+Role = Literal["text", "field", "label", "id", "vector"]
 
 MAX_FILE_BYTES = 1 << 30
 
@@ -36,14 +36,14 @@ _PREVIEW_ROWS, _PREVIEW_CHARACTERS = 5, 200
 
 
 class Upload:
-    """A file in a folder of its own, and how to read it. `roles` has one for each column, or is None to infer them."""
+    """A file in a folder of its own, and how to read it. Without `roles`, those of its columns are inferred."""
 
     def __init__(self, name: str, layout: str, roles: str | None) -> None:
         if Path(name).name != name or name in ("", "..") or "\0" in name or len(name.encode()) > 200:
             raise InputError("Give the file a name of at most 200 bytes, with no folder.", "bad_file")
         try:
             self.layout = msgspec.json.decode(layout, type=Layout, strict=False)
-            self.roles = msgspec.json.decode(roles or "null", type=list[Role] | None)
+            self.roles = msgspec.json.decode(roles or "null", type=dict[str, Role] | None)
         except msgspec.DecodeError as error:
             raise InputError(f"{str(error).replace('$.', '')}.", "bad_parameter") from None
         if self.roles is not None:
@@ -124,49 +124,67 @@ def routes(backend: Backend) -> APIRouter:
     return router
 
 
-def _with_roles(layout: Layout, roles: list[Role]) -> Layout:
-    def numbers(wanted: Role) -> list[str]:
-        return [str(number) for number, role in enumerate(roles, 1) if role == wanted]
+def _with_roles(layout: Layout, roles: dict[str, Role]) -> Layout:
+    def having(wanted: Role) -> list[str]:
+        return [column for column, role in roles.items() if role == wanted]
 
-    named: dict[str, Any] = {role: numbers(role) for role in ("text", "field", "label", "vector")}
-    return replace(layout, **named, id=next(iter(numbers("id")), ""))
+    named: dict[str, Any] = {role: having(role) for role in ("text", "field", "label", "vector")}
+    return replace(layout, **named, id=next(iter(having("id")), ""))
 
 
-def _roles(columns: Columns, width: int) -> list[Role]:
-    found: dict[Role, list[int]] = {
+def _roles(columns: Columns, width: int) -> dict[str, Role]:
+    """By each column's number, or past the file's own `width` by its dotted name."""
+    table = columns.table
+    found: dict[Role, Iterable[int]] = {
         "text": columns.text,
-        "field": [*columns.fields.values(), *columns.field_objects],
+        "field": columns.fields.values(),
         "label": columns.label,
         "id": columns.id,
         "vector": columns.vector,
     }
-    return [next((role for role in found if column in found[role]), "") for column in range(width)]
+    roles = {str(at + 1) if at < width else table.columns[at]: role for role in found for at in found[role]}
+    objects = [table.columns[at] for at in columns.field_objects]
+    return roles | {name: "field" for name in table.nested_names() if name.partition(".")[0] in objects}
+
+
+def _preview(table: Table, width: int, roles: dict[str, Role]) -> list[dict[str, Any]]:
+    """Each column, with the `key` by which `roles` names it and its first cells."""
+    rows = [row for row in table.sample[:_PREVIEW_ROWS] if table.keyed or len(row[1]) >= width]
+    own = [
+        (str(at + 1), name if table.header and name else f"Column {at + 1}", at)
+        for at, name in enumerate(table.columns[:width])
+    ]
+    nested = [(name, name, table.add_column(name)) for name in table.nested_names()]
+    return [
+        {
+            "key": key,
+            "name": name,
+            "role": roles.get(key, ""),
+            "cells": [as_text(cell)[:_PREVIEW_CHARACTERS] for cell in table.cells(rows, at)],
+        }
+        for key, name, at in own + nested
+    ]
 
 
 def _check(client: Client, upload: Upload) -> dict[str, Any]:
-    """The file's first rows and what its columns mean, with what reading all of it finds, or its `problem`."""
+    """The file's columns, with what reading all of it finds, or its `problem`."""
     with upload.table() as table:
-        width, first = len(table.columns), table.sample[:_PREVIEW_ROWS]
-        cells = [[row.get(key) for key in table.columns] if table.keyed else row for _, row in first]
-        found: dict[str, Any] = {
-            "columns": [name if table.header and name else f"Column {n}" for n, name in enumerate(table.columns, 1)],
-            "sample": [[as_text(cell)[:_PREVIEW_CHARACTERS] for cell in row] for row in cells],
-            "roles": upload.roles or [""] * width,
-        }
+        width, roles, found = len(table.columns), upload.roles or {}, dict[str, Any]()
         try:
-            found["roles"] = roles = _roles(Columns(table, upload.layout), width)
+            roles = _roles(Columns(table, upload.layout), width)
             if upload.layout.labelled:
                 with read_examples(table, upload.layout) as examples:
-                    found["roles"] = ["" if role == "id" and not examples.uses_ids else role for role in roles]
+                    roles = {key: role for key, role in roles.items() if role != "id" or examples.uses_ids}
                     transfer.check_fit(examples, client.status())
-                    found |= {"rows": examples.rows, "labels": list(examples.counts)}
+                    found = {"rows": examples.rows, "labels": list(examples.counts)}
                     if examples.grouped:  # The row before would give each answer away.
                         table.notes.append("The rows are grouped by label, so they will be taught in random order.")
             else:
-                found["rows"] = sum(map(len, table.batches()))
+                found = {"rows": sum(map(len, table.batches()))}
         except InputError as error:
-            found["problem"] = upload.unlocated(str(error))
-        return found | {"notes": [upload.unlocated(note) for note in dict.fromkeys(table.notes)]}
+            found = {"problem": upload.unlocated(str(error))}
+        notes = [upload.unlocated(note) for note in dict.fromkeys(table.notes)]
+        return found | {"columns": _preview(table, width, roles), "notes": notes}
 
 
 class _Teaching:

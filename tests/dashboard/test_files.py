@@ -86,6 +86,22 @@ def test_examples_are_typed_by_keyboard_alone(site):
     assert site.client.wait().labels == {"billing": 1, "shipping": 1}
 
 
+def test_values_nested_in_json_are_columns_too(site):
+    records = [{"fields": {"subject": f"hello {n}"}, "verdict": {"desk": desk}} for n, desk in enumerate("abab")]
+
+    def check(**parameters):
+        content = json.dumps(records)
+        return site.http.post(
+            f"{site.api}/files/check", params={"name": "a.json", **parameters}, content=content
+        ).json()
+
+    assert {column["key"]: column["cells"][0] for column in check()["columns"]}["verdict.desk"] == "a"
+    roles = {"fields.subject": "field", "verdict.desk": "label"}
+    found = check(roles=json.dumps(roles))
+    assert {column["key"]: column["role"] for column in found["columns"] if column["role"]} == roles
+    assert (found["rows"], found["labels"]) == (4, ["a", "b"])
+
+
 @pytest.mark.parametrize(
     ("name", "content", "layout", "reason"),
     [

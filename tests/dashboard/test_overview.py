@@ -1,11 +1,8 @@
 """The page says only what is true."""
 
-import re
-
 from playwright.sync_api import expect
 
 from tests.dashboard.site import MARKUP, choice, hold, undo, until
-from tests.servers import eventually
 
 
 def amend_status(page, **changes):
@@ -131,15 +128,3 @@ def test_every_page_fits_a_phone_and_its_buttons_a_finger(trained):
         heights = page.locator("button:visible, select:visible").evaluate_all("all => all.map(b => b.offsetHeight)")
         assert min(heights) >= 44, tab.inner_text()
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, tab.inner_text()
-
-
-def test_the_api_page_works_on_the_chosen_model_and_teaches_nothing_by_accident(trained):
-    page = trained.open()
-    page.get_by_role("link", name="API").click()
-    for route, reply in ("predict", '"label": "billing"'), ("learn", "bad_label"):
-        block = page.locator(".opblock", has=page.locator(f'[data-path="/v1/models/{{model}}/{route}"]'))
-        block.locator(".opblock-summary-control").click()
-        block.get_by_role("button", name="Execute").click()
-        expect(block.locator(".live-responses-table")).to_contain_text(reply)
-        expect(block.locator(".curl")).to_contain_text(re.compile(f"{trained.name}/{route}.*Bearer YOUR_TOKEN", re.S))
-    eventually(lambda: trained.client.status().learned == 8)

@@ -105,6 +105,8 @@ export class Decisions {
 
   #path = ({ item }) => `reviewers/${this.#reviewer}/decisions/${encodeURIComponent(item.request)}`;
   #call = (path, body) => model.call(`reviewers/${this.#reviewer}/${path}`, { method: "POST", body });
+  #outcome = (decision) =>
+    model.call(this.#path(decision)).catch((error) => ({ status: error.status === 409 ? "unknown" : "queued" }));
   #reopen = (decision) =>
     this.#insist(decision, () => model.call(this.#path(decision), { method: "DELETE", seconds: 70 }));
 
@@ -155,9 +157,7 @@ export class Decisions {
     for (let looks = 0; this.#queued.length; looks++) {
       await pause(LOOKS_MS[looks] ?? LOOKS_MS.at(-1));
       const [decision] = this.#queued;
-      const outcome = await model
-        .call(this.#path(decision))
-        .catch((error) => ({ status: error.status === 409 ? "unknown" : "queued" }));
+      const outcome = decision.withdrawn ? {} : await this.#outcome(decision);
       if (decision.state !== "undone" && (decision.withdrawn || outcome.status === "queued")) continue;
       this.#queued.shift();
       looks = -1;

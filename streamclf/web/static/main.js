@@ -55,7 +55,7 @@ function route() {
     tab.ariaCurrent = tab === current ? "page" : null;
     $(`${tab.hash.slice(1)}-page`).hidden = tab !== current;
   }
-  current?.scrollIntoView({ block: "nearest" });
+  scrollTo(0, 0);
   page?.leave?.();
   page = PAGES[current?.hash.slice(1)];
   page?.enter?.(new URLSearchParams(parameters));

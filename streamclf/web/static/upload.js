@@ -25,8 +25,10 @@ const MOST_LABELS = 12;
 const form = $("upload");
 let file = null;
 let roles = null; // Of each column, once the person has changed any. Until then the server infers them.
+let columns = [];
 let checked = null;
 
+const used = (columns) => Object.fromEntries(columns.filter(({ role }) => role).map(({ key, role }) => [key, role]));
 const teaching = () => form.purpose.value === "learn";
 
 // The reader's errors name the flags of `streamclf train`. Here each is a control of the same name.
@@ -59,7 +61,7 @@ async function inspectNew(signal) {
   if (
     signal.aborted ||
     !teaching() ||
-    asExamples.roles?.includes("label") ||
+    asExamples.columns?.some(({ role }) => role === "label") ||
     !model.can("predict") ||
     model.labels.length < 2
   )
@@ -79,42 +81,44 @@ const check = latestOnly((signal, inspecting = inspect) => {
   return inspecting(signal);
 }, showChecked);
 
-function showChecked(result) {
-  const { columns = [], sample = [], problem, rows, labels, notes = [] } = (checked = result);
-  const shown = result.roles ?? [];
+function assign(column, role) {
+  const isSingle = role === "id" || (role === "label" && !model.tags);
+  const others = Object.entries(roles ?? used(columns)).filter(
+    ([key, other]) => key !== column && !(isSingle && other === role),
+  );
+  roles = Object.fromEntries(role ? [...others, [column, role]] : others);
+}
+
+function showColumns() {
   const offered = Object.entries(ROLES).filter(([role]) => teaching() || !["label", "id"].includes(role));
-  const choose = (column) => (event) => {
-    const role = event.target.value;
-    const isSingle = role === "id" || (role === "label" && !model.tags);
-    roles = (roles ?? shown).map((other, n) => (n === column ? role : isSingle && other === role ? "" : other));
-  };
-  const heading = (name, n) =>
+  const menu = ({ key, name }) =>
     el(
-      "th",
-      { scope: "col" },
-      quoted(name),
-      el(
-        "select",
-        { ariaLabel: `Use of ${name}`, onchange: choose(n) },
-        offered.map(([role, words]) => option(role, words)),
-      ),
+      "select",
+      { ariaLabel: `Use of ${name}`, onchange: (event) => assign(key, event.target.value) },
+      offered.map(([role, words]) => option(role, words)),
     );
-  const line = (cells) =>
+  const headings = columns.map((column) => el("th", { scope: "col" }, quoted(column.name), menu(column)));
+  const line = (_, n) =>
     el(
       "tr",
       {},
-      cells.map((cell, n) => el("td", { dir: "auto", className: shown[n] ? "" : "unused" }, cell)),
+      columns.map(({ cells, role }) => el("td", { dir: "auto", className: role ? "" : "unused" }, cells[n])),
     );
   fill(
     $("preview"),
     columns.length > 0 &&
-      el("table", {}, el("thead", {}, el("tr", {}, columns.map(heading))), el("tbody", {}, sample.map(line))),
+      el("table", {}, el("thead", {}, el("tr", {}, headings)), el("tbody", {}, columns[0].cells.map(line))),
   );
   $("preview")
     .querySelectorAll("select")
-    .forEach((select, n) => (select.value = shown[n] ?? ""));
-  roles &&= result.roles ?? null;
+    .forEach((select, n) => (select.value = columns[n].role));
+}
 
+function showChecked(result) {
+  const { problem, rows, labels, notes = [] } = (checked = result);
+  columns = result.columns ?? [];
+  roles &&= used(columns);
+  showColumns();
   const named = labels?.slice(0, MOST_LABELS).map((label) => [" ", tag(label)]);
   const found = labels
     ? [`${plural(rows, "row")} and ${plural(labels.length, "label")}:`, named, labels.length > MOST_LABELS && " …"]

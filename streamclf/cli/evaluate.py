@@ -13,7 +13,6 @@ from streamclf.cli.terminal import note, percent, print_json, print_table, progr
 from streamclf.errors import InputError
 from streamclf.files import Examples, Layout
 from streamclf.files.table import counted, listing
-from streamclf.files.transfer import TAGS
 from streamclf.settings import Settings
 
 if TYPE_CHECKING:
@@ -55,7 +54,7 @@ def evaluate(
 
         figure.check_path(plot)
     chosen = Settings().changed(**settings)
-    tags = chosen.method == TAGS
+    tags = chosen.method == "tags"
     if tags and compare:
         raise click.UsageError("--compare is for one label a row: only --method tags learns several.")
     methods = dict.fromkeys([chosen.method, *_COMPARED * compare])
@@ -87,7 +86,7 @@ def _evaluate(examples: Examples, settings: Settings, shuffle: bool) -> "Evaluat
     from streamclf.evaluation.progressive import LabelEvaluation, TagEvaluation
     from streamclf.models import create, warm_up
 
-    warm_up()
+    warm_up(settings.method)
     evaluation = TagEvaluation(create(settings)) if examples.tags else LabelEvaluation(create(settings))
     with progress(f"Learning ({settings.method})") as advance:
         for batch in examples.batches(shuffle=shuffle):

@@ -141,7 +141,7 @@ def _print_prediction(prediction: Prediction) -> None:
     if prediction.abstain or prediction.labels == []:
         click.echo(f"No label: {_REASONS[prediction.abstain or 'no_tags']}.")
     elif prediction.labels:
-        click.echo(printable("Tags: " + ", ".join(map(str, prediction.labels))))
+        click.echo(printable(f"Tags: {_listed(prediction.labels)}"))
     if prediction.abstain not in ("untrained", "unknown"):
         print_table(["", ">"], [(label, percent(score)) for label, score in prediction.scores.items()])
         if prediction.familiarity is not None:
@@ -152,9 +152,14 @@ def _print_prediction(prediction: Prediction) -> None:
         _print_explanation(prediction.explanation)
 
 
+def _listed(labels: object) -> str:
+    return ", ".join(map(str, labels)) if isinstance(labels, list) else str(labels)
+
+
 def _print_explanation(explanation: Explanation) -> None:
     def described(word: Evidence) -> str:
-        return f"{f'{word.field}: ' if word.field else ''}{word.text} ({word.weight:+.2f})"
+        field, tag = f"{word.field}: " if word.field else "", "" if word.label is None else f" {word.label}"
+        return f"{field}{word.text} ({word.weight:+.2f}{tag})"
 
     words = {
         "for": list(map(described, explanation.supporting)),
@@ -167,7 +172,7 @@ def _print_explanation(explanation: Explanation) -> None:
     if explanation.neighbours:
         click.echo()
         rows = [
-            (f"{near.similarity:.2f}", near.label, near.id or "-", shorten(near.text, 70))
+            (f"{near.similarity:.2f}", _listed(near.label), near.id or "-", shorten(near.text, 70))
             for near in explanation.neighbours
         ]
         print_table([">similarity", "label", "id", "nearest examples"], rows)

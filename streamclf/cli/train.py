@@ -75,7 +75,7 @@ def train(
         if method and before.settings and before.settings.method != method:
             cure = "Name a new one with --model, and serve it with: streamclf worker --model NAME"
             raise InputError(f"The model {model!r} has the method {before.settings.method}, not {method}. {cure}")
-        layout = transfer.layout_for(replace(layout, tags=method == transfer.TAGS), before)
+        layout = transfer.layout_for(replace(layout, tags=method == "tags"), before)
         with labelled_file(file, layout) as examples:
             if method:
                 client.configure(method=method)

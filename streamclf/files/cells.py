@@ -10,7 +10,7 @@ from typing import Any
 from streamclf.errors import InputError
 from streamclf.files.table import excerpt, listing
 from streamclf.frames import field_value
-from streamclf.limits import MAX_DIMENSIONS, MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_MAGNITUDE, MAX_TEXT_BYTES
+from streamclf.limits import MAX_DIMENSIONS, MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_MAGNITUDE, MAX_TAGS, MAX_TEXT_BYTES
 from streamclf.text.items import encode_item
 from streamclf.vectors import checked_vector
 
@@ -91,7 +91,10 @@ def read_tags(cell: Any, separator: str | None) -> list[str] | None:
         if not isinstance(cell, dict) and (not (text := as_text(cell)) or text in _NO_VALUE):
             return None
         labels = (cell.split(separator) if separator else TAG_SEPARATORS.split(cell)) if type(cell) is str else [cell]
-    return list(dict.fromkeys(filter(None, map(_label, labels))))
+    tags = list(dict.fromkeys(filter(None, map(_label, labels))))
+    if len(tags) > MAX_TAGS:
+        raise InputError(f"the row has {len(tags):,} tags, and the limit is {MAX_TAGS}. Is --label right?")
+    return tags
 
 
 def read_flags(names: Sequence[str], cells: Sequence[Any]) -> list[str]:

@@ -29,7 +29,7 @@ class Columns:
         self.source = self._named([layout.source_column], "--source-column")
 
         self.id = self.id or self._usual(names.ID, "--id")
-        self.vector = self.vector or self._usual_vector()
+        self.vector = self.vector if layout.vector else self._usual_vector()
         self.field_objects: list[int] = []  # The key `fields` of a message, which holds an object of them.
         if table.keyed and not layout.text and not self.fields:
             self.field_objects = self._usual_field_objects()
@@ -41,7 +41,9 @@ class Columns:
             self.label = self.label or self._usual_label()
         self._infer_the_rest()
         if table.keyed:  # The keys of a message may first appear beyond the sample.
-            self.id, self.vector = self.id or self._absent("id"), self.vector or self._absent("vector")
+            self.id = self.id or self._absent("id")
+            if not layout.vector:
+                self.vector = self.vector or self._absent("vector")
             if not layout.text and not self.fields:
                 self.text, self.field_objects = (
                     self.text or self._absent("text"),

@@ -20,13 +20,12 @@ from streamclf.settings import Settings
 if TYPE_CHECKING:
     from streamclf.client import Client, Status
 
-TAGS = "tags"
 _NO_TEXT: dict[str, Any] = {"label": "", "confidence": 0.0, "abstain": "empty"}
 
 
 def layout_for(layout: Layout, status: "Status") -> Layout:
     """The layout, with what the served model settles: whether rows have tags, and which fields to look for."""
-    tags = layout.tags or (status.settings is not None and status.settings.method == TAGS)
+    tags = layout.tags or (status.settings is not None and status.settings.method == "tags")
     return replace(layout, tags=tags, model_fields=list(status.fields))
 
 

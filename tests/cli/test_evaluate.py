@@ -6,19 +6,24 @@ from xml.etree import ElementTree
 
 import pytest
 from click.testing import CliRunner
+from sklearn.metrics import accuracy_score, f1_score
+from sklearn.preprocessing import MultiLabelBinarizer
 
+import streamclf
 from streamclf import KNN, Classifier, NaiveBayes
 from streamclf.cli import main
 from streamclf.demo import SAMPLE
+from tests.examples import stream
 
 with SAMPLE.open(encoding="utf-8", newline="") as sample:
     ROWS = list(csv.reader(sample))[1:]
 
 
-def evaluate(rows, *arguments):
-    lines = "".join(json.dumps({"text" if isinstance(x, str) else "vector": x, "label": y}) + "\n" for x, y in rows)
+def evaluate(rows, *arguments, status=0):
+    keys = {str: "text", list: "vector", dict: "fields"}
+    lines = "".join(json.dumps({keys[type(x)]: x, "label": y}) + "\n" for x, y in rows)
     result = CliRunner().invoke(main, ["eval", "-", *map(str, arguments)], lines, catch_exceptions=False)
-    assert result.exit_code == 0, result.output
+    assert result.exit_code == status, result.output
     return result
 
 
@@ -37,6 +42,45 @@ def test_scores_equal_predicting_then_learning_one_row_at_a_time(method, make, m
     assert (report["rows"], report["labels"], report["accuracy"]) == (300, 5, right / 300)
     assert report["log_loss"] == pytest.approx(sum(losses) / len(losses), rel=1e-4)
     assert json.loads(evaluate(ROWS, "--json", "--compare").stdout)["methods"][method]["accuracy"] == right / 300
+
+
+def test_one_label_is_refused_for_its_cause():
+    assert "a model needs two labels" in evaluate([("a", "x"), ("b", "x")], status=1).stderr
+
+
+@pytest.mark.parametrize("options", [(), ("--min-confidence", 0.9)])
+def test_the_share_that_can_be_automated_is_what_its_threshold_gives(options):
+    texts, labels = stream(800, signal=0.2)
+    answers = Classifier().rehearse(texts, labels)
+    late = list(zip(answers.confidences, answers.labels, labels, strict=True))[400:]
+    points = json.loads(evaluate(zip(texts, labels, strict=True), "--json", *options).stdout)["automation"]
+    assert [point["precision"] for point in points] == [0.9, 0.95, 0.99]
+    for point in points:
+        right = [ours == true for confidence, ours, true in late if ours and confidence >= point["threshold"]]
+        assert len(right) / 400 == point["share"] > 0
+        assert sum(right) / len(right) >= point["precision"]
+
+
+def test_rows_that_fit_no_label_are_right_when_the_model_says_so():
+    texts, labels = stream(600, signal=0.6)
+    report = json.loads(evaluate(zip(texts, labels, strict=True), "--json", "--none", "label3").stdout)
+    assert report["per_label"]["__none__"]["recall"] > 0.8
+    assert report["accuracy"] > 0.9
+
+
+def test_tags_are_scored_as_scikit_learn_scores_the_taggers_answers(tmp_path):
+    texts, labels = stream(400, signal=0.6)
+    rows = [(f"{a} {b}", sorted({x, y})) for a, b, x, y in zip(texts, texts[::-1], labels, labels[::-1], strict=True)][
+        :200
+    ]
+    answers = streamclf.Tagger().rehearse(*zip(*rows, strict=True)).labels
+    truth, predicted = map(
+        MultiLabelBinarizer(classes=sorted(set(labels))).fit_transform, ([y for _, y in rows], answers)
+    )
+    report = json.loads(evaluate(rows, "--json", "--method", "tags").stdout)
+    assert report["micro_f1"] == pytest.approx(f1_score(truth, predicted, average="micro"))
+    assert report["exact_match"] == pytest.approx(accuracy_score(truth, predicted))
+    assert "micro F1" in evaluate(rows, "--method", "tags", "--plot", tmp_path / "plot.png").stdout
 
 
 def test_a_file_sorted_by_label_does_not_flatter_the_model():
@@ -63,6 +107,7 @@ def drawn_texts(rows, path):
 def test_many_labels_are_drawn_as_their_commonest_confusions(tmp_path):
     rows = [(text, f"$\\{label}$ 类 {row % 4}") for row, (text, label) in enumerate(ROWS)]
     texts = drawn_texts(rows, tmp_path / "plot.svg")
+    assert "How much can be automated" in texts
     assert sum(" → $\\" in text for text in texts) == 12
 
 

@@ -10,6 +10,8 @@ from click.testing import CliRunner
 from streamclf import Classifier, Client
 from streamclf.cli import main
 from streamclf.demo import SAMPLE
+from streamclf.worker import Worker
+from tests.examples import stream
 
 with SAMPLE.open(encoding="utf-8", newline="") as sample:
     TEXTS, LABELS = map(list, zip(*list(csv.reader(sample))[1:], strict=True))
@@ -112,6 +114,64 @@ def test_an_interrupted_train_says_how_far_it_came(run, worker, client, monkeypa
 
     run(*re.search(r"streamclf (rollback .*)", message)[1].split())
     assert client.wait().labels == {}
+
+
+def tickets(rows):
+    """The tier alone gives the label, so that a model which ignores it cannot be right."""
+    tiers = [["gold", "free"][bin(row).count("1") % 2] for row in range(rows)]
+    return "Body,Tier,Team\n" + "".join(f"help me with {row},{tier},{tier} desk\n" for row, tier in enumerate(tiers))
+
+
+def test_predict_takes_the_fields_that_the_model_was_taught(run, worker, client):
+    run("train", "-", "--field", "body", "--field", "tier", "--label", "team", "--source", "ana", input=tickets(80))
+    assert client.status().sources["ana"].examples == 80
+    result = run("predict", "-", "--details", input="TIER,body\nfree,help\ngold,help\n,\n")
+    assert "fields from 'body', 'TIER'" in result.stderr
+    rows = list(csv.DictReader(io.StringIO(result.stdout)))
+    assert [row["label"] for row in rows] == ["free desk", "gold desk"]
+    assert all(0 <= float(row["familiarity"]) <= 1 for row in rows)
+    shown = run("predict", "help", "--field", "tier=gold", "--explain").stdout
+    assert shown.startswith("gold desk")
+    assert "tier: gold" in shown
+    assert "Familiarity" in shown
+
+
+def test_a_tagger_is_made_taught_and_asked(run, redis_url, client):
+    rows = "card declined,billing\napp crashes,bug\ncard declined and app crashes,billing; bug\nhello,\n" * 30
+    client.configure(method="tags")
+    with Worker(redis_url).running():
+        assert "micro F1" in run("train", "-", "--method", "tags", input="text,tags\n" + rows).stdout
+        run("train", "-", input="text,tags\napp crashes,bug|crash\n")
+        assert set(client.status().labels) == {"billing", "bug", "crash"}
+        answered = list(
+            csv.DictReader(io.StringIO(run("predict", "-", input="card declined and app crashes\nhello").stdout))
+        )
+        assert [set(row["labels"].split("; ")) for row in answered] == [{"billing", "bug"}, {""}]
+        assert run("predict", "card declined").stdout.startswith("Tags: billing\n")
+        assert "has the method tags, not knn" in run("train", SAMPLE, "--method", "knn", status=1).stderr
+
+
+def test_a_label_that_is_not_allowed_teaches_nothing_and_gets_the_nearest(run, worker, client):
+    client.configure(allowed_labels=["billing", "bug"])
+    refusal = run("train", "-", input="text,label\na,bug\nb,biling\n", status=1).stderr
+    assert "Is 'biling' meant to be 'billing'?" in refusal
+    assert client.wait().learned == 0
+
+
+def test_train_says_what_the_accuracy_is_worth_and_what_the_model_did(run, worker):
+    def train(texts, labels, *options):
+        rows = json_lines({"text": text, "label": label} for text, label in zip(texts, labels, strict=True))
+        return run("train", "-", *options, input=rows).stdout
+
+    texts, labels = stream(4000, signal=0.6)
+    rotated = [f"label{(int(label[-1]) + 1) % 4}" for label in labels]
+    assert "needs two" in train(texts[:1], labels[:1])
+    assert "accuracy on its last" in train(texts[1:1500], labels[1:1500])
+    assert re.search("accuracy is (old|unknown)", train(texts[:1500], labels[:1500]))
+    assert "held back" in train(texts[1500:1700], rotated[1500:1700])
+    switched = train(texts[1700:], rotated[1700:])
+    assert "The model was switched" in switched
+    run(*re.search(r"streamclf (drift .*)", switched)[1].split())
 
 
 def test_a_text_is_predicted_and_explained_without_its_control_characters(run, worker, client):

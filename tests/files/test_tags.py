@@ -36,6 +36,15 @@ def test_a_blank_means_no_tags_unless_such_rows_are_skipped(save, read):
     assert read(path, tags=True, skip_unlabelled=True).pairs == [("a", ["x"]), ("c", [])]
 
 
+def test_what_a_tagger_would_reject_is_refused_with_its_line(save, read):
+    with pytest.raises(InputError, match="line 3: the row has 101 tags"):
+        read(save("text,tags\na,x\nb," + ";".join(map(str, range(101)))), tags=True)
+    path = save('{"text": "a", "tags": ["x"], "vector": [1]}', "a.jsonl")
+    with pytest.raises(InputError, match=r"line 1: the row has a vector.*--vector ''"):
+        read(path, tags=True)
+    assert read(path, tags=True, vector=[""]).vectors == [None]
+
+
 def test_the_separator_can_be_named(save, read):
     path = save('text,tags\na,"cards, loans / bugs"\n')
     assert read(path, tags=True, tag_separator="/").pairs == [("a", ["cards, loans", "bugs"])]

@@ -19,6 +19,7 @@ SECTIONS = (
     "clients",
     "operations",
     "interfaces",
+    "integrations",
 )
 
 

@@ -110,7 +110,7 @@ def to_frame(predictions: Sequence[Prediction], like: object = "pandas", *, scor
     label = "labels" if len(batch) and batch[0].labels is not None else "label"
     names = {label: "labels", "confidence": "confidences", "abstain": "abstentions", "familiarity": "familiarities"}
     if not isinstance(batch, list | tuple):  # A model's answers are columns already.
-        columns = {name: getattr(batch, plural, [None] * len(batch)) for name, plural in names.items()}
+        columns = {name: getattr(batch, plural) for name, plural in names.items()}
         by_label = dict(zip(batch.classes, batch.probabilities.T, strict=True)) if scores else {}
     else:
         columns = {name: [getattr(each, name) for each in batch] for name in names}

@@ -19,6 +19,7 @@ _RECENT = 256  # Samples that a text is ranked among.
 _SLOWEST = 1 / 500  # The least weight of a new sample in a measure's mean and variance.
 _HASTE = 4  # Until then the weight is this over the count, since a young model grows familiar fast.
 _DOUBT = 10  # Imagined samples that say that a measure tells nothing.
+_LARGEST = 1e14  # Of a measure, so that its variance stays in range.
 _FARTHEST = 6.0  # Standard deviations.
 _WORDS_BESIDE_VECTOR = 0.4  # The weight of the words, where the vector's is 1.
 _SPREAD_OF_BOTH = 1.25  # Of that weighted sum. The two measures are correlated by about a half.
@@ -83,6 +84,7 @@ def share_less_typical(familiarity: Record, score: float) -> float:
 def _track(familiarity: Record, measure: int, value: float) -> None:
     if np.isnan(value):
         return
+    value = max(value, -_LARGEST)
     count, variance = familiarity.counts[measure], familiarity.variances[measure]
     weight, deviation = max(_HASTE / (count + _HASTE), _SLOWEST), value - familiarity.means[measure]
     if count >= _DOUBT and variance > 0:  # One outlier must not make everything else look typical.

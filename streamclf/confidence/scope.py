@@ -13,7 +13,7 @@ from streamclf.compiled import Record, inlined, kernel
 
 _SHIFT = 1.5
 # The prior odds. A model of few examples has seen little of what people will write, so they start higher.
-_LEAST_ODDS, _EARLY_ODDS, _EARLY_EXAMPLES = 0.02, 0.2, 1000
+_LEAST_ODDS, _EARLY_ODDS, _EARLY_EXAMPLES = 0.02, 0.3, 1200
 
 _INPUTS = 4
 _PRIOR_VARIANCES = (2.0, 0.2, 0.5, 3.0)  # Of each input's weight, around zero.

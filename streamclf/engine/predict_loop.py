@@ -31,6 +31,7 @@ from streamclf.text.reading import read
 
 _SURE = 0.98  # A probability. Words that give this much suffice, unless they are unfamiliar.
 _LEAST_TYPICALITY = -1.0
+_MATURE = 1000  # Examples. Before that the words are often sure of a text that fits no label.
 
 
 @inlined
@@ -144,7 +145,7 @@ def score(state: State, terms: Records, found: int, vector: Singles) -> Scored:
         best, stacker = _score_words(state, terms[:found], norm), TEXT_ONLY
     if best >= 0:
         covered = coverage(state.counts, terms, found, _class_in_scope(state, best))
-        if state.rules.encoded and scratch.words.probabilities[best] >= _SURE:
+        if state.rules.encoded and examples >= _MATURE and scratch.words.probabilities[best] >= _SURE:
             words_suffice = typicality(state.familiarity, covered, np.nan) > _LEAST_TYPICALITY
     if active >= 2 and len(vector) and _has_vectors(labels) and not words_suffice:
         stacker = BOTH if known else VECTOR_ONLY

@@ -29,7 +29,7 @@ Sketches = NDArray[np.uint64]
 _CELLS = 256
 _LEAST_BITS = 256  # A short vector gets several for each axis.
 _CANDIDATES_AN_AXIS, _LEAST_CANDIDATES, _MOST_CANDIDATES = 8, 1024, 4096  # Points whose sketches a search compares.
-_ROUNDS = 3
+_ROUNDS = 2
 _READ = 1 << 30  # The distance of a cell that the search has been through.
 
 

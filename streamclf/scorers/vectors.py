@@ -16,6 +16,7 @@ from streamclf.compiled import (
     entry,
     kernel,
     pin,
+    prefetch,
     signed,
     vectorised,
 )
@@ -48,10 +49,12 @@ FLOORS = (0.0, 0.0, 0.0, 0.0, 0.0, NO_FLOOR)
 STANDARDISED, EUCLIDEAN, COSINE = range(3)
 MOST_AXES = 512  # The discriminant folds longer vectors to this, since it costs their length squared.
 _SHORTLIST_A_NEIGHBOUR, _LEAST_SHORTLIST = 3, 60  # Points whose true distance is measured.
+_AXES_A_LINE = 16  # Of the processor's cache.
 _SAMPLE = 4096
 _SHRINKAGE = 1.5  # Imagined examples, for each axis, that say the axes are independent.
 _DOUBT = 3  # Imagined examples at the centre, for each label.
 _FARTHEST = 20.0
+_MOST_SQUARES = 1e12
 
 
 class Space(NamedTuple):
@@ -85,7 +88,7 @@ def refit(space: Space, examples: Records, slots: Ints, labels: Records) -> None
         typical = np.log(spread[varied]).mean() if varied.any() else 0.0
         trust = varied * len(points) / (len(points) + _SHRINKAGE * np.sqrt(len(spread)))
         space.scale[:] = np.exp(-typical - trust * (np.log(np.maximum(spread, 1e-12)) - typical))
-        fit_pivots(space.vector_index, space.points[slots], space.centre, space.scale)
+        fit_pivots(space.vector_index, space.points[slots[::2]], space.centre, space.scale)
         columns = examples["teaches"][slots]
         points -= space.sums[columns] / np.maximum(labels["vectors"][columns], 1)[:, None]
         points = np.pad(points * space.scale, [(0, 0), (0, -len(space.centre) % len(space.factor))])
@@ -162,6 +165,12 @@ def discriminate(space: Space, vector: Singles, labels: Records, scores: Singles
 
 @vectorised
 def _closeness(point: Singles, query: Singles, scale: Singles, metric: int) -> float:
+    if metric == STANDARDISED:  # Standard deviations fit in single precision, which is several times as fast.
+        squares = np.float32(0)
+        for axis in range(len(point)):
+            step = (point[axis] - query[axis]) * scale[axis]
+            squares += step * step
+        return -min(float(squares), _MOST_SQUARES)
     total = left = right = 0.0
     if metric == COSINE:
         for axis in range(len(point)):
@@ -170,7 +179,7 @@ def _closeness(point: Singles, query: Singles, scale: Singles, metric: int) -> f
             right += np.float64(query[axis]) ** 2
         return float(total / np.sqrt(left * right)) if total else 0.0
     for axis in range(len(point)):
-        total += ((np.float64(point[axis]) - query[axis]) * (scale[axis] if metric == STANDARDISED else 1.0)) ** 2
+        total += (np.float64(point[axis]) - query[axis]) ** 2
     return -total
 
 
@@ -181,6 +190,9 @@ def nearest_points(space: Space, memory: Memory, vector: Singles, metric: int, e
     is_exact = memory.head.size * len(vector) <= effort
     most = max(_SHORTLIST_A_NEIGHBOUR * len(nearest), _LEAST_SHORTLIST)
     count = memory.head.slots if is_exact else shortlist(index, examples, vector, space.centre, space.scale, most)
+    for at in range(0 if is_exact else count):
+        for axis in range(0, len(vector), _AXES_A_LINE):
+            prefetch(space.points, signed(index.candidates[at]) * len(vector) + axis)
     for at in range(count):
         slot = at if is_exact else signed(index.candidates[at])
         if is_searchable(examples[slot]):

@@ -37,10 +37,10 @@ def count_encodings(model, monkeypatch):
 
 
 def test_a_slow_encoder_is_spared_easy_texts_and_repeats(tmp_path, monkeypatch):
-    model, (texts, labels) = Classifier(encoder=word_table(tmp_path, slow=True)), stream(1500, signal=0.5)
+    model, (texts, labels) = Classifier(encoder=word_table(tmp_path, slow=True)), stream(3000, signal=0.5)
     encoded = count_encodings(model, monkeypatch)
-    model.learn_many(texts, labels, ids=range(1500))
-    assert 200 <= len(encoded) < 700
+    model.learn_many(texts, labels, ids=range(3000))
+    assert 1000 <= len(encoded) < 1800
     assert set(texts[:100]) <= set(encoded)
 
     encoded.clear()
@@ -53,7 +53,7 @@ def test_a_slow_encoder_is_spared_easy_texts_and_repeats(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("slow", [True, False])
 def test_what_is_encoded_does_not_depend_on_batches_and_a_rehearsal_cannot_peek(tmp_path, slow):
-    name, (texts, labels) = word_table(tmp_path, slow), stream(700, signal=0.5, leak=0.1)
+    name, (texts, labels) = word_table(tmp_path, slow), stream(1400, signal=0.5, leak=0.1)
     whole, single = Classifier(encoder=name), Classifier(encoder=name)
     for text, label, rehearsed in zip(texts, labels, whole.rehearse(texts, labels), strict=True):
         assert single.predict(text).confidence == rehearsed.confidence

@@ -67,7 +67,6 @@ class Answerer:
     def _predict(self, requests: list[Request], names: list[str], outbox: Outbox) -> list[Answer]:
         first, vectors = requests[0], [request.vector for request in requests]
         texts = [each.text if each.tokens is None and each.fields is None else each.item() for each in requests]
-        model: Any
         with self._borrow() as model:
             predictions = model.predict_many(texts, vectors=vectors if any(vectors) else None, explain=first.explain)
             learned, tagged = model.learned, model.settings.method == "tags"
@@ -81,7 +80,7 @@ class Answerer:
             tags, labels = repeat(None), ["" if label is None else str(label) for label in predictions.labels]
         ids = [request.id or name for request, name in zip(requests, names, strict=True)]
         explanations = [prediction.explanation for prediction in predictions] if first.explain else repeat(None)
-        familiarities, abstentions = getattr(predictions, "familiarities", repeat(0.0)), predictions.abstentions
+        familiarities, abstentions = predictions.familiarities, predictions.abstentions
         columns = (ids, names, labels, predictions.confidences, scores, repeat(learned), familiarities)
         answers = list(map(Answer, *columns, abstentions, explanations, tags))
         if first.review:

@@ -138,7 +138,7 @@ def _learn(model: Model, updates: list[Update]) -> list[ItemResult]:
 
 
 def _takes_tags(model: Model) -> bool:
-    return str(model.settings.method) == "tags"
+    return model.settings.method == "tags"
 
 
 def _label(model: Model, update: Update) -> Any:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from streamclf import Classifier, InputError
+import streamclf
+from streamclf import Classifier, Client, InputError
 from streamclf.store import log, snapshots
 from streamclf.worker import Worker, admin, jobs
 from tests.servers import eventually
@@ -156,3 +157,54 @@ def test_a_label_by_id_falls_back_on_the_remembered_example(client, worker):
     with pytest.raises(InputError, match="nobody") as raised:
         client.relabel("nobody", "offers")
     assert (raised.value.code, client.rejected()[0].stream) == ("unknown_id", "feedback")
+
+
+def test_named_fields_in_every_form(raw, client, worker):
+    tickets = [
+        {"subject": text, "tier": label[:2], "amount": len(text), "vip": None}
+        for text, label in zip(*GOOD, strict=True)
+    ]
+    model = Classifier()
+    for target in model, client:
+        target.learn_many(tickets, GOOD[1])
+    raw.xadd(key("train"), {"text": "late again", "fields": '{"tier": "sh", "paid": true}', "label": "shipping"})
+    model.learn({"text": "late again", "tier": "sh", "paid": True}, "shipping")
+    query = {"subject": "my card", "tier": "sh", "amount": 12.5}
+    ours, theirs = client.predict(query, explain=True), model.predict(query, explain=True)
+    assert (ours.scores, ours.familiarity, ours.explanation) == (theirs.scores, theirs.familiarity, theirs.explanation)
+    client.correct(ours, "billing")
+    assert client.examples(newest=True, limit=1)[0].text == query
+
+
+def test_tags_in_every_form(raw, redis_url):
+    texts, tags = GOOD[0], [[label] + ["urgent"] * ("today" in text) for text, label in zip(*GOOD, strict=True)]
+    model = streamclf.Tagger()
+    with Client(redis_url) as client:
+        client.configure(method="tags")
+        with Worker(redis_url).running():
+            for target in model, client:
+                target.learn_many(texts, tags)
+                target.learn("hello", [])
+            raw.xadd(key("train"), {"text": "card today", "labels": '["billing", "urgent"]'})
+            model.learn("card today", ["billing", "urgent"])
+            assert client.predict_many(MORE[0]).labels == model.predict_many(MORE[0]).labels
+            raw.xadd(key("predict"), {"text": "card invoice today", "id": "t"})
+            assert next(client.predictions("g")).labels == model.predict("card invoice today").labels != []
+            client.relabel("t", {"shipping", "urgent"})
+            assert sorted(client.examples(id="t")[0].label) == ["shipping", "urgent"]
+    assert '"labels":["billing","urgent"]' in command(redis_url, "export", "--examples", "-").stdout
+
+
+def test_none_of_these_comes_back_as_out_of_scope(client, worker):
+    client.learn_many(*GOOD)
+    client.learn_many(["sing me a song", "sing a long song", "a song please"], [streamclf.NONE] * 3)
+    answer = client.predict("sing me a song")
+    assert (answer.label, answer.abstain) == (None, "out_of_scope")
+
+
+def test_a_handle_means_the_same_example_after_a_replay(redis_url, raw, client, worker):
+    first = train(raw, *GOOD)
+    train(raw, *MORE)
+    client.forget(client.examples(offset=70, limit=1)[0].handle)
+    command(redis_url, "rollback", "--drop", f"{first[0]}..{first[9]}")
+    assert [example.text for example in client.examples(limit=200)] == GOOD[0][10:] + MORE[0][:10] + MORE[0][11:]

@@ -75,7 +75,7 @@ def _print_model(status: Status) -> None:
 def _accuracy_notes(report: Report) -> Iterator[str]:
     if report.accuracy is None:
         if report.learned:
-            yield "The accuracy is unknown: there have been no fair samples, only corrections or repeats."
+            yield "The accuracy is unknown: the recent labels were no fair samples, such as mistakes or repeats."
     elif report.stale:
         yield (
             f"The accuracy is old: it was {percent(report.accuracy)} on {report.samples:,} samples, but "

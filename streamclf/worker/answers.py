@@ -74,7 +74,8 @@ class Answerer:
         if int in map(type, predictions.classes):  # An imported model's. On the wire, labels are strings.
             scores = [{str(label): score for label, score in row.items()} for row in scores]
         if tagged:
-            tags: Iterable[Any] = [list(map(str, row)) for row in predictions.labels]
+            rows: list[Any] = predictions.labels
+            tags: Iterable[Any] = [list(map(str, row)) for row in rows]
             labels = [row[0] if row else "" for row in tags]
         else:
             tags, labels = repeat(None), ["" if label is None else str(label) for label in predictions.labels]

@@ -1,7 +1,9 @@
 import itertools
 import json
 import re
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +11,7 @@ from streamclf import Classifier
 from streamclf.messages import Update
 from streamclf.web import backend
 from streamclf.web.bodies import MAX_BODY_BYTES, MAX_ITEMS
-from tests.servers import eventually, free_port
+from tests.servers import eventually, free_port, require
 from tests.service import command
 
 BASE = "/v1/models/default"
@@ -185,3 +187,11 @@ def test_a_model_is_listed_and_deleted_while_a_worker_runs(http, redis_url, trai
     command(redis_url, "models", "delete", "default")
     assert trained.predict("my card").abstain == "untrained"
     assert "no model" in command(redis_url, "models", "delete", "typo", check=False).stderr
+
+
+def test_the_documented_javascript_finds_words_after_an_emoji(http, trained):
+    text = "😀😀 my card"
+    evidence = http.post(f"{BASE}/predict", json={"text": text, "explain": True}).json()["explanation"]["supporting"][0]
+    snippet = re.search(r"```js\n(.*?)```", (Path(__file__).parents[2] / "docs/streams.md").read_text(), re.DOTALL)[1]
+    program = f"const [text, evidence] = {json.dumps([text, evidence])};{snippet}console.log(words[0]);"
+    assert subprocess.check_output([require("node"), "-e", program], text=True).strip() == evidence["text"]

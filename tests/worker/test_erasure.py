@@ -123,12 +123,13 @@ def test_a_text_that_the_model_no_longer_holds_is_found_by_its_id(server, fate):
         assert client.send("train", [{"text": SECRET, "label": "billing"}])[0]["code"] == "erased"
 
 
-def test_a_source_of_named_fields_and_tokens_is_erased_and_shared_values_stay(server):
+@pytest.mark.parametrize("method", ["blend", "tags"])
+def test_a_source_of_named_fields_and_tokens_is_erased_and_shared_values_stay(server, method):
     ticket = {"subject": "Quixley", "body": SECRET, "tier": "gold"}
-    with Client(server.url) as client, Worker(server.url).running():
+    with Client(server.url) as client, Worker(server.url, settings={"method": method}).running():
         client.learn_many([ticket, ["Quixley", "card"]], ["billing"] * 2, source="import")
         client.learn_many([{"body": text, "tier": "gold"} for text in examples(30)[0]], examples(30)[1])
-        client.predict_many([ticket, ["Quixley", "card"], SECRET])
+        client.predict_many([ticket, ["Quixley", "card"], SECRET], explain=True)
         other = client.predict({"body": "my card", "tier": "gold"})
         assert client.erase(source="import") == 2
         assert holders(server) == []

@@ -6,6 +6,7 @@ import streamclf
 from streamclf import Classifier, Client, InputError
 from streamclf.store import log, snapshots
 from streamclf.worker import Worker, admin, jobs
+from tests.examples import stream
 from tests.servers import eventually
 from tests.service import assert_serves, command, examples, key, link, read, saved, train, trained
 
@@ -208,3 +209,29 @@ def test_a_handle_means_the_same_example_after_a_replay(redis_url, raw, client, 
     client.forget(client.examples(offset=70, limit=1)[0].handle)
     command(redis_url, "rollback", "--drop", f"{first[0]}..{first[9]}")
     assert [example.text for example in client.examples(limit=200)] == GOOD[0][10:] + MORE[0][:10] + MORE[0][11:]
+
+
+def test_status_says_that_the_model_was_switched_and_one_command_takes_it_back(redis_url, client, worker):
+    texts, labels = stream(3000, labels=2)
+    swapped = dict(zip(sorted(set(labels)), sorted(set(labels), reverse=True), strict=True))
+    client.learn_many(texts, labels[:2000] + [swapped[label] for label in labels[2000:]])
+    client.wait()
+    printed = command(redis_url, "status").stdout
+    assert "was switched to their new meaning. To take that back: streamclf drift --undo" in printed
+    assert [f"at {precision}%" in printed for precision in (89, 90, 95, 99)] == [False, True, True, True]
+    before = client.predict_many(texts[:50], top=1)
+    command(redis_url, "drift", "--undo")
+    assert client.predict_many(texts[:50]).labels == [swapped[max(each.scores)] for each in before]
+    assert "switched back" in command(redis_url, "drift").stdout
+    assert "no switch" in command(redis_url, "drift", "--undo", check=False).stderr
+
+
+def test_status_says_that_labels_are_held_and_figures_unknown(redis_url, client, worker):
+    texts, labels = stream(6000, labels=2, signal=0.35, leak=0.2)
+    client.learn_many(texts[:5000], labels[:3000] + labels[3001:5001])  # A column that has slipped by a row.
+    held = client.wait().held
+    printed = command(redis_url, "status").stdout
+    assert f"{held:,} labels are held back" in printed
+    assert "The accuracy is unknown" in printed
+    assert f"Taught {held:,} labels" in command(redis_url, "drift", "--teach-held").stdout
+    assert command(redis_url, "drift", "--json")["held"] == 0

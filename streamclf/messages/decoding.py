@@ -181,7 +181,7 @@ def may_mention(entry: Entry, name: str) -> bool:
 
 
 def _unknown(stream: Inbound, names: Iterable[bytes]) -> tuple[str, ...]:
-    unknown = (name for name in names if name not in _NAMES[stream])
+    unknown = (name for name in dict.fromkeys(names) if name not in _NAMES[stream])
     return tuple(name.decode(errors="replace") for name in islice(unknown, MAX_UNKNOWN_NAMES))
 
 

@@ -18,6 +18,9 @@ from tests.servers import RedisServer, eventually, free_port, require
 LAPTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "is_mobile": True}
 
+# Shortens the pauses between refreshes, which is what most of these tests wait for.
+HURRY = "{ const wait = setTimeout; setTimeout = (f, ms, ...more) => wait(f, ms == 2000 ? 500 : ms, ...more) }"
+
 _numbers = itertools.count()
 
 
@@ -63,6 +66,7 @@ def site(request, redis_url, http, monkeypatch):
         """It fails the test if a script fails, or if the page asks for anything from elsewhere."""
         browser = request.getfixturevalue("browser")
         with browser.new_context(**(PHONE if phone else LAPTOP), ignore_https_errors=True) as context:
+            context.add_init_script(HURRY)
             page = context.new_page()
             page.on("pageerror", faults.append)
             page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))

@@ -27,7 +27,7 @@ def test_an_old_link_and_a_wrong_token_say_so_and_the_page_is_remembered(trained
 
     page.get_by_label("Token").fill(TOKEN)
     page.keyboard.press("Enter")
-    expect(page.locator("#labels")).to_contain_text("billing")
+    expect(page.locator("#label-rows")).to_contain_text("billing")
     assert page.url == f"{trained.address}#labels"
 
     page.get_by_role("button", name="Sign out").click()
@@ -48,10 +48,11 @@ def test_models_are_made_and_deleted_and_others_appear_by_themselves(site, redis
     page.keyboard.press("Enter")
     notice(page, "cannot name a model")
     page.get_by_label("Name of the new model").fill("工单")
+    page.get_by_label("Kind of model").select_option("tags")
     page.get_by_role("button", name="Make a model").click()
     expect(page.locator("#drop")).to_be_visible()
     expect(page.locator("#model")).to_have_value("工单")
-    assert site.http.get("/v1/models/工单/settings").json()["method"] == "blend"
+    assert site.http.get("/v1/models/工单/settings").json()["method"] == "tags"
 
 
 def test_a_key_sees_only_what_it_may_use_until_it_is_revoked(trained):
@@ -75,8 +76,8 @@ def test_a_key_sees_only_what_it_may_use_until_it_is_revoked(trained):
     expect(page.locator("#review-outcome")).to_contain_text("Learnt")
     assert [example.text for example in trained.client.examples(source="ana")] == [text]
     page.get_by_role("link", name="Labels").click()
-    expect(page.locator("#labels")).to_contain_text("billing")
-    assert (page.locator("#labels button").count(), refused) == (0, [])
+    expect(page.locator("#label-rows")).to_contain_text("billing")
+    assert (page.locator("#label-rows button").count(), refused) == (0, [])
 
     admin.get_by_role("button", name="Revoke").click()
     agree(admin, "Revoke")
@@ -139,10 +140,18 @@ def test_it_works_behind_a_tls_proxy_with_a_path_prefix(proxy, trained):
     page.get_by_role("button", name="Teach these rows").click()
     expect(page.locator("#upload-progress")).to_contain_text("Learnt 1 row")
 
-    page.get_by_role("link", name="API").click()
-    page.get_by_text("/v1/models/{model}/predict").click()
-    page.get_by_role("button", name="Execute").click()
-    expect(page.locator(".live-responses-table")).to_contain_text('"label": "billing"')
-    page.go_back()
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_the_api_page_calls_the_chosen_model_and_teaches_nothing_by_accident(proxy, trained):
+    page = trained.tab()
+    page.goto(f"{proxy}?model={trained.name}&token={TOKEN}")
+    expect(page.locator("#figures")).to_be_visible()
+    page.get_by_role("link", name="API").click()
+    page.locator('[data-path="/v1/models/{model}/learn"]').click()
+    page.locator("button.execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text("bad_label")
+    expect(page.locator(".curl")).to_contain_text(f"{proxy}v1/models/{trained.name}/learn")
+    expect(page.locator(".curl")).to_contain_text("Authorization: Bearer YOUR_TOKEN")
+    assert trained.client.wait().learned == 8

@@ -17,7 +17,7 @@ def test_an_example_without_an_id_is_found_relabelled_forgotten_and_erased(train
     trained.client.learn_many(*examples(40), wait=True)
     text = "tracking shows nothing"
     page = trained.open("examples")
-    listed = page.locator("#examples")
+    listed = page.locator("#example-list")
     expect(listed).to_contain_text("1 to 25 of")
     listed.get_by_role("button", name="Older").click()
     expect(listed).to_contain_text("26 to")
@@ -52,7 +52,7 @@ def test_a_confusion_leads_to_a_suspect_and_its_source_is_removed(site):
     site.client.learn_many(wrong, ["account", "account"], source="careless", wait=True)
     page = site.open("labels")
     page.locator("#confusions a", has_text="account→billing").click()
-    expect(page.locator("#examples")).to_contain_text(wrong[0])
+    expect(page.locator("#example-list")).to_contain_text(wrong[0])
 
     press(page.locator("#suspects"), wrong[0], "Keep")
     expect(page.locator("#suspects")).not_to_contain_text(wrong[0])
@@ -72,19 +72,19 @@ def test_a_confusion_leads_to_a_suspect_and_its_source_is_removed(site):
 def test_labels_are_renamed_merged_and_retired(trained):
     trained.client.learn_many(["reset my password", "buy now"], ["account", "spam"], wait=True)
     page = trained.open("labels")
-    names = page.locator("#labels td:first-child")
+    names = page.locator("#label-rows td:first-child")
 
-    press(page.locator("#labels"), "billing", "Rename")
+    press(page.locator("#label-rows"), "billing", "Rename")
     page.keyboard.type("账单\n")
     expect(page.locator("#labels-foot")).to_contain_text("billing → 账单")
     undo(page, "Renamed")
     expect(names).to_contain_text(["billing"])
 
-    press(page.locator("#labels"), "account", "Rename")
+    press(page.locator("#label-rows"), "account", "Rename")
     page.keyboard.type("Billing\n")
     agree(page, "Merge")
     expect(names).to_have_count(3)
-    press(page.locator("#labels"), "spam", "Retire")
+    press(page.locator("#label-rows"), "spam", "Retire")
     agree(page, "Retire")
     expect(names).to_have_text(["billing", "shipping"])
     assert trained.client.status().labels == {"billing": 5, "shipping": 4}
@@ -96,7 +96,7 @@ def test_the_target_is_chosen_on_the_curve(site):
     page = site.open("routing")
     curve = page.locator("#routing-curve svg")
     curve.click(position={"x": curve.bounding_box()["width"] - 9, "y": 50})
-    expect(page.locator("#routing-forecast")).to_contain_text(re.compile(r"answered \d+% at 99% precision"))
+    expect(page.locator("#routing-forecast")).to_contain_text(re.compile(r"given \d+% at 99% precision"))
     assert site.client.status().settings.precision == 0
 
     page.get_by_role("button", name="Set the target").click()

@@ -82,4 +82,4 @@ def test_signing_in_reviewing_trying_and_uploading(firefox, trained, tmp_path):
     firefox.click("#upload-start:enabled")
     firefox.expect("#upload-progress", "Learnt 1 row")
     firefox.click("nav [href='#examples']")
-    firefox.expect("#examples", "我要退款")
+    firefox.expect("#example-list", "我要退款")

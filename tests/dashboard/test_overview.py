@@ -103,8 +103,8 @@ def test_users_text_stays_text_on_every_page(trained):
     page.get_by_label("Try a text").fill(MARKUP)
     panels = {
         "Overview": ("#rejected", "#review-text", "#review-choices", "#trial"),
-        "Examples": ("#examples", "#sources"),
-        "Labels": ("#labels", "#confusions"),
+        "Examples": ("#example-list", "#sources"),
+        "Labels": ("#label-rows", "#confusions"),
         "Routing": ("#thresholds",),
     }
     for name, selectors in panels.items():

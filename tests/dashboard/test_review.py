@@ -1,10 +1,13 @@
 import re
+import threading
 
 import pytest
 import redis
 from playwright.sync_api import expect
 
-from tests.dashboard.site import choice, hold, shows, until
+from streamclf.models import warm_up
+from streamclf.worker import feedback
+from tests.dashboard.site import MARKUP, choice, hold, shows, until
 from tests.servers import eventually
 
 THREE = "the card is late", "wrong parcel invoice", "my delivery payment"
@@ -219,6 +222,26 @@ def test_skip_reaches_the_whole_queue(trained):
     shows(page, texts[0])
 
 
+def test_tags_and_fields_are_reviewed(site):
+    warm_up("tags")
+    site.client.configure(method="tags")
+    site.start_worker()
+    site.client.learn_many(["card declined", "parcel late", "hello"] * 3, [["billing"], ["shipping"], []] * 3)
+    ticket = {"text": "card and parcel", "subject": MARKUP, "tier": 2}
+    site.queue(ticket)
+    page = site.open()
+    expect(page.locator("#review-text .field")).to_have_text([f"subject{MARKUP}", "tier2"])
+    for label in "billing", "shipping":
+        if choice(page, label).get_attribute("aria-pressed") == "false":
+            choice(page, label).click()
+    page.keyboard.type("lurgent\n\n")
+    says(page, "Learnt")
+    assert sorted(site.label_of(ticket)) == ["billing", "shipping", "urgent"]
+    page.keyboard.press("u")
+    says(page, "Undone")
+    assert site.label_of(ticket) is None
+
+
 @pytest.mark.parametrize("body", [{"skipped": "all"}, {"unknown": 1}, []])
 def test_a_bad_claim_is_refused(site, body):
     assert site.http.post(f"{site.api}/reviewers/ana/claim", json=body).status_code in (400, 422)
@@ -236,3 +259,38 @@ def test_a_claim_lapses_and_its_holder_cannot_then_overrule_the_next(trained, mo
     assert trained.http.put(f"{ben}/decisions/{request}", json={"label": "shipping"}).status_code == 204
     assert trained.http.delete(f"{ana}/decisions/{request}").status_code == 409
     eventually(lambda: trained.label_of("the card is late") == "shipping")
+
+
+def test_a_label_that_a_paused_worker_has_already_read_is_withdrawn(trained, monkeypatch):
+    [text] = trained.queue("the card is late")
+    reading, resumed, resolve = threading.Event(), threading.Event(), feedback.resolve
+
+    def paused(*arguments):
+        outbox = resolve(*arguments)
+        reading.set()
+        resumed.wait(20)
+        return outbox
+
+    monkeypatch.setattr(feedback, "resolve", paused)
+    ana = f"{trained.api}/reviewers/ana"
+    decision = f"{ana}/decisions/{trained.http.post(f'{ana}/claim', json={}).json()['request']}"
+    trained.http.put(decision, json={"label": "billing"})
+    assert reading.wait(20)
+    assert trained.http.delete(decision).status_code == 204
+    resumed.set()
+
+    assert trained.label_of(text) is None
+    assert (trained.client.wait().learned, [item.text for item in trained.client.review()]) == (8, [text])
+
+
+def test_erasing_leaves_no_copy_for_undo_to_bring_back(trained, redis_url):
+    trained.queue("my name is Quillfeather", ids=["T-1"])
+    ana = f"{trained.api}/reviewers/ana"
+    decision = f"{ana}/decisions/{trained.http.post(f'{ana}/claim', json={}).json()['request']}"
+    trained.http.put(decision, json={"label": "billing"})
+    eventually(lambda: trained.http.get(decision).json()["status"] == "learned")
+    trained.client.erase(id="T-1")
+
+    assert trained.http.delete(decision).status_code == 409
+    with redis.from_url(redis_url) as raw:
+        assert not raw.exists(f"streamclf:{{{trained.name}}}:review:copies")

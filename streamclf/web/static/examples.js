@@ -39,7 +39,7 @@ function found({ examples, total, next }) {
 }
 
 const showExamples = loader(
-  $("examples"),
+  $("example-list"),
   () => `examples?${query({ ...conditions(), offset, limit: PAGE, newest: true })}`,
   found,
 );
@@ -88,13 +88,13 @@ function enter(parameters) {
   showFilters(parameters);
   for (const name of ["words", "id"]) form.elements[name].value = parameters.get(name) ?? "";
   [offset, loaded] = [0, null];
-  fill($("examples"), empty("Searching…"));
+  fill($("example-list"), empty("Searching…"));
   fill($("suspects"), empty("Searching…"));
 }
 
 form.oninput = () => {
   history.replaceState(null, "", `#examples?${query(conditions())}`);
-  $("examples").ariaBusy = true;
+  $("example-list").ariaBusy = true;
   clearTimeout(timer);
   timer = setTimeout(turnTo, PAUSE_MS, 0);
 };

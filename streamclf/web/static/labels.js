@@ -73,7 +73,7 @@ function showLabels(labels) {
         ),
     );
   const aliases = Object.entries(model.status.aliases).filter(([old]) => wanted(old));
-  fill($("labels"), labels.sort(compare).map(line));
+  fill($("label-rows"), labels.sort(compare).map(line));
   fill(
     $("labels-foot"),
     labels.length

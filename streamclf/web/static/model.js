@@ -38,6 +38,10 @@ export const model = {
   get tags() {
     return model.status.settings?.method === "tags";
   },
+  // What `status.accuracy` measures.
+  get score() {
+    return model.tags ? "Micro F1" : "Accuracy";
+  },
   get takesNewLabels() {
     return !model.status.settings?.allowed_labels.length;
   },

@@ -52,11 +52,10 @@ function refresh() {
   const known = [plural(Object.keys(labels).length, "label"), held > 0 && `${count(held)} held back`]
     .filter(Boolean)
     .join(", ");
-  const score = model.tags ? "Micro F1" : "Accuracy";
-  fill($("accuracy-title"), score);
+  fill($("accuracy-title"), model.score);
   fill(
     $("figures"),
-    figure(score, percent(status.accuracy, 1), evidence(status), status.stale ? "stale" : ""),
+    figure(model.score, percent(status.accuracy, 1), evidence(status), status.stale ? "stale" : ""),
     figure(model.tags ? "Tags learnt" : "Examples learnt", count(examples), known),
     figure("Requests answered", count(counters.answered), plural(counters.abstained, "abstention")),
     figure("Backlog", count(total(status.queued)), `messages, for ${plural(workers.length, "worker")}`),

@@ -9,6 +9,7 @@ import { evidence } from "./overview.js";
 const target = $("routing-target");
 let isEdited = false;
 
+const answers = () => (model.tags ? "tags" : "answers");
 const exactly = (share) => `${Number((100 * share).toFixed(2))}%`;
 const points = () => [...model.status.automation].sort((a, b) => a.precision - b.precision);
 
@@ -18,14 +19,14 @@ function propose(precision) {
 }
 
 const drawCurve = lineChart($("routing-curve"), {
-  series: ["answered"],
+  series: ["given"],
   x: {
     steps: [0.01, 0.02, 0.05, 0.1, 0.25],
     tick: percent,
     value: (precision) => `at ${percent(precision)} precision`,
   },
   y: { to: 1, step: 0.25, tick: percent, value: percent },
-  caption: "The share of requests that can be answered, by how many of the answers must be right.",
+  caption: "The share of the answers that can be given, by how many of them must be right.",
   placeholder: "The curve appears once there are enough samples.",
   chosen: ([precision]) => model.can("admin") && propose(precision),
 });
@@ -44,11 +45,10 @@ function policy({ precision, min_confidence }) {
   if (!routing) return [aim, "It applies once a worker has read it.", floor];
   if (!routing.promised)
     return [aim, `With ${plural(routing.samples, "sample")}, the model cannot promise it yet.`, floor];
-  if (routing.threshold === null)
-    return [aim, "No confidence reaches it, so every request is left for a person.", floor];
+  if (routing.threshold === null) return [aim, `No confidence reaches it, so no ${answers()} are given.`, floor];
   return [
     aim,
-    `Answers below a confidence of ${percent(routing.threshold, 1)} are left for a person, going by ${plural(routing.samples, "sample")}.`,
+    `No ${answers()} are given below a confidence of ${percent(routing.threshold, 1)}, going by ${plural(routing.samples, "sample")}.`,
     floor,
   ];
 }
@@ -60,7 +60,7 @@ function forecast(precision) {
   const shares = found
     .filter(Boolean)
     .map((point) => `${percent(point.share)} at ${percent(point.precision)} precision`);
-  return shares.length > 0 && `Of the recent samples, the model could have answered ${shares.join(", ")}.`;
+  return shares.length > 0 && `Of its recent ${answers()}, the model could have given ${shares.join(", ")}.`;
 }
 
 function showThresholds({ thresholds }) {

@@ -156,7 +156,7 @@ async function teachRows() {
       fill(
         $("upload-progress"),
         el("p", {}, rate(step.share)),
-        model.status.accuracy !== null && note(`Accuracy so far: ${percent(model.status.accuracy, 1)}`),
+        model.status.accuracy !== null && note(`${model.score} so far: ${percent(model.status.accuracy, 1)}`),
       );
       continue;
     }
@@ -176,7 +176,7 @@ async function teachRows() {
       !queued &&
         accuracy !== null &&
         !stale &&
-        ` Its accuracy on its last ${plural(samples, "sample")} is ${percent(accuracy, 1)}.`,
+        ` ${model.score} on the last ${plural(samples, "sample")}: ${percent(accuracy, 1)}.`,
     );
   }
   throw new Error("The connection broke off.");

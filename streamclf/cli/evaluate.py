@@ -164,7 +164,8 @@ def _tag_scores(summary: "TagSummary") -> dict[str, str]:
 def _print_automation(summary: "Summary") -> None:
     rows = [(f"{point.precision:.0%}", percent(point.share), _decimal(point.threshold)) for point in summary.automation]
     click.echo(f"\nWhat could be automated, judged in hindsight on the last {counted(summary.automation_rows, 'row')}:")
-    print_table([">answers right", ">rows answered", ">least confidence"], rows)
+    headings = [">tags right", ">tags kept"] if summary.method == "tags" else [">answers right", ">rows answered"]
+    print_table([*headings, ">least confidence"], rows)
 
 
 def _decimal(value: float | None) -> str:

@@ -145,9 +145,7 @@ def _print_prediction(prediction: Prediction) -> None:
     if prediction.abstain not in ("untrained", "unknown"):
         print_table(["", ">"], [(label, percent(score)) for label, score in prediction.scores.items()])
         if prediction.familiarity is not None:
-            click.echo(
-                f"Familiarity: {prediction.familiarity:.0%} of recent samples were less like what the model knew."
-            )
+            click.echo(f"Familiarity: {prediction.familiarity:.0%} (a typical text has 50%, and a strange one less).")
     if prediction.explanation:
         _print_explanation(prediction.explanation)
 

@@ -72,13 +72,19 @@ def train(
     with Client(redis_url, model) as client:
         client.ping()
         before = client.status()
-        if method and before.settings and before.settings.method != method:
-            cure = "Name a new one with --model, and serve it with: streamclf worker --model NAME"
-            raise InputError(f"The model {model!r} has the method {before.settings.method}, not {method}. {cure}")
+        current = before.settings.method if before.settings else None
+        if method and current not in (None, method) and (before.learned or before.backlog["train"]):
+            cure = (
+                f"Name a new one with --model, or retrain this one: streamclf rebuild method={method}{_option(client)}"
+            )
+            raise InputError(f"The model {model!r} has the method {current}, not {method}. {cure}")
         layout = transfer.layout_for(replace(layout, tags=method == "tags"), before)
         with labelled_file(file, layout) as examples:
-            if method:
+            if method and current is None:
                 client.configure(method=method)
+            elif method and current != method:  # A worker made it with its own settings, and it is still empty.
+                client.rebuild(method=method, switch=True)
+                client.wait()
             before = _await_worker(client)
             transfer.check_fit(examples, before)
             outcomes = _send(client, examples, before, via, source, _should_shuffle(examples, shuffle))

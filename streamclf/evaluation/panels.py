@@ -84,14 +84,15 @@ def automation(axes: Axes, evaluations: Sequence[Evaluation], summary: Summary) 
             axes.axhline(point.precision, color=_GREY, linestyle="--", linewidth=0.8)
             axes.scatter(point.share, point.precision, 30, color=_COLOURS[0], zorder=4, clip_on=False)
     _title(axes, "How much can be automated")
-    axes.set(xlabel=f"Answered, surest first (last {summary.automation_rows:,} rows)", ylabel="Right")
+    passed = "answered" if isinstance(summary, LabelSummary) else "of tags kept"
+    axes.set(xlabel=f"Share {passed}, surest first (last {summary.automation_rows:,} rows)", ylabel="Right")
     axes.set(xlim=(0, 1.01), ylim=(max(0, lowest - 0.02), 1.003))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid()
-    shares = "\n".join(f"{point.precision:.0%} right: {point.share:.0%} answered" for point in summary.automation)
-    axes.legend(loc="lower left", title=shares, alignment="left")
+    shares = "\n".join(f"{point.precision:.0%} right: {point.share:.0%} {passed}" for point in summary.automation)
+    axes.legend(loc="lower left", title=shares, alignment="left", frameon=True, edgecolor="none", framealpha=1)
 
 
 def confusions(axes: Axes, summary: LabelSummary) -> None:

@@ -4,6 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from operator import eq
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -60,8 +61,7 @@ class Evaluation(ABC):
         self.truth: list[Any] = []
         self._claims: list[float] = []  # The probabilities whose calibration is measured,
         self._claims_held: list[bool] = []  # and whether each came true.
-        self._confidences: list[float] = []  # Of each row's best answer, or 0 if it has none,
-        self._best_is_right: list[bool] = []  # even where a threshold withheld it.
+        self._decisions: list[list[tuple[float, bool]]] = []  # Each row's confidences, and whether each was right.
         self._seconds = 0.0
 
     def add(self, texts: Sequence[Any], labels: Sequence[Any], ids: Any = None, vectors: Any = None) -> None:
@@ -75,9 +75,9 @@ class Evaluation(ABC):
         return np.array(self._claims), np.array(self._claims_held, bool)
 
     def automation(self) -> AutomationCurve:
-        """Over the second half of the rows, when the model is no longer new."""
-        half = len(self.truth) // 2
-        return automation_curve(np.array(self._confidences[half:]), np.array(self._best_is_right[half:], bool))
+        """Of each row's best label, or of the tags given, over the second half of the rows."""
+        decisions = [decision for row in self._decisions[len(self.truth) // 2 :] for decision in row]
+        return automation_curve([confidence for confidence, _ in decisions], [right for _, right in decisions])
 
     @abstractmethod
     def points(self) -> tuple[Sequence[int], Sequence[int]]:
@@ -147,8 +147,7 @@ class LabelEvaluation(Evaluation):
                 if label in self._met and label in column:
                     scored.append(row)
             best = answers.classes[answers.probabilities[row].argmax()] if abstentions[row] == "unsure" else guess
-            self._confidences.append(0.0 if best in (None, NONE) else confidence)
-            self._best_is_right.append(best == label)
+            self._decisions.append([(0.0 if best in (None, NONE) else confidence, best == label)])
             self._met.add(label)
         if scored:
             self._probabilities += answers.probabilities[scored, [column[labels[row]] for row in scored]].tolist()
@@ -158,7 +157,7 @@ class LabelEvaluation(Evaluation):
 
 
 class TagEvaluation(Evaluation):
-    """Any number of labels a row. A row is right when it gets exactly its own."""
+    """Any number of labels a row."""
 
     def __init__(self, model: "Model") -> None:
         super().__init__(model)
@@ -178,7 +177,7 @@ class TagEvaluation(Evaluation):
             final_micro_f1=scores.f1(scores.tag_scores(self.truth[final:], self.predicted[final:])[0]),
             precision=pooled.precision,
             recall=pooled.recall,
-            exact_match=sum(self._best_is_right) / len(self.truth),
+            exact_match=sum(map(eq, self.truth, self.predicted)) / len(self.truth),
             abstained=self._abstained,
         )
 
@@ -190,8 +189,9 @@ class TagEvaluation(Evaluation):
             if answered[row]:
                 self._claims.append(float(probabilities[row, column]))
                 self._claims_held.append(answers.classes[column] in truth[row])
-        self._confidences += [value * kept for value, kept in zip(answers.confidences, answered, strict=True)]
-        self._best_is_right += [true == given for true, given in zip(truth, predicted, strict=True)]
+        columns = {label: number for number, label in enumerate(answers.classes)}
+        for row, given in enumerate(predicted):
+            self._decisions.append([(float(probabilities[row, columns[tag]]), tag in truth[row]) for tag in given])
         self._abstained += len(truth) - answers.abstentions.count(None)
         self.truth += truth
         self.predicted += predicted

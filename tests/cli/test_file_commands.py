@@ -10,7 +10,6 @@ from click.testing import CliRunner
 from streamclf import Classifier, Client
 from streamclf.cli import main
 from streamclf.demo import SAMPLE
-from streamclf.worker import Worker
 from tests.examples import stream
 
 with SAMPLE.open(encoding="utf-8", newline="") as sample:
@@ -136,19 +135,22 @@ def test_predict_takes_the_fields_that_the_model_was_taught(run, worker, client)
     assert "Familiarity" in shown
 
 
-def test_a_tagger_is_made_taught_and_asked(run, redis_url, client):
+def test_a_tagger_is_made_taught_and_asked(run, worker, client):
     rows = "card declined,billing\napp crashes,bug\ncard declined and app crashes,billing; bug\nhello,\n" * 30
-    client.configure(method="tags")
-    with Worker(redis_url).running():
-        assert "micro F1" in run("train", "-", "--method", "tags", input="text,tags\n" + rows).stdout
-        run("train", "-", input="text,tags\napp crashes,bug|crash\n")
-        assert set(client.status().labels) == {"billing", "bug", "crash"}
-        answered = list(
-            csv.DictReader(io.StringIO(run("predict", "-", input="card declined and app crashes\nhello").stdout))
-        )
-        assert [set(row["labels"].split("; ")) for row in answered] == [{"billing", "bug"}, {""}]
-        assert run("predict", "card declined").stdout.startswith("Tags: billing\n")
-        assert "has the method tags, not knn" in run("train", SAMPLE, "--method", "knn", status=1).stderr
+    client.wait()
+    assert "micro F1" in run("train", "-", "--method", "tags", input="text,tags\n" + rows).stdout
+    run("train", "-", input="text,tags\napp crashes,bug|crash\n")
+    assert set(client.status().labels) == {"billing", "bug", "crash"}
+    answered = csv.DictReader(io.StringIO(run("predict", "-", input="card declined and app crashes\nhello").stdout))
+    assert [set(row["labels"].split("; ")) for row in answered] == [{"billing", "bug"}, {""}]
+    assert run("predict", "card declined").stdout.startswith("Tags: billing\n")
+    assert "has the method tags, not knn" in run("train", SAMPLE, "--method", "knn", status=1).stderr
+
+
+def test_train_makes_a_model_of_the_method_that_it_is_given(run, client, monkeypatch):
+    monkeypatch.setattr("streamclf.cli.train._WORKER_SECONDS", 0)
+    run("train", SAMPLE, "--method", "knn")
+    assert client.status().settings.method == "knn"
 
 
 def test_a_label_that_is_not_allowed_teaches_nothing_and_gets_the_nearest(run, worker, client):

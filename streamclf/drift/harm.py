@@ -12,7 +12,10 @@ _TOLERATED = 0.01  # Of accuracy.
 
 
 def teach_unless_harmful(engine: Engine, trial: Record, slots: Ints) -> float:
-    """Teaches examples anew, and holds those that contradict the model if they harm it. Returns `_harm`."""
+    """Teaches examples anew, and holds them if they harm the model. Returns `_harm`.
+
+    Those that agree with the model are held too: teaching only them would feed it its own answers.
+    """
     examples = engine.state.memory.examples
     engine.unteach(slots)
     probes = _probes(engine)
@@ -21,11 +24,21 @@ def teach_unless_harmful(engine: Engine, trial: Record, slots: Ints) -> float:
     examples["held"][slots] = False
     engine.relearn(slots)
     harm = 0.0 if before is None else _harm(before - _soft_hits(engine.judge(probes)))
-    trial["holding"] = harm > 1
+    trial["holding"] = harm > (0 if trial["holding"] else 1)
     if trial["holding"]:
         examples["held"][slots] = True
-        engine.relearn(slots)
+        engine.unteach(slots)
     return harm
+
+
+def teach_if_agreeing(engine: Engine, slots: Ints) -> None:
+    """Files examples under what their labels mean today. Those that the model contradicts are held."""
+    examples = engine.state.memory.examples
+    examples["held"][slots], examples["is_sample"][slots] = True, False
+    judgements = engine.relearn(slots, refile=True)
+    agreeing = slots[judgements["own"] > judgements["rival"]]
+    examples["held"][agreeing] = False
+    engine.relearn(agreeing)
 
 
 def _harm(losses: Floats) -> float:

@@ -49,16 +49,31 @@ def innocent_log_likelihoods(engine: Engine, judgements: Records) -> tuple[Float
     return as_samples, as_samples + np.log(sent / (errors * (1 + _HIT_AMONG_MISTAKES)))
 
 
+def _by_chance(engine: Engine, slots: Ints) -> float:
+    """The log-likelihood of the examples' labels, given only how common each is in the model."""
+    counts = engine.state.labels["count"]
+    return float(
+        np.log((counts[engine.state.memory.examples["column"][slots]] + 1) / (counts.sum() + len(counts))).sum()
+    )
+
+
+def look_right(engine: Engine, slots: Ints, judgements: Records) -> bool:
+    """Whether the model foretells the labels of untaught examples clearly better than chance does."""
+    as_samples = np.log(likelihoods(judgements, max(len(engine.names), 2))).sum()
+    return bool(as_samples > _by_chance(engine, slots) + _EXPLAINED * len(slots))
+
+
 def look_wrong(engine: Engine, slots: Ints) -> bool:
-    """Whether the labels of untaught examples are better explained as bad labels than as right ones."""
+    """Whether the labels of untaught examples may well be bad ones, rather than samples or the model's mistakes."""
     if is_partial(engine, slots):
         return True
-    judgements, counts = engine.judge(slots), engine.state.labels["count"]
-    columns, labels = engine.state.memory.examples["column"][slots], max(len(engine.names), 2)
-    as_samples, as_mistakes = (each.sum() for each in innocent_log_likelihoods(engine, judgements))
-    by_chance = np.log((counts[columns] + 1) / (counts.sum() + labels)).sum()
-    # Bad labels may have frequencies of their own, or be anything but the right one.
-    sizes = np.unique(columns, return_counts=True)[1]
-    unrelated = sizes @ np.log(sizes / len(slots)) - len(sizes) * np.log(len(slots))
+    judgements, labels = engine.judge(slots), max(len(engine.names), 2)
+    # Bad labels may come by chance, or have frequencies of their own, or be anything but the right one.
+    sizes = np.unique(engine.state.memory.examples["column"][slots], return_counts=True)[1]
+    skewed = sizes @ np.log(sizes / len(slots)) - len(sizes) * np.log(len(slots))
     opposed = np.log((1 - likelihoods(judgements, labels)) / (labels - 1)).sum()
-    return bool(as_samples < by_chance + _EXPLAINED * len(slots) and as_mistakes < max(by_chance, unrelated, opposed))
+    as_bad, as_mistakes = (
+        max(_by_chance(engine, slots), skewed, opposed),
+        innocent_log_likelihoods(engine, judgements)[1],
+    )
+    return not look_right(engine, slots, judgements) and bool(as_bad > as_mistakes.sum())

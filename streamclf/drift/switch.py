@@ -5,6 +5,7 @@ import numpy as np
 
 from streamclf.compiled import MISSING, Ints
 from streamclf.drift.challenger import point_classes
+from streamclf.drift.harm import teach_if_agreeing
 from streamclf.engine import maintenance
 from streamclf.engine.core import Engine
 from streamclf.memory.examples import Memory, in_use, present_slots
@@ -62,8 +63,7 @@ class DriftHistory(msgspec.Struct):
         slots = present_slots(memory, in_use(memory)["serial"] >= self.switch.start)
         engine.unteach(slots)
         point_classes(engine, engine.state.labels["former"])
-        memory.examples["held"][slots], memory.examples["is_sample"][slots] = True, False
-        engine.relearn(slots, refile=True)
+        teach_if_agreeing(engine, slots)
         self.mark_undone()
 
     def has_lost_its_evidence(self, memory: Memory, evicted: int) -> bool:

@@ -4,8 +4,8 @@ import numpy as np
 
 from streamclf.compiled import MISSING, Ints, Record
 from streamclf.drift.challenger import Finding, challenge
-from streamclf.drift.harm import teach_unless_harmful
-from streamclf.drift.hypotheses import samples_since
+from streamclf.drift.harm import teach_if_agreeing, teach_unless_harmful
+from streamclf.drift.hypotheses import look_right, samples_since
 from streamclf.drift.switch import DriftHistory
 from streamclf.engine.core import Engine
 from streamclf.engine.monitor import CHOSEN, ESTABLISHED, SAMPLES, THRESHOLD
@@ -36,6 +36,17 @@ def reset_trials(engine: Engine) -> None:
     state.trials.view(np.uint8).fill(0)
     for field in ("seen", "error_rate", "suspicion", "alarmed"):
         state.labels[field] = 0
+
+
+def release_if_vindicated(engine: Engine) -> None:
+    """Teaches the held examples if the model no longer contradicts them, as when it has forgotten those that did."""
+    memory = engine.state.memory
+    slots = present_slots(memory, in_use(memory)["held"] > 0)
+    judgements = engine.judge(slots)
+    if len(slots) and ((judgements["answer"] == MISSING).all() or look_right(engine, slots, judgements)):
+        memory.examples["held"][slots] = False
+        reset_trials(engine)
+        engine.relearn(slots, practise=True)
 
 
 def _under(engine: Engine, which: int, start: int = 0) -> Ints:
@@ -125,11 +136,12 @@ def _accepts(engine: Engine, history: DriftHistory, which: int, finding: Finding
 
 
 def _learn_as_usual(engine: Engine, which: int, slots: Ints, window: Ints, has_moved: bool) -> None:
-    examples = engine.state.memory.examples
-    examples["held"][slots] |= has_moved  # Those before the window may have come before the change.
+    examples, earlier = engine.state.memory.examples, slots[: len(slots) - len(window)]
     examples["held"][window], examples["is_sample"][window] = False, which == SAMPLES
     reset_trials(engine)
-    engine.relearn(slots, refile=True, practise=True)
+    engine.relearn(window if has_moved else slots, refile=True, practise=True)
+    if has_moved:  # These may have come before the change.
+        teach_if_agreeing(engine, earlier)
 
 
 def _close(engine: Engine, which: int) -> None:

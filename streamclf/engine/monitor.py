@@ -26,7 +26,7 @@ TRIAL = np.dtype(
         *TEST,
         ("alarms", "<i8"),  # How many of its tests are alarmed. It is open while any is.
         ("looks_wrong", "<i8"),  # Whether its labels are better explained as bad ones. Practice would hide their harm.
-        ("holding", "<i8"),  # Whether its labels harm the model, so that those which contradict it are held.
+        ("holding", "<i8"),  # Whether its labels harm the model, so that they are held.
         ("rows", "<i8"),  # Examples since `start`.
         ("start", "<i8"),  # The serial from which its examples have not yet been searched for drift.
         ("due", "<i8"),  # The number of rows at which it is next reviewed.

@@ -24,10 +24,13 @@ _TEMPLATE_COPIES, _TEMPLATE_SHARE = 16, 0.005
 
 @inlined
 def has_room_to_teach(state: State, terms: int) -> bool:
-    """At worst, every block of tiles that an example and its practice touch has to move."""
+    """For an example of so many terms or, given 0, any remembered one.
+
+    At worst, every block of tiles that it touches has to move. Practice adds no tile.
+    """
     counts, needs = state.counts, state.scratch.needs
     needs.terms = max(terms, state.memory.head.longest)
-    touched = (PRACTICE + 1) * needs.terms
+    touched = terms or needs.terms
     needs.tiles = 2 * (touched + min(touched * (len(state.labels) // LANES + 1), counts.head.tiles)) + 1
     return bool(counts.head.end + needs.tiles <= len(counts.tiles) and needs.terms <= len(state.scratch.recalled))
 
@@ -137,7 +140,6 @@ def train(
     """
     example = state.memory.examples[slot]
     label = signed(state.labels[example.column].meaning)
-    example.held &= scored.verdict != label
     in_run = in_sorted_run(state.head, state.labels, signed(example.column), scored.examples)
     practises = len(pool) > 0 and (example.trial == MISSING or not state.trials[example.trial].looks_wrong)
     in_run &= state.rules.stacked and practises

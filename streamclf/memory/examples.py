@@ -57,7 +57,7 @@ STORED_EXAMPLE = np.dtype(
         ("is_sample", "u1"),  # Whether it is taken to be a fair draw from the traffic.
         ("is_correction", "u1"),  # Whether its sender said that it is no sample, or it replaced an example.
         ("is_repeat", "u1"),  # Whether the model had met its text before.
-        ("held", "u1"),  # If so, it is taught only when the model agrees with it.
+        ("held", "u1"),  # Whether it is left untaught, because it came among labels that harmed the model.
         ("judged", "u1"),  # Whether the model was confident of its own answer.
         ("contradicts", "u1"),  # Whether the label differed from that answer.
         ("has_vector", "u1"),

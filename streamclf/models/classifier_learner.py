@@ -138,6 +138,7 @@ class ClassifierLearner(Learner):
             if self.history.has_lost_its_evidence(engine.state.memory, engine.state.head["evicted"]):
                 self._undo_drift()
             engine.replay()
+            trial.release_if_vindicated(engine)
         if chores & learn_loop.REVIEW:
             trial.review(engine, self.history, follow=self.settings.drift == "follow")
         if chores & learn_loop.RELEASE_LABELS:

@@ -79,6 +79,7 @@ def from_format_1(content: bytes) -> Saved:
     examples["queue"], examples["is_correction"] = FIRST_LABEL + examples["label"], examples["is_sample"] == 0
     examples["answer"] = examples["trial"] = MISSING
     head = state["head"] = recast(state["head"], HEAD)
+    head["next_refit"] = 0  # Format 1 had no index of the vectors, which a refit builds.
     head["evictions"] = np.where(head["evicted"], max(labels["given"].sum() - len(examples), 1), 0)
     state["checkpoint"] = state["stackers"]
 

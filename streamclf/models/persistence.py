@@ -13,6 +13,7 @@ from streamclf.compiled import MISSING
 from streamclf.drift.switch import DriftHistory
 from streamclf.engine.core import Engine
 from streamclf.engine.labels import Names, answerable
+from streamclf.engine.maintenance import refit
 from streamclf.engine.rules import Variant, new_rules
 from streamclf.engine.scoreboard import POINTS, RECENT, Scoreboard, new_scoreboard
 from streamclf.engine.state import Packed, blank, unpack
@@ -74,6 +75,8 @@ def learner_from(body: Saved) -> ClassifierLearner:
     _check_confidence(source)
     learner = ClassifierLearner(body.settings, body.variant, Engine(unpack(source, rules), scoreboard, names))
     learner.engine.complete_classes()
+    if source.head["vectors_seen"][0] > source.head["next_refit"][0]:  # Only a migrated model has a refit due.
+        refit(learner.engine.state)
     restore_history(learner, body)
     return learner
 

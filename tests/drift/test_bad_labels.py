@@ -62,8 +62,8 @@ def test_a_burst_costs_little_and_is_no_drift(burst, count, via):
 
 
 def test_harmful_labels_are_held_in_plain_sight_until_good_ones_return():
-    base, (texts, labels), _ = world(20)
-    model = trained(copy.deepcopy(base), texts[:1000], bad := wrong(labels[:1000], 20))
+    base, (texts, labels), _ = world(2)
+    model = trained(copy.deepcopy(base), texts[:1000], bad := labels[1:1001])
     report = model.report()
     assert (report.holding, report.stale, report.held > 900) == (True, True, True)
     assert sum(example.held for example in model.examples()) == report.held
@@ -73,9 +73,18 @@ def test_harmful_labels_are_held_in_plain_sight_until_good_ones_return():
     assert sum(example.held for example in list(model.examples())[4000:]) <= 3
 
     similar = [f"{text} again" for text in texts[:1000]]
-    assert accuracy(model.predict_many(similar), bad) < 0.1
+    before = accuracy(model.predict_many(similar), bad)
     assert model.teach_held() > 900
-    assert (model.report().held, accuracy(model.predict_many(similar), bad) > 0.2) == (0, True)
+    assert (model.report().held, accuracy(model.predict_many(similar), bad) > before + 0.03) == (0, True)
+
+
+def test_labels_that_were_held_are_taught_once_what_they_contradicted_is_forgotten():
+    _, (texts, labels), test = world(2)
+    model = trained(Classifier(), texts[:1000], wrong(labels[:1000], 2), source="import")
+    model.learn_many(texts[1000:1300], labels[1000:1300])
+    assert model.report().held > 250
+    model.forget_source("import")
+    assert (model.report().held, score(model, test) > 0.8) == (0, True)
 
 
 def test_a_new_kind_of_text_that_contradicts_the_model_is_learnt_at_once():

@@ -9,6 +9,7 @@ import click
 
 SECTIONS = (
     "accuracy",
+    "mishaps",
     "robustness",
     "speed",
     "vectors",

@@ -1,9 +1,10 @@
 """The model file: a magic line, the format's version, a CRC-32, then one msgpack map.
 
-Each array in it comes with the names and types of its fields. So a later version can add a field, an array or a
-setting, and earlier files still open: what they lack starts out blank.
+Each array in it comes with the names and types of its fields. So a later version can add or widen a field, or add an
+array or a setting, and earlier files still open: what they lack starts out blank.
 """
 
+import operator
 import re
 import struct
 import zlib
@@ -14,7 +15,6 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import recast
 from streamclf.errors import ModelFileError
 
 FORMAT = 2
@@ -105,5 +105,10 @@ def _converted(array: NDArray[Any], wanted: np.dtype[Any]) -> NDArray[Any]:
     require(array.dtype.names and wanted.names, "an array has the wrong type")
     if unknown := set(array.dtype.names or ()) - set(wanted.names or ()):
         raise too_new(f"holds fields that this version does not know ({', '.join(sorted(unknown))})")
-    require(all(array.dtype[name] == wanted[name] for name in array.dtype.names or ()), "a field has the wrong type")
-    return np.asarray(recast(array, wanted))
+    result = np.zeros(len(array), wanted)
+    for name in array.dtype.names or ():
+        old, new = array.dtype[name], wanted[name]
+        fits = len(old.shape) == len(new.shape) and all(map(operator.le, old.shape, new.shape))
+        require(old.base == new.base and fits, "a field has the wrong type")
+        result[name][:, *map(slice, old.shape)] = array[name]
+    return result

@@ -1,6 +1,5 @@
 """Labels that really change meaning are followed, plainly, and in a way that can be taken back."""
 
-
 import numpy as np
 import pytest
 

@@ -117,9 +117,11 @@ def _meaning(present: Ints, judgements: Records, labels: Ints, innocent: Floats)
     best, fit = moved.argmax(axis=1), moved.max(axis=1)
 
     changed = np.clip(((fit > kept + np.log(count)) & (best != present[classes])).sum() / (len(classes) + 1), 0.01, 0.9)
-    fit += np.log(changed / (1 - changed) / count)
+    # A label that nearly all examples have fits no better than chance, even if it is the one that a class has joined.
+    is_unanimous = np.bincount(answers, labels == best[answers]) > 0.9 * np.bincount(answers) + 1
+    has_moved = (fit + np.log(changed / (1 - changed) / count) > kept) & ((fit > np.log(count)) | is_unanimous)
+    all_fail = len(classes) > 1 and ((kept < -1) & ~has_moved).mean() > 0.7
+    is_useless = kept < (0 if all_fail else -_USELESS)
     meaning = np.array(present)
-    meaning[classes] = np.where(
-        fit > np.maximum(kept, -_USELESS), best, np.where(kept < -_USELESS, MISSING, meaning[classes])
-    )
+    meaning[classes] = np.where(has_moved, best, np.where(is_useless, MISSING, meaning[classes]))
     return meaning

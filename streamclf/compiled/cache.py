@@ -10,6 +10,7 @@ import pickle
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -56,12 +57,12 @@ class KernelCache(NullCache):  # type: ignore[misc]
                 with replacing(folder / self._name) as file:
                     file.write(content)
                 return
-        if not _warned:
-            _warned.append(True)
-            logger.warning("The kernels cannot be cached, so each start compiles them. Set NUMBA_CACHE_DIR.")
+        _warn_once()
 
 
-_warned: list[bool] = []
+@cache
+def _warn_once() -> None:
+    logger.warning("The kernels cannot be cached, so each start compiles them. Set NUMBA_CACHE_DIR.")
 
 
 def _folders() -> list[Path]:
@@ -71,6 +72,13 @@ def _folders() -> list[Path]:
 
 def _functions(module: ModuleType) -> list[Any]:
     return [value for value in vars(module).values() if isinstance(value, FunctionType)]
+
+
+def _stable_repr(value: Any) -> str:
+    """Like `repr`, which gives a set of strings in another order in each process."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {_stable_repr(each)}" for key, each in value.items()) + "}"
+    return "{" + ", ".join(sorted(map(repr, value))) + "}" if isinstance(value, set) else repr(value)
 
 
 def _describe(value: Any, seen: set[int]) -> Iterator[str]:
@@ -83,10 +91,10 @@ def _describe(value: Any, seen: set[int]) -> Iterator[str]:
             yield from _describe(member, seen)
     elif isinstance(value, FunctionType) and value.__module__.startswith("streamclf.") and id(value) not in seen:
         seen.add(id(value))
-        yield f"{value.__name__} {options}"
+        yield f"{value.__name__} {_stable_repr(options)}"
         yield from _describe_code(value.__code__, value, seen)
     elif isinstance(value, _CONSTANTS):
-        yield repr(value)
+        yield _stable_repr(value)
     elif isinstance(value, np.ndarray):
         yield hashlib.sha256(value.tobytes()).hexdigest()
     elif isinstance(value, type):

@@ -62,7 +62,7 @@ class _CompilationNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.given and started.data["dispatcher"].py_func.__module__.startswith("streamclf."):
             self.given = True
-            logging.getLogger("streamclf").warning("Compiling the kernels: up to half a minute, this once only.")
+            logging.getLogger("streamclf").warning("Compiling the kernels: a minute or two, this once only.")
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from typing import NamedTuple
@@ -44,3 +45,44 @@ def test_a_kernel_reads_and_changes_a_pin_as_it_would_the_tuple():
     )
     work(pin(outer))
     assert (outer.inner.head["total"], outer.last.tolist()) == (7, [0, 4])
+
+
+KERNELS = """
+import sys
+from pathlib import Path
+from streamclf.compiled import cache, entry, vectorised
+cache._folders = lambda: [Path(sys.argv[1])]
+__name__ = "streamclf.trial"
+{comment}
+STEP = {step}
+
+@vectorised
+def inner(value):
+    return value + STEP
+
+@entry
+def outer(value):
+    return inner(value)
+
+print(outer(1.0))
+"""
+
+
+def run_kernels(folder, seed, *, step=1, comment=""):
+    """What a small kernel returns in a new process, and what that process logs."""
+    command = [sys.executable, "-c", KERNELS.format(step=step, comment=comment), folder]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONHASHSEED": str(seed)})
+    return done.stdout.strip(), done.stderr
+
+
+def test_a_kernel_is_compiled_again_only_when_code_that_it_reaches_changes(tmp_path):
+    assert "Compiling" in run_kernels(tmp_path, 0)[1]
+    for seed in (1, 2, 3):
+        assert run_kernels(tmp_path, seed, comment="# A comment.\n" * seed) == ("2.0", "")
+    assert run_kernels(tmp_path, 0, step=2)[0] == "3.0"
+
+
+def test_kernels_run_where_they_cannot_be_cached(tmp_path):
+    (tmp_path / "file").touch()
+    result, logged = run_kernels(tmp_path / "file" / "folder", 0)
+    assert (result, "cannot be cached" in logged, "Traceback" in logged) == ("2.0", True, False)

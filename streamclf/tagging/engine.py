@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Ints, Records, extended
+from streamclf.compiled import MISSING, Ints, Records, extended, pin
 from streamclf.confidence.routing import retarget
 from streamclf.engine.items import Strings, thread_reader
 from streamclf.engine.labels import Names
@@ -38,8 +38,17 @@ class TagEngine:
     """
 
     def __init__(self, state: TagState, scoreboard: TagScoreboard, names: Names, former: PackedCells) -> None:
-        self.state, self.scoreboard, self.names, self.former = state, scoreboard, names, former
+        self._state, self.scoreboard, self.names, self.former = state, scoreboard, names, former
         self._thresholds: dict[str, float] = {}
+
+    @property
+    def state(self) -> TagState:
+        return self._state
+
+    @state.setter
+    def state(self, state: TagState) -> None:
+        state.pinned = pin(state, like=self._state.pinned)  # Most of its parts are the same.
+        self._state = state
 
     @classmethod
     def new(cls) -> Self:
@@ -87,6 +96,7 @@ class TagEngine:
 
     def unteach(self, slots: Ints) -> None:
         unteach(self.state.pinned, slots)
+        self.state.head["turn"] += 1  # No run goes on.
 
     def relearn(self, slots: Ints, scoreboard: TagScoreboard | None = None) -> Records:
         """Takes examples out and teaches them again, in this order. Returns a COMPARISON of each from just before.
@@ -95,7 +105,6 @@ class TagEngine:
         """
         comparisons, at, record = np.empty(len(slots), COMPARISON), 0, (scoreboard or self.scoreboard).pinned
         self.unteach(slots)
-        self.state.head["turn"] += 1  # No run goes on.
         while (at := relearn_slots(self.state.pinned, record, slots, at, comparisons)) < len(slots):
             self.state = maintenance.with_room_to_teach(self.state)
         return comparisons
@@ -124,7 +133,10 @@ class TagEngine:
             state.stackers[:], state.calibrations[:] = start.stackers, start.calibrations
             state.labels["offset"] = state.labels["curvature"] = 0
             trust.reset(state.vocabulary.fields)
-            state.routing["answers"] = state.routing["hits"] = 0
+            for statistics in (state.routing, state.familiarity):
+                for field in statistics.dtype.names:
+                    statistics[field] = 0
+            self.retarget()
         self.relearn(slots, record)
         state.checkpoint[:], state.calibrations[1], state.head["unlearned"] = state.stackers, state.calibrations[0], 0
         if is_whole or record.head["samples"] >= _FAIR_RECORD:

@@ -55,6 +55,8 @@ class TagLearner(Learner):
     def __init__(self, settings: Settings, engine: TagEngine | None = None) -> None:
         super().__init__(settings, Variant(), engine or TagEngine.new())
         self.engine.configure(settings)
+        if engine is None:
+            self.engine.retarget()
 
     def batch(self, texts: Sequence[bytes], labels: Sequence[object]) -> tuple[TagBatch, list[Label]]:
         distinct, bounds, codes = encode_tags(labels)

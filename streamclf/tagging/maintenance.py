@@ -29,7 +29,9 @@ def with_room_to_teach(state: TagState) -> TagState:
     """Meets the needs in `scratch.head` in the cells. No example changes its slot."""
     terms, rows = state.scratch.head[["terms", "rows"]].item()
     size, index = int(state.vocabulary.head["size"]), state.inverted
-    cells = reserve(state.cells, size, terms, rows)
+    # Each pause costs as much as ten short texts, so the cells grow when the vocabulary does.
+    features = max(terms, len(state.vocabulary.slots) // 2 - size)
+    cells = reserve(state.cells, size, features, rows + 2 * features)
     if len(index.chains) < len(cells.features):
         index = index._replace(chains=extended(index.chains, len(cells.features), size))
     if terms > len(state.scratch.recalled):

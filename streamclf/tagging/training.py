@@ -16,13 +16,13 @@ from streamclf.text.terms import PAIR, kind_of
 from streamclf.text.tokens import GUESS, extend
 from streamclf.text.trust import has_fields
 
-_PRACTICE = 3  # Remembered examples for each row of a sorted run.
+_PRACTICE = 3  # Remembered examples for each row of a sorted run or chosen mistake.
 _IMPLAUSIBLE = 11.0  # Nats.
 _ESTABLISHED = 8  # Examples. Until a label has so many, it is no surprise that the model misses it.
 _SURPRISE = 0.1  # The share of labels that may be anything, whatever the model says.
-_LEAST_PUSH = 0.01
+_LEAST_PUSH = 0.04
 _F1_FADE = 0.999
-_SURE = 0.9
+_SURE = 0.8  # A gap between probabilities.
 _TEMPLATE_COPIES, _TEMPLATE_SHARE = 16, 0.005
 
 
@@ -169,29 +169,35 @@ def score_remembered(state: TagState, slot: int) -> Weighed:
 
 
 @kernel
-def _keep_score(
-    state: TagState, scoreboard: TagScoreboard, tags: Records, terms: Records, weighed: Weighed, comparison: Comparison
-) -> None:
-    """Records the answer to a sample, and calibrates the model by it."""
-    scratch, threshold, calibration = state.scratch, learnt_threshold(state), state.calibrations[0]
+def _keep_score(state: TagState, scoreboard: TagScoreboard, tags: Records, comparison: Comparison) -> None:
+    """Records the answer to the sample just scored."""
+    scratch, threshold = state.scratch, learnt_threshold(state)
     for column in scratch.touched[: scratch.head.touched * (comparison.given > 0)]:
         probability = float(scratch.evidence[unsigned(column)].probability)
         if probability >= threshold and column != UNTAGGED:
             is_true = has_label(tags, signed(column))
-            note_decision(scoreboard, signed(column), probability, is_true, column != UNTAGGED)
+            note_decision(scoreboard, signed(column), probability, is_true, True)
             note_answer(state.routing, probability, is_true, state.rules.precision)
     for tag in tags:
         probability = float(scratch.evidence[tag.label].probability)
         if probability < threshold or tag.label == UNTAGGED:
-            note_decision(scoreboard, signed(tag.label), probability, len(tags) > 0, len(tags) == 0)
+            note_decision(scoreboard, signed(tag.label), probability, True, False)
     note_sample(scoreboard, comparison.hits, comparison.given + comparison.true)
-    if weighed.is_known:
-        calibration.hits = _F1_FADE * calibration.hits + comparison.hits + 1e-4
-        calibration.labels = _F1_FADE * calibration.labels + comparison.given + comparison.true + 2.5e-4
-        note_in_scope(state.familiarity, weighed.coverage, np.nan)
-        if has_fields(state.vocabulary.fields):
-            fit_trust(state, tags, terms, weighed.norm)
-        fit(state, tags)
+
+
+@kernel
+def _calibrate(state: TagState, tags: Records, terms: Records, weighed: Weighed, comparison: Comparison) -> None:
+    """Fits the threshold, the stackers and the trust in fields to the sample just scored."""
+    if not weighed.is_known:
+        return
+    sums = state.calibrations[0]
+    # The constants keep the ratio defined through any number of texts without labels.
+    sums.hits = _F1_FADE * sums.hits + comparison.hits + 1e-4
+    sums.labels = _F1_FADE * sums.labels + comparison.given + comparison.true + 2.5e-4
+    note_in_scope(state.familiarity, weighed.coverage, np.nan)
+    if has_fields(state.vocabulary.fields):
+        fit_trust(state, tags, terms, weighed.norm)
+    fit(state, tags)
 
 
 @kernel
@@ -213,15 +219,18 @@ def in_sorted_run(state: TagState, tags: Records) -> bool:
 def _practise(
     state: TagState, scoreboard: TagScoreboard, pool: Ints, serial: int, draw: int, keeps_score: bool
 ) -> None:
-    """Takes a random example out, predicts it and learns it again. So a sorted stream is seen as if shuffled."""
+    """Takes a random example out, predicts it and learns it again. The first draw calibrates the model too."""
     slot = signed(pool[extend(extend(unsigned(draw), serial << 8), serial) % unsigned(len(pool))])
     example, tags = state.memory.examples[slot], tags_of(state.tags, slot)
     if example.teaches == MISSING:
         return
     apply(state, slot, signed(-1))
     weighed, terms = score_remembered(state, slot), state.scratch.recalled[: example.postings]
-    if keeps_score and example.is_sample:
-        _keep_score(state, scoreboard, tags, terms, weighed, compare(state, tags))
+    if draw == 0 and example.is_sample:
+        comparison = compare(state, tags)
+        if keeps_score:
+            _keep_score(state, scoreboard, tags, comparison)
+        _calibrate(state, tags, terms, weighed, comparison)
     _plan_steps(state, slot, terms, weighed.norm, 1.0)
     apply(state, slot, signed(1))
 
@@ -229,7 +238,9 @@ def _practise(
 @inlined
 def _is_redundant(state: TagState, example: Record, terms: Records, comparison: Comparison) -> bool:
     """Whether it is a repeat or a template that the model is sure of. Many such would drown out the rest."""
-    if not (is_exact(comparison) and comparison.sureness >= _SURE and state.labels[example.label].count > 0):
+    if not (
+        is_exact(comparison) and comparison.least - comparison.rival >= _SURE and state.labels[example.label].count > 0
+    ):
         return False
     common, pairs, least = 0, 0, max(_TEMPLATE_COPIES, _TEMPLATE_SHARE * state.head.examples)
     for at in range(len(terms)):
@@ -249,20 +260,24 @@ def train(
     comparison: Comparison,
     pool: Ints,
 ) -> bool:
-    """Teaches the untaught example that was just scored, unless it is held or redundant.
+    """Teaches the untaught example that was just scored, unless it is held or redundant. Returns whether it is fair.
 
-    In a sorted run it takes no linear step, and examples drawn from `pool` are learnt again instead. Returns whether
-    it is in such a run.
+    A sorted run or a list of mistakes would pull the model its way, so examples drawn from `pool` are learnt again
+    beside it. A row of a run also takes no linear step of its own.
     """
     example, tags = state.memory.examples[slot], tags_of(state.tags, slot)
-    example.held &= comparison.lift < 0
+    example.held &= not is_exact(comparison)
     skipped = example.held > 0 or _is_redundant(state, example, terms, comparison)
     in_run = not skipped and in_sorted_run(state, tags)
+    is_fair = example.is_sample > 0 and not (in_run or skipped)
     if example.is_sample and not in_run:
-        _keep_score(state, scoreboard, tags, terms, weighed, comparison)
+        _keep_score(state, scoreboard, tags, comparison)
+    if is_fair:
+        _calibrate(state, tags, terms, weighed, comparison)
     _plan_steps(state, slot, terms, weighed.norm, 0.0 if in_run else 1.0)
     if not skipped:
         apply(state, slot, signed(1))
-    for draw in range(_PRACTICE * in_run):
-        _practise(state, scoreboard, pool, signed(example.serial), draw, example.is_sample > 0 and draw == 0)
-    return in_run
+    is_mistake = not (skipped or example.is_sample or is_exact(comparison))
+    for draw in range(_PRACTICE if in_run or is_mistake else 0):
+        _practise(state, scoreboard, pool, signed(example.serial), draw, example.is_sample > 0)
+    return is_fair

@@ -126,6 +126,7 @@ class _Stretch:
 
     def __init__(self, engine: TagEngine, slots: Ints) -> None:
         self._engine, self._slots = engine, slots
+        self._were_taught = np.count_nonzero(engine.state.memory.examples["teaches"][slots] != MISSING)
         engine.unteach(slots)
         self.serving = engine.judge(slots)[0]
         probes = _probes(engine)
@@ -147,6 +148,7 @@ class _Stretch:
             return False
         self._engine.state.memory.examples["held"][self._slots] = True
         self._engine.relearn(self._slots)
+        self._engine.state.head["unlearned"] += self._were_taught  # Others took steps to make up for them.
         return True
 
     def challenge(self) -> Records:

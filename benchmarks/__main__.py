@@ -14,6 +14,7 @@ SECTIONS = (
     "speed",
     "vectors",
     "confidence",
+    "tags",
     "review",
     "service",
     "many_models",
@@ -48,7 +49,12 @@ def main(folder: Path, sections: tuple[str, ...], only: str | None, peers: Path 
     corpora = [Corpus.read(path) for path in paths]
     warm_up()
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, {os.cpu_count()} cores.\n")
-    arguments = {"accuracy": [peers], "vectors": [encoder, peers], "confidence": [folder, encoder]}
+    arguments = {
+        "accuracy": [peers],
+        "vectors": [encoder, peers],
+        "confidence": [folder, encoder],
+        "tags": [folder, peers],
+    }
     for section in sections or SECTIONS:
         print(f"## {section.replace('_', ' ').capitalize()}\n")
         import_module(f"benchmarks.{section}").run(corpora, *arguments.get(section, []))

@@ -27,8 +27,9 @@ from benchmarks.timing import batches, rate
 from streamclf import Tagger
 from streamclf.models import warm_up
 
-TIMED, BATCH, ROUNDS = 2500, 1000, 2
+TIMED, BATCH, ROUNDS = 6000, 1000, 2
 TRAINED, TESTED = 4000, 1000
+_SHORT = 200  # Characters. Mishaps are run on the files of short texts, to save time.
 _WABBIT_OPTIONS = ("-l 2", "-l 8", "-l 2 --ngram 2", "-l 8 --ngram 2")
 _AWAY = "Out of office: I am travelling until the {} and will reply when I am back. Ticket {}."
 
@@ -58,7 +59,13 @@ class Tagged:
         return self[: len(self) * 4 // 5], self[len(self) * 4 // 5 :]
 
 
-def run(files: list[Tagged], known_peers: Path | None) -> None:
+def run(_: object, folder: Path, peers_file: Path | None) -> None:
+    """The peers' F1 is kept in tags.jsonl, beside `peers_file`."""
+    files = [Tagged.read(path) for path in sorted(folder.glob("tags/*.jsonl"))]
+    if not files:
+        print(f"There is no {folder / 'tags' / '*.jsonl'}.\n")
+        return
+    known_peers = peers_file and peers_file.with_name("tags.jsonl")
     warm_up("tags")
     columns = ["online", "Wabbit", "gap closed, %", "held out", "SVM"]
     print_table(
@@ -74,11 +81,12 @@ def run(files: list[Tagged], known_peers: Path | None) -> None:
         (_speed(each[:TIMED]) for each in files),
         GEOMETRIC_MEAN,
     )
+    files = [each for each in files if fmean(map(len, each.texts)) < _SHORT]
     found = [dict(mishaps(each)) for each in files]
     print_table(
         f"Points of held-out F1 that a mishap costs after {TRAINED:,} rows.",
         {"mishap": ""} | {each.name: ".1f" for each in files},
-        ([name, *(costs[name] for costs in found)] for name in found[0]),
+        ([name, *(costs[name] for costs in found)] for name in next(iter(found), ())),
     )
 
 

@@ -40,6 +40,7 @@ class TagEngine:
     def __init__(self, state: TagState, scoreboard: TagScoreboard, names: Names, former: PackedCells) -> None:
         self._state, self.scoreboard, self.names, self.former = state, scoreboard, names, former
         self._thresholds: dict[str, float] = {}
+        self._classes: dict[int, Label] | None = None
 
     @property
     def state(self) -> TagState:
@@ -49,6 +50,13 @@ class TagEngine:
     def state(self, state: TagState) -> None:
         state.pinned = pin(state, like=self._state.pinned)  # Most of its parts are the same.
         self._state = state
+
+    @property
+    def classes(self) -> dict[int, Label]:
+        """The labels by column. It is kept until they change, so that no call takes time for each label."""
+        if self._classes is None:
+            self._classes = self.names.by_column()
+        return self._classes
 
     @classmethod
     def new(cls) -> Self:
@@ -67,17 +75,10 @@ class TagEngine:
         for name in TAG_RULES.names or ():
             rules[name] = getattr(settings, name)
         self._thresholds = settings.thresholds
-        self.set_thresholds()
+        self._mark_labels()
 
     def retarget(self) -> None:
         retarget(self.state.routing, float(self.state.rules["precision"]))
-
-    def set_thresholds(self) -> None:
-        thresholds = self.state.labels["threshold"]
-        thresholds[:] = -1
-        for name, threshold in self._thresholds.items():
-            if (column := self.names.column(name)) != MISSING:
-                thresholds[column] = threshold
 
     def predict(self, texts: Strings, rows: int) -> TagAnswers:
         state, reader = self.state.pinned, thread_reader()[1]
@@ -149,15 +150,16 @@ class TagEngine:
         if column == len(self.state.labels):
             self.state = maintenance.with_columns(self.state, 2 * column)
         self.names.assign(column, name)
-        self.set_thresholds()
+        self._mark_labels()
         return column
 
     def release_labels(self) -> None:
-        """Lets go of the labels that have no example left."""
+        """Lets go of the labels that have no example left, and takes note of new names."""
         for column in self.names.by_column(self.state.labels["given"] == 0):
             self.names.assign(column, None)
             maintenance.clear_column(self.state, column)
             retract(self.scoreboard, self.scoreboard.recent["label"] == column)
+        self._mark_labels()
 
     def move_label(self, source: int, destination: int) -> None:
         """Merges a label into another or, if `destination` is MISSING, drops it. A replay must follow."""
@@ -192,6 +194,13 @@ class TagEngine:
         self.state, self.former = maintenance.with_cells(state, self.former), blank_cells(0)
         state.labels["count"], state.labels["former"] = state.labels["former"], 0
         state.head["since"], state.head["examples"] = state.head["former_since"], state.head["former_examples"]
+
+    def _mark_labels(self) -> None:
+        thresholds, self._classes = self.state.labels["threshold"], None
+        thresholds[:] = -1
+        for name, threshold in self._thresholds.items():
+            if (column := self.names.column(name)) != MISSING:
+                thresholds[column] = threshold
 
     def _answering(self, rows: int, advance: Callable[[int, TagAnswers], int]) -> TagAnswers:
         """Runs a loop that pauses whenever its answers need more room."""

@@ -80,7 +80,7 @@ class TagLearner(Learner):
         return self.engine.labels_of(slots)
 
     def _answerable(self) -> dict[int, Label]:
-        return self.engine.names.by_column()
+        return self.engine.classes
 
     def _learn(
         self,
@@ -134,7 +134,6 @@ class TagLearner(Learner):
         if chores & RELEASE_LABELS:
             self.deferrable.clear()
             engine.release_labels()
-            engine.set_thresholds()
         if chores & PRUNE:
             engine.prune(KEPT)
 

@@ -108,7 +108,7 @@ def _examine(engine: Engine, history: DriftHistory, which: int, follow: bool) ->
             _learn_as_usual(engine, which, slots, window, finding.has_moved)
             return
         engine.relearn(slots)
-        if finding.is_learnable and not finding.is_better and finding.has_moved and elapsed < 2 * WINDOW:
+        if finding.has_moved and not finding.is_better and elapsed < 2 * WINDOW:
             trial["due"] = trial["rows"] + trial["rows"] // 8  # A little more evidence may settle it.
             return
         engine.state.memory.examples["trial"][slots if harm <= 0 else slots[:-_LONGEST]] = MISSING

@@ -52,7 +52,7 @@ import sys
 from pathlib import Path
 from streamclf.compiled import cache, entry, vectorised
 cache._folders = lambda: [Path(sys.argv[1])]
-__name__ = "streamclf.trial"
+__name__ = "streamclf.compiled"
 {comment}
 STEP = {step}
 

@@ -11,6 +11,8 @@ SECTIONS = (
     "accuracy",
     "mishaps",
     "robustness",
+    "spelling",
+    "fields",
     "speed",
     "vectors",
     "confidence",
@@ -50,6 +52,7 @@ def main(folder: Path, sections: tuple[str, ...], only: str | None, peers: Path 
     warm_up()
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, {os.cpu_count()} cores.\n")
     arguments = {
+        "fields": [folder],
         "accuracy": [peers],
         "vectors": [encoder, peers],
         "confidence": [folder, encoder],

@@ -3,12 +3,13 @@
 import json
 from pathlib import Path
 
+from benchmarks.corpus import Corpus
 from benchmarks.tables import MEAN, print_table
 from streamclf import Classifier
 from streamclf.evaluation.scores import accuracy
 
 
-def run(folder: Path) -> None:
+def run(_: list[Corpus], folder: Path) -> None:
     print_table(
         'Online accuracy in percent, on the files of `fields/`, which hold one {"fields", "label"} a line.',
         {"file": "", "named fields": ".2f", "longest field alone": ".2f", "all fields joined": ".2f"},

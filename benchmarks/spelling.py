@@ -72,4 +72,6 @@ class _Trial:
         return list(self.model.predict_many(texts).labels)
 
     def _recall(self, texts: list[str]) -> float:
-        return recall_score(self.test.labels, list(map(str, self._answers(texts))), labels=self.test.classes, average="macro")
+        return recall_score(
+            self.test.labels, list(map(str, self._answers(texts))), labels=self.test.classes, average="macro"
+        )

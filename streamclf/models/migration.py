@@ -7,8 +7,9 @@ import numpy as np
 from numpy.lib.recfunctions import repack_fields
 from numpy.typing import NDArray
 
-from streamclf.compiled import MISSING, recast
+from streamclf.compiled import MISSING, Bytes, Records, pin, recast
 from streamclf.drift.switch import DriftHistory
+from streamclf.engine.items import thread_reader
 from streamclf.engine.labels import STORED_LABEL
 from streamclf.engine.rules import Variant
 from streamclf.engine.scoreboard import SAMPLE
@@ -19,6 +20,9 @@ from streamclf.models.persistence import Saved
 from streamclf.models.serialization import FieldType, StoredArray, as_array, decode, require, stored_array
 from streamclf.results import Drift, Label
 from streamclf.settings import ALGORITHM, Settings
+from streamclf.text import trust
+from streamclf.text.matching import enter_known_words
+from streamclf.text.vocabulary import new_vocabulary, packed_vocabulary, with_room_for_words
 
 
 def _fields(described: str) -> list[FieldType]:
@@ -82,10 +86,22 @@ def from_format_1(content: bytes) -> Saved:
     head["next_refit"] = 0  # Format 1 had no index of the vectors, which a refit builds.
     head["evictions"] = np.where(head["evicted"], max(labels["given"].sum() - len(examples), 1), 0)
     state["checkpoint"] = state["stackers"]
+    state["spellings"] = _spellings(state["keys"], examples, state["data"])
 
     record, arrays = ({name: stored_array(array) for name, array in each.items()} for each in (logbook, state))
     settings = msgspec.structs.replace(old.settings, algorithm=ALGORITHM)
     return Saved(settings, old.variant, old.names, record, arrays, DriftHistory(old.drifts))
+
+
+def _spellings(keys: NDArray[np.uint64], examples: Records, data: Bytes) -> NDArray[np.uint64]:
+    """Format 1 has no index of typos. The words of the remembered texts can be entered in one."""
+    vocabulary, entered = new_vocabulary(keys.copy(), keys[:0].copy(), trust.new_table()), np.zeros(len(keys), np.bool_)
+    ends, pinned = np.cumsum(examples["id_bytes"].astype(np.int64) + examples["text_bytes"]), pin(vocabulary)
+    for end, size in zip(ends.tolist(), examples["text_bytes"].tolist(), strict=True):
+        if (grown := with_room_for_words(vocabulary)) is not vocabulary:
+            vocabulary, pinned = grown, pin(grown)
+        enter_known_words(pinned, thread_reader()[1], data[end - size : end], entered)
+    return packed_vocabulary(vocabulary)[1]
 
 
 def _arrays(stored: dict[str, memoryview], types: dict[str, Any]) -> dict[str, NDArray[Any]]:

@@ -25,7 +25,8 @@ from streamclf.scorers.counts import Counts
 from streamclf.scorers.stacker import NO_FLOOR
 from streamclf.text import trust
 from streamclf.text.terms import KINDS, PAIR, WORD, kind_of
-from streamclf.text.tokens import PIECE, WORDLESS
+from streamclf.text.tokens import WORDLESS
+from streamclf.text.weighting import needs_reweighing, reweigh
 
 # The rows of the table. Naive Bayes and its complement have one for each kind of feature.
 PRIOR, LINEAR, BAYES, COMPLEMENT = 0, 1, 2, 2 + KINDS
@@ -38,9 +39,10 @@ FLOORS = (NO_FLOOR, 0.1, *[0.0] * (2 * KINDS))  # The linear one is above zero, 
 VOTING_FLOORS = (NO_FLOOR, 0.0, 0.0)
 
 _SMOOTHING = 10.0  # Imagined occurrences of a pure feature, spread over the labels like the whole collection.
-_LEAST_PURITY, _CHANCE_PURITY = 0.02, 0.15  # With few labels, a feature that tells nothing often seems pure.
+_LEAST_PURITY, _CHANCE_PURITY = 0.02, 0.1  # With few labels, a feature that tells nothing often seems pure.
 _NEGLIGIBLE = 0.005  # A probability.
-_PIECE_WEIGHT = 0.2  # The letters of a word that is s p e l t  o u t say far less than they would alone.
+_MANY_TERMS, _MANY_LABELS = 100, 8  # Past both, leaving out the faintest terms saves up to half the time of scoring.
+_FAINTEST = 0.025  # Of the norm, but at most half of a typical weight.
 
 
 @inlined
@@ -71,27 +73,28 @@ def weigh(
     The first `found` terms are in the vocabulary. Returns the norm of the weights, and how many terms are known:
     none, unless a word or part of one is. Punctuation is not enough, unless there is nothing else.
     """
-    squares, known, has_words, knows_words, knows_any = 0.0, 0, False, False, False
+    squares, known, flags, named, has_words, familiar = 0.0, 0, 0, 0, False, 0
     everything, even = rough_log(examples + 2.0), 1 / labels
     unseen = _weight(0.0, _least_purity(even), everything)
     for at in range(len(terms)):
         term, weight = terms[at], unseen
-        is_worded = term.flags & WORDLESS == 0
+        flags, named, is_worded = flags | term.flags, named | term.field, term.flags & WORDLESS == 0
         has_words |= is_worded & (kind_of(term.key) == WORD)
         if at < found:
             feature = counts.features[unsigned(term.feature)]
             prefetch(counts.tiles, signed(feature.start))
-            is_known = (feature.total > 0) & (kind_of(term.key) < PAIR)
-            known, knows_any, knows_words = (
-                known + (feature.total > 0),
-                knows_any | is_known,
-                knows_words | is_known & is_worded,
-            )
+            known += feature.total > 0
+            familiar |= ((feature.total > 0) & (kind_of(term.key) < PAIR)) << is_worded
             weight = _weight(float(feature.total), _purity(feature, even), everything)
-        weight *= fields[term.field].trust * choose(term.flags & PIECE != 0, np.float32(_PIECE_WEIGHT), np.float32(1))
         term.weight = weight = choose(counted, np.float32(term.count), weight)
         squares += np.float64(weight) * weight
-    return np.sqrt(squares), known if knows_words or (knows_any and not has_words) else 0
+    if needs_reweighing(flags, named):
+        squares = reweigh(fields, counts.features, terms, found)
+    if found > _MANY_TERMS and labels > _MANY_LABELS and not counted:
+        least = np.sqrt(squares * min(_FAINTEST**2, 0.25 / len(terms)))
+        for at in range(found):
+            terms[at].weight *= terms[at].weight >= least
+    return np.sqrt(squares), known if familiar > has_words else 0
 
 
 @inlined
@@ -126,6 +129,8 @@ def add_evidence(counts: Counts, terms: Records, norm: float, labels: Records, s
     scale, chance = np.float32(1 / norm), 1 / max(active, 2)
     for at in range(len(terms)):
         term = terms[at]
+        if not term.weight:
+            continue
         feature, kind = counts.features[unsigned(term.feature)], kind_of(term.key)
         bayes, complement, strength = scores[BAYES + kind], scores[COMPLEMENT + kind], term.weight * scale
         share, sharpness = strength / (np.float32(feature.total) + np.float32(0.5)), np.sqrt(_purity(feature, chance))

@@ -70,12 +70,15 @@ def _add_word_parts(cursor: Record, terms: Records, size: int, letters: Records,
 
 
 @kernel
-def add_parts(cursor: Record, terms: Records, letters: Records, tokens: Records, count: int, is_last: bool) -> None:
+def add_parts(
+    cursor: Record, terms: Records, letters: Records, tokens: Records, count: int, kinds: int, is_last: bool
+) -> None:
     """The pairs, triples and parts of words that FRESH tokens are in. `is_last` if no window follows."""
     size, passed, before, earlier = cursor.size, cursor.tokens, cursor.before, cursor.earlier
     start_1 = start_2 = tokens[0].start  # Of the tokens one and two back, as are the flags.
     flags_1 = flags_2 = signed(0)
-    for at in range(count):
+    reach = count if kinds & UNSPACED else min(max(OPENING - passed, 0), count)
+    for at in range(reach):
         token, position = tokens[at], passed + at
         own, is_unspaced = signed(token.flags), token.kind & UNSPACED != 0
         if (position < OPENING or is_unspaced) and (own | flags_1 | flags_2) & FRESH:
@@ -87,8 +90,9 @@ def add_parts(cursor: Record, terms: Records, letters: Records, tokens: Records,
             if position < OPENING and not is_unspaced:
                 size = _add_word_parts(cursor, terms, size, letters, token)
         before, earlier, start_1, start_2, flags_1, flags_2 = token.key, before, token.start, start_1, own, flags_1
-    last = key_of(pair_of(before, EDGE), PAIR)
-    cursor.size = _put(cursor, terms, size, last, (start_1, tokens[count - 1].end), flags_1 * is_last)
+    last = tokens[count - 1]
+    closing = key_of(pair_of(last.key, EDGE), PAIR)
+    cursor.size = _put(cursor, terms, size, closing, (last.start, last.end), signed(last.flags) * is_last)
 
 
 @kernel

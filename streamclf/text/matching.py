@@ -1,10 +1,11 @@
 """Matching an item's terms with a model's vocabulary, and admitting those that are new."""
 
-from streamclf.compiled import Bytes, Record, Records, choose, inlined, kernel, prefetch, signed, unsigned
+from streamclf.compiled import Bytes, Flags, Record, Records, choose, entry, inlined, kernel, prefetch, signed, unsigned
 from streamclf.text import trust, typos
 from streamclf.text.guessing import count_of, guess
 from streamclf.text.items import FIELD
 from streamclf.text.reader import Reader
+from streamclf.text.reading import read
 from streamclf.text.spelling import spell
 from streamclf.text.terms import MOST_GUESSES, PAIR, WHOLE, kind_of
 from streamclf.text.tokens import CLAUSE, FIELD_NAME, GUESS, PLAIN_WORD, REPLACED, TENTATIVE
@@ -86,16 +87,34 @@ def match(
 
 
 @kernel
+def _enter_word(index: typos.TypoIndex, reader: Reader, text: Bytes, word: Record, feature: int) -> None:
+    typos.enter(
+        index, reader.hashes, typos.shorten(index, reader.points[: _spell(reader, text, word)], reader.hashes), feature
+    )
+
+
+@kernel
 def admit(vocabulary: Vocabulary, reader: Reader, text: Bytes, terms: Records) -> None:
     """Numbers the terms that `match` did not find, and takes note of the words and the fields among them."""
     index = vocabulary.typos
-    most = index.head.size + typos.ENTRIES_PER_ITEM - typos.LONGEST
+    most = typos.limit_for_item(index)
     for at in range(len(terms)):
         term = terms[at]
         term.feature = add(vocabulary, term.key)
-        if _is_plain_word(term) and index.head.size < min(most, typos.MOST_ENTRIES):
-            length = typos.shorten(index, reader.points[: _spell(reader, text, term)], reader.hashes)
-            typos.enter(index, reader.hashes, length, signed(term.feature))
+        if _is_plain_word(term) and index.head.size < most:
+            _enter_word(index, reader, text, term, signed(term.feature))
         elif term.flags & FIELD_NAME:
             row = trust.row_for(vocabulary.fields, term.key)
             vocabulary.fields[row].name = term.key if row != trust.UNNAMED else unsigned(0)
+
+
+@entry
+def enter_known_words(vocabulary: Vocabulary, reader: Reader, text: Bytes, entered: Flags) -> None:
+    """Enters in the index of typos the words of a text that the vocabulary has, unless they are `entered` already."""
+    index = vocabulary.typos
+    most = typos.limit_for_item(index)
+    for term in reader.terms[: read(reader, text, signed(1))]:
+        feature = feature_of(vocabulary, term.key)
+        if _is_plain_word(term) and feature >= 0 and not entered[feature] and index.head.size < most:
+            entered[feature] = True
+            _enter_word(index, reader, text, term, feature)

@@ -60,7 +60,7 @@ def _read_window(reader: Reader, text: Bytes, count: int, kinds: int, is_last: b
                 features.add_words(cursor, terms, tokens, count, unsigned(0))
             if not step and not cursor.tokens:
                 features.add_clause_openings(cursor, terms, tokens, count)
-            features.add_parts(cursor, terms, letters, tokens, count, is_last)
+            features.add_parts(cursor, terms, letters, tokens, count, kinds, is_last)
     features.advance(cursor)
 
 

@@ -34,6 +34,7 @@ from streamclf.text.tokens import (
     SPELT_OUT,
     TENTATIVE,
     TOUCHING,
+    UNACCENTED,
     decode,
     with_point,
 )
@@ -139,10 +140,11 @@ def _end_of_run(tokens: Records, at: int) -> tuple[int, int]:
 @kernel
 def _end_of_word(tokens: Records, at: int) -> int:
     """The last of the tokens from this one that are one word with symbols in it, or in place of its letters."""
-    last, to, kinds = at, at + 1, signed(tokens[at].kind)
+    last, to, kinds, like_letters = at, at + 1, signed(tokens[at].kind), True
     while tokens[to].kind & TOUCHING and not tokens[to].kind & UNSPACED and to - last <= _MOST_SEPARATORS + 1:
         kind = signed(tokens[to].kind)
-        if kind & _WORD or (kind & (LETTER_LIKE | PAUSE) == LETTER_LIKE and to == last + 1):
+        like_letters = kind & _WORD != 0 or (like_letters and kind & LETTER_LIKE != 0)
+        if like_letters and not kind & PAUSE:
             last, kinds = to, kinds | kind
         to += 1
     return last if kinds & ALPHABETIC else at
@@ -158,7 +160,7 @@ def _may_be_odd(kind: int, following: int, main: int) -> bool:
         | (kind & _ALL_FOREIGN == _ALL_FOREIGN)
         | (is_word & (kind & following & SINGLE != 0))
         | ((kind & (_WORD | UNSPACED) != 0) & is_symbol)
-        | ((kind & (LETTER_LIKE | PAUSE) == LETTER_LIKE) & (following & TOUCHING != 0))
+        | ((kind & LETTER_LIKE != 0) & (kind & (PAUSE | TOUCHING) != PAUSE | TOUCHING) & (following & TOUCHING != 0))
     )
 
 
@@ -182,7 +184,7 @@ def _seems_clean(tokens: Records, count: int, kinds: int) -> bool:
 @kernel
 def plan(tokens: Records, count: int, kinds: int, main: int) -> int:
     """Sets the plan of each token, and returns all of them together."""
-    plans = masked = longest = joined = 0
+    plans = masked = longest = joined = words = pieces = 0
     for at in range(0 if _seems_clean(tokens, count, kinds) else count):
         token = tokens[at]
         kind, following = signed(token.kind), signed(tokens[at + 1].kind)
@@ -196,7 +198,7 @@ def plan(tokens: Records, count: int, kinds: int, main: int) -> int:
             masked += 1
         if kind & VARIANT and kind & (_WORD | UNSPACED):
             token.plan |= UNACCENT
-        if token.plan & (UNMASK | UNACCENT):
+        if token.plan & UNACCENT or (token.plan & UNMASK and kind & _ALL_FOREIGN == _ALL_FOREIGN):
             token.flags |= REPLACED
         if kind & UNSPACED:
             plans |= _plan_drop(tokens, at)
@@ -207,12 +209,15 @@ def plan(tokens: Records, count: int, kinds: int, main: int) -> int:
                 token.plan |= RUN
                 longest = max(longest, length)
             joined = max(last, end) + 1
+            words, pieces = words + (joined > at + 1), pieces + joined - at - 1
             for each in range(at + 1, joined):
                 tokens[each].plan |= JOIN
                 plans |= JOIN
         plans |= token.plan
-    if longest >= _SURE_RUN or masked > 1:
-        plans |= _plan_for_disguise(tokens, count, longest >= _SURE_RUN, 4 * masked >= count)
+    broken_up = longest >= _SURE_RUN or (words > 1 and 2 * (words + pieces) > count)
+    masks_numbers = masked > 1 and 4 * masked >= count
+    if broken_up or masks_numbers:
+        _plan_for_disguise(tokens, count, broken_up, masks_numbers)
     return plans
 
 
@@ -231,17 +236,15 @@ def _plan_drop(tokens: Records, at: int) -> int:
 
 
 @kernel
-def _plan_for_disguise(tokens: Records, count: int, spelt_out: bool, masked: bool) -> int:
-    """What is innocent in a clean text is not in one that is plainly disguised: short runs, and numbers."""
-    in_run = False
+def _plan_for_disguise(tokens: Records, count: int, broken_up: bool, masks_numbers: bool) -> None:
+    """What is innocent in a clean text is not in one that is plainly disguised: any piece of a word, and numbers."""
     for at in range(count):
         token = tokens[at]
-        in_run = token.plan & RUN != 0 or (in_run and token.plan & JOIN != 0)
-        if spelt_out and in_run:
+        if broken_up and (token.plan & JOIN or (at + 1 < count and tokens[at + 1].plan & JOIN)):
             token.flags |= PIECE | REPLACED
-        if masked and token.kind & NUMERIC:
+        if masks_numbers and token.kind & NUMERIC:
             token.plan |= UNMASK
-    return UNMASK * masked
+            token.flags |= REPLACED * (token.kind & ALPHABETIC != 0)
 
 
 @kernel
@@ -268,7 +271,9 @@ def respell(reader: Reader, text: Bytes, count: int, main: int, step: int) -> No
         token.flags = 0
         if token.plan & step and _has_own_bytes(tokens, at, count):
             script = _script_for(signed(token.kind), main)
-            _replace(reader, text, token, FRESH if step == UNACCENT else FRESH | TENTATIVE | script << SCRIPT_SHIFT)
+            _replace(
+                reader, text, token, FRESH | (UNACCENTED if step == UNACCENT else TENTATIVE | script << SCRIPT_SHIFT)
+            )
 
 
 @inlined

@@ -17,18 +17,19 @@ MOST_TOKENS = TOKENS_PER_BYTE * WINDOW
 TOUCHING = 1 << 20  # No space parts it from the token before.
 SINGLE = 1 << 21  # It has one letter.
 
-# A token's flags, which pass to its terms. A remembered example keeps the first eight, which bear on scoring.
+# A token's flags, which pass to its terms. A remembered example keeps the lowest byte, which bears on scoring.
 FRESH = 1 << 0  # Its features are still to be derived.
 REPLACED = 1 << 1  # Another spelling of it gives features too.
-PIECE = 1 << 2  # It is one letter or separator of a word that is spelt out.
+PIECE = 1 << 2  # It is a piece of a word that was plainly broken up.
 TENTATIVE = 1 << 3  # It may be a wrong reading, so only features that the model already has count.
 WORDLESS = 1 << 4  # It is punctuation.
 GUESS = 1 << 5  # Of a term only: it may help a prediction, but is too unsure to be taught.
-PLAIN_WORD = 1 << 6  # Of a term only: it is a word of letters, keyed as in a text without fields.
-FIELD_NAME = 1 << 7  # Of a term only: it says that a named field is present.
-SPELT_OUT = 1 << 8  # It was joined from single letters, and may be several words.
-CLAUSE = 1 << 9  # Of a term only: it is how a clause begins.
-SCRIPT_SHIFT = 10  # The two bits from here hold the script that a tentative token was read in.
+UNACCENTED = 1 << 6  # It is the plain spelling of a token that has accents, or is in a variant script.
+PLAIN_WORD = 1 << 8  # Of a term only: it is a word of letters, keyed as in a text without fields.
+FIELD_NAME = 1 << 9  # Of a term only: it says that a named field is present.
+CLAUSE = 1 << 10  # Of a term only: it is how a clause begins.
+SPELT_OUT = 1 << 11  # It was joined from single letters, and may be several words.
+SCRIPT_SHIFT = 12  # The two bits from here hold the script that a tentative token was read in.
 
 LETTER = np.dtype([("key", "u8"), ("end", "u4"), ("kind", "u4")])  # All of `kind` but DIGIT is of the token so far.
 TOKEN = np.dtype(

@@ -5,9 +5,10 @@ import numpy as np
 from streamclf.compiled import Key, Records, inlined, kernel
 
 ROWS = 256
-UNNAMED = 0  # The row of a plain text, whose trust stays 1. Fields share it once all other rows are taken.
+UNNAMED = 0  # The row of a plain text, or the field "text". Other fields share it once all rows are taken.
 
 LEAST, MOST = 0.05, 8.0
+_FIRST = 0.5  # Of a named field, since even one word in it gives many features.
 _RATE, _FADE, _STIFFNESS = 0.2, 0.999, 2.0
 
 TRUST = np.dtype(
@@ -28,7 +29,8 @@ def new_table() -> Records:
 
 
 def reset(table: Records) -> None:
-    table["trust"], table["squares"] = 1.0, 0.0
+    table["trust"], table["squares"] = _FIRST, 0.0
+    table["trust"][UNNAMED] = 1.0
 
 
 @inlined
@@ -55,7 +57,7 @@ def step(table: Records, pushes: float) -> None:
         field = table[row]
         if row != UNNAMED and field.name == 0:
             break
-        if row != UNNAMED and field.share:
+        if field.share:
             slope = field.push - field.share * pushes
             field.squares = _FADE * field.squares + slope * slope
             field.trust = min(

@@ -81,6 +81,12 @@ def has_room(index: TypoIndex) -> bool:
 
 
 @inlined
+def limit_for_item(index: TypoIndex) -> int:
+    """The size from which no more of an item's words are entered."""
+    return signed(min(index.head.size + ENTRIES_PER_ITEM - LONGEST, MOST_ENTRIES))
+
+
+@inlined
 def _first_place(index: TypoIndex, spelling: Key) -> int:
     return place_of(spelling >> _HASH_SHIFT, index.head.salt, len(index.slots))
 

@@ -43,3 +43,16 @@ def test_the_weights_add_up_to_the_log_odds(make):
         first, second = prediction.scores.values()
         evidence = prediction.explanation.supporting + prediction.explanation.opposing
         assert sum(each.weight for each in evidence) == pytest.approx(math.log(first / second), abs=1e-5)
+
+
+def test_a_neighbour_shares_a_word_with_the_text():
+    model = trained(Classifier(), ["card declined today.", "app crashes often."], ["billing", "bug"])
+    neighbours = model.predict("card was stolen.", explain=True).explanation.neighbours
+    assert [each.text for each in neighbours] == ["card declined today."]
+    assert model.predict("qwz jkx vbn.", explain=True).explanation.neighbours == []
+
+
+def test_ready_tokens_are_counted_in_tokens():
+    model = trained(Classifier(), [["New York", "x"], ["Paris"]], ["us", "fr"])
+    explanation = model.predict(["to", "New York", "", "New York"], explain=True).explanation
+    assert [(each.text, each.spans) for each in explanation.supporting] == [("New York", [(1, 2), (3, 4)])]

@@ -5,6 +5,7 @@ import pytest
 import regex
 
 from streamclf import Classifier, NaiveBayes
+from streamclf.limits import MAX_TEXT_BYTES
 from streamclf.text.alphabet import ALONE, LAST, VISIBLE, alphabet
 from streamclf.text.tokens import LETTERS_PER_BYTE, TOKENS_PER_BYTE
 from tests.examples import ROUNDS, reloaded, saved, trained
@@ -113,3 +114,33 @@ def test_any_code_points_can_be_learnt_explained_and_saved(seed):
         for evidence in prediction.explanation.supporting:
             assert text[slice(*evidence.spans[0])].encode(errors="replace").decode() == evidence.text
     assert saved(reloaded(model)) == saved(model)
+
+
+def test_the_table_of_letters_folds_as_this_python_does():
+    """Unicode never changes how an assigned character folds, so any version of Python is an oracle for its own."""
+    table, ignored = alphabet()[["point", "more"]].tolist(), regex.compile(r"\p{Default_Ignorable_Code_Point}")
+    for character in map(chr, range(1, LAST)):
+        if unicodedata.category(character) not in ("Cn", "Cs"):
+            points, more = [table[ord(character)][0]], table[ord(character)][1]
+            while more:
+                point, more = table[more]
+                points.append(point)
+            expected = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
+            assert "".join(map(chr, filter(None, points))) == ignored.sub("", expected).replace("’", "'")
+
+
+@pytest.mark.parametrize("filler", ["word ", "字", "é", "a.", " "])
+def test_the_end_of_the_longest_text_is_read(filler):
+    text = filler * ((MAX_TEXT_BYTES - 100) // len(filler.encode())) + " needle"
+    model = trained(Classifier(), [text, "something else"], ["long", "short"])
+    assert model.predict("needle").label == "long"
+
+
+def test_words_are_counted_across_windows():
+    chance = random.Random(0)
+    words = [f"w{chance.randrange(50_000)}" for _ in range(140_000)]
+    model = trained(NaiveBayes(variant="multinomial"), [" ".join(words), "other"], ["a", "b"])
+    size = len(set(words)) + 1
+    ours, theirs = (words.count(words[0]) + 1) / (len(words) + size), 1 / (1 + size)
+    assert model.report().features == size
+    assert model.predict(words[0]).scores["a"] == pytest.approx(ours / (ours + theirs))

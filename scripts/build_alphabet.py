@@ -38,6 +38,7 @@ SCRIPTS = [regex.compile(rf"\p{{{name}}}") for name in ("Latin", "Cyrillic", "Gr
 ALPHABETS = [string.ascii_lowercase, "авгезкмнопрстухияшбьіѕј", "αβεζηικνορτυχγμω"]  # Those most alike come first.
 
 # What is custom, and so not in Unicode's data.
+ORDINARY, IN_ADDRESS = "'\"/\\:;,&()[]<>", "@/"
 ARABIC = dict(zip("ةىیکٱ", "هييكا", strict=True))  # Letters that keyboards and writers exchange.
 LOOKS_LATIN = dict(zip("кпияшбьβεκμπω", "knnrwbbbekunw", strict=True))
 TYPED_FOR = [  # Digits and symbols, in each script.
@@ -67,6 +68,8 @@ def kinds() -> list[int]:
     for pattern, kind in KINDS.items():
         for match in regex.finditer(f"{pattern}+", everything):
             result[match.start() : match.end()] = kind
+    result[list(map(ord, ORDINARY))] |= a.ORDINARY
+    result[list(map(ord, IN_ADDRESS))] |= a.IN_ADDRESS
     return result.tolist()
 
 

@@ -18,10 +18,12 @@ from streamclf.compiled.arrays import (
     record,
     resized,
     spans,
+    untouched,
     used_bytes,
     with_room,
     zeroed,
 )
+from streamclf.compiled.atomics import current, fetch_add
 from streamclf.compiled.kernels import entry, inlined, kernel, macro, vectorised
 from streamclf.compiled.lanes import LANES, add_to, load, padded, rough_logs, store, total
 from streamclf.compiled.machine import choose, count_ones, eight_bytes, prefetch, rough_log, signed, unsigned
@@ -41,9 +43,11 @@ __all__ = [
     "add_to",
     "choose",
     "count_ones",
+    "current",
     "eight_bytes",
     "entry",
     "extended",
+    "fetch_add",
     "inlined",
     "kernel",
     "load",
@@ -61,6 +65,7 @@ __all__ = [
     "store",
     "total",
     "unsigned",
+    "untouched",
     "used_bytes",
     "vectorised",
     "with_room",

@@ -1,5 +1,6 @@
 """The arrays that kernels work on, and how their owners grow and repack them."""
 
+import mmap
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,11 @@ def zeroed(length: int, dtype: np.dtype[Any]) -> Any:
     result = _allocate(length, dtype)
     result.view(np.uint8).fill(0)
     return result
+
+
+def untouched(length: int, dtype: Any) -> Any:
+    """Zeros for scratch space, of which little is usually needed. Its pages are small, and cost nothing until used."""
+    return np.frombuffer(mmap.mmap(-1, length * np.dtype(dtype).itemsize, access=mmap.ACCESS_COPY), dtype)
 
 
 def extended(array: NDArray[Any], length: int, used: int | None = None) -> Any:

@@ -1,5 +1,6 @@
 """The engine: a state and its record, with the calls that run its loops and do their chores."""
 
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from streamclf.compiled import MISSING, Ints, Records
 from streamclf.confidence.routing import retarget
 from streamclf.engine import learn_loop, maintenance
 from streamclf.engine.answers import Answers, new_answers
-from streamclf.engine.items import Items
+from streamclf.engine.items import Items, helpers_for, thread_reader
 from streamclf.engine.labels import Names, answerable
 from streamclf.engine.predict_loop import predict_rows
 from streamclf.engine.replay_loop import JUDGEMENT, judge_slots, relearn_slots
@@ -18,7 +19,7 @@ from streamclf.engine.updates import unteach
 from streamclf.memory.examples import present_slots
 from streamclf.results import Label
 from streamclf.text import trust
-from streamclf.text.reader import Reader
+from streamclf.threads import helped_by
 
 _FAIR_RECORD = 500  # Samples.
 
@@ -33,9 +34,20 @@ class Engine:
         """A copy to experiment on. It has a blank record."""
         return type(self)(unpack(pack(self.state), self.state.rules), new_scoreboard(), Names(self.names.spellings))
 
-    def predict(self, reader: Reader, items: Items, rows: int) -> Answers:
-        answers = new_answers(rows, len(self.state.labels))
-        predict_rows(self.state.pinned, reader, items, answers)
+    def predict(self, items: Items, rows: int) -> Answers:
+        state, taken = self.state, np.zeros(1, np.int64)
+        answers = new_answers(rows, len(state.labels))
+
+        def answer_rows(pinned: State) -> None:
+            predict_rows(pinned, thread_reader()[1], items, answers, taken)
+
+        # A search for neighbours has its scratch space in the indexes, which threads would share.
+        helpers = helpers_for(items.texts)
+        if not helpers or len(items.vectors) or state.rules["encoded"] or not state.rules["bayes"]:
+            answer_rows(state.pinned)
+        else:
+            with helped_by([partial(answer_rows, state.twin(number)) for number in range(helpers)]):
+                answer_rows(state.pinned)
         return answers
 
     def judge(self, slots: Ints) -> Records:

@@ -10,8 +10,12 @@ import numpy as np
 
 from streamclf.compiled import Bytes, Singles, inlined, macro, pin
 from streamclf.text.reader import Reader, new_reader
+from streamclf.threads import thread_count
 
 PENDING = np.inf  # First in the row of a text that has yet to be encoded.
+
+WORTH_A_THREAD = 8192  # Bytes of text. Waking a thread costs as much as reading a few thousand.
+ROWS_AT_A_TIME = 16  # That a thread takes, so that two seldom write to one cache line.
 
 _thread = threading.local()
 
@@ -38,6 +42,12 @@ NO_VECTORS: Singles = np.zeros((0, 0), np.float32)
 
 def vector_in(matrix: Singles, row: int) -> Singles | None:
     return matrix[row] if len(matrix) and np.isfinite(matrix[row, 0]) else None
+
+
+def helpers_for(texts: Strings) -> int:
+    """How many other threads are worth waking to share these texts."""
+    shares = min(len(texts.data) // WORTH_A_THREAD, len(texts.offsets) // ROWS_AT_A_TIME)
+    return min(shares, thread_count()) - 1 if shares > 1 else 0
 
 
 def thread_reader() -> tuple[Reader, Reader]:

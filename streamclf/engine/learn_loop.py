@@ -16,6 +16,7 @@ from streamclf.engine.monitor import (
     usual_error_rate,
 )
 from streamclf.engine.predict_loop import find_terms, item_key, score, vector_for
+from streamclf.engine.read_ahead import Readings, terms_of
 from streamclf.engine.scoreboard import Scoreboard
 from streamclf.engine.state import State
 from streamclf.engine.training import class_for, has_room_to_teach, train
@@ -62,9 +63,9 @@ def _has_room(state: State, terms: int, size: int) -> bool:
 
 
 @inlined
-def _admit(state: State, reader: Reader, text: Bytes, terms: Records) -> None:
-    admit(state.vocabulary, reader, text, terms)
-    for at in range(len(terms)):
+def _admit(state: State, reader: Reader, text: Bytes, terms: Records, found: int) -> None:
+    admit(state.vocabulary, state.counts.features, reader, text, terms, found)
+    for at in range(found, len(terms)):
         feature, chain = state.counts.features[terms[at].feature], state.inverted.chains[terms[at].feature]
         feature.squares = feature.total = feature.groups = feature.start = feature.size = 0
         chain.length = chain.newest = 0
@@ -190,7 +191,7 @@ def _learn_row(
     if state.rules.stacked and old == MISSING:
         chores |= REVIEW * _watch(state, example, scored)
 
-    _admit(state, reader, text, terms[found:])
+    _admit(state, reader, text, terms, found)
     slot = remember(memory, key, name, string_at(batch.sources, row), text, size)
     if len(vector):
         store(state.space, slot, vector)
@@ -206,7 +207,14 @@ def _learn_row(
 
 @entry
 def learn_rows(
-    state: State, scoreboard: Scoreboard, reader: Reader, batch: Batch, row: int, stop: int, answers: Answers
+    state: State,
+    scoreboard: Scoreboard,
+    reader: Reader,
+    readings: Readings,
+    batch: Batch,
+    row: int,
+    stop: int,
+    answers: Answers,
 ) -> tuple[int, int]:
     """Learns from `row` until `stop`, a new label or a chore. Returns the row reached and the chores.
 
@@ -217,7 +225,9 @@ def learn_rows(
         text = string_at(batch.items.texts, row)
         if len(vector_at(batch.items, row, state.space.centre)) > state.head.dimensions:
             return row, ADD_DIMENSIONS
-        size, found = find_terms(state, reader, text)
+        size, found = find_terms(
+            state, reader, text, terms_of(readings, reader, batch.items.texts, row, state.rules.stems)
+        )
         if not _has_room(state, size, len(string_at(batch.ids, row)) + len(string_at(batch.sources, row)) + len(text)):
             return row, MAKE_ROOM
         chores = _learn_row(state, scoreboard, reader, batch, row, size, found, answers)

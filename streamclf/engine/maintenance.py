@@ -100,7 +100,7 @@ def with_room_to_teach(state: State) -> State:
 
 def with_room_to_learn(state: State) -> State:
     """Meets `scratch.needs` in the vocabulary, the counts and the memory."""
-    terms, _, text = state.scratch.needs.item()
+    (terms, _, text), before = state.scratch.needs.item(), state.pinned
     vocabulary, memory, size = state.vocabulary, state.memory, int(state.vocabulary.head["size"])
     if size + terms > min(len(vocabulary.slots) // 2, len(vocabulary.keys)):
         growth = 3 * size if size > _LARGE_VOCABULARY else size + 2048
@@ -113,6 +113,7 @@ def with_room_to_learn(state: State) -> State:
         or memory.head["bytes"] + text > len(memory.data)
     ):
         state = compacted(state, (terms, text + 1))
+    state.pinned = pin(state, like=before)
     return state
 
 

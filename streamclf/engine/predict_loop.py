@@ -1,6 +1,7 @@
 """From an item to probabilities. Predicting and learning both score through here."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamclf.compiled import (
     MISSING,
@@ -9,6 +10,7 @@ from streamclf.compiled import (
     Records,
     Singles,
     entry,
+    fetch_add,
     inlined,
     kernel,
     macro,
@@ -17,7 +19,7 @@ from streamclf.compiled import (
 )
 from streamclf.confidence.familiarity import coverage, typicality
 from streamclf.engine.answers import NEEDS_VECTOR, UNKNOWN, UNTRAINED, Answers, Scored, answer
-from streamclf.engine.items import Items, is_pending, string_at, vector_at
+from streamclf.engine.items import ROWS_AT_A_TIME, Items, is_pending, string_at, vector_at
 from streamclf.engine.labels import take_census
 from streamclf.engine.state import BOTH, TEXT_ONLY, VECTOR_ONLY, State
 from streamclf.memory.examples import key_of, latest_copy
@@ -35,9 +37,9 @@ _MATURE = 1000  # Examples. Before that the words are often sure of a text that 
 
 
 @inlined
-def find_terms(state: State, reader: Reader, text: Bytes) -> tuple[int, int]:
-    """Puts an item's terms in `reader.sorted`. Returns how many they are, and how many of them the vocabulary has."""
-    examples, terms = 0, reader.terms[: read(reader, text, state.rules.stems)]
+def find_terms(state: State, reader: Reader, text: Bytes, terms: Records) -> tuple[int, int]:
+    """Matches the `terms` read from a text. Returns how many `reader.sorted` then has, and how many have a feature."""
+    examples = 0
     for label in state.labels:
         examples += label.count
     return match(state.vocabulary, state.counts.features, examples, reader, text, terms)
@@ -175,12 +177,20 @@ def vector_for(state: State, items: Items, row: int) -> Singles:
 
 
 @entry
-def predict_rows(state: State, reader: Reader, items: Items, answers: Answers) -> None:
-    for row in range(len(answers.verdicts)):
+def predict_rows(state: State, reader: Reader, items: Items, answers: Answers, taken: NDArray[np.int64]) -> None:
+    """Answers the rows that no other thread has `taken`, which is a shared counter."""
+    row = stop = 0
+    while True:
+        if row == stop:
+            row = fetch_add(taken, ROWS_AT_A_TIME)
+            stop = row + ROWS_AT_A_TIME
+        if row >= len(answers.verdicts):
+            return
         text, vector = string_at(items.texts, row), vector_for(state, items, row)
-        size, found = find_terms(state, reader, text)
+        size, found = find_terms(state, reader, text, reader.terms[: read(reader, text, state.rules.stems)])
         copy = latest_copy(state.memory, item_key(state, text, vector), text)
         scored = score(state, reader.sorted[:size], found, vector)
         answer(state, scored, copy, answers, row)
         if is_pending(items, row) and not (len(vector) or scored.words_suffice):
             answers.verdicts[row] = NEEDS_VECTOR
+        row += 1

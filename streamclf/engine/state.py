@@ -116,6 +116,17 @@ class State(StateParts):
         """What kernels are given."""
         return pin(self)
 
+    @cached_property
+    def _twins(self) -> list[Self]:
+        return []
+
+    def twin(self, number: int) -> Self:
+        """A pin of the same state with scratch space of its own, for a thread that helps to predict."""
+        while len(self._twins) <= number:
+            scratch = new_scratch(len(self.labels), self.rules, 0)
+            self._twins.append(pin(self._replace(scratch=scratch), like=self.pinned))
+        return self._twins[number]
+
 
 def new_scratch(labels: int, rules: Record, terms: int) -> Scratch:
     return Scratch(

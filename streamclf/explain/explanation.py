@@ -16,6 +16,7 @@ from streamclf.scorers import naive_bayes, vectors
 from streamclf.scorers.stacker import clear
 from streamclf.text.items import readable
 from streamclf.text.reader import Reader
+from streamclf.text.reading import read
 from streamclf.text.terms import KINDS, PART, WHOLE
 from streamclf.text.tokens import WORDLESS
 
@@ -53,7 +54,7 @@ def _trace(state: State, reader: Reader, text: Bytes, best: int, rival: int, nea
 
     Returns how many found terms and neighbours there are.
     """
-    size, found = find_terms(state, reader, text)
+    size, found = find_terms(state, reader, text, reader.terms[: read(reader, text, state.rules.stems)])
     terms = reader.sorted[:size]
     norm, known = weigh_terms(state, terms, found)[:2]
     near = nearest_texts(state.inverted, state.memory, terms[:found], norm, signed(POSTINGS), nearest)

@@ -16,12 +16,13 @@ from streamclf.engine.embedding import encode_rows
 from streamclf.engine.items import NO_STRINGS, NO_VECTORS, Items, strings, thread_reader
 from streamclf.engine.labels import Names, answerable
 from streamclf.engine.learn_loop import Batch, learn_rows, pending_chores
+from streamclf.engine.read_ahead import ReadAhead
 from streamclf.engine.rules import Variant, new_rules
 from streamclf.engine.scoreboard import new_scoreboard
 from streamclf.engine.state import blank, unpack
 from streamclf.engine.updates import forget
 from streamclf.errors import InputError
-from streamclf.models.learner import ROWS_A_CALL, Learner
+from streamclf.models.learner import Learner
 from streamclf.models.predictions import Predictions
 from streamclf.models.validation import encode_labels, sample_flags
 from streamclf.results import NONE, Label, fold_label
@@ -58,8 +59,7 @@ class ClassifierLearner(Learner):
         return answers
 
     def _predict(self, texts: Sequence[bytes], vectors: Singles) -> Answers:
-        readers = thread_reader()
-        return self.engine.predict(readers[1], Items(strings(texts), vectors), len(texts))
+        return self.engine.predict(Items(strings(texts), vectors), len(texts))
 
     def _encode_ahead(self, texts: Sequence[bytes], vectors: Singles, row: int) -> None:
         """Encodes a row and, so that all cores have work, those after it that are likely to need it too."""
@@ -96,38 +96,45 @@ class ClassifierLearner(Learner):
         rehearsal: list[Predictions] | None,
         allow_interrupt: Callable[[], None],
     ) -> None:
-        engine, readers, row, answers = self.engine, thread_reader(), 0, NO_ANSWERS
-        while (start := row) < len(texts):
-            if batch.columns[batch.codes[row]] == MISSING:
-                engine.add_class(None, engine.names.resolve(labels[batch.codes[row]]))
-                batch.columns[:] = engine.names.columns(labels)
-                self._mark_labels()
-            if rehearsal is not None and answers.probabilities.shape[1] != len(engine.state.labels):
-                answers = new_answers(len(texts), len(engine.state.labels))
-            stop = min(row + ROWS_A_CALL, len(texts))
-            row, chores = learn_rows(
-                engine.state.pinned, engine.scoreboard.pinned, readers[1], batch, row, stop, answers
-            )
-            if rehearsal is not None:
-                part = Answers(
-                    answers.verdicts[start:row],
-                    answers.probabilities[start:row].copy(),
-                    answers.familiarities[start:row],
+        engine, reader, row, answers = self.engine, thread_reader()[1], 0, NO_ANSWERS
+        with ReadAhead(batch.items.texts, int(engine.state.rules["stems"])) as ahead:
+            while (start := row) < len(texts):
+                if batch.columns[code := batch.codes[row]] == MISSING:
+                    batch.columns[code] = self._column_for(labels[code])
+                if rehearsal is not None and answers.probabilities.shape[1] != len(engine.state.labels):
+                    answers = new_answers(len(texts), len(engine.state.labels))
+                readings, stop = ahead.at(row)
+                row, chores = learn_rows(
+                    engine.state.pinned, engine.scoreboard.pinned, reader, readings, batch, row, stop, answers
                 )
-                rehearsal.append(Predictions.of(engine.names.by_column(), part))
-            if chores & learn_loop.ADD_DIMENSIONS:
-                engine.state = maintenance.with_dimensions(engine.state, batch.items.vectors.shape[1])
-                self._mark_labels()
-            elif chores & learn_loop.ENCODE:
-                self._encode_ahead(texts, batch.items.vectors, row)
-            elif chores & learn_loop.MAKE_ROOM:
-                engine.state = maintenance.with_room_to_learn(engine.state)
-            elif chores:
-                self._do_chores(chores)
-            if chores or row < len(texts):
-                batch.columns[:] = engine.names.columns(labels)
-            if row > start:
-                allow_interrupt()
+                if rehearsal is not None:
+                    part = Answers(
+                        answers.verdicts[start:row],
+                        answers.probabilities[start:row].copy(),
+                        answers.familiarities[start:row],
+                    )
+                    rehearsal.append(Predictions.of(engine.names.by_column(), part))
+                if chores & learn_loop.ADD_DIMENSIONS:
+                    engine.state = maintenance.with_dimensions(engine.state, batch.items.vectors.shape[1])
+                    self._mark_labels()
+                elif chores & learn_loop.ENCODE:
+                    self._encode_ahead(texts, batch.items.vectors, row)
+                elif chores & learn_loop.MAKE_ROOM:
+                    engine.state = maintenance.with_room_to_learn(engine.state)
+                elif chores:
+                    self._do_chores(chores)
+                if chores & ~learn_loop.MAKE_ROOM:
+                    batch.columns[:] = engine.names.columns(labels)
+                if row > start:
+                    allow_interrupt()
+
+    def _column_for(self, label: Label) -> int:
+        """Adds the label, unless an earlier row has done so in another spelling."""
+        names = self.engine.names
+        if names.column(label) == MISSING:
+            self.engine.add_class(None, names.resolve(label))
+            self._mark_labels()
+        return names.column(label)
 
     def _do_chores(self, chores: int) -> None:
         engine = self.engine

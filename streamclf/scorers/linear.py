@@ -12,23 +12,27 @@ from streamclf.scorers.counts import Counts, find_tile
 from streamclf.text.tokens import GUESS
 
 _NEGLIGIBLE = 0.02  # A probability.
+_MARGIN = 1.5  # The odds of the wrong classes are taken as this much higher, so that narrow wins teach too.
 
 
 @kernel
 def plan_step(example: Record, probabilities: Floats, rate: float) -> None:
     """Records a step towards the example's class, and away from its likeliest rivals."""
     error = 1 - probabilities[example.column]
+    boost = _MARGIN / (1 + (_MARGIN - 1) * error)
+    error *= boost
     example.pull = rate * error if error > _NEGLIGIBLE else 0.0
     for rival in range(RIVALS):
         example.rivals[rival], example.pushes[rival] = 0, 0.0
     for column in range(len(probabilities) if example.pull else 0):
-        if column == example.column or probabilities[column] <= _NEGLIGIBLE:
+        chance = boost * probabilities[column]
+        if column == example.column or chance <= _NEGLIGIBLE:
             continue
         weakest = 0
         for rival in range(1, RIVALS):
             weakest = rival if example.pushes[rival] < example.pushes[weakest] else weakest
-        if rate * probabilities[column] > example.pushes[weakest]:
-            example.rivals[weakest], example.pushes[weakest] = column, rate * probabilities[column]
+        if rate * chance > example.pushes[weakest]:
+            example.rivals[weakest], example.pushes[weakest] = column, rate * chance
 
 
 @inlined

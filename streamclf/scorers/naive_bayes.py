@@ -39,15 +39,10 @@ FLOORS = (NO_FLOOR, 0.1, *[0.0] * (2 * KINDS))  # The linear one is above zero, 
 VOTING_FLOORS = (NO_FLOOR, 0.0, 0.0)
 
 _SMOOTHING = 10.0  # Imagined occurrences of a pure feature, spread over the labels like the whole collection.
-_LEAST_PURITY, _CHANCE_PURITY = 0.02, 0.1  # With few labels, a feature that tells nothing often seems pure.
+_LEAST_PURITY = 0.03
 _NEGLIGIBLE = 0.005  # A probability.
 _MANY_TERMS, _MANY_LABELS = 100, 8  # Past both, leaving out the faintest terms saves up to half the time of scoring.
 _FAINTEST = 0.025  # Of the norm, but at most half of a typical weight.
-
-
-@inlined
-def _least_purity(even: float) -> np.float32:
-    return np.float32(_LEAST_PURITY + _CHANCE_PURITY * even)
 
 
 @inlined
@@ -55,7 +50,7 @@ def _purity(feature: Record, even: float) -> np.float32:
     """How much more often than by `even` chance two of a feature's occurrences share a label. A rare one's is low."""
     seen, padded = np.float32(feature.total), np.float32(feature.total + 3)
     alike = np.float32(feature.squares) - np.float32(even) * seen * seen
-    return np.float32(max(alike, np.float32(0)) / (padded * padded) + _least_purity(even))
+    return np.float32(max(alike, np.float32(0)) / (padded * padded) + np.float32(_LEAST_PURITY))
 
 
 @inlined
@@ -75,7 +70,7 @@ def weigh(
     """
     squares, known, flags, named, has_words, familiar = 0.0, 0, 0, 0, False, 0
     everything, even = rough_log(examples + 2.0), 1 / labels
-    unseen = _weight(0.0, _least_purity(even), everything)
+    unseen = _weight(0.0, np.float32(_LEAST_PURITY), everything)
     for at in range(len(terms)):
         term, weight = terms[at], unseen
         flags, named, is_worded = flags | term.flags, named | term.field, term.flags & WORDLESS == 0

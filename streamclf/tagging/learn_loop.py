@@ -179,9 +179,9 @@ def _watch(state: TagState, scoreboard: TagScoreboard, example: Record, comparis
 
 
 @inlined
-def _admit(state: TagState, reader: Reader, text: Bytes, terms: Records) -> None:
-    admit(state.vocabulary, reader, text, terms)
-    for at in range(len(terms)):
+def _admit(state: TagState, reader: Reader, text: Bytes, terms: Records, found: int) -> None:
+    admit(state.vocabulary, state.cells.features, reader, text, terms, found)
+    for at in range(found, len(terms)):
         feature, chain = state.cells.features[terms[at].feature], state.inverted.chains[terms[at].feature]
         feature.squares = feature.total = feature.start = feature.size = feature.room = 0
         chain.length = chain.newest = 0
@@ -229,7 +229,7 @@ def _learn_row(
     if old == MISSING and not confirms:
         chores |= REVIEW * _watch(state, scoreboard, example, comparison)
 
-    _admit(state, reader, text, terms[found:])
+    _admit(state, reader, text, terms, found)
     remember(memory, key, name, string_at(batch.sources, row), text, size)
     scoreboard.head.age += 1
     is_fair = train(state, scoreboard, slot, terms, weighed, comparison, memory.roster[: memory.head.size])

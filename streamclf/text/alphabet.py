@@ -26,8 +26,10 @@ VARIANT = 1 << 7  # Its plain form is another letter, or nothing.
 LETTER_LIKE = 1 << 8  # A symbol that is typed for a letter, as $ is.
 PAUSE = 1 << 9  # Punctuation that ends a clause.
 PUNCTUATION = 1 << 10
-FOREIGN = 1 << 11  # Shifted by a script: it is of another of the scripts that have look-alikes.
-UNREADABLE = 1 << 14  # Shifted by a script: it looks like no letter of that script.
+ORDINARY = 1 << 11  # Punctuation that clean text has inside words, as in don't and in addresses.
+IN_ADDRESS = 1 << 12  # A word that touches it from behind is a name or a path, and no word of the language.
+FOREIGN = 1 << 13  # Shifted by a script: it is of another of the scripts that have look-alikes.
+UNREADABLE = 1 << 16  # Shifted by a script: it looks like no letter of that script.
 
 LATIN, CYRILLIC, GREEK = range(3)
 SCRIPTS = 3

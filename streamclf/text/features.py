@@ -3,7 +3,7 @@
 from streamclf.compiled import Bytes, Key, Record, Records, inlined, kernel, rough_log, signed, unsigned
 from streamclf.text.alphabet import ALPHABETIC, DIGIT, NUMERIC, PAUSE, UNSPACED
 from streamclf.text.terms import PAIR, PART, WORD, key_of, write
-from streamclf.text.tokens import CLAUSE, FIELD_NAME, FRESH, GUESS, PLAIN_WORD, TENTATIVE, TOUCHING, extend
+from streamclf.text.tokens import CLAUSE, FIELD_NAME, FRESH, GUESS, IN_CODE, PLAIN_WORD, TENTATIVE, TOUCHING, extend
 
 OPENING = 128  # Tokens. Further in, a text has words enough, and their parts and pairs add only time.
 SHORTEST_STEM, SHORTEST_TYPO = 4, 3  # Letters.
@@ -47,7 +47,9 @@ def add_words(cursor: Record, terms: Records, tokens: Records, count: int, salt:
     size, plain = cursor.size, PLAIN_WORD * (salt == 0 and cursor.stems > 0)
     for at in range(count):
         token = tokens[at]
-        is_plain = (token.kind & (ALPHABETIC | NUMERIC) == ALPHABETIC) & (token.stop - token.first >= SHORTEST_TYPO)
+        is_plain = (token.kind & (ALPHABETIC | NUMERIC | IN_CODE) == ALPHABETIC) & (
+            token.stop - token.first >= SHORTEST_TYPO
+        )
         flags = token.flags | plain * is_plain
         write(terms[unsigned(size)], key_of(token.key, WORD) + salt, token.start, token.end, flags)
         size += flags & FRESH

@@ -15,6 +15,7 @@ from streamclf.text.tokens import GUESS, SEED, SPELT_OUT, TENTATIVE, with_point
 from streamclf.text.vocabulary import Vocabulary, feature_of
 
 _LONGEST_WORD = 20  # Letters, within a phrase or a compound.
+_SHORTEST_COMPOUND = 8
 
 # A guess is kept if the share of examples that have the word, times this for each letter, reaches `_LEAST_ODDS`.
 # The longer and the commoner a word is, the less likely that another word is so near it by chance.
@@ -135,7 +136,9 @@ def guess(vocabulary: Vocabulary, features: Records, examples: int, reader: Read
     if near >= 0 and _is_likely(signed(features[near].total), letters, odds):
         _offer(vocabulary, features, reader, word, vocabulary.keys[near])
         return
-    for start in range(max(2, size - _LONGEST_WORD), 0 if is_odd else size - typos.SHORTEST + 1):
+    for start in range(
+        max(2, size - _LONGEST_WORD), 0 if is_odd or size < _SHORTEST_COMPOUND else size - typos.SHORTEST + 1
+    ):
         seen = count_of(vocabulary, features, key_of(_key_of_points(points, start, size), WORD))
         if seen and _is_likely(seen, size - start, odds):
             _offer_word(vocabulary, features, reader, word, start, size)

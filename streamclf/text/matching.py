@@ -11,8 +11,9 @@ from streamclf.text.terms import MOST_GUESSES, PAIR, WHOLE, kind_of
 from streamclf.text.tokens import CLAUSE, FIELD_NAME, GUESS, PLAIN_WORD, REPLACED, TENTATIVE
 from streamclf.text.vocabulary import Vocabulary, add, expect, feature_of
 
-_AHEAD = 24  # Terms whose slots are being fetched.
-_SHORT = 160  # Terms. A longer text has words enough, and a typo in it changes nothing.
+_AHEAD = 40  # Terms whose slots are being fetched.
+_SHORT = 110  # Terms. A longer text has words enough, and a typo in it changes nothing.
+_SMALL = 20_000  # Features. Past this, a word enters the index of typos only when it comes again, as most never do.
 _USUAL_OPENING = 3  # Examples that began with a word. A text that begins with it is taken to have no greeting.
 
 
@@ -94,18 +95,21 @@ def _enter_word(index: typos.TypoIndex, reader: Reader, text: Bytes, word: Recor
 
 
 @kernel
-def admit(vocabulary: Vocabulary, reader: Reader, text: Bytes, terms: Records) -> None:
-    """Numbers the terms that `match` did not find, and takes note of the words and the fields among them."""
+def admit(vocabulary: Vocabulary, features: Records, reader: Reader, text: Bytes, terms: Records, found: int) -> None:
+    """Numbers the terms that `match` did not find, and takes note of the fields and the words."""
     index = vocabulary.typos
-    most = typos.limit_for_item(index)
+    most, is_small = typos.limit_for_item(index), vocabulary.head.size < _SMALL
     for at in range(len(terms)):
-        term = terms[at]
-        term.feature = add(vocabulary, term.key)
-        if _is_plain_word(term) and index.head.size < most:
+        term, is_due = terms[at], is_small
+        if at < found:
+            is_due = features[unsigned(term.feature)].total == 1
+        else:
+            term.feature = add(vocabulary, term.key)
+            if term.flags & FIELD_NAME:
+                row = trust.row_for(vocabulary.fields, term.key)
+                vocabulary.fields[row].name = term.key if row != trust.UNNAMED else unsigned(0)
+        if is_due & _is_plain_word(term) and index.head.size < most:
             _enter_word(index, reader, text, term, signed(term.feature))
-        elif term.flags & FIELD_NAME:
-            row = trust.row_for(vocabulary.fields, term.key)
-            vocabulary.fields[row].name = term.key if row != trust.UNNAMED else unsigned(0)
 
 
 @entry

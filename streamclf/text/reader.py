@@ -1,13 +1,12 @@
 """The room that one thread needs to read an item of any size."""
 
-import mmap
 import secrets
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import Ints, Record, Records, record
+from streamclf.compiled import Ints, Record, Records, record, untouched
 from streamclf.text import typos
 from streamclf.text.alphabet import alphabet
 from streamclf.text.terms import MOST_GUESSES, MOST_TERMS, PLACES_PER_TERM, SPARE_PLACES, TERM
@@ -63,19 +62,14 @@ def new_reader() -> Reader:
     return Reader(
         record(CURSOR),
         alphabet(),
-        _untouched(_SPELLINGS * _LETTERS, LETTER),
-        _untouched(MOST_TOKENS + 2, TOKEN),
-        _untouched(_LETTERS, np.int32),
+        untouched(_SPELLINGS * _LETTERS, LETTER),
+        untouched(MOST_TOKENS + 2, TOKEN),
+        untouched(_LETTERS, np.int32),
         np.zeros(typos.LONGEST + 2, np.uint64),
-        _untouched(_LETTERS + 1, _CUT),
-        _untouched(terms, TERM),
-        _untouched(MOST_TERMS + MOST_GUESSES + 1, TERM),
-        _untouched(places, np.uint64),
-        _untouched(places, np.int32),
+        untouched(_LETTERS + 1, _CUT),
+        untouched(terms, TERM),
+        untouched(MOST_TERMS + MOST_GUESSES + 1, TERM),
+        untouched(places, np.uint64),
+        untouched(places, np.int32),
         np.array([secrets.randbits(64) | 1], np.uint64),
     )
-
-
-def _untouched(length: int, kind: Any) -> Any:
-    """Its pages cost nothing until they are used. numpy would ask for huge ones, of which a short text needs little."""
-    return np.frombuffer(mmap.mmap(-1, length * np.dtype(kind).itemsize, access=mmap.ACCESS_COPY), kind)

@@ -11,11 +11,13 @@ from streamclf.text.alphabet import (
     AS_WRITTEN,
     DIGIT,
     FOREIGN,
+    IN_ADDRESS,
     LAST,
     LATIN,
     LETTER_LIKE,
     MARK,
     NUMERIC,
+    ORDINARY,
     PAUSE,
     SCRIPTS,
     UNREADABLE,
@@ -26,6 +28,7 @@ from streamclf.text.alphabet import (
 from streamclf.text.reader import Reader
 from streamclf.text.tokens import (
     FRESH,
+    IN_CODE,
     PIECE,
     REPLACED,
     SCRIPT_SHIFT,
@@ -49,7 +52,8 @@ DROP = 1 << 4  # It is a symbol between the characters of an unspaced script.
 _WORD = ALPHABETIC | NUMERIC
 _ALL_FOREIGN = FOREIGN * ((1 << SCRIPTS) - 1)
 _MOST_SEPARATORS = 3  # Symbols between two parts of a word.
-_SURE_RUN = 4  # Letters. Fewer are often an abbreviation, as U.S.A. is.
+_SHORTEST_RUN, _SURE_RUN = 3, 4  # Letters. Three are often an abbreviation, as U.S.A. is.
+_SHORTEST_NAME = 7  # Bytes, with its @.
 _LONG = 128  # Tokens.
 _NO_LINK = 1 << 30
 
@@ -193,7 +197,11 @@ def plan(tokens: Records, count: int, kinds: int, main: int) -> int:
         if not _may_be_odd(kind, following * (not is_ordinary), main):
             continue
         script = _script_for(kind, main)
-        if script != AS_WRITTEN and kind & ALPHABETIC and kind & (NUMERIC | FOREIGN << script):
+        if (
+            script != AS_WRITTEN
+            and kind & ALPHABETIC
+            and kind & (NUMERIC * (not token.plan & JOIN) | FOREIGN << script)
+        ):
             token.plan |= UNMASK
             masked += 1
         if kind & VARIANT and kind & (_WORD | UNSPACED):
@@ -210,15 +218,26 @@ def plan(tokens: Records, count: int, kinds: int, main: int) -> int:
                 longest = max(longest, length)
             joined = max(last, end) + 1
             words, pieces = words + (joined > at + 1), pieces + joined - at - 1
+            together = kind
             for each in range(at + 1, joined):
                 tokens[each].plan |= JOIN
+                together |= tokens[each].kind
+            if joined > at + 1 and not _is_ordinary(token, tokens[joined - 1], together, length):
                 plans |= JOIN
         plans |= token.plan
     broken_up = longest >= _SURE_RUN or (words > 1 and 2 * (words + pieces) > count)
     masks_numbers = masked > 1 and 4 * masked >= count
     if broken_up or masks_numbers:
         _plan_for_disguise(tokens, count, broken_up, masks_numbers)
-    return plans
+    return plans | JOIN * broken_up
+
+
+@inlined
+def _is_ordinary(first: Record, last: Record, kinds: int, run: int) -> bool:
+    """Whether clean text has such stretches, as it has don't, U.S. and @someone. They alone are not worth joining."""
+    if first.plan & RUN:
+        return run < _SHORTEST_RUN
+    return bool(kinds & ORDINARY or (first.kind & IN_ADDRESS and last.end - first.start >= _SHORTEST_NAME))
 
 
 @inlined
@@ -296,7 +315,7 @@ def join(reader: Reader, text: Bytes, count: int, main: int) -> int:
         token.flags = (FRESH | TENTATIVE) * after_gap
         at += 1
         while at < count and tokens[unsigned(at)].plan & JOIN:
-            token.end, token.kind = tokens[unsigned(at)].end, token.kind | tokens[unsigned(at)].kind
+            token.end, token.kind = tokens[unsigned(at)].end, token.kind | tokens[unsigned(at)].kind & ~IN_CODE
             at += 1
         if at > first + 1 and token.start >= end:  # Each byte is spelt once at most, which bounds the letters.
             script, end = _script_for(signed(token.kind), main), signed(token.end)

@@ -7,7 +7,7 @@ word's key, and its fourth has the key of its stem.
 import numpy as np
 
 from streamclf.compiled import Bytes, Key, Record, Records, choose, inlined, kernel, signed, unsigned
-from streamclf.text.alphabet import ALONE, DIGIT, LAST, MARK, PUNCTUATION, VISIBLE
+from streamclf.text.alphabet import ALONE, DIGIT, IN_ADDRESS, LAST, MARK, PUNCTUATION, VISIBLE
 
 WINDOW = 4096  # Bytes. A longer text is split a window at a time, so that the room for it is bounded.
 LETTERS_PER_BYTE, TOKENS_PER_BYTE = 6, 2  # At most: one character can fold to a whole phrase.
@@ -16,6 +16,7 @@ MOST_TOKENS = TOKENS_PER_BYTE * WINDOW
 # What a token's kind has beyond the kinds of its letters.
 TOUCHING = 1 << 20  # No space parts it from the token before.
 SINGLE = 1 << 21  # It has one letter.
+IN_CODE = 1 << 22  # It is part of an address, so it is not looked at for typos.
 
 # A token's flags, which pass to its terms. A remembered example keeps the lowest byte, which bears on scoring.
 FRESH = 1 << 0  # Its features are still to be derived.
@@ -164,13 +165,14 @@ def split(alphabet: Records, text: Bytes, start: int, letters: Records, tokens: 
 @inlined
 def _complete(letters: Records, tokens: Records, size: int, count: int) -> int:
     """Two blank tokens follow the last, so that a look ahead needs no test."""
-    tokens[unsigned(count)].first, kinds, end = size, 0, -1
+    tokens[unsigned(count)].first, kinds, end, before = size, 0, -1, 0
     for at in range(count):
         token, stop = tokens[at], signed(tokens[at + 1].first)
         last = letters[unsigned(stop - 1)]
         kind = signed(last.kind) | TOUCHING * (token.start <= end) | SINGLE * (stop - token.first == 1)
+        kind |= IN_CODE * ((before & IN_ADDRESS != 0) & (token.start <= end))
         token.key, token.end, token.stop, token.kind = last.key, last.end, stop, kind
         token.flags, token.plan = FRESH | WORDLESS * (kind & PUNCTUATION != 0), 0
-        kinds, end = kinds | kind, signed(last.end)
+        kinds, end, before = kinds | kind, signed(last.end), kind
     tokens[unsigned(count)].kind = tokens[unsigned(count + 1)].kind = 0
     return kinds

@@ -50,8 +50,8 @@ class TypoIndex(NamedTuple):
 
 
 def new_typo_index(entries: Entries, salt: int) -> TypoIndex:
-    """It has room for as many again."""
-    room = min(2 * len(entries) + 2 * ENTRIES_PER_ITEM, max(MOST_ENTRIES, len(entries)) + ENTRIES_PER_ITEM)
+    """It has room to grow threefold."""
+    room = min(3 * len(entries) + 2 * ENTRIES_PER_ITEM, max(MOST_ENTRIES, len(entries)) + ENTRIES_PER_ITEM)
     index = TypoIndex(record(_HEAD), zeroed(2 * room + 1, np.dtype(np.uint64)))
     index.head["salt"] = salt
     _fill(pin(index), entries)
@@ -100,6 +100,8 @@ def _next_place(index: TypoIndex, place: int) -> int:
 def _add(index: TypoIndex, added: Key, most_alike: int) -> None:
     place, alike = _first_place(index, added), 0
     while index.slots[unsigned(place)]:
+        if index.slots[unsigned(place)] == added:
+            return
         alike += (index.slots[unsigned(place)] ^ added) >> _HASH_SHIFT == 0
         place = _next_place(index, place)
     if alike < most_alike:

@@ -1,0 +1,87 @@
+"""Reading texts on another core, ahead of the loop that learns them.
+
+Neither thread waits for the other: the loop reads a text itself if it is not ready. Reading does not depend on the
+model, so it makes no difference which of them does.
+"""
+
+import threading
+from bisect import bisect_right
+from contextlib import ExitStack
+from typing import NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamclf.compiled import Records, current, entry, fetch_add, macro, pin, signed, untouched
+from streamclf.engine.items import WORTH_A_THREAD, Strings, string_at, thread_reader
+from streamclf.text.reader import Reader
+from streamclf.text.reading import read
+from streamclf.text.terms import TERM
+from streamclf.threads import helped_by, thread_count
+
+_ROWS, _BYTES, _TERMS = 2048, 1 << 19, 1 << 19  # Of one stretch, at most. Signals wait for a stretch to end.
+
+_thread = threading.local()
+
+
+class Readings(NamedTuple):
+    """The terms of the rows from `first` on. Those of row `first + at` end at `ends[at + 1]`."""
+
+    first: NDArray[np.int64]
+    ready: NDArray[np.int64]  # A shared counter of those rows.
+    ends: NDArray[np.int64]
+    terms: Records
+
+
+def _new_readings(rows: int, terms: int) -> Readings:
+    return Readings(np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(rows + 1, np.int64), untouched(terms, TERM))
+
+
+_NO_READINGS = pin(_new_readings(0, 1))
+
+
+@macro
+def terms_of(readings: Readings, reader: Reader, texts: Strings, row: int, stems: int) -> Records:
+    at = row - readings.first[0]
+    if 0 <= at < current(readings.ready):
+        return readings.terms[readings.ends[at] : readings.ends[at + 1]]
+    return reader.terms[: read(reader, string_at(texts, row), stems)]
+
+
+@entry
+def _read_rows(readings: Readings, reader: Reader, texts: Strings, stop: int, stems: int) -> None:
+    for at in range(stop - readings.first[0]):
+        size, start = read(reader, string_at(texts, readings.first[0] + at), stems), readings.ends[at]
+        if start + size > len(readings.terms):
+            return
+        for term in range(size):
+            readings.terms[start + term] = reader.terms[term]
+        readings.ends[at + 1] = start + size
+        fetch_add(readings.ready, signed(1))
+
+
+class ReadAhead(ExitStack):
+    """Has another thread read a batch, a stretch of rows at a time, where that is worth it."""
+
+    def __init__(self, texts: Strings, stems: int) -> None:
+        super().__init__()
+        self._texts, self._stems, self._stop, self._pinned = texts, stems, 0, _NO_READINGS
+
+    def at(self, row: int) -> tuple[Readings, int]:
+        """The pin of the readings for a row, and where their stretch ends."""
+        if row >= self._stop:
+            self.close()
+            offsets = self._texts.offsets
+            self._stop = min(max(bisect_right(offsets, offsets[row] + _BYTES) - 1, row + 1), row + _ROWS)
+            # The loop would be done with the first row sooner.
+            is_worth_it = offsets[self._stop] - offsets[row + 1] >= WORTH_A_THREAD and thread_count() > 1
+            self._pinned = self._start(row + 1, self._stop) if is_worth_it else _NO_READINGS
+        return self._pinned, self._stop
+
+    def _start(self, first: int, stop: int) -> Readings:
+        if not hasattr(_thread, "readings"):
+            _thread.readings = (new := _new_readings(_ROWS, _TERMS)), pin(new)
+        readings, pinned = _thread.readings
+        readings.first[0], readings.ready[0] = first, 0
+        self.enter_context(helped_by([lambda: _read_rows(pinned, thread_reader()[1], self._texts, stop, self._stems)]))
+        return cast(Readings, pinned)

@@ -30,6 +30,7 @@ from streamclf.text.terms import place_of
 SHORTEST, LONGEST = 4, 15  # Letters of a word that is entered.
 MOST_ENTRIES = 1 << 20  # Common words come early, so little is lost past this, and pruning makes room again.
 ENTRIES_PER_ITEM = 1024  # At most.
+_LARGE = 8192  # Entries.
 _MOST_ALIKE = 8  # Words under one spelling.
 
 # An entry is the spelling's hash, then the letter left out (from 1; 0 for none), then the word's feature plus 1.
@@ -50,8 +51,9 @@ class TypoIndex(NamedTuple):
 
 
 def new_typo_index(entries: Entries, salt: int) -> TypoIndex:
-    """It has room to grow threefold."""
-    room = min(3 * len(entries) + 2 * ENTRIES_PER_ITEM, max(MOST_ENTRIES, len(entries)) + ENTRIES_PER_ITEM)
+    """A large one has room to grow threefold, and a small one little, since there may be thousands of small models."""
+    room = 3 * len(entries) if len(entries) > _LARGE else len(entries) + len(entries) // 2 + 2 * ENTRIES_PER_ITEM
+    room = min(room, max(MOST_ENTRIES, len(entries)) + ENTRIES_PER_ITEM)
     index = TypoIndex(record(_HEAD), zeroed(2 * room + 1, np.dtype(np.uint64)))
     index.head["salt"] = salt
     _fill(pin(index), entries)

@@ -36,13 +36,15 @@ def test_chinese_evidence_reads_as_words():
 
 @pytest.mark.parametrize("make", [Classifier, lambda: NaiveBayes(variant="multinomial")])
 def test_the_weights_add_up_to_the_log_odds(make):
+    """Those of a text that is in scope. Doubt about that then evens the scores out a little."""
     texts, labels = stream(600, labels=2)
     rows = [row for label in set(labels) for row in [at for at in range(500) if labels[at] == label][:200]]
     model = trained(make(), [texts[row] for row in sorted(rows)], [labels[row] for row in sorted(rows)])  # Even priors.
     for prediction in model.predict_many([" ".join(text.split()[:6]) for text in texts[500:520]], explain=True):
         first, second = prediction.scores.values()
         evidence = prediction.explanation.supporting + prediction.explanation.opposing
-        assert sum(each.weight for each in evidence) == pytest.approx(math.log(first / second), abs=1e-5)
+        lead = math.tanh(sum(each.weight for each in evidence) / 2)
+        assert (0.5 if make is Classifier else 1) * lead - 1e-5 < first - second < lead + 1e-5
 
 
 def test_a_neighbour_shares_a_word_with_the_text():

@@ -84,8 +84,6 @@ def _stable_repr(value: Any) -> str:
 def _describe(value: Any, seen: set[int]) -> Iterator[str]:
     """All that a function, a constant or a type of argument contributes to compiled code."""
     options = getattr(value, "targetoptions", None)
-    if options:  # The order of a set differs from one process to the next.
-        options = {name: sorted(each) if isinstance(each, set) else each for name, each in options.items()}
     value = getattr(value, "py_func", None) or getattr(value, "_defn", value)  # Of a kernel, of an intrinsic.
     if isinstance(value, numba.types.Type):
         yield f"{value} {getattr(value, 'fields', '')}"

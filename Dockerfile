@@ -12,7 +12,7 @@ RUN pip install --no-cache-dir "/source${EXTRAS}" && rm -r /source
 USER streamclf
 WORKDIR /home/streamclf
 # Compile the kernels now, so that a container starts at once.
-RUN python -c "from streamclf.models import warm_up; warm_up()"
+RUN python -c "from streamclf.models import warm_up; warm_up(); warm_up('tags')"
 
 ENTRYPOINT ["streamclf"]
 CMD ["worker"]

@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -71,6 +72,8 @@ class Tenant:
         return bool(is_saved) and not any(status.backlog.values()) and not status.jobs
 
     def audit(self) -> Counter[str]:
+        self.await_answers()
+        eventually(self.is_done, timeout=600)
         status, answers, stale = self.client.status(), Counter[str | None](), 0
         for prediction in self.client.predictions("audit", idle=0):
             answers[prediction.id] += 1
@@ -135,10 +138,9 @@ def run(
             fault.join()
             assert len(workers) == WORKERS
         totals = Counter[str]()
-        for tenant in tenants:
-            tenant.await_answers()
-            eventually(tenant.is_done, timeout=600)
-            totals.update(tenant.audit())
+        with ThreadPoolExecutor(8) as pool:  # An audit mostly waits.
+            for counts in pool.map(Tenant.audit, tenants):
+                totals.update(counts)
         return {name: int(count) for name, count in totals.items()}
 
 

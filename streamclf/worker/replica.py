@@ -9,10 +9,11 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from streamclf.errors import ModelFileError, StreamclfError
 from streamclf.messages import Entry
-from streamclf.models import Model, create
+from streamclf.models import Model, create, warm_up
 from streamclf.settings import ADJUSTABLE, Settings
 from streamclf.store import catalog, commit, layout, log, snapshots
 from streamclf.store.errors import UnavailableError
@@ -26,6 +27,8 @@ from streamclf.worker.prefetch import Prefetcher
 from streamclf.worker.recovery import GapError
 
 logger = logging.getLogger("streamclf")
+
+_warm_up_once = cache(warm_up)  # Tags have kernels of their own.
 
 
 class DeletedError(StreamclfError):
@@ -266,6 +269,7 @@ class Replica:
     def _adopt(self, snapshot: Snapshot, model: Model, page: Page) -> None:
         if self._serves:
             model.open_encoder()  # If that fails, requests should wait for another worker and not be rejected.
+            _warm_up_once(model.settings.method)
         self.model, self.position, self.epoch = model, snapshot.position, page.extent.epoch
         self._goal, self._switch = page.extent.last, snapshot.switch
         self._base, self._settings_sent, self.nbytes = page.extent, model.settings, model.nbytes

@@ -92,7 +92,7 @@ class Worker:
             self._check_server()
             self._threads.append(self._start(self._beat, pause=self._heartbeat.interval))
             try:
-                warm_up()
+                warm_up(self._settings.method)
                 self._outages.repeat(self._open, until=self.serving.is_set)
                 self._threads.append(self._start(self._watch_nodes, pause=1))
                 while not self._stopping.is_set():

@@ -53,6 +53,7 @@ def main(folder: Path, sections: tuple[str, ...], only: str | None, peers: Path 
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, {os.cpu_count()} cores.\n")
     arguments = {
         "fields": [folder],
+        "speed": [folder],
         "accuracy": [peers],
         "vectors": [encoder, peers],
         "confidence": [folder, encoder],

@@ -1,10 +1,14 @@
-"""Texts a CPU second in one process, every contender in turn on the same rows, best of a few rounds."""
+"""Texts a second in one process, every contender in turn on the same rows, best of a few rounds."""
 
+import gc
+import json
 import tempfile
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from random import Random
 from typing import Any, NamedTuple
 
 from river.feature_extraction import TFIDF
@@ -14,19 +18,38 @@ from sklearn.naive_bayes import MultinomialNB
 
 from benchmarks import peers
 from benchmarks.corpus import Corpus
+from benchmarks.misspellings import is_chinese
 from benchmarks.tables import GEOMETRIC_MEAN, print_table
-from benchmarks.timing import batches, rate
+from benchmarks.timing import batches
 from streamclf.models import KNN, Classifier, Model, NaiveBayes
+from streamclf.text.items import encode_item, readable
+from streamclf.threads import thread_count
 
 ROUNDS = 3
 BATCH = 1000
 MOST_ROWS, MOST_CHARACTERS = 12_500, 4_000_000
 KNN_EXAMPLES, KNN_QUERIES, RIVER_QUERIES = 5000, 500, 20
+LONG = 500  # Characters a text, on average.
+JOINED, JOINED_ROWS = 25, 2500  # Texts of one label that make one long text, and how many of those to make.
+RATIOS = {
+    "Classifier / Wabbit": ("Classifier", ["Vowpal Wabbit"]),
+    "Classifier / Wabbit's file": ("Classifier", ["Wabbit, own file"]),
+    "one a call / Wabbit": ("Classifier, one a call", ["Vowpal Wabbit"]),
+    "NaiveBayes / fastest peer": ("NaiveBayes", ["Vowpal Wabbit", "fastText", "scikit-learn"]),
+    "KNN / River": ("KNN", ["River kNN"]),
+}
+
+
+class Rate(NamedTuple):
+    """Texts a second."""
+
+    wall: float
+    cpu: float
 
 
 class Rates(NamedTuple):
-    learn: float | None
-    predict: float
+    learn: Rate | None
+    predict: Rate
 
 
 @dataclass
@@ -50,37 +73,79 @@ class Workload:
         return peers.train_fasttext(self.clean_train, epochs=1)
 
 
-def run(corpora: list[Corpus]) -> None:
-    results = {corpus.name: _measure(Workload(corpus)) for corpus in corpora}
+def run(corpora: list[Corpus], folder: Path) -> None:
+    corpora = [*corpora, *_more_long_texts(corpora, folder)]
+    for group, is_long in ("Short", False), ("Long", True):
+        chosen = [corpus for corpus in corpora if (corpus.mean_length > LONG) == is_long]
+        if chosen:
+            print(f"### {group} texts\n")
+            _print_tables({corpus.name: _measure(Workload(corpus)) for corpus in chosen})
+
+
+def _more_long_texts(corpora: list[Corpus], folder: Path) -> Iterator[Corpus]:
+    """The long files of `tags/` by their first label, those of `fields/` as one text, and joined Chinese."""
+    for path in sorted([*folder.glob("tags/*.jsonl"), *folder.glob("fields/*.jsonl")]):
+        with path.open(encoding="utf-8") as lines:
+            rows = [row for row in map(json.loads, lines) if row.get("label") or row.get("labels")]
+        texts = [readable(encode_item(row.get("fields") or row["text"])) for row in rows]
+        corpus = Corpus(path.stem, texts, [str(row.get("label") or row["labels"][0]) for row in rows])
+        if corpus.mean_length > LONG:
+            yield corpus.pick(row for row, text in enumerate(texts) if text.strip())
+    chinese = [each for each in corpora if 2 * sum(map(is_chinese, each.texts[:100])) > 100]
+    if corpus := max(chinese, key=lambda each: each.mean_length, default=None):
+        chance, texts_of = Random(0), {label: [] for label in corpus.classes}
+        for text, label in zip(corpus.texts, corpus.labels, strict=True):
+            texts_of[label].append(text)
+        labels = corpus.labels[:JOINED_ROWS]
+        yield Corpus(
+            f"{corpus.name}, joined", [" ".join(chance.choices(texts_of[each], k=JOINED)) for each in labels], labels
+        )
+
+
+def _print_tables(results: dict[str, dict[str, Rates]]) -> None:
     names = list(next(iter(results.values())))
     for task in Rates._fields:
-        rates = {file: {name: getattr(each[name], task) for name in names} for file, each in results.items()}
+        rates = {file: [getattr(each[name], task) for name in names] for file, each in results.items()}
         print_table(
-            f"Thousands of texts {'learnt' if task == 'learn' else 'predicted'} a CPU second, in batches of {BATCH:,} "
-            "where there is a batch call. streamclf reads raw text; cleaning it for the peers is not timed. "
-            f"Both kNNs hold up to {KNN_EXAMPLES:,} examples.",
+            f"Thousands of texts {'learnt' if task == 'learn' else 'predicted'} a second by the wall clock, in batches "
+            f"of {BATCH:,} where there is a batch call. streamclf reads raw text, with up to {thread_count()} threads; "
+            f"cleaning it for the peers is not timed. Both kNNs hold up to {KNN_EXAMPLES:,} examples.",
             {"file": ""} | dict.fromkeys(names, ",.2f"),
-            ([file, *(value and value / 1000 for value in row.values())] for file, row in rates.items()),
+            ([file, *(each and each.wall / 1000 for each in row)] for file, row in rates.items()),
             GEOMETRIC_MEAN,
         )
-    ratios = {
-        "NaiveBayes / fastest peer": ("NaiveBayes", ["Vowpal Wabbit", "fastText", "scikit-learn"]),
-        "NaiveBayes / Wabbit's file": ("NaiveBayes", ["Wabbit, own file"]),
-        "Classifier / Wabbit": ("Classifier", ["Vowpal Wabbit"]),
-        "one a call / Wabbit": ("Classifier, one a call", ["Vowpal Wabbit"]),
-        "KNN / River": ("KNN", ["River kNN"]),
-    }
-    print_table(
-        "How many times as fast.",
-        {"file": ""} | {f"{name}: {task}": ",.2f" for name in ratios for task in Rates._fields},
-        ([file, *(x for pair in ratios.values() for x in _ratios(each, *pair))] for file, each in results.items()),
-        GEOMETRIC_MEAN,
-    )
+    for clock, said in ("wall", "by the wall clock"), ("cpu", "in CPU time, of all threads"):
+        print_table(
+            f"How many times as fast, {said}.",
+            {"file": ""} | {f"{name}: {task}": ",.2f" for name in RATIOS for task in Rates._fields},
+            (
+                [file, *(x for pair in RATIOS.values() for x in _ratios(each, *pair, clock))]
+                for file, each in results.items()
+            ),
+            GEOMETRIC_MEAN,
+        )
 
 
-def _ratios(results: dict[str, Rates], ours: str, rivals: list[str]) -> list[float]:
+def _ratios(results: dict[str, Rates], ours: str, rivals: list[str], clock: str) -> list[float]:
     columns = zip(results[ours], *(results[rival] for rival in rivals), strict=True)
-    return [mine / max(filter(None, theirs)) for mine, *theirs in columns]
+    return [getattr(mine, clock) / getattr(_best(theirs), clock) for mine, *theirs in columns]
+
+
+def _best(rates: Iterable[Rate | None]) -> Rate | None:
+    """By each clock."""
+    taken = list(filter(None, rates))
+    return Rate(*map(max, zip(*taken, strict=True))) if taken else None
+
+
+def _seconds(work: Callable[[], object]) -> tuple[float, float]:
+    gc.collect()
+    wall, cpu = time.perf_counter(), time.process_time()
+    work()
+    return time.perf_counter() - wall, time.process_time() - cpu
+
+
+def rate(texts: int, work: Callable[[], object], less: Iterable[float] = (0, 0)) -> Rate:
+    return Rate(*(texts / max(taken - spared, 1e-9) for taken, spared in zip(_seconds(work), less, strict=True)))
 
 
 def _measure(work: Workload) -> dict[str, Rates]:
@@ -95,12 +160,7 @@ def _measure(work: Workload) -> dict[str, Rates]:
         "KNN": partial(_batched, KNN, work.memory, work.queries),
     }
     rounds = [{name: contend() for name, contend in contenders.items()} for _ in range(ROUNDS)]
-    best = {
-        name: Rates(
-            *(max(filter(None, values), default=None) for values in zip(*(r[name] for r in rounds), strict=True))
-        )
-        for name in contenders
-    }
+    best = {name: Rates(*map(_best, zip(*(each[name] for each in rounds), strict=True))) for name in contenders}
     return best | {"River kNN": _river_knn(peers.cleaned(work.memory), work.queries)}
 
 
@@ -142,9 +202,9 @@ def _wabbit_file(work: Workload) -> Rates:
         queries = work.clean_test.texts * 10  # Enough to dwarf the loading of its model.
         test.write_text("\n".join(f"| {text}" for text in queries), "utf-8", "replace")
 
-        def reading(options: str, path: Path, rows: int) -> float:
-            start = min(1 / rate(1, partial(_run_wabbit, options)) for _ in range(2))
-            return rows / max(1 / rate(1, partial(_run_wabbit, f"{options} -d {path}")) - start, 1e-9)
+        def reading(options: str, path: Path, rows: int) -> Rate:
+            start = map(min, *(_seconds(partial(_run_wabbit, options)) for _ in range(2)))
+            return rate(rows, partial(_run_wabbit, f"{options} -d {path}"), less=list(start))
 
         learn = reading(work.wabbit_options, train, len(work.train))
         _run_wabbit(f"{work.wabbit_options} -d {train} -f {saved}")

@@ -5,7 +5,7 @@ import numpy as np
 from streamclf.compiled import MISSING, Floats, Ints, Record, Records
 from streamclf.drift.hypotheses import look_wrong
 from streamclf.engine.core import Engine
-from streamclf.memory.examples import in_use, present_slots
+from streamclf.memory.examples import Memory, in_use, present_slots
 
 _MOST_PROBES, _FEWEST_PROBES = 600, 20
 _TOLERATED = 0.01  # Of accuracy.
@@ -18,7 +18,7 @@ def teach_unless_harmful(engine: Engine, trial: Record, slots: Ints) -> float:
     """
     examples = engine.state.memory.examples
     engine.unteach(slots)
-    probes = _probes(engine)
+    probes = probe_slots(engine.state.memory)
     trial["looks_wrong"] = len(probes) >= _FEWEST_PROBES and len(slots) > 0 and look_wrong(engine, slots)
     before = _soft_hits(engine.judge(probes)) if trial["looks_wrong"] else None
     examples["held"][slots] = False
@@ -46,9 +46,8 @@ def _harm(losses: Floats) -> float:
     return float(losses.mean() / max(_TOLERATED, 1.5 * losses.std() / np.sqrt(len(losses))))
 
 
-def _probes(engine: Engine) -> Ints:
+def probe_slots(memory: Memory) -> Ints:
     """Taught examples, spread evenly over the memory. Samples, if there are enough, since they are like the traffic."""
-    memory = engine.state.memory
     examples = in_use(memory)
     taught = (examples["teaches"] != MISSING) & (examples["trial"] == MISSING)
     slots = present_slots(memory, taught & (examples["is_sample"] > 0))

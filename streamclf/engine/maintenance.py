@@ -1,18 +1,20 @@
 """The chores that change the size or the layout of the state. Each may use up the state that it is given."""
 
+from typing import Any
+
 import numpy as np
 
-from streamclf.compiled import LANES, MISSING, Ints, extended, pin, resized
+from streamclf.compiled import LANES, MISSING, Flags, Ints, Records, extended, pin, resized
 from streamclf.engine.labels import set_meaning
 from streamclf.engine.learn_loop import TILES_PER_FEATURE
 from streamclf.engine.state import State, new_scratch, pack, unpack, with_memory
 from streamclf.engine.updates import forget
 from streamclf.memory.eviction import FIRST_LABEL
-from streamclf.memory.examples import in_use, packed, present_slots, renumber
+from streamclf.memory.examples import Memory, in_use, packed, present_slots, renumber
 from streamclf.memory.inverted_index import new_index
 from streamclf.scorers import vectors
 from streamclf.scorers.counts import reserve, sifted
-from streamclf.text.vocabulary import retain, with_more_keys, with_room_for_words
+from streamclf.text.vocabulary import Vocabulary, retain, with_more_keys, with_room_for_words
 
 NO_SLOTS = np.zeros(0, np.int32)
 KEPT = 0.7  # Of the limits, by a pruning.
@@ -98,15 +100,19 @@ def with_room_to_teach(state: State) -> State:
     return state._replace(counts=counts, inverted=index)
 
 
+def with_room_for_terms(vocabulary: Vocabulary, terms: int, max_features: int) -> Vocabulary:
+    size = int(vocabulary.head["size"])
+    if size + terms > min(len(vocabulary.slots) // 2, len(vocabulary.keys)):
+        growth = 3 * size if size > _LARGE_VOCABULARY else size + 2048
+        vocabulary = with_more_keys(vocabulary, terms + min(growth, max(max_features - size, 0)))
+    return with_room_for_words(vocabulary)
+
+
 def with_room_to_learn(state: State) -> State:
     """Meets `scratch.needs` in the vocabulary, the counts and the memory."""
     (terms, _, text), before = state.scratch.needs.item(), state.pinned
-    vocabulary, memory, size = state.vocabulary, state.memory, int(state.vocabulary.head["size"])
-    if size + terms > min(len(vocabulary.slots) // 2, len(vocabulary.keys)):
-        growth = 3 * size if size > _LARGE_VOCABULARY else size + 2048
-        extra = terms + min(growth, max(state.rules["max_features"] - size, 0))
-        vocabulary = with_more_keys(vocabulary, extra)
-    state = with_room_to_teach(state._replace(vocabulary=with_room_for_words(vocabulary)))
+    memory, vocabulary = state.memory, with_room_for_terms(state.vocabulary, terms, state.rules["max_features"])
+    state = with_room_to_teach(state._replace(vocabulary=vocabulary))
     if (
         memory.head["slots"] == len(memory.examples)
         or memory.head["postings"] + terms > len(memory.postings)
@@ -117,20 +123,27 @@ def with_room_to_learn(state: State) -> State:
     return state
 
 
+def most_frequent(features: Records, memory: Memory, most: float, mean_size: int, dormant: Any = False) -> Flags:
+    """Flags at `most` so many features, the newer among equals, and fewer if they are larger than `mean_size`.
+
+    One that only untaught examples have, or that is flagged as `dormant`, is worth least, but may yet be taught.
+    """
+    in_memory, keep = np.zeros((2, len(features)), np.bool_)
+    in_memory[packed(memory, present_slots(memory))[1]["feature"]] = True
+    worth = np.minimum(features["total"], 0xFFFF // (2 * _IN_MEMORY)) * np.where(in_memory, 2 * _IN_MEMORY, 2)
+    worth = np.maximum(worth, in_memory | dormant).astype(np.uint16)
+    order = np.argsort(worth, kind="stable")[::-1][: min(int(most), np.count_nonzero(worth))]
+    keep[order[np.cumsum(features["size"][order]) <= mean_size * most]] = True
+    return keep
+
+
 def pruned(state: State, share: float = KEPT) -> State:
     """Keeps the most frequent features, the newer among equals, up to a `share` of the limits.
 
     Remembered examples lose the other features too.
     """
-    size, most, memory = state.vocabulary.head["size"], state.rules["max_features"], state.memory
-    features, in_memory = state.counts.features[:size], np.zeros(size, np.bool_)
-    in_memory[packed(memory, present_slots(memory))[1]["feature"]] = True
-    # A feature that only untaught examples have is worth least, but they may yet be taught.
-    worth = np.minimum(features["total"], 0xFFFF // (2 * _IN_MEMORY)) * np.where(in_memory, 2 * _IN_MEMORY, 2)
-    worth = np.maximum(worth, in_memory).astype(np.uint16)
-    order = np.argsort(worth, kind="stable")[::-1][: min(int(share * most), np.count_nonzero(worth))]
-    keep = np.zeros(size, np.bool_)
-    keep[order[np.cumsum(features["size"][order]) <= share * TILES_PER_FEATURE * most]] = True
+    memory, most = state.memory, share * state.rules["max_features"]
+    keep = most_frequent(state.counts.features[: state.vocabulary.head["size"]], memory, most, TILES_PER_FEATURE)
     renumber(pin(memory), np.where(keep, np.cumsum(keep, dtype=np.int32) - 1, MISSING))
     retain(state.vocabulary, keep)
     counts = sifted(state.counts, keep, np.arange(len(state.labels), dtype=np.int32), state.labels)

@@ -240,23 +240,32 @@ def unpack(source: Packed, rules: Record) -> State:
     return with_memory(state, source.examples, source.postings, source.data, points, (0, 0))
 
 
+def roomy_memory(
+    state: Any, examples: Records, postings: Records, data: Bytes, needed: tuple[int, int], vector_bytes: int = 0
+) -> Memory:
+    """A memory of packed examples for the state of any engine, with room for more than `needed` postings and bytes."""
+    # Room to spare makes compacting rare. A large memory that is still filling gets all that it is likely to need.
+    count, filling = len(examples), needed != (0, 0) and not state.head["evicted"]
+    spare = np.clip(state.rules["capacity"] / max(count, 1), 0.5, 64 if count >= _LARGE else 1) if filling else 0.25
+    size = count * vector_bytes + postings.nbytes + data.nbytes
+    spare = min(spare, max(0.5, state.rules["memory_bytes"] / (size + 1)))
+    slots = count + int(spare * count) + _SPARE_SLOTS
+    room = int(spare * len(postings)) + 2 * needed[0] + 4096, int(spare * len(data)) + 2 * needed[1] + 8192
+    memory = new_memory(examples, postings, data, slots, room, FIRST_LABEL + len(state.labels))
+    memory.head["salt"], memory.head["vector_bytes"] = state.vocabulary.head["salt"], vector_bytes
+    return memory
+
+
 def with_memory(
     state: State, examples: Records, postings: Records, data: Bytes, points: Singles, needed: tuple[int, int]
 ) -> State:
     """The state with these packed examples as its memory, and room for more than `needed` postings and bytes."""
-    # Room to spare makes compacting rare. A large memory that is still filling gets all that it is likely to need.
-    count = len(examples)
-    filling = needed != (0, 0) and not state.head["evicted"]
-    spare = np.clip(state.rules["capacity"] / max(count, 1), 0.5, 64 if count >= _LARGE else 1) if filling else 0.25
-    spare = min(spare, max(0.5, state.rules["memory_bytes"] / (points.nbytes + postings.nbytes + data.nbytes + 1)))
-    slots = count + int(spare * count) + _SPARE_SLOTS
-    room = int(spare * len(postings)) + 2 * needed[0] + 4096, int(spare * len(data)) + 2 * needed[1] + 8192
-    memory = new_memory(examples, postings, data, slots, room, FIRST_LABEL + len(state.labels))
-    memory.head["salt"], memory.head["vector_bytes"] = state.vocabulary.head["salt"], 4 * points.shape[1]
+    memory = roomy_memory(state, examples, postings, data, needed, 4 * points.shape[1])
+    slots = len(memory.examples)
     old = state.space
     space = new_space(resized(points, slots), old.centre, old.scale, old.factor, old.sums, old.vector_index.pivots)
     link_all(pin(memory), space.points, bool(state.rules["encoded"]))
     if points.shape[1]:
-        derive(space, count, state.labels)
+        derive(space, len(examples), state.labels)
     index = new_index(state.vocabulary.head["size"], len(state.counts.features), memory)
     return state._replace(memory=memory, inverted=index, space=space)

@@ -3,16 +3,14 @@
 import numpy as np
 
 from streamclf.compiled import MISSING, Flags, Ints, extended, pin, resized
+from streamclf.engine.maintenance import most_frequent, with_room_for_terms
 from streamclf.memory.eviction import FIRST_LABEL
 from streamclf.memory.examples import in_use, packed, present_slots, renumber
 from streamclf.memory.inverted_index import new_index
 from streamclf.tagging.cells import PackedCells, kept_features, new_cells, packed_cells, padded_cells, reserve
 from streamclf.tagging.learn_loop import CELLS_PER_FEATURE
 from streamclf.tagging.state import UNTAGGED, TagState, new_scratch, packed_tags, with_memory
-from streamclf.text.vocabulary import retain, with_more_keys, with_room_for_words
-
-_IN_MEMORY = 4  # How many times as much a feature is worth while a remembered example has it.
-_LARGE_VOCABULARY = 20_000  # Features. One of this size is likely to grow much further.
+from streamclf.text.vocabulary import retain
 
 
 def with_columns(state: TagState, count: int) -> TagState:
@@ -42,11 +40,8 @@ def with_room_to_teach(state: TagState) -> TagState:
 def with_room_to_learn(state: TagState) -> TagState:
     """Meets the needs in `scratch.head` in the vocabulary, the cells and the memory."""
     terms, text, tags = state.scratch.head[["terms", "bytes", "tags"]].item()
-    vocabulary, memory, size = state.vocabulary, state.memory, int(state.vocabulary.head["size"])
-    if size + terms > min(len(vocabulary.slots) // 2, len(vocabulary.keys)):
-        growth = 3 * size if size > _LARGE_VOCABULARY else size + 2048
-        vocabulary = with_more_keys(vocabulary, terms + min(growth, max(state.rules["max_features"] - size, 0)))
-    state = with_room_to_teach(state._replace(vocabulary=with_room_for_words(vocabulary)))
+    memory, vocabulary = state.memory, with_room_for_terms(state.vocabulary, terms, state.rules["max_features"])
+    state = with_room_to_teach(state._replace(vocabulary=vocabulary))
     if (
         memory.head["slots"] == len(memory.examples)
         or memory.head["postings"] + terms > len(memory.postings)
@@ -60,16 +55,9 @@ def with_room_to_learn(state: TagState) -> TagState:
 
 def features_to_keep(state: TagState, former: PackedCells, share: float) -> Flags:
     """The most frequent features, the newer among equals, up to a `share` of the limits."""
-    size, most, memory = int(state.vocabulary.head["size"]), state.rules["max_features"], state.memory
-    features, in_memory = state.cells.features[:size], np.zeros(size, np.bool_)
-    in_memory[packed(memory, present_slots(memory))[1]["feature"]] = True
-    # What is not taught now is worth least, but it may be taught yet.
-    worth = np.minimum(features["total"], 0xFFFF // (2 * _IN_MEMORY)) * np.where(in_memory, 2 * _IN_MEMORY, 2)
-    worth = np.maximum(worth, in_memory | (resized(former.features["total"], size) > 0)).astype(np.uint16)
-    order = np.argsort(worth, kind="stable")[::-1][: min(int(share * most), np.count_nonzero(worth))]
-    keep = np.zeros(size, np.bool_)
-    keep[order[np.cumsum(features["size"][order]) <= share * CELLS_PER_FEATURE * most]] = True
-    return keep
+    size, most = int(state.vocabulary.head["size"]), share * state.rules["max_features"]
+    dormant = resized(former.features["total"], size) > 0
+    return most_frequent(state.cells.features[:size], state.memory, most, CELLS_PER_FEATURE, dormant)
 
 
 def pruned(state: TagState, keep: Flags) -> TagState:

@@ -22,7 +22,7 @@ from streamclf.compiled import (
 )
 from streamclf.confidence.familiarity import FAMILIARITY
 from streamclf.confidence.routing import ROUTING
-from streamclf.memory.eviction import FIRST_LABEL
+from streamclf.engine.state import roomy_memory
 from streamclf.memory.examples import POSTING, STORED_EXAMPLE, Memory, link_all, new_memory, packed, present_slots
 from streamclf.memory.inverted_index import Index, new_index
 from streamclf.scorers.stacker import NO_FLOOR, STACKER, WIDTH
@@ -39,9 +39,6 @@ SCREEN, PLAUSIBLE = range(2)  # The stackers.
 BIAS, PRIOR, EXPECTED, RIVAL, LINEAR, SURPLUS, MEAN, SHARE, STRONGEST, AGREEMENT = range(WIDTH)
 _FIRST_WEIGHTS = (-3.5, 0.0, -1.5, -1.0, 6.0, 3.0, 0.0, 2.0, 1.5, 1.5)
 _FLOORS = (NO_FLOOR, NO_FLOOR, NO_FLOOR, NO_FLOOR, 0.5, 0.5, NO_FLOOR, 0.0, 0.0, 0.0)
-
-_SPARE_SLOTS = 64
-_LARGE = 1000  # Examples. A memory that has grown so far is likely to fill.
 
 _HEAD = np.dtype(
     [
@@ -253,16 +250,10 @@ def with_memory(
     needed: tuple[int, int, int],
 ) -> TagState:
     """The state with these packed examples as its memory, and room for more than `needed` postings, bytes and tags."""
-    count = len(examples)
-    filling = any(needed) and not state.head["evicted"]
-    spare = np.clip(state.rules["capacity"] / max(count, 1), 0.5, 64 if count >= _LARGE else 1) if filling else 0.25
-    spare = min(spare, max(0.5, state.rules["memory_bytes"] / (postings.nbytes + data.nbytes + 1)))
-    slots = count + int(spare * count) + _SPARE_SLOTS
-    room = int(spare * len(postings)) + 2 * needed[0] + 4096, int(spare * len(data)) + 2 * needed[1] + 8192
-    memory = new_memory(examples, postings, data, slots, room, FIRST_LABEL + len(state.labels))
-    memory.head["salt"] = state.vocabulary.head["salt"]
+    memory = roomy_memory(state, examples, postings, data, needed[:2])
+    slots = len(memory.examples)
     link_all(pin(memory), np.zeros((slots, 0), np.float32), False)
-    rows = extended(tags, int((1 + 2 * spare) * len(tags)) + needed[2] + 4 * _SPARE_SLOTS)
+    rows = extended(tags, 2 * slots * (len(tags) // max(len(examples), 1) + 1) + needed[2])
     bounds = extended(np.r_[0, np.cumsum(tag_counts, dtype=np.int64)], slots + 1)
     index = new_index(state.vocabulary.head["size"], len(state.cells.features), memory)
     return state._replace(memory=memory, tags=Tags(rows, bounds), inverted=index)

@@ -9,6 +9,7 @@ whether they follow a rule. If so they are accepted, and if they overturn most o
 import numpy as np
 
 from streamclf.compiled import MISSING, Ints, Records
+from streamclf.drift.harm import probe_slots
 from streamclf.drift.switch import DriftHistory, Switch
 from streamclf.drift.trial import WINDOW
 from streamclf.engine.monitor import CHOSEN, SAMPLES, THRESHOLD
@@ -19,12 +20,12 @@ from streamclf.tagging.engine import TagEngine
 from streamclf.tagging.scoreboard import retract
 
 _LONGEST = 2000  # Examples under a trial. What became of earlier ones is final.
-_MOST_PROBES, _FEWEST = 600, 24
+_FEWEST = 24  # Examples, to judge by.
 _TOLERATED = 0.01  # Of F1.
 _SIGNIFICANT = 4.0  # Standard errors.
 _MOST_LABELS = 0.6  # Of all that were taught, by their counts.
-_AS_CONFIDENT = 0.85
-_GOLDEN = 0.6180339887
+_AS_CONFIDENT = 0.85  # Of the usual probability of the likeliest label.
+_GOLDEN = 0.6180339887  # Its multiples spread evenly, which mixes rows without chance.
 
 
 def review(engine: TagEngine, history: DriftHistory, *, follow: bool) -> None:
@@ -89,8 +90,9 @@ def _close(engine: TagEngine, which: int) -> None:
 def _examine(engine: TagEngine, history: DriftHistory, which: int, follow: bool) -> None:
     trial, examples, slots = engine.state.trials[which], engine.state.memory.examples, _under(engine, which)
     if trial["rows"] < WINDOW:
-        trial["holding"] = _Stretch(engine, slots).teach_unless_harmful()
-        trial["due"] = WINDOW if trial["holding"] else min(trial["rows"] + max(trial["rows"] // 2, 8), WINDOW)
+        trial["holding"] = (stretch := _Stretch(engine, slots)).teach_unless_harmful()
+        pause = max(trial["rows"] // 2, 8) if stretch.contradicts else 3 * trial["rows"]
+        trial["due"] = WINDOW if trial["holding"] else min(trial["rows"] + pause, WINDOW)
         return
     if len(slots) < 2 * _FEWEST:  # The memory is too small to tell.
         reset_trials(engine)
@@ -129,9 +131,9 @@ class _Stretch:
         self._were_taught = np.count_nonzero(engine.state.memory.examples["teaches"][slots] != MISSING)
         engine.unteach(slots)
         self.serving = engine.judge(slots)[0]
-        probes = _probes(engine)
-        self._contradicts = len(probes) >= _FEWEST and self.serving["lift"].sum() < 0
-        self._probes = probes if self._contradicts else probes[:0]
+        others = probe_slots(engine.state.memory)
+        self.contradicts = len(others) >= _FEWEST and self.serving["lift"].sum() < 0
+        self._probes = others if self.contradicts else others[:0]
         self._before = engine.judge(self._probes)[0]
 
     def teach(self) -> Records:
@@ -141,7 +143,7 @@ class _Stretch:
     def teach_unless_harmful(self) -> bool:
         """Returns whether they are held."""
         self.teach()
-        if not self._contradicts:
+        if not self.contradicts:
             return False
         losses = _f1s(self._before) - _f1s(self._engine.judge(self._probes)[0])
         if losses.mean() <= max(_TOLERATED, 1.5 * _standard_error(losses)):
@@ -170,7 +172,7 @@ class _Stretch:
 
         A model's own mistakes contradict it too, but it was less sure of those.
         """
-        if not self._contradicts or not _follows_a_rule(challenger):
+        if not self.contradicts or not _follows_a_rule(challenger):
             return False
         counts, answered = self._engine.state.labels["count"], np.setdiff1d(self.serving["best"], MISSING)
         return bool(
@@ -178,17 +180,6 @@ class _Stretch:
             and self.serving["top"].mean() >= _AS_CONFIDENT * self._before["top"].mean()
             and _f1s(challenger).mean() > 2 * _f1s(self.serving).mean()
         )
-
-
-def _probes(engine: TagEngine) -> Ints:
-    """Taught examples, spread evenly over the memory. Samples, if there are enough, since they are like the traffic."""
-    memory = engine.state.memory
-    examples = in_use(memory)
-    taught = (examples["teaches"] != MISSING) & (examples["trial"] == MISSING)
-    slots = present_slots(memory, taught & (examples["is_sample"] > 0))
-    if len(slots) < _MOST_PROBES // 6:
-        slots = present_slots(memory, taught)
-    return slots[np.linspace(0, len(slots) - 1, min(len(slots), _MOST_PROBES), dtype=np.intp)]
 
 
 def _follows_a_rule(comparisons: Records) -> bool:

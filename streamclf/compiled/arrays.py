@@ -72,8 +72,8 @@ def with_room(array: NDArray[Any], used: int, extra: int) -> Any:
     """
     if used + extra <= len(array):
         return array
-    size = (3 * used // 2 + extra + 1) * array.itemsize
-    return extended(array, (size if size < _LARGE else 3 * size // 2 + _LEAP) // array.itemsize, used)
+    size = (5 * used // 4 + extra + 1) * array.itemsize
+    return extended(array, (size if size < _LARGE else 2 * size + _LEAP) // array.itemsize, used)
 
 
 def used_bytes(parts: Any) -> int:

@@ -103,7 +103,7 @@ def with_room_to_teach(state: State) -> State:
 def with_room_for_terms(vocabulary: Vocabulary, terms: int, max_features: int) -> Vocabulary:
     size = int(vocabulary.head["size"])
     if size + terms > min(len(vocabulary.slots) // 2, len(vocabulary.keys)):
-        growth = 3 * size if size > _LARGE_VOCABULARY else size + 2048
+        growth = 3 * size if size > _LARGE_VOCABULARY else size // 4 + 1024
         vocabulary = with_more_keys(vocabulary, terms + min(growth, max(max_features - size, 0)))
     return with_room_for_words(vocabulary)
 

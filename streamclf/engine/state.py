@@ -30,7 +30,7 @@ from streamclf.text.vocabulary import Vocabulary, new_vocabulary, packed_vocabul
 TEXT_ONLY, VECTOR_ONLY, BOTH = range(3)  # Each kind of item has its own stacker.
 
 _SPARE_SLOTS = 64
-_LARGE = 1000  # Examples. A memory that has grown so far is likely to fill.
+_LARGE = 500  # Examples. A memory that has grown so far is likely to fill.
 
 HEAD = np.dtype(
     [
@@ -246,7 +246,7 @@ def roomy_memory(
     """A memory of packed examples for the state of any engine, with room for more than `needed` postings and bytes."""
     # Room to spare makes compacting rare. A large memory that is still filling gets all that it is likely to need.
     count, filling = len(examples), needed != (0, 0) and not state.head["evicted"]
-    spare = np.clip(state.rules["capacity"] / max(count, 1), 0.5, 64 if count >= _LARGE else 1) if filling else 0.25
+    spare = np.clip(state.rules["capacity"] / max(count, 1), 0.25, 64 if count >= _LARGE else 0.25) if filling else 0.25
     size = count * vector_bytes + postings.nbytes + data.nbytes
     spare = min(spare, max(0.5, state.rules["memory_bytes"] / (size + 1)))
     slots = count + int(spare * count) + _SPARE_SLOTS

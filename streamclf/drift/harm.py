@@ -11,6 +11,11 @@ _MOST_PROBES, _FEWEST_PROBES = 600, 20
 _TOLERATED = 0.01  # Of accuracy.
 
 
+def harmless_count(engine: Engine) -> int:
+    """So few labels cannot do much harm, whatever they are. Measuring takes as long as learning a thousand."""
+    return max(10, int(engine.state.memory.head["size"]) // 250)
+
+
 def teach_unless_harmful(engine: Engine, trial: Record, slots: Ints) -> float:
     """Teaches examples anew, and holds them if they harm the model. Returns `_harm`.
 
@@ -20,7 +25,8 @@ def teach_unless_harmful(engine: Engine, trial: Record, slots: Ints) -> float:
     engine.unteach(slots)
     probes = probe_slots(engine.state.memory)
     trial["looks_wrong"] = len(probes) >= _FEWEST_PROBES and len(slots) > 0 and look_wrong(engine, slots)
-    before = _soft_hits(engine.judge(probes)) if trial["looks_wrong"] else None
+    could_harm = trial["looks_wrong"] and examples["contradicts"][slots].sum() >= harmless_count(engine)
+    before = _soft_hits(engine.judge(probes)) if could_harm else None
     examples["held"][slots] = False
     engine.relearn(slots)
     harm = 0.0 if before is None else _harm(before - _soft_hits(engine.judge(probes)))

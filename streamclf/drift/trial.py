@@ -4,7 +4,7 @@ import numpy as np
 
 from streamclf.compiled import MISSING, Ints, Record
 from streamclf.drift.challenger import Finding, challenge
-from streamclf.drift.harm import teach_if_agreeing, teach_unless_harmful
+from streamclf.drift.harm import harmless_count, teach_if_agreeing, teach_unless_harmful
 from streamclf.drift.hypotheses import look_right, samples_since
 from streamclf.drift.switch import DriftHistory
 from streamclf.engine.core import Engine
@@ -113,12 +113,13 @@ def _examine(engine: Engine, history: DriftHistory, which: int, follow: bool) ->
             return
         engine.state.memory.examples["trial"][slots if harm <= 0 else slots[:-_LONGEST]] = MISSING
         trial["start"], trial["rows"], elapsed = engine.state.head["serial"], 0, 0
-    trial["due"] = trial["rows"] + _pause(trial, elapsed, engine.state.memory.head["size"])
+    trial["due"] = trial["rows"] + _pause(engine, trial, elapsed, slots)
 
 
-def _pause(trial: Record, elapsed: int, remembered: int) -> int:
+def _pause(engine: Engine, trial: Record, elapsed: int, slots: Ints) -> int:
     """How many more rows may come before the next review: too few to do much harm, and none past the window's end."""
-    harmless = np.clip(trial["rows"] // 2, max(6, remembered // 400), max(16, remembered // 100))
+    least, contradicting = harmless_count(engine), engine.state.memory.examples["contradicts"][slots]
+    harmless = np.clip(contradicting.sum() // 2, least, 2 * least) * (len(slots) + 1) // (contradicting.sum() + 1)
     to_the_end = max((WINDOW - elapsed) * (trial["rows"] + 1) // (elapsed + 1), _FEWEST - trial["rows"], 1)
     return int(to_the_end if trial["holding"] else min(harmless, to_the_end))
 

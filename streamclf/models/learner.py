@@ -125,7 +125,8 @@ class Learner(ABC):
             with self._editing():
                 del names.aliases[checked_key(old)]
             return
-        source, target = self._column_of(old), names.column(new)
+        # An old name is free to be taken, as in a swap of two labels by way of a third name.
+        source, target = self._column_of(old), MISSING if checked_key(new) in names.aliases else names.column(new)
         with self._editing():
             name = new if target in (MISSING, source) else names.spellings[target]
             names.redirect(names.by_column()[source], name)

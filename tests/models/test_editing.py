@@ -31,6 +31,13 @@ def test_a_renamed_label_answers_by_its_new_name_and_takes_the_old_one(make):
     assert (set(model.report().labels), model.report().aliases.keys()) == (set(labels), {"billing", "payments"})
 
 
+def test_two_labels_can_swap_names():
+    model = trained(Classifier(), ["match goal", "goal again", "election vote"], ["A", "A", "B"])
+    for old, new in ("A", "spare"), ("B", "A"), ("spare", "B"):
+        model.rename(old, new)
+    assert (model.report().labels, model.report().aliases) == ({"B": 2, "A": 1}, {"spare": "B"})
+
+
 @each_method
 def test_merging_reaches_what_evicted_examples_taught(make):
     texts, labels = stream(2500, signal=0.5)

@@ -1,0 +1,10 @@
+import doctest
+from importlib import import_module
+
+import pytest
+
+
+@pytest.mark.parametrize("name", ["models.classifiers", "tagging.tagger", "confidence.automation"])
+def test_the_examples_in_docstrings_run(name):
+    failed, tried = doctest.testmod(import_module(f"streamclf.{name}"))
+    assert (failed, tried > 0) == (0, True)

@@ -5,7 +5,6 @@ texts instead.
 """
 
 import hashlib
-import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -24,10 +23,10 @@ from streamclf.encoders.digests import (
 )
 from streamclf.encoders.encoder import Encoder, Vectors, unit_rows
 from streamclf.encoders.files import Files
+from streamclf.threads import thread_count
 
 onnxruntime.disable_telemetry_events()  # In case the program loaded it before we could set ORT_DISABLE_TELEMETRY.
 
-_THREADS = min(8, os.cpu_count() or 1)  # A container sees all of its host's cores, and each thread takes memory.
 _CACHE_BYTES = 32 << 20
 _POOLINGS: dict[str, Callable[[Vectors], Vectors]] = {
     "cls": lambda states: states[0],
@@ -82,7 +81,7 @@ class TransformerEncoder(Encoder):
         if len(missing) < 2:
             vectors.update(zip(missing, map(self._run, missing.values()), strict=True))
         else:
-            with ThreadPoolExecutor(_THREADS) as pool:  # No thread outlives the call: workers fork.
+            with ThreadPoolExecutor(thread_count()) as pool:  # No thread outlives the call: workers fork.
                 vectors.update(zip(missing, pool.map(self._run, missing.values()), strict=True))
         with self._lock:
             for key, vector in vectors.items():

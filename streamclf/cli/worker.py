@@ -14,7 +14,7 @@ import click
 from streamclf.cli.options import option, redis_options, settings_options
 from streamclf.cli.terminal import LogFormatter
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def _seconds(given: str) -> float:
@@ -81,6 +81,7 @@ def _tune_process() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 4 << 20)
         mallopt(_M_TRIM_THRESHOLD, 16 << 20)
+        mallopt(_M_ARENA_MAX, 2)  # What a sleeping model frees should serve the next, whichever thread wakes it.
 
 
 def _stop(number: int, stopping: threading.Event) -> None:

@@ -31,6 +31,7 @@ logger = logging.getLogger("streamclf")
 
 _REPORT_SECONDS, _RECORD_SECONDS = 0.1, 0.9
 _JOB_SECONDS = 0.1  # Until the next look at jobs that another worker has, or that must be tried again.
+_WAKING_STEPS = 3  # One loads the snapshot, and two apply a short log.
 _MOST_WAITING = 2  # Threads that may wait on one model's streams, which saves its next request a detour.
 
 
@@ -97,7 +98,10 @@ class ServedModel:
             return None
         replica = awake.replica
         before = replica.epoch, replica.position
-        replica.step()
+        for _ in range(_WAKING_STEPS):  # Or a crowd of waking models would all be held in memory, none of them ready.
+            replica.step()
+            if replica.settled:
+                break
         if moved := before != (replica.epoch, replica.position):
             self._note_work(replica, hurried=replica.behind)
         if replica.settled and self._housekeeper.at_risk(replica.extent):

@@ -14,14 +14,17 @@ def isolate_failures(
 
     `attempt` must change nothing when it raises. `failed` gives the result of a row that fails alone, or raises.
     """
-
-    def results(start: int, stop: int) -> list[Result | Failure]:
+    # A loop, since a recursive closure is a reference cycle. It would keep `attempt`'s model alive until a collection.
+    results: list[Result | Failure] = []
+    untried = [(0, rows)] if rows else []
+    while untried:
+        start, stop = untried.pop()
         try:
-            return list(attempt(slice(start, stop)))
+            results += list(attempt(slice(start, stop)))
         except Exception as error:
             if stop - start == 1:
-                return [failed(start, error)]
-        middle = (start + stop) // 2
-        return results(start, middle) + results(middle, stop)
-
-    return results(0, rows) if rows else []
+                results.append(failed(start, error))
+            else:
+                middle = (start + stop) // 2
+                untried += (middle, stop), (start, middle)
+    return results

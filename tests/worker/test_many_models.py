@@ -1,7 +1,9 @@
 """One worker for many models: finding them, dividing them, their sleep, and deleting them."""
 
+import gc
 import threading
 import time
+import weakref
 
 import pytest
 
@@ -65,6 +67,20 @@ def test_idle_models_are_saved_sleep_and_wake_whole(redis_url, raw):
             train(raw, *SECOND, model=name)
             model.learn_many(*SECOND)
         assert_each_serves(redis_url, expected)
+
+
+def test_a_sleeping_model_is_freed_without_a_garbage_collection(redis_url, raw, monkeypatch):
+    models, open_encoder = [], Model.open_encoder
+    monkeypatch.setattr(Model, "open_encoder", lambda model: models.append(weakref.ref(model)) or open_encoder(model))
+    with Worker(redis_url, "shop-*", memory=1).running():
+        gc.disable()
+        try:
+            train(raw, *FIRST, model="shop-1")
+            ask(raw, PROBES, model="shop-1")
+            read(raw, "predictions", len(PROBES), model="shop-1")
+            eventually(lambda: models and not any(model() for model in models))
+        finally:
+            gc.enable()
 
 
 def test_idle_models_cost_no_commands_threads_or_connections(redis_url, raw):

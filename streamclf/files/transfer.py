@@ -34,6 +34,10 @@ def check_fit(examples: Examples, status: "Status") -> None:
     settings = status.settings or Settings()
     renamed = [old for old, new in status.aliases.items() if new is not None]
     examples.check_labels(settings.max_labels + len(renamed), [*status.labels, *renamed])
+    retired = {fold_label(old) for old, new in status.aliases.items() if new is None}
+    if used := [repr(label) for label in examples.counts if fold_label(label) in retired]:
+        cure = "Relabel those rows, or remove them."
+        raise InputError(f"{examples.name} has labels that were retired: {listing(used)}. {cure}", "retired_label")
     allowed = {fold_label(label): label for label in (*settings.allowed_labels, *renamed, NONE)}
     if settings.allowed_labels and (wrong := [label for label in examples.counts if fold_label(label) not in allowed]):
         nearest = get_close_matches(fold_label(wrong[0]), allowed, 1)

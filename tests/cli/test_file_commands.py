@@ -160,6 +160,15 @@ def test_a_label_that_is_not_allowed_teaches_nothing_and_gets_the_nearest(run, w
     assert client.wait().learned == 0
 
 
+def test_a_retired_label_teaches_nothing(run, worker, client):
+    rows = "text,label\ncard declined,billing\nsend a fax,Fax\n"
+    run("train", "-", input=rows)
+    client.retire("fax")
+    learned = client.wait().learned
+    assert "retired: 'Fax'" in run("train", "-", input=rows, status=1).stderr
+    assert client.wait().learned == learned
+
+
 def test_train_says_what_the_accuracy_is_worth_and_what_the_model_did(run, worker):
     def train(texts, labels, *options):
         rows = json_lines({"text": text, "label": label} for text, label in zip(texts, labels, strict=True))

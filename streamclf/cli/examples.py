@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from streamclf.cli.options import redis_options
+from streamclf.cli.options import redis_options, same_model
 from streamclf.cli.terminal import note, percent, print_json, print_table, printable, shorten
 from streamclf.client import Client
 from streamclf.errors import InputError
@@ -91,12 +91,11 @@ def forget(redis_url: str, model: str, id: str | None, source: str | None) -> No
         "If the source gave any of them, what those taught stays."
     )
     if not outcome["count"]:
-        raise InputError(
-            f"No label has the source {source!r}. {beyond if outcome['beyond'] else 'See: streamclf status'}"
-        )
+        cure = beyond if outcome["beyond"] else f"See: streamclf status{same_model()}"
+        raise InputError(f"No label has the source {source!r}. {cure}")
     click.echo(printable(f"Forgot {outcome['count']:,} labels from {source}."))
     click.echo(beyond if outcome["beyond"] else "None lay beyond the retained log.")
-    click.echo(f"To undo: streamclf rollback --drop {outcome['entry']}")
+    click.echo(f"To undo: streamclf rollback --drop {outcome['entry']}{same_model()}")
 
 
 @click.command(epilog="\b\nExamples:\n  streamclf erase --id ticket-7\n  streamclf erase --source import-2026")

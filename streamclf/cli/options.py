@@ -1,10 +1,12 @@
 """Options that several commands share."""
 
 import functools
+import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 from msgspec import inspect
 
 from streamclf.messages.settings import SETTABLE, changed_settings
@@ -37,6 +39,17 @@ url_option = option("--redis-url", metavar="URL", default="redis://localhost:637
 def redis_options(command: Command) -> Command:
     """Pass `redis_url` and `model`."""
     return url_option(option("--model", metavar="NAME", default="default", help="Which model.")(command))
+
+
+def same_model() -> str:
+    """The options that a suggested command needs to reach this command's model. A password is never printed."""
+    context, options = click.get_current_context(), ""
+    model, url = context.params["model"], context.params["redis_url"]
+    if model != "default" or context.get_parameter_source("model") is ParameterSource.COMMANDLINE:
+        options += f" --model {model}"
+    if context.get_parameter_source("redis_url") is ParameterSource.COMMANDLINE:
+        options += f" --redis-url {'URL' if '@' in url or 'password' in url else shlex.quote(url)}"
+    return options
 
 
 def connect(url: str, model: str) -> "BlockingLink":

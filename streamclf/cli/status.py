@@ -12,9 +12,10 @@ from streamclf.results import LabelScore, Report
 _MOST_LABELS, _MOST_CONFUSIONS = 20, 5
 
 
-def print_status(status: Status) -> None:
+def print_status(status: Status, options: str = "") -> None:
+    """`options` are added to the commands that it suggests."""
     if status.exists:
-        _print_model(status)
+        _print_model(status, options)
     else:
         click.echo(f"There is no model {status.model!r} yet. The first worker makes it.")
     if status.problem:
@@ -27,7 +28,7 @@ def print_status(status: Status) -> None:
         ]
         print_table(["worker", "state", ">lag", ">up", ">peak memory"], rows)
     else:
-        click.echo("No worker is running. Start one: streamclf worker")
+        click.echo(f"No worker is running. Start one: streamclf worker{options}")
     click.echo()
     click.echo("Waiting: " + ", ".join(f"{count:,} in {stream}" for stream, count in status.queued.items()) + ".")
     if status.jobs:
@@ -53,12 +54,12 @@ def print_status(status: Status) -> None:
         )
 
 
-def _print_model(status: Status) -> None:
+def _print_model(status: Status, options: str) -> None:
     click.echo(
         f"Model {status.model}: {status.learned:,} learnt, {len(status.labels):,} labels, "
         f"{status.features:,} features, {status.remembered:,} examples remembered."
     )
-    for line in [*_accuracy_notes(status), *_routing_notes(status), *drift_notes(status)]:
+    for line in [*_accuracy_notes(status), *_routing_notes(status), *drift_notes(status, options)]:
         click.echo(line)
     if status.labels:
         click.echo()
@@ -100,7 +101,7 @@ def _routing_notes(status: Status) -> Iterator[str]:
             yield f"To keep {target}, the model answers at a confidence of {routing.threshold:.3f} or more."
 
 
-def drift_notes(report: Report) -> Iterator[str]:
+def drift_notes(report: Report, options: str = "") -> Iterator[str]:
     """When labels changed their meaning and what the model did, and which labels it holds back."""
     in_force = [drift for drift in report.drifts if drift.followed and not drift.undone]
     for drift in report.drifts:
@@ -111,13 +112,13 @@ def drift_notes(report: Report) -> Iterator[str]:
             consequence = "The model was switched, and has since been switched back."
         else:
             consequence = "The model was switched to their new meaning."
-            consequence += " To take that back: streamclf drift --undo" * (drift is in_force[-1])
+            consequence += f" To take that back: streamclf drift --undo{options}" * (drift is in_force[-1])
         yield printable(f"Drift after {drift.at:,} learnt, in {labels}. {consequence}")
     if report.held or report.holding:
         more = ", and more like them are arriving" if report.holding else ""
         yield (
             f"{report.held:,} labels are held back because they would harm the model{more}. "
-            "If they are right: streamclf drift --teach-held"
+            f"If they are right: streamclf drift --teach-held{options}"
         )
 
 

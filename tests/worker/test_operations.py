@@ -1,9 +1,13 @@
 """Each operation through Redis does what it does in the library."""
 
+import shlex
+
 import pytest
+from click.testing import CliRunner
 
 import streamclf
 from streamclf import Classifier, Client, InputError
+from streamclf.cli import main
 from streamclf.store import log, snapshots
 from streamclf.worker import Worker, admin, jobs
 from tests.examples import stream
@@ -201,6 +205,28 @@ def test_none_of_these_comes_back_as_out_of_scope(client, worker):
     client.learn_many(["sing me a song", "sing a long song", "a song please"], [streamclf.NONE] * 3)
     answer = client.predict("sing me a song")
     assert (answer.label, answer.abstain) == (None, "out_of_scope")
+
+
+def test_a_suggested_undo_reaches_the_same_model_and_server(redis_url):
+    def undo(result):
+        undone = CliRunner().invoke(main, shlex.split(result.stdout.partition("To undo: streamclf ")[2]))
+        assert undone.exit_code == 0, undone.output
+        return undone
+
+    with Client(redis_url, "shop") as client, Worker(redis_url, "shop").running():
+        client.learn_many(*GOOD, source="ana", wait=True)
+        forgotten = command(redis_url, "forget", "--source", "ana", "--model", "shop")
+        assert f"--redis-url {redis_url}" in forgotten.stdout
+        restored = undo(forgotten)
+        assert client.examples().total == 60
+        undo(restored)
+        assert client.examples().total == 0
+
+
+def test_a_suggested_command_holds_no_password(redis_url):
+    printed = command(redis_url.replace("//", "//default:hunter2@"), "status").stdout
+    assert "streamclf worker --redis-url URL" in printed
+    assert "hunter2" not in printed
 
 
 def test_a_handle_means_the_same_example_after_a_replay(redis_url, raw, client, worker):

@@ -23,7 +23,7 @@ def digests_of(item: Any, vector: Iterable[float] | None = None) -> list[bytes]:
     if isinstance(item, dict):
         longest = max((value for value in item.values() if isinstance(value, str)), key=len, default="")
         texts += [longest] if len(longest) >= _DISTINCTIVE else []
-    return list(map(_text_digest, texts))
+    return [_text_digest(text) for text in texts if text.strip()]  # A blank one would match every empty value.
 
 
 class Erased:
@@ -51,13 +51,18 @@ class Erased:
         return self.source is not None and self.source == str(record.get("source") or "")
 
     def is_content(self, record: dict[str, Any]) -> bool:
-        text, *parts = map(record.get, ("text", "tokens", "fields", "vector"))
-        tokens, fields, vector = (opened(part) if isinstance(part, str) else part for part in parts)
-        with suppress(InputError, TypeError, AttributeError, OverflowError, struct.error):  # A rejected item is junk.
-            if fields:
-                return self.is_item(fields if text is None else {**fields, MAIN_FIELD: text})
-            return self.is_item(tokens or text, vector)
-        return False
+        return self.is_item(*content_of(record))
+
+
+def content_of(record: dict[str, Any]) -> tuple[Any, Any]:
+    """A message's item and vector. One that was rejected may hold junk, and then counts for its text alone."""
+    text, *parts = map(record.get, ("text", "tokens", "fields", "vector"))
+    tokens, fields, vector = (opened(part) if isinstance(part, str) else part for part in parts)
+    with suppress(InputError, TypeError, AttributeError, OverflowError, struct.error):
+        item = (fields if text is None else {**fields, MAIN_FIELD: text}) if fields else tokens or text
+        digests_of(item, vector)
+        return item, None if item else vector
+    return text if isinstance(text, str) else None, None
 
 
 def opened(text: str) -> Any:

@@ -15,7 +15,7 @@ import msgspec
 from streamclf.errors import InputError, ModelFileError
 from streamclf.messages import Rejected, decode
 from streamclf.messages.decoding import may_mention
-from streamclf.messages.erased import Erased, digests_of, opened
+from streamclf.messages.erased import Erased, content_of, digests_of, opened
 from streamclf.messages.jobs import Job
 from streamclf.models import Model
 from streamclf.store import log, request_index, snapshots, status
@@ -62,7 +62,9 @@ def _collect(link: BlockingLink, job: Job) -> tuple[Erased, list[Any]]:
     """What to remove, and the texts that were found."""
     id, source = (None if value is None else str(value) for value in (job.update.id, job.update.source))
     erased, items, found = Erased(job.digests, id, source), [], bool(job.digests)
-    for item, vector in chain(_in_log(link, erased, job.entry), _in_snapshots(link, erased), _asked(link, erased, job)):
+    for item, vector in chain(
+        _in_log(link, erased, job.entry), _in_snapshots(link, erased), _asked(link, erased, job), _refused(link, erased)
+    ):
         items += [item] if item else []
         erased.digests.update(digests_of(item, vector))
         found = True
@@ -83,7 +85,7 @@ def _in_log(link: BlockingLink, erased: Erased, until: str) -> Iterator[tuple[An
             for item in decode("train", entry).items:
                 if isinstance(item, Rejected):
                     if item.id == erased.id is not None or _message_is_owned(item, erased):
-                        yield _text_in(item), None
+                        yield _content_in(item)
                 elif item.op == "learn" and erased.owns({"id": item.id, "source": item.source}):
                     yield item.item(), item.vector
 
@@ -108,14 +110,21 @@ def _asked(link: BlockingLink, erased: Erased, job: Job) -> Iterator[tuple[Any, 
             envelope = decode("predict", entry)
             for name, item in zip(envelope.names(), envelope.items, strict=True):
                 if erased.id in (name, item.id):
-                    yield (_text_in(item), None) if isinstance(item, Rejected) else (item.item(), item.vector)
+                    yield _content_in(item) if isinstance(item, Rejected) else (item.item(), item.vector)
     for entry in entries(link, "review"):
         if erased.owns(named(entry[1])) and (request := request_index.request_in_review(entry)):
             yield request.item(), request.vector
+
+
+def _refused(link: BlockingLink, erased: Erased) -> Iterator[tuple[Any, Any]]:
+    """The list of rejections can outlive the entries that it quotes. It also quotes operations, which hold no text."""
     for entry in entries(link, "rejected"):
         fields = named(entry[1])
-        if erased.owns(fields) and (text := _text_in(Rejected("", "", fields.get("message", "")))):
-            yield text, None
+        item = Rejected(fields.get("code", ""), "", fields.get("message", ""))
+        if erased.owns(fields) or _message_is_owned(item, erased):
+            content = _content_in(item)
+            if any(content) or (item.message and opened(item.message) is None):  # A message that was cut is no JSON.
+                yield content
 
 
 def _message_is_owned(item: Rejected, erased: Erased) -> bool:
@@ -123,17 +132,16 @@ def _message_is_owned(item: Rejected, erased: Erased) -> bool:
     return isinstance(message, dict) and erased.owns(message)
 
 
-def _text_in(item: Rejected) -> str | None:
+def _content_in(item: Rejected) -> tuple[Any, Any]:
     message = opened(item.message)
-    text = message.get("text") if isinstance(message, dict) else None
-    return text if isinstance(text, str) and text.strip() and item.code != "too_large" else None
+    return content_of(message) if isinstance(message, dict) and item.code != "too_large" else (None, None)
 
 
 def _without(model: Model | None, erased: Erased, items: list[Any]) -> Model:
     """A rollback may have brought examples back since the log's entry. One that only shares a field stays."""
     assert model
     remembered = (example.text for example in model.examples() if example.text)
-    model.erase(items=items + [item for item in remembered if digests_of(item)[0] in erased.digests])
+    model.erase(items=items + [item for item in remembered if erased.digests.intersection(digests_of(item)[:1])])
     return model
 
 

@@ -36,6 +36,7 @@ def test_an_example_without_an_id_is_found_relabelled_forgotten_and_erased(train
     expect(listed.locator(".tag")).to_have_text("shipping")
 
     press(listed, text, "Erase")
+    expect(page.locator("dialog")).to_contain_text("earlier snapshots go too")
     page.keyboard.press("Enter")  # The focus is on Cancel.
     expect(page.locator("dialog")).to_have_count(0)
     assert trained.label_of(text) == "shipping"

@@ -137,11 +137,40 @@ def test_a_source_of_named_fields_and_tokens_is_erased_and_shared_values_stay(se
         assert client.examples(limit=1).total == 31
 
 
+@pytest.mark.parametrize("owner", [{"id": "T-7"}, {"source": "import"}])
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"text": SECRET},
+        {"fields": json.dumps({"name": "Quixley"})},
+        {"tokens": '["Quixley"]'},
+        {"text": SECRET, "fields": "[1]"},
+    ],
+)
+def test_a_rejected_message_is_erased_with_its_copies_after_the_log_has_gone(server, owner, content):
+    with server.connect() as raw, Client(server.url) as client, Worker(server.url).running():
+        raw.xadd(key("train"), content | owner)
+        raw.xadd(key("predict"), content)
+        client.learn_many(*examples(10), ids=range(10))
+        client.erase(id=0)
+        assert holders(server)
+        client.erase(**owner)
+        assert holders(server) == []
+
+
+def test_erasing_a_blank_request_leaves_the_rejections_of_others(raw, client, worker):
+    raw.xadd(key("train"), {"text": "my card", "label": ""})
+    client.predict(" ", id="T-7")
+    client.erase(id="T-7")
+    assert "my card" in client.rejected()[0].message
+
+
 def test_an_unknown_id_is_an_error_and_costs_no_history(redis_url, raw, client, worker):
     client.learn_many(*examples(30), wait=True)
-    with pytest.raises(InputError, match="typo") as raised:
-        client.erase(id="typo")
-    assert (raised.value.code, len(read(raw, "train"))) == ("unknown_id", 2)
+    for _ in range(2):  # The first attempt's rejection has that id too.
+        with pytest.raises(InputError, match="typo") as raised:
+            client.erase(id="typo")
+    assert (raised.value.code, len(read(raw, "train"))) == ("unknown_id", 3)
 
 
 @pytest.mark.parametrize("step", ["_without", "scrub", "_discard_history"])

@@ -63,7 +63,8 @@ export async function erase(which, what) {
   const words = [
     "This removes ",
     what,
-    " from the model and from all of Redis, and refuses the same text from now on. It cannot be undone.",
+    " from the model and from all of Redis, and refuses the same text from now on. It cannot be undone. ",
+    "All earlier snapshots go too, so no earlier change can be taken back either.",
   ];
   if (!(await confirm("Erase for good?", words, "Erase"))) return;
   perform({

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, get_args
 import click
 import msgspec
 
-from streamclf.cli.options import redis_options
+from streamclf.cli.options import redis_options, same_model
 from streamclf.cli.reading import file_options, labelled_file
 from streamclf.cli.status import drift_notes
 from streamclf.cli.terminal import note, printable, progress
@@ -74,9 +74,7 @@ def train(
         before = client.status()
         current = before.settings.method if before.settings else None
         if method and current not in (None, method) and (before.learned or before.backlog["train"]):
-            cure = (
-                f"Name a new one with --model, or retrain this one: streamclf rebuild method={method}{_option(client)}"
-            )
+            cure = f"Name a new one with --model, or retrain this one: streamclf rebuild method={method}{same_model()}"
             raise InputError(f"The model {model!r} has the method {current}, not {method}. {cure}")
         layout = transfer.layout_for(replace(layout, tags=method == "tags"), before)
         with labelled_file(file, layout) as examples:
@@ -90,18 +88,14 @@ def train(
             outcomes = _send(client, examples, before, via, source, _should_shuffle(examples, shuffle))
         if not before.workers:
             click.echo(f"Queued {counted(examples.rows, 'row')}.")
-            note(f"No worker is running. They will be learnt once you start one: streamclf worker{_option(client)}")
+            note(f"No worker is running. They will be learnt once you start one: streamclf worker{same_model()}")
             return
         after = client.wait()
 
     replaced = f", {outcomes['replaced']:,} of them in place of examples with the same id" * bool(outcomes["replaced"])
     click.echo(f"Learnt {counted(outcomes['learned'] + outcomes['replaced'], 'row')}{replaced}.")
-    for line in (_accuracy(after, examples.tags), *_changes(before, after, _option(client))):
+    for line in (_accuracy(after, examples.tags), *_changes(before, after)):
         click.echo(printable(line))
-
-
-def _option(client: "Client") -> str:
-    return "" if client.model == "default" else f" --model {client.model}"
 
 
 def _await_worker(client: "Client") -> "Status":
@@ -134,7 +128,7 @@ def _send(
                     f"Stopped after {outcomes.total():,} of {examples.rows:,} rows; one more batch may have been sent."
                 )
                 with suppress(StreamclfError):
-                    stretch = f"{int(1000 * before.time)}..{int(1000 * client.status().time) + 1}{_option(client)}"
+                    stretch = f"{int(1000 * before.time)}..{int(1000 * client.status().time) + 1}{same_model()}"
                     note(f"To drop all that the model was sent meanwhile: streamclf rollback --drop {stretch}")
             raise
     return outcomes
@@ -152,8 +146,8 @@ def _accuracy(status: "Status", tags: bool) -> str:
     return f"{knows} Its {measure} on its last {counted(status.samples, 'sample')} is {status.accuracy:.1%}."
 
 
-def _changes(before: "Status", after: "Status", option: str) -> list[str]:
+def _changes(before: "Status", after: "Status") -> list[str]:
     """Whether these rows switched the model, or were held back."""
     drifts = [drift for drift in after.drifts if drift not in before.drifts]
     changes = msgspec.structs.replace(after, drifts=drifts, held=after.held * (after.held > before.held))
-    return [line + option * ("streamclf drift" in line) for line in drift_notes(changes)]
+    return list(drift_notes(changes, same_model()))

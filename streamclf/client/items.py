@@ -118,7 +118,8 @@ def pack(stream: Inbound, fields: Any, reply: str | None) -> bytes | InputError:
         if NAMES[stream].issuperset(fields):
             return _encode(message)
         # The names alone go on, so that `status` can list them.
-        unknown = [str(name)[:64] for name in fields if name not in NAMES[stream]][:MAX_UNKNOWN_NAMES]
+        given = (name for name, value in fields.items() if value is not None)
+        unknown = [str(name)[:64] for name in given if name not in NAMES[stream]][:MAX_UNKNOWN_NAMES]
         return _encode(dict.fromkeys(map(_valid, unknown)) | msgspec.to_builtins(message))
     except (ValueError, OverflowError) as error:
         return explained(error)

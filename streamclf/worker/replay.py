@@ -16,6 +16,7 @@ from streamclf.store.log import Position
 from streamclf.store.snapshots import Snapshot
 from streamclf.worker import admin, apply_log, recovery
 from streamclf.worker.admin import EntryRange
+from streamclf.worker.forgetting import DEPENDENT, Original
 from streamclf.worker.recovery import GapError
 
 _PAGE_ENTRIES = 200
@@ -164,6 +165,8 @@ def _replay(
         for entry, index, update in _updates(entries, "forget")
         if _forgets_source(update)
     }
+    operations = (update.op for entries in kept() for op in DEPENDENT for *_, update in _updates(entries, op))
+    original = Original(model) if forgotten and any(op in DEPENDENT for op in operations) else None
     for source in forgotten:
         if next(model.examples(source=source), None):
             model.forget_source(source)
@@ -177,11 +180,15 @@ def _replay(
     for entries in kept():
         for segment in apply_log.segments(entries):
             if apply_log.is_config(segment.entries[0]):
-                list(apply_log.apply(model, segment))
+                for target in (model, original.model) if original else (model,):
+                    list(apply_log.apply(target, segment))
                 continue
             for envelopes in segment.chunks:
-                items = ((item, each.entry, index) for each in envelopes for index, item in enumerate(each.items))
-                apply_log.apply_items(model, [found[0] for found in items if not is_forgotten(*found)])
+                items = [(item, each.entry, index) for each in envelopes for index, item in enumerate(each.items)]
+                if original:
+                    original.apply(model, [found[0] for found in items], [is_forgotten(*found) for found in items])
+                else:
+                    apply_log.apply_items(model, [found[0] for found in items if not is_forgotten(*found)])
     return model
 
 

@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from streamclf.worker import Worker
 from tests.dashboard.site import MARKUP, choice, hold, undo, until
 
 
@@ -128,3 +129,14 @@ def test_every_page_fits_a_phone_and_its_buttons_a_finger(trained):
         heights = page.locator("button:visible, select:visible").evaluate_all("all => all.map(b => b.offsetHeight)")
         assert min(heights) >= 44, tab.inner_text()
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, tab.inner_text()
+
+
+def test_a_text_being_tried_does_not_bring_a_deleted_model_back(site, redis_url):
+    with Worker(redis_url, f"{site.name}*").running():
+        site.client.learn_many(["my card", "my parcel"], ["billing", "shipping"], wait=True)
+        page = site.open()
+        page.locator("#trial-text").fill("card")
+        expect(page.locator("#trial")).to_contain_text("billing")
+        site.client.delete_model()
+        expect(page.locator("#trial")).to_contain_text("There is no model to ask.")
+        assert site.name not in site.client.models()

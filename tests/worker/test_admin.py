@@ -16,7 +16,7 @@ WRONG = (examples(80, seed=5)[0], ["nonsense"] * 80)
 
 
 def undo(url, result):
-    return command(url, "rollback", "--to", result.stdout.split()[-1])
+    return command(url, "rollback", "--to", result.stdout.partition("--to ")[2].split()[0])
 
 
 def test_a_changed_setting_reaches_every_replica_at_one_place_in_the_log(redis_url, raw, client, worker):

@@ -84,9 +84,37 @@ def test_forgetting_a_source_reaches_evicted_examples_survives_a_drop_and_can_be
         assert_serves(client, small(GOOD, MORE, LATER))
         command(redis_url, "rollback", "--drop", f"{more[0]}..{more[-1]}")
         assert_serves(client, small(GOOD, LATER))
-        command(redis_url, "rollback", "--drop", printed.split()[-1])
+        command(redis_url, "rollback", "--drop", printed.partition("--drop")[2].split()[0])
         assert_serves(client, small(GOOD, CARELESS, LATER))
         assert "No label has" in command(redis_url, "forget", "--source", "nobody", check=False).stderr
+
+
+def test_what_others_did_to_a_forgotten_sources_labels_stays(redis_url, raw, client, worker):
+    first = train(raw, *GOOD)
+    texts = ["my voucher", {"body": "the courier"}, "a fax", "my bill"]
+    client.learn_many(texts, ["account", "account", "fax", "bills"], ids=["T-1", None, None, None], source="vendor")
+    client.relabel("T-1", "billing", "ana")
+    client.relabel(client.examples(source="vendor")[0].handle, "shipping", "ana")
+    client.retire("fax")
+    client.rename("bills", "billing")
+    later = [{"text": "one more", "label": label, "source": "bo"} for label in ("fax", "bills")]
+    client.send("train", [{"op": "retire", "label": "typo"}, *later])
+
+    def assert_kept(others):
+        kept = [(each.text, each.label, each.source) for each in client.examples(offset=others)]
+        assert kept == [(texts[0], "billing", "ana"), (texts[1], "shipping", "ana"), ("one more", "billing", "bo")]
+        assert client.wait().aliases == {"fax": None, "bills": "billing"}
+
+    client.forget_source("vendor")
+    assert_kept(60)
+    command(redis_url, "rollback", "--drop", first[0])
+    assert_kept(59)
+
+
+def test_a_null_is_no_unknown_field(client, worker):
+    client.send("predict", [{"text": "late", "source": None, "subject": "parcel"}])
+    eventually(lambda: client.status().unknown_fields)
+    assert client.status().unknown_fields == {"subject": 1}
 
 
 def trim_history(url):

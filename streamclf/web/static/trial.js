@@ -24,7 +24,9 @@ function edited() {
 function wait() {
   $("trial-correct").hidden = true;
   const words = model.serving
-    ? "Asking the model…"
+    ? model.status.exists
+      ? "Asking the model…"
+      : "There is no model to ask."
     : model.reachable
       ? "Waiting for a worker…"
       : "Waiting for the server…";
@@ -34,7 +36,8 @@ function wait() {
 // Ask, unless the answer on show is the one that this model would give.
 export async function refreshTrial() {
   const [asked, version] = [item.read(), model.version];
-  if (!asked || !model.serving) {
+  // A request would make a model that has just been deleted.
+  if (!asked || !model.serving || !model.status.exists) {
     answered = null;
     return wait();
   }

@@ -43,9 +43,14 @@ def import_model(link: BlockingLink, model: Model) -> Snapshot | None:
     return replace(link, "import", lambda *_: model)
 
 
-def roll_back(link: BlockingLink, name: str, job: str = "") -> Snapshot | None:
-    def restored(*_: object) -> Model:
-        return recovery.restore(link, target)
+def roll_back(
+    link: BlockingLink, name: str, job: str = "", then: Callable[[Model, Position], None] = lambda *_: None
+) -> Snapshot | None:
+    """`then` is given the restored model and the log's end, before the switch."""
+
+    def restored(_: object, end: Position) -> Model:
+        then(model := recovery.restore(link, target), end)
+        return model
 
     if done := switched_by(link, job):
         return _replaced_by(link, done)

@@ -1,6 +1,7 @@
 """Finishing the updates that take long: erasure, forgetting a source, a rebuild and a rollback."""
 
 import logging
+from functools import partial
 
 from streamclf.errors import InputError, StreamclfError
 from streamclf.messages import Rejected
@@ -47,7 +48,7 @@ def _do(link: BlockingLink, name: str, job: Job) -> Receipt:
     elif update.drop is not None:
         replaced = replay.drop(link, replay.parse_range(update.drop), name)
     else:
-        replaced = admin.roll_back(link, str(update.snapshot), name)
+        replaced = admin.roll_back(link, str(update.snapshot), name, partial(replay.apply_later, link, job))
     receipt.undo = replaced.name if replaced else None
     return receipt
 

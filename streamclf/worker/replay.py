@@ -8,8 +8,9 @@ from typing import Any
 from streamclf.errors import InputError
 from streamclf.messages import Entry, Update, decode
 from streamclf.messages.decoding import may_mention
+from streamclf.messages.jobs import Job
 from streamclf.models import Model
-from streamclf.store import log, snapshots
+from streamclf.store import log, scan, snapshots
 from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink
 from streamclf.store.log import Position
@@ -73,6 +74,15 @@ def forget_source(link: BlockingLink, source: str, entry: str, job: str) -> tupl
 
     admin.replace(link, "forget", replayed, keep_replaced=False, dropped=(since, entry), job=job)
     return remembered + sent, beyond
+
+
+def apply_later(link: BlockingLink, job: Job, model: Model, end: Position) -> None:
+    """Apply what followed a job's item in the log. It was learnt while the job waited, and is not the job's to undo."""
+    for entry in link.call("XRANGE", link.keys["train"], job.entry, job.entry):
+        apply_log.apply_items(model, decode("train", entry).items[(job.receipt.item or 0) + 1 :])
+    for entries in scan.pages(link, "train", job.entry, end.entry):
+        for segment in apply_log.segments(entries):
+            list(apply_log.apply(model, segment))
 
 
 def accept_gap(link: BlockingLink) -> None:

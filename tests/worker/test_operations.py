@@ -153,6 +153,18 @@ def test_rebuild_compares_switches_only_when_told_and_rollback_returns(redis_url
         client.rebuild(capacity=0)
 
 
+def test_labels_sent_after_a_rollback_stay_however_late_it_is_done(redis_url, raw, client):
+    client.configure(capacity=1000)
+    [empty] = client.status().snapshots
+    train(raw, *GOOD)
+    rollback = {"op": "rollback", "snapshot": empty.name}
+    client.send("train", [{"text": "before", "label": "a"}, rollback, {"text": "after", "label": "b"}], wait=False)
+    train(raw, *LATER)
+    with Worker(redis_url).running():
+        eventually(lambda: any(each.kind == "rollback" for each in client.status().snapshots), timeout=60)
+        assert [each.text for each in client.examples(limit=200)] == ["after", *LATER[0]]
+
+
 def test_a_job_that_is_done_again_switches_and_replies_once(redis_url, raw, client, monkeypatch):
     client.configure()
     train(raw, *GOOD)

@@ -12,6 +12,7 @@ from streamclf.store.keys import GROUP, STREAMS, Keys, seconds, written_at
 from streamclf.store.link import BlockingLink, Link
 from streamclf.store.registry import ALIVE_SECONDS, WorkerState
 from streamclf.store.scripts import Script
+from streamclf.store.snapshots import Snapshot
 
 STALLED_SECONDS = 60
 
@@ -70,7 +71,7 @@ class Status(Report, frozen=True, kw_only=True):
     rejections: dict[str, int]
     latency: Latency
     stalled: list[StalledGroup]
-    snapshots: list[snapshots.Snapshot]
+    snapshots: list[Snapshot]
     redis_bytes: int
     time: float
     problem: str | None = None  # What keeps the model from being served or saved.

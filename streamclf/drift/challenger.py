@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamclf.compiled import MISSING, Floats, Ints, Records
-from streamclf.drift.hypotheses import innocent_log_likelihoods, is_partial, likelihoods, samples_since
+from streamclf.drift.hypotheses import innocent_log_likelihoods, is_partial, is_sorted, likelihoods, samples_since
 from streamclf.engine.core import Engine
 from streamclf.engine.labels import set_meaning
 from streamclf.engine.monitor import SAMPLES
@@ -35,6 +35,8 @@ def challenge(engine: Engine, slots: Ints) -> Finding:
     # The samples that came between them are evidence too: of the classes that have not changed.
     between = samples_since(engine, examples["serial"][slots[0]])[-_MOST_BETWEEN:]
     evidence = np.union1d(slots, between[: len(between) * (examples["trial"][slots[0]] == SAMPLES)]).astype(np.int32)
+    if is_sorted(engine, evidence):
+        return Finding(present, False, False, False)
     serving, labels = engine.judge(evidence), examples["label"][evidence]
     as_samples, as_mistakes = innocent_log_likelihoods(engine, serving)
     innocent = max(as_samples, as_mistakes, key=np.sum)

@@ -25,11 +25,14 @@ def teach_unless_harmful(engine: Engine, trial: Record, slots: Ints) -> float:
     engine.unteach(slots)
     probes = probe_slots(engine.state.memory)
     trial["looks_wrong"] = len(probes) >= _FEWEST_PROBES and len(slots) > 0 and look_wrong(engine, slots)
-    could_harm = trial["looks_wrong"] and examples["contradicts"][slots].sum() >= harmless_count(engine)
+    contradicting = examples["contradicts"][slots].sum() if trial["looks_wrong"] else 0
+    could_harm = contradicting >= harmless_count(engine)
     before = _soft_hits(engine.judge(probes)) if could_harm else None
     examples["held"][slots] = False
     engine.relearn(slots)
     harm = 0.0 if before is None else _harm(before - _soft_hits(engine.judge(probes)))
+    if could_harm and engine.state.head["evicted"] and 10 * contradicting > engine.state.memory.head["size"]:
+        harm = np.inf  # So small a memory would evict them, for good, before their harm could be measured.
     trial["holding"] = harm > (0 if trial["holding"] else 1)
     if trial["holding"]:
         examples["held"][slots] = True

@@ -14,6 +14,7 @@ _HIT_AMONG_MISTAKES = 0.1  # By the time that a mistake is reported, the model m
 _EXPLAINED = (
     0.1  # Nats a label. A model that foretells labels less well than this, beyond chance, has no skill on them.
 )
+_LONG_RUN, _RUN_SAMPLE = 12, 400  # Examples.
 _IMPROVED = 0.75  # Corrections may have left the model with only this share of the errors that its samples show.
 
 
@@ -37,6 +38,14 @@ def is_partial(engine: Engine, slots: Ints) -> bool:
     """
     first = engine.state.memory.examples[slots[0]]
     return bool(first["trial"] == SAMPLES and 3 * len(slots) < 2 * len(samples_since(engine, first["serial"])))
+
+
+def is_sorted(engine: Engine, slots: Ints) -> bool:
+    """Whether the examples come in long runs of one label. Then they are no evidence of what the other labels mean."""
+    labels = engine.state.memory.examples["label"][slots]
+    changes = np.count_nonzero(labels[1:] != labels[:-1])
+    by_chance = len(labels) * (1 - np.square(np.bincount(labels) / max(len(labels), 1)).sum())
+    return bool(_LONG_RUN * changes < len(labels) and changes <= by_chance / 3 + 2)
 
 
 def innocent_log_likelihoods(engine: Engine, judgements: Records) -> tuple[Floats, Floats]:
@@ -66,7 +75,9 @@ def look_right(engine: Engine, slots: Ints, judgements: Records) -> bool:
 def look_wrong(engine: Engine, slots: Ints) -> bool:
     """Whether the labels of untaught examples may well be bad ones, rather than samples or the model's mistakes."""
     if is_partial(engine, slots):
-        return True
+        # In a run of one label, every answer but that label is wrong. The run must be judged as a whole.
+        whole = samples_since(engine, engine.state.memory.examples["serial"][slots[0]])[-_RUN_SAMPLE:]
+        return not (is_sorted(engine, whole) and look_right(engine, whole, engine.judge(whole)))
     judgements, labels = engine.judge(slots), max(len(engine.names), 2)
     # Bad labels may come by chance, or have frequencies of their own, or be anything but the right one.
     sizes = np.unique(engine.state.memory.examples["column"][slots], return_counts=True)[1]

@@ -134,7 +134,8 @@ def _trust_in(state: State, copy: int) -> float:
         return 0.0
     example, sampled = state.memory.examples[copy], (state.head.upheld + 9) / (state.head.disputes + 10)
     trust = _CORRECTION_TRUST if example.is_correction else sampled * (sampled > 0.5)
-    return float(trust * (state.labels[example.column].count > 0))
+    is_held_sample = example.held and not example.is_correction
+    return 0.0 if is_held_sample or state.labels[example.column].count == 0 else float(trust)
 
 
 @inlined

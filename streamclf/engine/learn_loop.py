@@ -167,6 +167,8 @@ def _learn_row(
     batch.replaced[row] = old != MISSING
     relabelled = old != MISSING and _holds_item(state, old, key, text)
     resent = relabelled and memory.examples[old].label == label and last_label(state, old) == label
+    if resent and not batch.samples[row]:  # A correction still has work to do if a later copy has another label.
+        resent = last_label(state, latest_copy(memory, key, text)) == label
     chores = RELEASE_LABELS * (old != MISSING and not resent and unlearn(state, old))
     terms, copy = reader.sorted[:size], latest_copy(memory, key, text)
     scored = score(state, terms, found, vector)

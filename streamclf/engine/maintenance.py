@@ -154,5 +154,5 @@ def pruned(state: State, share: float = KEPT) -> State:
 def refit(state: State) -> None:
     seen = state.head["vectors_seen"]
     state.head["next_refit"] = seen + min(seen // 6, _REFITS_APART)
-    vectors.refit(state.space, state.memory.examples, present_slots(state.memory), state.labels)
+    vectors.refit(state.space, state.memory.examples, present_slots(state.memory))
     vectors.derive(state.space, int(state.memory.head["slots"]), state.labels)

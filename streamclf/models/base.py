@@ -136,11 +136,13 @@ class Model(ModelContainer):
         return len(slots)
 
     def relabel(self, id: str | int, label: Label | Collection[Label], *, source: str | None = None) -> None:
-        """Corrects the label of a remembered example."""
+        """Corrects the label of a remembered example. It keeps its source unless it is given another."""
         with self._lock:
             slots = self._slot_of(id)
             [example] = self._examples(slots)
-            rows = Rows([example.text], [example.vector], [label], [example.id], "correction", [source])
+            rows = Rows(
+                [example.text], [example.vector], [label], [example.id], "correction", [source or example.source]
+            )
             if example.id is None:  # No id ties the new example to it.
                 self._checked(rows)
                 self._learner.forget(slots, messages=0)

@@ -5,6 +5,7 @@ import os
 from abc import ABC, abstractmethod
 from importlib import import_module
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, BinaryIO, ClassVar, Self
 
 import msgspec
@@ -78,7 +79,8 @@ class ModelContainer(ABC):
         def __getattr__(self, name):
             if name not in Settings.__struct_fields__:
                 raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-            return getattr(self.settings, name)
+            value = getattr(self.settings, name)
+            return MappingProxyType(value) if isinstance(value, dict) else value  # Only assigning changes a setting.
 
     def open_encoder(self) -> "Encoder | None":
         """A loaded model opens its encoder when it first needs it. This does so now."""

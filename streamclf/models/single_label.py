@@ -92,7 +92,6 @@ class SingleLabelModel(Model):
     def _current_examples(self) -> tuple[Ints, list[Any]]:
         state, names = self._learner.engine.state, self._learner.engine.names.by_column()
         slots = present_slots(state.memory)
-        slots = slots[np.argsort(state.memory.examples["position"][slots], kind="stable")]
         labels = np.append(state.labels["meaning"], MISSING)[state.memory.examples["column"][slots]]
         wanted = (labels != MISSING) & (state.memory.examples["held"][slots] == 0)
         return slots[wanted], [names[label] for label in labels[wanted].tolist()]

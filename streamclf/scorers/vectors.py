@@ -50,6 +50,7 @@ STANDARDISED, EUCLIDEAN, COSINE = range(3)
 MOST_AXES = 512  # The discriminant folds longer vectors to this, since it costs their length squared.
 _SHORTLIST_A_NEIGHBOUR, _LEAST_SHORTLIST = 3, 60  # Points whose true distance is measured.
 _AXES_A_LINE = 16  # Of the processor's cache.
+_OUTLYING = 10  # A point this many times as far out as nine in ten would set the scale by itself.
 _SAMPLE = 4096
 _SHRINKAGE = 1.5  # Imagined examples, for each axis, that say the axes are independent.
 _DOUBT = 3  # Imagined examples at the centre, for each label.
@@ -76,10 +77,14 @@ def new_space(
     return Space(points, centre, scale, factor, sums, whitened, np.zeros(len(factor)), index)
 
 
-def refit(space: Space, examples: Records, slots: Ints, labels: Records) -> None:
+def refit(space: Space, examples: Records, slots: Ints) -> None:
     slots = slots[(examples["has_vector"][slots] > 0) & (examples["teaches"][slots] != MISSING)]
     slots = slots[:: len(slots) // _SAMPLE + 1]
     if len(slots):
+        distances = np.linalg.norm(
+            space.points[slots] - np.median(space.points[slots], axis=0).astype(np.float64), axis=1
+        )
+        slots = slots[distances <= _OUTLYING * (np.quantile(distances, 0.9) or np.inf)]
         points = space.points[slots].astype(np.float64)
         spread = points.std(axis=0)
         space.centre[:] = points.mean(axis=0)
@@ -90,7 +95,9 @@ def refit(space: Space, examples: Records, slots: Ints, labels: Records) -> None
         space.scale[:] = np.exp(-typical - trust * (np.log(np.maximum(spread, 1e-12)) - typical))
         fit_pivots(space.vector_index, space.points[slots[::2]], space.centre, space.scale)
         columns = examples["teaches"][slots]
-        points -= space.sums[columns] / np.maximum(labels["vectors"][columns], 1)[:, None]
+        sums = np.zeros_like(space.sums)  # Those of the space may hold an outlier.
+        np.add.at(sums, columns, points)
+        points -= sums[columns] / np.bincount(columns)[columns, None]
         points = np.pad(points * space.scale, [(0, 0), (0, -len(space.centre) % len(space.factor))])
         folded = points.reshape(len(points), -1, len(space.factor)).sum(axis=1)
         _factorise_covariance(np.ascontiguousarray(folded.T), len(space.centre) / len(space.factor), space.factor)

@@ -96,6 +96,47 @@ def test_a_new_kind_of_text_that_contradicts_the_model_is_learnt_at_once():
     assert model.predict_many(disguised[40:]).labels.count("label1") > 0.8 * len(disguised[40:])
 
 
+@pytest.mark.parametrize("count", [2, 4, 20])
+def test_a_sorted_file_after_training_is_no_drift_and_is_learnt(count):
+    base, (texts, labels), test = world(count)
+    order = sorted(range(2000), key=labels.__getitem__)
+    model = trained(copy.deepcopy(base), [texts[row] for row in order], [labels[row] for row in order])
+    assert (model.drifts, model.report().held, score(model, test) > score(base, test) - 0.01) == ([], 0, True)
+
+
+def test_a_small_memory_holds_bad_labels_before_it_evicts_them():
+    texts, labels = stream(4500, labels=3, signal=0.3, weights=[8, 2, 1])
+    model, test = trained(Classifier(capacity=300), texts[:2500], labels[:2500]), (texts[3500:], labels[3500:])
+    before = score(model, test)
+    model.learn_many(texts[2500:3500], random.Random(0).choices(sorted(set(labels)), k=1000))
+    assert score(model, test) > before - 0.03
+
+
+def test_a_held_label_does_not_answer_for_its_text():
+    texts, labels = stream(2000, signal=0.4)
+    model = trained(Classifier(), texts + texts[:350], labels + labels[1:351])
+    assert accuracy(model.predict_many(texts[:350]), labels[:350]) > 0.9
+
+
+def test_a_correction_wins_over_a_later_copy_of_its_text():
+    model = trained(Classifier(), ["one", "two", "text", "text"], list("ABAB"), ids=list("1234"), source="ana")
+    model.relabel("3", "A")
+    assert (model.predict("text").label, model.rebuilt().predict("text").label) == ("A", "A")
+    assert [example.source for example in model.examples(id="3")] == ["ana"]
+
+
+def test_one_outlying_vector_does_not_set_the_scale():
+    chance = np.random.default_rng(0)
+    labels = chance.integers(6, size=3000)
+    points = 0.7 * chance.normal(size=(6, 16))[labels] + chance.normal(size=(3000, 16))
+    model, test = trained(Classifier(), points[:1000], labels[:1000]), (points[2000:], labels[2000:])
+    before = score(model, test)
+    model.learn(points[0] * 1e4, labels[0], id="outlier")
+    model.learn_many(points[1000:2000], labels[1000:2000])
+    model.forget("outlier")
+    assert score(model, test) > before - 0.03
+
+
 def test_a_flood_does_not_empty_the_memory():
     texts, labels = stream(500)
     model = trained(Classifier(capacity=400), texts, labels)

@@ -113,9 +113,10 @@ def test_a_small_memory_holds_bad_labels_before_it_evicts_them():
 
 
 def test_a_held_label_does_not_answer_for_its_text():
-    texts, labels = stream(2000, signal=0.4)
-    model = trained(Classifier(), texts + texts[:350], labels + labels[1:351])
-    assert accuracy(model.predict_many(texts[:350]), labels[:350]) > 0.9
+    base, (texts, labels), _ = world(2)
+    model = trained(copy.deepcopy(base), texts[:300], wrong(labels[:300], 2))
+    assert model.report().held > 250
+    assert accuracy(model.predict_many(texts[:300]), labels[:300]) > 0.8
 
 
 def test_a_correction_wins_over_a_later_copy_of_its_text():

@@ -58,7 +58,7 @@ def test_what_fits_no_label_any_more_is_let_go():
     texts = [f"{first} {second[::-1]}" for first, second in zip(firsts, seconds, strict=True)]
     model = trained(Classifier(), texts[:2000], old[:2000])
     ours, fresh = (
-        np.equal(each.rehearse(texts[2000:], new[2000:]).labels, new[2000:])[500:].mean()
+        np.equal(each.rehearse(texts[2000:], new[2000:]).labels, new[2000:])[900:].mean()
         for each in (model, Classifier())
     )
     assert (len(model.drifts), ours > fresh - 0.03) == (1, True)

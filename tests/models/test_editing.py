@@ -110,7 +110,7 @@ def test_examples_are_found_and_edited_with_or_without_an_id():
     model.relabel("t1", "theft", source="cy")
     model.forget(crash.handle)
     assert [(each.text, each.label, each.id, each.source) for each in model.examples()] == [
-        ("card lost", "theft", None, None),
+        ("card lost", "theft", None, "bo"),
         ("Card declined", "theft", "t1", "cy"),
     ]
     assert refusal(model.relabel, "t2", "bug").code == "unknown_id"

@@ -20,6 +20,7 @@ NO_SLOTS = np.zeros(0, np.int32)
 KEPT = 0.7  # Of the limits, by a pruning.
 _IN_MEMORY = 4  # How many times as much a feature is worth while a remembered example has it.
 _REFITS_APART = 4096  # Vectors, at most.
+_MANY_ROWS, _TERMS = 500, 100  # The latter is a guess at a text's, which needs only to be rough.
 _LARGE_VOCABULARY = 20_000  # Features. One of this size is likely to grow much further.
 
 
@@ -82,10 +83,10 @@ def with_classes_moved(state: State, target: Ints) -> State:
     return state._replace(counts=sifted(state.counts, everything, target, labels))
 
 
-def compacted(state: State, needed: tuple[int, int] = (0, 0)) -> State:
+def compacted(state: State, needed: tuple[int, int] = (0, 0), rows: int = 0) -> State:
     """The state without the examples that have left, and with its queues linked anew."""
     slots = present_slots(state.memory)
-    return with_memory(state, *packed(state.memory, slots), state.space.points[slots], needed)
+    return with_memory(state, *packed(state.memory, slots), state.space.points[slots], needed, rows)
 
 
 def with_room_to_teach(state: State) -> State:
@@ -108,17 +109,24 @@ def with_room_for_terms(vocabulary: Vocabulary, terms: int, max_features: int) -
     return with_room_for_words(vocabulary)
 
 
-def with_room_to_learn(state: State) -> State:
-    """Meets `scratch.needs` in the vocabulary, the counts and the memory."""
+def with_room_to_learn(state: State, rows_to_come: int) -> State:
+    """Meets `scratch.needs` in the vocabulary, the counts and the memory.
+
+    A small model grows in small steps, unless so many rows are to come that it will not stay small.
+    """
     (terms, _, text), before = state.scratch.needs.item(), state.pinned
-    memory, vocabulary = state.memory, with_room_for_terms(state.vocabulary, terms, state.rules["max_features"])
-    state = with_room_to_teach(state._replace(vocabulary=vocabulary))
+    memory, most, size = state.memory, state.rules["max_features"], int(state.vocabulary.head["size"])
+    rows = min(rows_to_come, int(state.rules["capacity"])) if rows_to_come >= _MANY_ROWS > memory.head["size"] else 0
+    features = min(max(2 * _LARGE_VOCABULARY - size, 0), most) if rows else 0
+    vocabulary = with_room_for_terms(state.vocabulary, max(terms, features), most)
+    counts = reserve(state.counts, size, features, features)
+    state = with_room_to_teach(state._replace(vocabulary=vocabulary, counts=counts))
     if (
         memory.head["slots"] == len(memory.examples)
         or memory.head["postings"] + terms > len(memory.postings)
         or memory.head["bytes"] + text > len(memory.data)
     ):
-        state = compacted(state, (terms, text + 1))
+        state = compacted(state, (terms + _TERMS * min(rows, _MANY_ROWS), text + 1), min(rows, 2 * _MANY_ROWS))
     state.pinned = pin(state, like=before)
     return state
 

@@ -241,26 +241,41 @@ def unpack(source: Packed, rules: Record) -> State:
 
 
 def roomy_memory(
-    state: Any, examples: Records, postings: Records, data: Bytes, needed: tuple[int, int], vector_bytes: int = 0
+    state: Any,
+    examples: Records,
+    postings: Records,
+    data: Bytes,
+    needed: tuple[int, int],
+    vector_bytes: int = 0,
+    rows: int = 0,
 ) -> Memory:
-    """A memory of packed examples for the state of any engine, with room for more than `needed` postings and bytes."""
+    """A memory of packed examples for the state of any engine, with room for more than `needed` postings and bytes.
+
+    It has room for at least so many more `rows`.
+    """
     # Room to spare makes compacting rare. A large memory that is still filling gets all that it is likely to need.
     count, filling = len(examples), needed != (0, 0) and not state.head["evicted"]
     spare = np.clip(state.rules["capacity"] / max(count, 1), 0.25, 64 if count >= _LARGE else 0.25) if filling else 0.25
     size = count * vector_bytes + postings.nbytes + data.nbytes
     spare = min(spare, max(0.5, state.rules["memory_bytes"] / (size + 1)))
-    slots = count + int(spare * count) + _SPARE_SLOTS
-    room = int(spare * len(postings)) + 2 * needed[0] + 4096, int(spare * len(data)) + 2 * needed[1] + 8192
+    slots = count + int(spare * count) + max(rows, _SPARE_SLOTS)
+    room = int(spare * len(postings)) + 2 * needed[0] + 4096, int(spare * len(data)) + 2 * needed[1] + 8192 + 256 * rows
     memory = new_memory(examples, postings, data, slots, room, FIRST_LABEL + len(state.labels))
     memory.head["salt"], memory.head["vector_bytes"] = state.vocabulary.head["salt"], vector_bytes
     return memory
 
 
 def with_memory(
-    state: State, examples: Records, postings: Records, data: Bytes, points: Singles, needed: tuple[int, int]
+    state: State,
+    examples: Records,
+    postings: Records,
+    data: Bytes,
+    points: Singles,
+    needed: tuple[int, int],
+    rows: int = 0,
 ) -> State:
     """The state with these packed examples as its memory, and room for more than `needed` postings and bytes."""
-    memory = roomy_memory(state, examples, postings, data, needed, 4 * points.shape[1])
+    memory = roomy_memory(state, examples, postings, data, needed, 4 * points.shape[1], rows)
     slots = len(memory.examples)
     old = state.space
     space = new_space(resized(points, slots), old.centre, old.scale, old.factor, old.sums, old.vector_index.pivots)

@@ -120,7 +120,7 @@ class ClassifierLearner(Learner):
                 elif chores & learn_loop.ENCODE:
                     self._encode_ahead(texts, batch.items.vectors, row)
                 elif chores & learn_loop.MAKE_ROOM:
-                    engine.state = maintenance.with_room_to_learn(engine.state)
+                    engine.state = maintenance.with_room_to_learn(engine.state, len(texts) - row)
                 elif chores:
                     self._do_chores(chores)
                 if chores & ~learn_loop.MAKE_ROOM:

@@ -36,9 +36,10 @@ UNTAGGED = 0  # The column that stands for "no label".
 SCREEN, PLAUSIBLE = range(2)  # The stackers.
 
 # A stacker's inputs for one label, which `scoring` explains, each with its first weight and its floor.
-BIAS, PRIOR, EXPECTED, RIVAL, LINEAR, SURPLUS, MEAN, SHARE, STRONGEST, AGREEMENT = range(WIDTH)
-_FIRST_WEIGHTS = (-3.5, 0.0, -1.5, -1.0, 6.0, 3.0, 0.0, 2.0, 1.5, 1.5)
-_FLOORS = (NO_FLOOR, NO_FLOOR, NO_FLOOR, NO_FLOOR, 0.5, 0.5, NO_FLOOR, 0.0, 0.0, 0.0)
+BIAS, PRIOR, EXPECTED, RIVAL, LINEAR, SURPLUS, MEAN, SHARE, STRONGEST, AGREEMENT = range(10)
+_UNUSED = [0.0] * (WIDTH - AGREEMENT - 1)  # A stacker may have room for more.
+_FIRST_WEIGHTS = (-3.5, 0.0, -1.5, -1.0, 6.0, 3.0, 0.0, 2.0, 1.5, 1.5, *_UNUSED)
+_FLOORS = (NO_FLOOR, NO_FLOOR, NO_FLOOR, NO_FLOOR, 0.5, 0.5, NO_FLOOR, 0.0, 0.0, 0.0, *_UNUSED)
 
 _HEAD = np.dtype(
     [

@@ -19,7 +19,7 @@ from streamclf.memory.examples import STORED_EXAMPLE
 from streamclf.models.persistence import Saved
 from streamclf.models.serialization import FieldType, StoredArray, as_array, decode, require, stored_array
 from streamclf.results import Drift, Label
-from streamclf.settings import ALGORITHM, Settings
+from streamclf.settings import Settings
 from streamclf.text import trust
 from streamclf.text.matching import enter_known_words
 from streamclf.text.vocabulary import new_vocabulary, packed_vocabulary, with_room_for_words
@@ -83,14 +83,12 @@ def from_format_1(content: bytes) -> Saved:
     examples["queue"], examples["is_correction"] = FIRST_LABEL + examples["label"], examples["is_sample"] == 0
     examples["answer"] = examples["trial"] = MISSING
     head = state["head"] = recast(state["head"], HEAD)
-    head["next_refit"] = 0  # Format 1 had no index of the vectors, which a refit builds.
     head["evictions"] = np.where(head["evicted"], max(labels["given"].sum() - len(examples), 1), 0)
     state["checkpoint"] = state["stackers"]
     state["spellings"] = _spellings(state["keys"], examples, state["data"])
 
     record, arrays = ({name: stored_array(array) for name, array in each.items()} for each in (logbook, state))
-    settings = msgspec.structs.replace(old.settings, algorithm=ALGORITHM)
-    return Saved(settings, old.variant, old.names, record, arrays, DriftHistory(old.drifts))
+    return Saved(old.settings, old.variant, old.names, record, arrays, DriftHistory(old.drifts))
 
 
 def _spellings(keys: NDArray[np.uint64], examples: Records, data: Bytes) -> NDArray[np.uint64]:

@@ -27,9 +27,10 @@ from streamclf.models.learner import Learner
 from streamclf.models.serialization import StoredArray, require, restored, stored
 from streamclf.results import Label
 from streamclf.scorers.vectors import MOST_AXES
-from streamclf.settings import Settings
+from streamclf.settings import ALGORITHM, Settings
 from streamclf.text import trust, typos
 
+_ENOUGH_TO_ADAPT, _KEPT_CURVATURE = 300, 0.1
 HUGE = 1 << 48
 
 
@@ -75,10 +76,26 @@ def learner_from(body: Saved) -> ClassifierLearner:
     _check_confidence(source)
     learner = ClassifierLearner(body.settings, body.variant, Engine(unpack(source, rules), scoreboard, names))
     learner.engine.complete_classes()
-    if source.head["vectors_seen"][0] > source.head["next_refit"][0]:  # Only a migrated model has a refit due.
-        refit(learner.engine.state)
+    if body.settings.algorithm < ALGORITHM:
+        learner.settings = body.settings.changed(algorithm=ALGORITHM)
+        _adapt(learner.engine)
     restore_history(learner, body)
     return learner
+
+
+def _adapt(engine: Engine) -> None:
+    """Fits to today's algorithm what an earlier one left unfit: the index of the vectors, and the stackers.
+
+    What the examples taught stays as it is. The stackers are fitted on a copy, starting from their old weights.
+    """
+    state = engine.state
+    if state.head["dimensions"]:
+        refit(state)
+    if state.rules["bayes"] and state.rules["stacked"] and state.memory.head["size"] >= _ENOUGH_TO_ADAPT:
+        copy = engine.copy()
+        copy.state.stackers["curvature"] *= _KEPT_CURVATURE
+        copy.replay()
+        state.stackers[:] = state.checkpoint[:] = copy.state.stackers
 
 
 def restore_history(learner: Learner, body: Saved) -> None:

@@ -30,7 +30,7 @@ from streamclf.scorers.vectors import MOST_AXES
 from streamclf.settings import ALGORITHM, Settings
 from streamclf.text import trust, typos
 
-_ENOUGH_TO_ADAPT, _KEPT_CURVATURE = 300, 0.1
+_ENOUGH_TO_ADAPT, _KEPT_CURVATURE = 300, 0.15
 HUGE = 1 << 48
 
 
@@ -86,16 +86,16 @@ def learner_from(body: Saved) -> ClassifierLearner:
 def _adapt(engine: Engine) -> None:
     """Fits to today's algorithm what an earlier one left unfit: the index of the vectors, and the stackers.
 
-    What the examples taught stays as it is. The stackers are fitted on a copy, starting from their old weights.
+    A replay fits the stackers, which start from their old weights but are made less sure of them.
     """
     state = engine.state
     if state.head["dimensions"]:
         refit(state)
     if state.rules["bayes"] and state.rules["stacked"] and state.memory.head["size"] >= _ENOUGH_TO_ADAPT:
-        copy = engine.copy()
-        copy.state.stackers["curvature"] *= _KEPT_CURVATURE
-        copy.replay()
-        state.stackers[:] = state.checkpoint[:] = copy.state.stackers
+        record = engine.scoreboard.recent.copy()
+        state.stackers["curvature"] *= _KEPT_CURVATURE
+        engine.replay()
+        engine.scoreboard.recent[:] = record
 
 
 def restore_history(learner: Learner, body: Saved) -> None:

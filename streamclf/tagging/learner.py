@@ -37,6 +37,9 @@ def encode_tags(rows: Sequence[object]) -> tuple[list[Label], "array[int]", "arr
 
 def _as_list(row: object) -> list[Label]:
     if isinstance(row, str | int | np.integer):
+        if isinstance(row, str) and not {",", ";", "|"}.isdisjoint(row):
+            cure = "Give a list, with one item if this is one label."
+            raise InputError(f"{row!r:.60} looks like several labels in one string. {cure}", "bad_label")
         return [row]  # type: ignore[list-item]
     if isinstance(row, set | frozenset):  # Their order differs from one process to the next.
         return sorted(row, key=str)

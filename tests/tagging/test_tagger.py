@@ -77,7 +77,7 @@ def test_a_new_label_is_learnt_from_its_first_examples(model):
         ({"b", "a"}, ["a", "b"]),
         (np.array([3, 4]), [3, 4]),
         (["a", "A ", "a"], ["a"]),
-        ("one, label", ["one, label"]),
+        ("one label", ["one label"]),
         ([streamclf.NONE], []),
         ([streamclf.NONE, "a"], ["a"]),
     ],
@@ -201,3 +201,10 @@ def test_the_model_depends_on_its_messages_alone(seed):
         for each in (whole, pieces):
             each.rename(names[-1], names[0]) if start % 600 else each.retire(names[-1]) if "rare" in names[-1] else None
         assert file_of(pieces) == file_of(whole)
+
+
+def test_several_labels_in_one_string_are_refused():
+    with pytest.raises(InputError, match="several labels in one string"):
+        Tagger().learn("my card was declined twice", "billing,card")
+    (model := Tagger()).learn("my card was declined twice", ["billing, card"])
+    assert model.report().labels == {"billing, card": 1}

@@ -73,7 +73,7 @@ class Tenant:
 
     def audit(self) -> Counter[str]:
         self.await_answers()
-        eventually(self.is_done, timeout=600)
+        eventually(self.is_done, timeout=120)
         status, answers, stale = self.client.status(), Counter[str | None](), 0
         for prediction in self.client.predictions("audit", idle=0):
             answers[prediction.id] += 1

@@ -60,6 +60,9 @@ class ErasedTexts:
         for digest in list(islice(self._digests, max(len(self._digests) - _MOST_ERASED, 0))):
             del self._digests[digest]
 
+    def has_all(self, texts: Iterable[bytes]) -> bool:
+        return all(_digest(text) in self._digests for text in texts if text)
+
     def check(self, texts: Iterable[bytes]) -> None:
         if self._digests and not self._digests.keys().isdisjoint(map(_digest, texts)):
             raise InputError("This text was erased, so the model does not learn it again.", "erased")

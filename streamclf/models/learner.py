@@ -107,6 +107,8 @@ class Learner(ABC):
             self._forget(slots)
 
     def erase(self, slots: Ints, texts: Sequence[bytes]) -> None:
+        if not len(slots) and self.erased.has_all(texts):  # The service repeats an erasure to be sure of it.
+            return
         with self._editing():
             self.erased.add(texts)
             self._forget(slots)

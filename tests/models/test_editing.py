@@ -121,7 +121,8 @@ def test_an_erased_text_is_in_no_file_and_cannot_come_back():
     model = trained(Classifier(), *stream(100))
     model.learn_many([secret] * 3, ["label0"] * 3, ids=["a", "b", None], source="customer")
     assert [each.id for each in model.erase(id="a")] == ["a", "b", None]
-    assert model.erase(id="a") == []
+    before = saved(model)
+    assert (model.erase(id="a"), model.erase(items=[secret]), saved(model)) == ([], [], before)
     assert b"55501234" not in saved(model)
     for later in (reloaded(model), model.rebuilt()):
         assert refusal(later.learn, secret, "label0").code == "erased"

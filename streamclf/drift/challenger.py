@@ -15,6 +15,9 @@ from streamclf.engine.labels import set_meaning
 from streamclf.engine.monitor import SAMPLES
 
 _MARGIN = 8.0  # Nats, by which the challenger must win.
+# A model's mistakes follow rules too, of which a challenger can learn a little. So one that is not accurate must also
+# beat that explanation by some nats a row.
+_ACCURATE, _BEYOND_MISTAKES = 0.6, 0.25
 _MOST_BETWEEN = 2000
 _MOST_TRUST = 0.95
 _USELESS = 15.0  # Nats. The evidence that a class fits no label, before it stops answering.
@@ -51,7 +54,8 @@ def challenge(engine: Engine, slots: Ints) -> Finding:
     has_skill = _beats_frequencies(fresh, labels[is_fresh], ours) or (
         has_moved and keeps_classes and _depend(serving["answer"], labels)
     )
-    is_learnable = bool(has_skill and (is_partial(engine, slots) or ours > as_mistakes[is_fresh].sum()))
+    beyond = _BEYOND_MISTAKES if (fresh["own"] > fresh["rival"]).mean() < _ACCURATE else 0.0
+    is_learnable = bool(has_skill and (is_partial(engine, slots) or ours > (as_mistakes[is_fresh] + beyond).sum()))
     return Finding(whole, has_moved, is_learnable, is_learnable and bool(ours > as_samples[is_fresh].sum()))
 
 

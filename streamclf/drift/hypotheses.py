@@ -32,12 +32,15 @@ def samples_since(engine: Engine, start: int) -> Ints:
 
 
 def is_partial(engine: Engine, slots: Ints) -> bool:
-    """Whether these are samples under trial, and a third or more of the samples that came with them were not.
+    """Whether these are samples under trial, among many others that agree with the model.
 
-    Then hits have been sent too, so they are no mere list of mistakes.
+    Then they are no mere list of mistakes.
     """
-    first = engine.state.memory.examples[slots[0]]
-    return bool(first["trial"] == SAMPLES and 3 * len(slots) < 2 * len(samples_since(engine, first["serial"])))
+    examples = engine.state.memory.examples
+    if examples["trial"][slots[0]] != SAMPLES:
+        return False
+    sent = samples_since(engine, examples["serial"][slots[0]])
+    return bool(3 * len(slots) < 2 * len(sent) and 3 * examples["contradicts"][sent].sum() < 2 * len(sent))
 
 
 def is_sorted(engine: Engine, slots: Ints) -> bool:

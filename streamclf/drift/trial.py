@@ -108,7 +108,7 @@ def _examine(engine: Engine, history: DriftHistory, which: int, follow: bool) ->
             _learn_as_usual(engine, which, slots, window, finding.has_moved)
             return
         engine.relearn(slots)
-        if finding.has_moved and not finding.is_better and elapsed < 2 * WINDOW:
+        if trial["looks_wrong"] and finding.has_moved and not finding.is_better and elapsed < 2 * WINDOW:
             trial["due"] = trial["rows"] + trial["rows"] // 8  # A little more evidence may settle it.
             return
         engine.state.memory.examples["trial"][slots if harm <= 0 else slots[:-_LONGEST]] = MISSING
@@ -126,8 +126,8 @@ def _pause(engine: Engine, trial: Record, elapsed: int, slots: Ints) -> int:
 
 def _accepts(engine: Engine, history: DriftHistory, which: int, finding: Finding, window: Ints, follow: bool) -> bool:
     """Whether the window's labels are to be believed. If they mean a change, that is followed or reported here."""
-    holding = engine.state.trials[which]["holding"]
-    if not (finding.is_better and (holding or finding.has_moved)):
+    holding, looks_wrong = engine.state.trials[which][["holding", "looks_wrong"]].item()
+    if not (looks_wrong and finding.is_better and (holding or finding.has_moved)):
         return bool(finding.is_learnable and which == SAMPLES and not holding and not finding.has_moved)
     if follow:
         history.follow(engine, finding.meaning, window)

@@ -116,6 +116,8 @@ class Learner(ABC):
                 self._drop_unused_features()
 
     def reconfigure(self, settings: Settings) -> None:
+        if settings == self.settings:
+            return
         with self._editing(messages=0):
             self.settings = settings
             self._apply_settings()

@@ -31,7 +31,6 @@ def rebuild(old: Model, changes: Mapping[str, object]) -> Model:
         via=["sample" if is_sample else "correction" for is_sample in samples.tolist()],
         source=[example.source for example in examples],
     )
-    if settings.allowed_labels:
-        new.reconfigure(new.settings.changed(allowed_labels=settings.allowed_labels))
+    new.reconfigure(new.settings.changed(allowed_labels=settings.allowed_labels))
     new._learner.engine.names.aliases, new._learner.erased = aliases, ErasedTexts(erased)
     return new

@@ -111,6 +111,19 @@ def test_a_label_that_was_not_seen_during_a_change_keeps_its_meaning():
     assert accuracy(model.predict_many(texts[3000:]), rotated(labels[3000:], 4)) > 0.95
 
 
+@pytest.mark.parametrize("via", ["correction", "sample"])
+def test_a_long_stream_of_mistakes_alone_is_no_drift(via):
+    texts, labels = stream(9000, labels=6, signal=0.25, leak=0.3, weights=[4, 4, 4, 3, 3, 1])
+    model = trained(Classifier(), texts[:500], labels[:500])
+    before = accuracy(model.predict_many(texts[8000:]), labels[8000:])
+    for start in range(500, 8000, 20):
+        missed = start + np.flatnonzero(
+            np.not_equal(model.predict_many(texts[start : start + 20]).labels, labels[start : start + 20])
+        )
+        model.learn_many([texts[row] for row in missed], [labels[row] for row in missed], via=via)
+    assert (model.drifts, accuracy(model.predict_many(texts[8000:]), labels[8000:]) > before) == ([], True)
+
+
 def test_a_memory_too_small_for_a_trial_still_follows_slowly():
     texts, labels = stream(5000, labels=2, signal=0.5)
     model = trained(Classifier(capacity=10), texts[:4500], labels[:500] + rotated(labels[500:4500], 2))

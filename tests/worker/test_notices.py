@@ -36,7 +36,7 @@ def test_holding_labels_back_is_logged(redis_url, raw, client, caplog):
     client.configure(drift="report")
     train(raw, *examples(2000))
     with Worker(redis_url).running():
-        train(raw, *rotated(100))
+        train(raw, *rotated(350))
         advice = advised(caplog, "--teach-held")
         assert client.wait().held
         command(redis_url, *advice)

@@ -1,5 +1,6 @@
 PYTHON ?= python3
 ROUNDS ?= 10
+FUZZED ?= tests/text tests/models tests/drift tests/tagging tests/messages
 BIN := .venv/bin
 
 .PHONY: demo test lint fuzz unusable
@@ -17,8 +18,7 @@ lint: .venv/test .venv/lint
 
 # The property tests with many more seeds, on kernels that check every index, with junk in new memory.
 fuzz: .venv/test
-	NUMBA_BOUNDSCHECK=1 MALLOC_PERTURB_=90 FUZZ_ROUNDS=$(ROUNDS) $(BIN)/pytest -q -p no:cacheprovider \
-		tests/text tests/models tests/drift tests/tagging tests/messages
+	NUMBA_BOUNDSCHECK=1 MALLOC_PERTURB_=90 FUZZ_ROUNDS=$(ROUNDS) $(BIN)/pytest -q -p no:cacheprovider $(FUZZED)
 
 # An environment that is broken, or that too old a Python made, is made again.
 NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))

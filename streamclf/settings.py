@@ -63,7 +63,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         changes = {name: _plain(name, value) for name, value in changes.items()}
         try:
             return msgspec.convert(msgspec.structs.asdict(self) | changes, type(self), strict=False)
-        except ValueError as error:
+        except (TypeError, ValueError) as error:
             raise InputError(f"Bad setting: {str(error).replace('$.', '')}.", "bad_setting") from None
 
 

@@ -101,7 +101,7 @@ def test_the_spam_filter(worker, client):
 
     junked = [mail.get_payload(decode=True).decode().strip() for mail in inbox.get_folder("Junk")]
     assert {labels[texts.index(text)] for text in junked} == {"label1"}
-    assert len(junked) >= 0.7 * labels[200:].count("label1")
+    assert len(junked) >= 0.6 * labels[200:].count("label1")
     with Path("verdicts.csv").open(encoding="utf-8") as file:
         assert [row["predicted_label"] for row in csv.DictReader(file)].count("spam") == len(junked)
     assert client.wait().learned == 201

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamclf.compiled import Records, current, entry, fetch_add, macro, pin, signed, untouched
-from streamclf.engine.items import WORTH_A_THREAD, Strings, string_at, thread_reader
+from streamclf.engine.items import NO_STRINGS, WORTH_A_THREAD, Strings, string_at, thread_reader
 from streamclf.text.reader import Reader
 from streamclf.text.reading import read
 from streamclf.text.terms import TERM
@@ -58,6 +58,11 @@ def _read_rows(readings: Readings, reader: Reader, texts: Strings, stop: int, st
             readings.terms[start + term] = reader.terms[term]
         readings.ends[at + 1] = start + size
         fetch_add(readings.ready, signed(1))
+
+
+def warm_up_reading() -> None:
+    """Only a large batch needs this kernel, and then it should not have to wait for it."""
+    _read_rows(_NO_READINGS, thread_reader()[1], NO_STRINGS, 0, 1)
 
 
 class ReadAhead(ExitStack):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from streamclf.compiled import LANES, MISSING, Bytes, Ints, Record, Records, entry, inlined, kernel, signed, unsigned
+from streamclf.compiled import LANES, MISSING, Ints, Record, Records, entry, inlined, kernel, signed, unsigned
 from streamclf.engine.state import State
 from streamclf.memory.eviction import next_to_leave
-from streamclf.memory.examples import RIVALS, find, postings_of, release
+from streamclf.memory.examples import RIVALS, postings_of, release
 from streamclf.memory.inverted_index import unindex
 from streamclf.scorers.counts import add_count, find_tile, tile_for
 from streamclf.scorers.linear import push_rival
@@ -106,8 +106,3 @@ def unteach(state: State, slots: Ints) -> None:
     """Takes examples out of the scorers. They stay in the memory."""
     for slot in slots:
         take_back(state, signed(slot))
-
-
-@entry
-def slot_of(state: State, name: Bytes) -> int:
-    return find(state.memory, name)

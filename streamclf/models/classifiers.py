@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from streamclf.engine.read_ahead import warm_up_reading
 from streamclf.engine.rules import Metric, Variant
 from streamclf.errors import InputError
 from streamclf.models.base import Model
@@ -129,4 +130,5 @@ def warm_up(method: Method = "blend") -> None:
     model.predict_many(["a"], vectors=[[0.0]] if has_vectors else None, explain=True).top(1)
     model.suspects()
     model.forget("a")
-    model.reconfigure(model.settings)
+    model.reconfigure(model.settings.changed(capacity=1))
+    warm_up_reading()

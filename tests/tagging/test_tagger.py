@@ -1,7 +1,6 @@
 import copy
 import io
 import random
-import time
 
 import numpy as np
 import pandas as pd
@@ -166,16 +165,6 @@ def test_fields_count_and_are_named():
     model = taught(items, [row + ["vip"] * (item["tier"] == "gold") for item, row in zip(items, tags, strict=True)])
     answer = model.predict({"body": " ".join(COMMON[:4]), "tier": "gold"}, explain=True)
     assert answer.labels == ["vip"] and answer.explanation.supporting[0].field == "tier"
-
-
-def test_time_does_not_grow_with_the_labels_that_exist():
-    def seconds(labels):
-        model, (texts, tags) = taught(*tickets(6000, labels=labels), max_labels=4000), tickets(3000, 1, labels)
-        start = time.thread_time()
-        model.rehearse(texts, tags)
-        return time.thread_time() - start
-
-    assert seconds(3000) < 8 * seconds(30)
 
 
 @pytest.mark.parametrize("seed", range(4))

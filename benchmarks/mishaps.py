@@ -27,6 +27,7 @@ def run(corpora: list[Corpus], seeds: int = SEEDS) -> None:
     _table("Points behind a model that never met the bad labels.", clean_ups, corpora, seeds)
     _table("Points behind a model restarted at a change, over rows 500 to 2,000 after it.", changes, corpora, seeds)
     _table("Corrections, new labels and reported figures.", corrections, corpora, seeds)
+    _table("500 of 10,000 labels are made wrong. Percent of 400 suspects that are others.", suspects, corpora, seeds)
 
 
 def _table(caption: str, measure: Callable[[Corpus, int], Figures], corpora: list[Corpus], seeds: int) -> None:
@@ -173,3 +174,15 @@ def corrections(corpus: Corpus, seed: int) -> Figures:
         model.forget("typo")
     figures["answers of 1,000 that a label with one example takes"] = max(taken)
     return figures
+
+
+def suspects(corpus: Corpus, seed: int) -> Figures:
+    corpus, chance = _shuffled(corpus, seed)
+    rows, names = corpus[:10_000], corpus.classes
+    if len(rows) < 10_000 or rows.mean_length > 500:
+        return {}
+    planted = set(chance.sample(range(len(rows)), 500))
+    for row in planted:
+        rows.labels[row] = chance.choice([name for name in names if name != rows.labels[row]])
+    found = _taught(rows, ids=range(len(rows))).suspects(400)
+    return {corpus.name: 100 * fmean(int(suspect.id) not in planted for suspect in found)}

@@ -126,8 +126,8 @@ def _pause(engine: Engine, trial: Record, elapsed: int, slots: Ints) -> int:
 
 def _accepts(engine: Engine, history: DriftHistory, which: int, finding: Finding, window: Ints, follow: bool) -> bool:
     """Whether the window's labels are to be believed. If they mean a change, that is followed or reported here."""
-    holding, looks_wrong = engine.state.trials[which][["holding", "looks_wrong"]].item()
-    if not (looks_wrong and finding.is_better and (holding or finding.has_moved)):
+    holding = engine.state.trials[which]["holding"]
+    if not (finding.is_better and (holding or finding.has_moved)):
         return bool(finding.is_learnable and which == SAMPLES and not holding and not finding.has_moved)
     if follow:
         history.follow(engine, finding.meaning, window)

@@ -35,7 +35,7 @@ Examples:
 @option("--snapshot-every", type=_seconds, metavar="SECONDS", default=300, help="How often to save what was learnt.")
 @option("--claim-after", type=_seconds, metavar="SECONDS", default=10, help="When to take a silent worker's requests.")
 @option("--redis-budget", type=click.IntRange(min=1), metavar="MB", default=1500, help="Each model's room in Redis.")
-@option("--memory-budget", type=click.IntRange(min=1), metavar="MB", default=500, help="Past this, idle models sleep.")
+@option("--memory-budget", type=click.IntRange(min=1), metavar="MB", default=300, help="Past this, idle models sleep.")
 @settings_options
 def worker(
     redis_url: str,

@@ -5,7 +5,7 @@ from msgspec import Struct
 from streamclf.settings import Settings
 
 DEFAULT_BUDGET = 1500 << 20
-DEFAULT_MEMORY = 500 << 20
+DEFAULT_MEMORY = 300 << 20
 
 
 class Options(Struct, frozen=True):

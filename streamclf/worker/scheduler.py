@@ -202,11 +202,13 @@ class Scheduler:
         """Leave a model that cannot be served, and try it again later."""
         expected = isinstance(error, StreamclfError)
         reason = str(error) if expected else f"The worker failed on it ({type(error).__name__}). See the worker's log."
-        if model.name not in self._broken:
-            logger.error("Model %r is not served. %s", model.name, reason, exc_info=None if expected else error)
-        wait = min(_LONGEST_RETRY, 2 * self._broken.get(model.name, (0, 0.5))[1])
-        self._broken[model.name] = time.monotonic() + wait, wait
         model.drop()
+        with self._lock:  # Two of its turns may fail at once.
+            is_news = model.name not in self._broken
+            wait = min(_LONGEST_RETRY, 2 * self._broken.get(model.name, (0, 0.5))[1])
+            self._broken[model.name] = time.monotonic() + wait, wait
+        if is_news:
+            logger.error("Model %r is not served. %s", model.name, reason, exc_info=None if expected else error)
         with suppress(UnavailableError):
             space.note(model.link, failure=reason)
         return wait

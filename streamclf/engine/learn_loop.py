@@ -15,12 +15,13 @@ from streamclf.engine.monitor import (
     update_test,
     usual_error_rate,
 )
-from streamclf.engine.predict_loop import find_terms, item_key, score, vector_for
+from streamclf.engine.predict_loop import find_terms, score
 from streamclf.engine.read_ahead import Readings, terms_of
 from streamclf.engine.scoreboard import Scoreboard
 from streamclf.engine.state import State
 from streamclf.engine.training import class_for, has_room_to_teach, train
 from streamclf.engine.updates import STEP_WEIGHT, evict, unlearn
+from streamclf.engine.vector_scoring import item_key, vector_for
 from streamclf.memory.eviction import CORRECTIONS, FIRST_LABEL, UNTAUGHT, enqueue
 from streamclf.memory.examples import find, latest_copy, remember, same_bytes, text_of
 from streamclf.scorers.vectors import store

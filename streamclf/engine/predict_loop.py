@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from streamclf.compiled import (
     MISSING,
     Bytes,
-    Key,
     Records,
     Singles,
     entry,
@@ -17,23 +16,20 @@ from streamclf.compiled import (
     signed,
     unsigned,
 )
-from streamclf.confidence.familiarity import coverage, typicality
+from streamclf.confidence.familiarity import coverage
 from streamclf.engine.answers import NEEDS_VECTOR, UNKNOWN, UNTRAINED, Answers, Scored, answer
-from streamclf.engine.items import ROWS_AT_A_TIME, Items, is_pending, string_at, vector_at
+from streamclf.engine.items import ROWS_AT_A_TIME, Items, is_pending, string_at
 from streamclf.engine.labels import take_census
 from streamclf.engine.state import BOTH, TEXT_ONLY, VECTOR_ONLY, State
-from streamclf.memory.examples import key_of, latest_copy
+from streamclf.engine.vector_scoring import are_words_enough, has_vectors, item_key, score_vector, vector_for
+from streamclf.memory.examples import latest_copy
 from streamclf.memory.inverted_index import nearest_texts
-from streamclf.memory.knn import vote_by_distance, vote_by_majority, vote_by_similarity
-from streamclf.scorers import naive_bayes, vectors
+from streamclf.memory.knn import vote_by_majority, vote_by_similarity
+from streamclf.scorers import naive_bayes
 from streamclf.scorers.stacker import clear, softmax, stack
 from streamclf.text.matching import match
 from streamclf.text.reader import Reader
 from streamclf.text.reading import read
-
-_SURE = 0.98  # A probability. Words that give this much suffice, unless they are unfamiliar.
-_LEAST_TYPICALITY = -1.0
-_MATURE = 1000  # Examples. Before that the words are often sure of a text that fits no label.
 
 
 @inlined
@@ -67,32 +63,6 @@ def _score_words(state: State, terms: Records, norm: float) -> int:
     return stack(state.stackers, signed(TEXT_ONLY), table, labels)
 
 
-@macro
-def _score_vector(state: State, vector: Singles, stacker: int) -> tuple[int, float]:
-    """Returns the likeliest class, and how close the nearest example in scope is."""
-    rules, labels, scratch = state.rules, state.labels, state.scratch
-    table, closeness = scratch.vectors, np.nan
-    clear(table)
-    if rules.knn:
-        found = vectors.nearest_points(
-            state.space, state.memory, vector, rules.metric, rules.coordinates, scratch.nearest
-        )
-        nearest = scratch.nearest[:found]
-        for neighbour in nearest:
-            closeness = neighbour.closeness
-            if rules.none == MISSING or labels[neighbour.label].meaning != rules.none:
-                break
-        if not rules.stacked:
-            return vote_by_majority(nearest, table.probabilities), closeness
-        vote_by_distance(nearest, table.scores[vectors.VOTE], table.scores[vectors.NEAREST])
-    if rules.bayes:
-        vectors.discriminate(state.space, vector, labels, table.scores)
-    for label in range(len(labels) if stacker == BOTH else 0):
-        table.scores[vectors.WORDS, label] = scratch.words.logits[label]
-    naive_bayes.add_prior(labels, table.scores[vectors.PRIOR])
-    return stack(state.stackers, stacker, table, labels), closeness
-
-
 @kernel
 def weigh_terms(state: State, terms: Records, found: int) -> tuple[float, int, int, int]:
     """Returns what `weigh` does, then how many examples and classes there are."""
@@ -101,14 +71,6 @@ def weigh_terms(state: State, terms: Records, found: int) -> tuple[float, int, i
         state.counts, state.vocabulary.fields, terms, found, examples, max(grown, 2), state.rules.counted
     )
     return norm, known, examples, active
-
-
-@inlined
-def _has_vectors(labels: Records) -> bool:
-    points = 0
-    for label in labels:
-        points += label.vectors
-    return points > 0
 
 
 @inlined
@@ -147,33 +109,16 @@ def score(state: State, terms: Records, found: int, vector: Singles) -> Scored:
         best, stacker = _score_words(state, terms[:found], norm), TEXT_ONLY
     if best >= 0:
         covered = coverage(state.counts, terms, found, _class_in_scope(state, best))
-        if state.rules.encoded and examples >= _MATURE and scratch.words.probabilities[best] >= _SURE:
-            words_suffice = typicality(state.familiarity, covered, np.nan) > _LEAST_TYPICALITY
-    if active >= 2 and len(vector) and _has_vectors(labels) and not words_suffice:
+        words_suffice = are_words_enough(state, best, examples, covered)
+    if active >= 2 and len(vector) and has_vectors(labels) and not words_suffice:
         stacker = BOTH if known else VECTOR_ONLY
-        best, closeness = _score_vector(state, vector, stacker)
+        best, closeness = score_vector(state, vector, stacker)
     else:
         for label in range(len(labels)):
             prior = labels[label].count / examples if best == UNKNOWN else 0.0
             scratch.vectors.probabilities[label] = scratch.words.probabilities[label] if best >= 0 else prior
     verdict = _sum_by_label(state, best)
     return Scored(verdict, max(best, MISSING), stacker, known, norm, examples, covered, closeness, words_suffice)
-
-
-@inlined
-def item_key(state: State, text: Bytes, vector: Singles) -> Key:
-    return key_of(text, vector[: len(vector) * (not (state.rules.encoded and len(text) > 0))])
-
-
-@macro
-def vector_for(state: State, items: Items, row: int) -> Singles:
-    """The row's vector. With an encoder, a text that is remembered keeps the one that it has."""
-    text, vector = string_at(items.texts, row), vector_at(items, row, state.space.centre)
-    if state.rules.encoded and len(text):
-        copy = latest_copy(state.memory, item_key(state, text, vector), text)
-        if copy != MISSING and state.memory.examples[copy].has_vector:
-            vector = state.space.points[copy]
-    return vector
 
 
 @entry

@@ -1,6 +1,5 @@
 """Recognising erased texts by their digests, so that a job can name them without holding them."""
 
-import hashlib
 import struct
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,7 +8,8 @@ from typing import Any
 import msgspec
 
 from streamclf.errors import InputError
-from streamclf.text.items import MAIN_FIELD, encode_item, readable
+from streamclf.fingerprints import digest, fingerprint
+from streamclf.text.items import MAIN_FIELD, encode_item
 
 _DISTINCTIVE = 40  # Characters. A shorter value of a field, such as a product's name, is shared by many items.
 
@@ -18,12 +18,12 @@ def digests_of(item: Any, vector: Iterable[float] | None = None) -> list[bytes]:
     """Of an item as explanations show it, then of its longest field. Without an item, of the vector."""
     if not item:
         values = list(vector or ())
-        return [_digest(struct.pack(f"<{len(values)}f", *values))] if values else []
-    texts = [item if isinstance(item, str) else readable(encode_item(item))]
+        return [digest(struct.pack(f"<{len(values)}f", *values))] if values else []
+    texts = [item if isinstance(item, str) else encode_item(item)]
     if isinstance(item, dict):
         longest = max((value for value in item.values() if isinstance(value, str)), key=len, default="")
         texts += [longest] if len(longest) >= _DISTINCTIVE else []
-    return [_text_digest(text) for text in texts if text.strip()]  # A blank one would match every empty value.
+    return list(filter(None, map(fingerprint, texts)))  # A blank one would match every empty value.
 
 
 class Erased:
@@ -43,7 +43,7 @@ class Erased:
             return self.owns(value) or self.is_content(value) or any(map(self.appears_in, value.values()))
         if not isinstance(value, str):
             return False
-        return _text_digest(value) in self.digests or (value[:1] in "[{" and self.appears_in(opened(value)))
+        return fingerprint(value) in self.digests or (value.lstrip()[:1] in "[{" and self.appears_in(opened(value)))
 
     def owns(self, record: dict[str, Any]) -> bool:
         if self.id is not None:
@@ -71,11 +71,3 @@ def opened(text: str) -> Any:
         return msgspec.json.decode(text)
     except (ValueError, msgspec.DecodeError, RecursionError):
         return None
-
-
-def _text_digest(text: str) -> bytes:
-    return _digest(text.strip().encode(errors="replace"))
-
-
-def _digest(content: bytes) -> bytes:
-    return hashlib.blake2b(content, digest_size=12).digest()

@@ -1,17 +1,17 @@
 """Which labels and texts a model takes. It refuses retired labels, labels that are not allowed, and erased texts."""
 
 import difflib
-import hashlib
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from streamclf.compiled import MISSING
 from streamclf.engine.labels import Names
 from streamclf.errors import InputError
+from streamclf.fingerprints import FINGERPRINT_BYTES, fingerprint
+from streamclf.memory.examples import Memory, data_bytes, present_slots
 from streamclf.results import NONE, Label, fold_label
 from streamclf.settings import Settings
 
-_DIGEST_BYTES = 16
 _MOST_ERASED = 1_000_000
 
 
@@ -20,7 +20,7 @@ def check_labels(labels: Sequence[Label], names: Names, settings: Settings) -> N
     new = set()
     for label in labels:
         if (present := names.resolve(label)) is None:
-            cure = f"To bring it back, rename it to itself: streamclf labels rename {label!r} {label!r}"
+            cure = "To bring it back, rename it to itself."
             raise InputError(f"The label {label!r} was retired. {cure}", "retired_label")
         if names.column(label) == MISSING:
             new.add(fold_label(present))
@@ -46,27 +46,34 @@ def _check_allowed(labels: Sequence[Label], names: Names, allowed: Sequence[str]
 
 
 class ErasedTexts:
-    """Digests of the texts that must never be learnt again. The newest million are kept."""
+    """Fingerprints of the texts that must never be learnt again. The newest million are kept."""
 
     def __init__(self, packed: bytes = b"") -> None:
-        starts = range(0, len(packed), _DIGEST_BYTES)
-        self._digests = dict.fromkeys(packed[start : start + _DIGEST_BYTES] for start in starts)
+        starts = range(0, len(packed), FINGERPRINT_BYTES)
+        self._fingerprints = dict.fromkeys(packed[start : start + FINGERPRINT_BYTES] for start in starts)
 
     def __bytes__(self) -> bytes:
-        return b"".join(self._digests)
+        return b"".join(self._fingerprints)
 
     def add(self, texts: Iterable[bytes]) -> None:
-        self._digests |= dict.fromkeys(map(_digest, filter(None, texts)))
-        for digest in list(islice(self._digests, max(len(self._digests) - _MOST_ERASED, 0))):
-            del self._digests[digest]
+        self._fingerprints |= dict.fromkeys(filter(None, map(fingerprint, texts)))
+        for oldest in list(islice(self._fingerprints, max(len(self._fingerprints) - _MOST_ERASED, 0))):
+            del self._fingerprints[oldest]
 
     def has_all(self, texts: Iterable[bytes]) -> bool:
-        return all(_digest(text) in self._digests for text in texts if text)
+        return all(each in self._fingerprints for each in map(fingerprint, texts) if each)
 
     def check(self, texts: Iterable[bytes]) -> None:
-        if self._digests and not self._digests.keys().isdisjoint(map(_digest, texts)):
+        if self._fingerprints and not self._fingerprints.keys().isdisjoint(map(fingerprint, texts)):
             raise InputError("This text was erased, so the model does not learn it again.", "erased")
 
 
-def _digest(text: bytes) -> bytes:
-    return hashlib.blake2b(text, digest_size=_DIGEST_BYTES).digest()
+def copies_of(memory: Memory, texts: Iterable[bytes]) -> list[int]:
+    """The slots of the examples that have the fingerprint of one of the texts."""
+    if not (wanted := set(filter(None, map(fingerprint, texts)))):
+        return []
+    slots, data = present_slots(memory), memory.data.data
+    examples = memory.examples[slots]
+    ends = examples["first_byte"] + data_bytes(examples)
+    places = zip(slots.tolist(), (ends - examples["text_bytes"]).tolist(), ends.tolist(), strict=True)
+    return [slot for slot, start, end in places if fingerprint(bytes(data[start:end])) in wanted]

@@ -12,7 +12,7 @@ from streamclf.engine.labels import checked_key
 from streamclf.errors import InputError
 from streamclf.memory.examples import present_slots, strings_of
 from streamclf.models import inspection, validation
-from streamclf.models.admission import check_labels
+from streamclf.models.admission import check_labels, copies_of
 from streamclf.models.container import ModelContainer
 from streamclf.models.predictions import Predictions
 from streamclf.models.validation import Column, Id, Item, Rows, Vector
@@ -151,7 +151,7 @@ class Model(ModelContainer):
     def erase(self, *, id: Id = None, source: str | None = None, items: Column = ()) -> list[Example]:
         """Forgets the example with an id, those of a source, and those of some items, with every copy of their texts.
 
-        Returns them. From then on the model refuses those texts.
+        Returns them. From then on the model refuses those texts, whatever their spacing, case and Unicode form.
         """
         texts = validation.encode_items(Rows.of(items, None).items, None, 0)[0]
         with self._lock:
@@ -160,9 +160,7 @@ class Model(ModelContainer):
             named = {learner.find(validation.encode_name(id))} - {MISSING}
             named.update(inspection.of_source(memory, validation.encode_name(source, "source")).tolist())
             texts += [strings_of(memory, slot)[2] for slot in sorted(named)]
-            wanted, slots = set(filter(None, texts)), present_slots(memory)
-            alike = slots[np.isin(memory.examples["text_bytes"][slots], list(map(len, wanted)))].tolist()
-            named.update(slot for slot in alike if strings_of(memory, slot)[2] in wanted)
+            named.update(copies_of(memory, texts))
             erased = list(self._examples(slots := np.array(sorted(named), np.int32)))
             learner.erase(slots, texts)
         return erased

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from streamclf import KNN, NONE, Classifier, InputError, NaiveBayes
+from streamclf import KNN, NONE, Classifier, InputError, NaiveBayes, Tagger
 from tests.examples import accuracy, reloaded, saved, stream, trained
 
 each_method = pytest.mark.parametrize("make", [Classifier, NaiveBayes, KNN])
@@ -134,3 +134,17 @@ def test_a_rebuilt_model_has_the_examples_and_the_new_settings():
     before, rebuilt = saved(model), model.rebuilt(method="bayes", min_confidence=0.3)
     expected = trained(NaiveBayes(min_confidence=0.3), texts, labels, ids=range(1000), source="import")
     assert (type(rebuilt), saved(rebuilt), saved(model)) == (NaiveBayes, saved(expected), before)
+
+
+@pytest.mark.parametrize("make", [Classifier, Tagger])
+def test_erasure_reaches_copies_that_differ_in_spacing_case_or_form(make):
+    secret = "Zoë has card DE44 5001"
+    copies = [f"{secret} ", f"\ufeff{secret}\r\n", secret.replace(" ", "\xa0"), secret.replace(" ", ""), secret.upper()]
+    copies += [secret.replace("ë", "e\u0308"), secret.replace(" ", "\n\t\u200b"), secret.split(), {"text": secret}]
+    others = ["Zoe has card DE44 5001", "Zoë has card DE44 5002"]
+    model = make()
+    model.learn(secret, "a", id="x")
+    model.learn_many(copies + others, ["a"] * (len(copies) + len(others)))
+    assert len(model.erase(id="x")) == len(copies) + 1
+    assert [each.text for each in model.examples()] == others
+    assert {refusal(model.learn, copy, "a").code for copy in copies} == {"erased"}

@@ -158,6 +158,20 @@ def test_a_rejected_message_is_erased_with_its_copies_after_the_log_has_gone(ser
         assert holders(server) == []
 
 
+def test_copies_that_differ_in_spacing_or_case_are_erased_and_cannot_come_back(server):
+    copies = [f"{SECRET} ", SECRET.replace(" ", "\r\n"), SECRET.replace(" ", "\xa0"), SECRET.upper()]
+    with server.connect() as raw, Client(server.url) as client, Worker(server.url).running():
+        client.learn_many(*examples(30))
+        client.learn(SECRET, "billing", id="T-7")
+        client.learn_many(copies, ["billing"] * 4)
+        client.predict_many(copies, explain=True)
+        raw.xadd(key("train"), {"text": copies[1]})
+        assert client.erase(id="T-7") == 5
+        assert holders(server) == []
+        outcomes = client.send("train", [{"text": f"\t{copy}", "label": "billing"} for copy in copies])
+        assert [each["code"] for each in outcomes] == ["erased"] * 4
+
+
 def test_erasing_a_blank_request_leaves_the_rejections_of_others(raw, client, worker):
     raw.xadd(key("train"), {"text": "my card", "label": ""})
     client.predict(" ", id="T-7")

@@ -21,6 +21,7 @@ def rebuild(old: Model, changes: Mapping[str, object]) -> Model:
         names, (slots, labels) = learner.engine.names, old._current_examples()
         examples, samples = list(old._examples(slots)), learner.engine.state.memory.examples["is_sample"][slots]
         aliases, erased, variant = dict(names.aliases), bytes(learner.erased), learner.variant
+        drifts = list(learner.history.drifts)
     # Labels that are no longer allowed may still be answered, so their examples are learnt too.
     new = create(settings.changed(allowed_labels=()), variant if settings.method == old.method else Variant())
     new.learn_many(
@@ -33,4 +34,5 @@ def rebuild(old: Model, changes: Mapping[str, object]) -> Model:
     )
     new.reconfigure(new.settings.changed(allowed_labels=settings.allowed_labels))
     new._learner.engine.names.aliases, new._learner.erased = aliases, ErasedTexts(erased)
+    new._learner.history.drifts[:0] = drifts  # They say why its examples have other labels than they were given.
     return new

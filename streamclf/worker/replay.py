@@ -9,6 +9,7 @@ from streamclf.errors import InputError
 from streamclf.messages import Entry, Update, decode
 from streamclf.messages.decoding import may_mention
 from streamclf.messages.jobs import Job
+from streamclf.messages.settings import differences
 from streamclf.models import Model
 from streamclf.store import log, scan, snapshots
 from streamclf.store.keys import order
@@ -107,15 +108,15 @@ def parse_range(given: str) -> EntryRange:
 def _plan(line: list[Snapshot], since: str, dropped: list[EntryRange]) -> tuple[list[Snapshot], list[EntryRange]]:
     """The snapshots from which a replay could cover `since`, best last, and all the stretches that it must skip.
 
-    A replay repeats the drops and forgotten sources that it passes, and so starts before those too. It cannot pass a
-    switch to any other model, and then starts there.
+    A replay repeats the rebuilds that it passes. It also repeats drops and forgotten sources, and so starts before
+    those too. It cannot pass a switch to any other model, and then starts there.
     """
     start, dropped = order(since), dropped.copy()
     for place in reversed(range(len(line))):
         snapshot = line[place]
         if snapshot.place < start:
             break
-        if snapshot.switch and not _within(snapshot.switch, dropped):
+        if snapshot.switch and snapshot.kind != "rebuild" and not _within(snapshot.switch, dropped):
             if not snapshot.dropped:
                 break
             if snapshot.kind == "drop":
@@ -165,8 +166,8 @@ def _replay(
 ) -> Model:
     """Apply the log from `base` to `end`, except the dropped stretches and the labels of sources forgotten later."""
 
-    def kept() -> Iterator[list[Entry]]:
-        for entries in _entries(link, base.position, end.entry, gaps=gaps):
+    def kept(start: Position = base.position, stop: Position = end) -> Iterator[list[Entry]]:
+        for entries in _entries(link, start, stop.entry, gaps=gaps):
             yield [entry for entry in entries if apply_log.is_config(entry) or not _within(entry[0].decode(), dropped)]
 
     forgotten = {
@@ -187,7 +188,7 @@ def _replay(
             return False
         return item.op in ("learn", "relabel") or _forgets_source(item)
 
-    for entries in kept():
+    def learn(entries: list[Entry]) -> None:
         for segment in apply_log.segments(entries):
             if apply_log.is_config(segment.entries[0]):
                 for target in (model, original.model) if original else (model,):
@@ -199,7 +200,27 @@ def _replay(
                     original.apply(model, [found[0] for found in items], [is_forgotten(*found) for found in items])
                 else:
                     apply_log.apply_items(model, [found[0] for found in items if not is_forgotten(*found)])
+
+    position = base.position
+    for rebuild in _rebuilds(link, base, dropped):
+        for entries in kept(position, rebuild.position):
+            learn(entries)
+        position = max(position, rebuild.position, key=lambda each: order(each.entry))
+        model = _rebuilt_like(rebuild, model)
+        if original:
+            original.model = _rebuilt_like(rebuild, original.model)
+    for entries in kept(position):
+        learn(entries)
     return model
+
+
+def _rebuilds(link: BlockingLink, base: Snapshot, dropped: list[EntryRange]) -> list[Snapshot]:
+    later = (each for each in snapshots.listing(link) if each.kind == "rebuild" and each.place > base.place)
+    return [each for each in later if each.switch and not _within(each.switch, dropped)]
+
+
+def _rebuilt_like(rebuild: Snapshot, model: Model) -> Model:
+    return model.rebuilt(**differences(model.settings, rebuild.settings))
 
 
 def _forgets_source(update: Update) -> bool:

@@ -1,5 +1,6 @@
 """Each operation through Redis does what it does in the library."""
 
+import copy
 import shlex
 
 import pytest
@@ -11,6 +12,7 @@ from streamclf.cli import main
 from streamclf.store import log, snapshots
 from streamclf.worker import Worker, admin, jobs
 from tests.examples import stream
+from tests.examples import trained as teach
 from tests.servers import eventually
 from tests.service import assert_serves, command, examples, key, link, read, saved, train, trained
 
@@ -151,6 +153,38 @@ def test_rebuild_compares_switches_only_when_told_and_rollback_returns(redis_url
     assert_serves(client, model)
     with pytest.raises(InputError, match="capacity"):
         client.rebuild(capacity=0)
+
+
+def teach_a_drift(client):
+    """Returns the sound labels that came before it."""
+    texts, labels = stream(1600, labels=2)
+    client.learn_many(texts[:1000], labels[:1000])
+    client.learn_many(
+        texts[1000:], [{"label0": "label1"}.get(label, "label0") for label in labels[1000:]], source="bob"
+    )
+    assert client.wait().drifts
+    return texts[:1000], labels[:1000]
+
+
+def test_a_drift_is_taken_back_with_its_source_even_after_rebuilds(redis_url, raw, client, worker):
+    model = trained(teach_a_drift(client)).rebuilt(method="bayes")
+    command(redis_url, "rebuild", "method=bayes", "--switch")
+    train(raw, *GOOD)
+    client.rebuild(capacity=5000, switch=True)
+    more = train(raw, *MORE)
+    assert "still stands" not in command(redis_url, "forget", "--source", "bob").stdout
+    model.learn_many(*GOOD)
+    model = model.rebuilt(capacity=5000)
+    assert_serves(client, teach(copy.deepcopy(model), *MORE))
+    command(redis_url, "rollback", "--drop", f"{more[0]}..{more[-1]}")
+    assert saved(admin.current(link(redis_url))) == saved(model)
+
+
+def test_forgetting_says_so_if_a_drift_lies_beyond_its_reach(redis_url, client, worker):
+    teach_a_drift(client)
+    client.rebuild(capacity=5000, switch=True)
+    trim_history(redis_url)
+    assert "still stands" in command(redis_url, "forget", "--source", "bob").stdout
 
 
 def test_labels_sent_after_a_rollback_stay_however_late_it_is_done(redis_url, raw, client):

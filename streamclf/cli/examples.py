@@ -69,10 +69,11 @@ def suspects(redis_url: str, model: str, limit: int, as_json: bool) -> None:
 @click.argument("id")
 @click.argument("labels", metavar="LABEL...", nargs=-1, required=True)
 @click.option("--source", metavar="NAME", help="Who gives the label.")
-def relabel(redis_url: str, model: str, id: str, labels: tuple[str, ...], source: str | None) -> None:
-    """Label a request or a remembered example by its id. A model of tags takes several labels."""
+@click.option("--request", is_flag=True, help="Label the newest request, even if an example has its id.")
+def relabel(redis_url: str, model: str, id: str, labels: tuple[str, ...], source: str | None, request: bool) -> None:
+    """Label a remembered example, or else a request, by its id. A model of tags takes several labels."""
     with existing(redis_url, model) as client:
-        client.relabel(id, labels, source)
+        client.relabel(id, labels, source, prefer="request" if request else "example")
     click.echo(printable(f"Labelled {id} as {_labels(list(labels))}."))
 
 
@@ -95,6 +96,13 @@ def forget(redis_url: str, model: str, id: str | None, source: str | None) -> No
         raise InputError(f"No label has the source {source!r}. {cure}")
     click.echo(printable(f"Forgot {outcome['count']:,} labels from {source}."))
     click.echo(beyond if outcome["beyond"] else "None lay beyond the retained log.")
+    with Client(redis_url, model) as client:
+        drifts = client.status().drifts
+    if any(drift.followed and not drift.undone for drift in drifts):
+        click.echo(
+            f"A switch to new meanings of the labels still stands: see `streamclf drift{same_model()}`. If the source "
+            "caused it before the retained log began, undo it there or, after a rebuild, rename the labels back."
+        )
     click.echo(f"To undo: streamclf rollback --drop {outcome['entry']}{same_model()}")
 
 

@@ -15,7 +15,7 @@ from streamclf.client.items import ExamplePage, Item, Labels, Outcome, Predictio
 from streamclf.client.session import Patience, Session
 from streamclf.errors import InputError
 from streamclf.messages import Inbound
-from streamclf.messages.kinds import DEFAULT_TOP, KINDS
+from streamclf.messages.kinds import DEFAULT_TOP, KINDS, Preference
 from streamclf.messages.outcomes import Comparison, Found
 from streamclf.results import Label, Prediction, Suspect, Via
 from streamclf.settings import Settings
@@ -129,9 +129,20 @@ class AsyncClient:
         via = via or (request.via if isinstance(request, ReviewItem) else None)
         await self._call("feedback", request=name, via=via, source=source, **items.labelled(label))
 
-    async def relabel(self, id: Id, label: Labels, source: str | None = None, *, via: Via | None = None) -> None:
-        """Give the true label of the newest request, or else of the remembered example, that has your `id`."""
-        await self._call("feedback", id=id, via=via, source=source, **items.labelled(label))
+    async def relabel(
+        self,
+        id: Id,
+        label: Labels,
+        source: str | None = None,
+        *,
+        via: Via | None = None,
+        prefer: Preference = "example",
+    ) -> None:
+        """Give the true label of the remembered example, or else of the newest request, that has your `id`.
+
+        With `prefer="request"` it is the other way round, and the request's text replaces the example's.
+        """
+        await self._call("feedback", id=id, via=via, source=source, prefer=prefer, **items.labelled(label))
 
     async def forget(self, id: Id) -> None:
         """Unlearn the example with this id."""

@@ -18,6 +18,7 @@ from streamclf.vectors import checked_vector
 DEFAULT_TOP = 3
 
 Inbound = Literal["train", "predict", "feedback"]
+Preference = Literal["request", "example"]
 Operation = Literal[
     "learn", "relabel", "forget", "erase", "rename", "retire", "undo_drift", "teach_held", "rebuild", "rollback"
 ]
@@ -165,6 +166,7 @@ class Feedback(_Message):
 
     request: Annotated[RequestName | None, Meta(description="As given in the prediction.")] = None
     id: Annotated[Id | None, Meta(description="The id that you gave the request, in place of `request`.")] = None
+    prefer: Annotated[Preference, Meta(description="If a request and a remembered example share `id`.")] = "request"
     label: _Label | None = None
     labels: _Labels = None
     via: Annotated[Via | None, Meta(description="Without it, the label is a sample.")] = None

@@ -1,5 +1,6 @@
 """Late labels to whole entries of the training log, so that a replay never needs the request again."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -8,10 +9,13 @@ from streamclf.errors import InputError
 from streamclf.messages import Entry, Envelope, Feedback, Rejected, Update
 from streamclf.messages.decoding import MAX_ENTRY_BYTES
 from streamclf.messages.outgoing import Outbox
-from streamclf.results import Via
+from streamclf.results import Example, Via
 from streamclf.store import queues, request_index
 from streamclf.store.link import BlockingLink, finish
 from streamclf.store.status import named
+from streamclf.text.items import encode_item
+
+Recall = Callable[[str], Example | None]  # The remembered example with an id.
 
 CHUNK_ITEMS = 64  # Each small item can bring in a large text.
 
@@ -19,9 +23,9 @@ _DOUBTFUL, _OTHER = "feedback:doubtful", "feedback:other"  # Counters of the lab
 _QUEUE_ONLY = 10  # With this many times more of the first, they come from people who work through the review queue.
 
 
-def resolve(link: BlockingLink, envelopes: list[Envelope[Feedback]]) -> Outbox:
+def resolve(link: BlockingLink, envelopes: list[Envelope[Feedback]], recall: Recall) -> Outbox:
     items = [item for envelope in envelopes for item in envelope.items if isinstance(item, Feedback)]
-    requests, outbox = _Requests(link, items), Outbox()
+    requests, outbox = _Requests(link, items, recall), Outbox()
     for envelope in envelopes:
         updates, rejections, room = [], list[Rejected | None](), MAX_ENTRY_BYTES - 8
         for item, name in zip(envelope.items, envelope.names(), strict=True):
@@ -50,7 +54,8 @@ def resolve(link: BlockingLink, envelopes: list[Envelope[Feedback]]) -> Outbox:
 class _Requests:
     """The requests that some items of feedback are about."""
 
-    def __init__(self, link: BlockingLink, items: list[Feedback]) -> None:
+    def __init__(self, link: BlockingLink, items: list[Feedback], recall: Recall) -> None:
+        self._recall = recall
         by_id = request_index.by_id(link, {str(item.id) for item in items if item.request is None})
         self._names = {id: name for id, (name, _) in by_id.items()}
         wanted = {item.request for item in items if item.request}
@@ -65,7 +70,7 @@ class _Requests:
     def update_for(self, feedback: Feedback, origin: str, outbox: Outbox) -> Update:
         given: dict[str, Any] = {name: getattr(feedback, name) for name in ("label", "labels", "source", "reply")}
         name = feedback.request or self._names.get(str(feedback.id))
-        if name is None:
+        if name is None or self._means_the_example(feedback, name):
             return Update(op="relabel", id=feedback.id, origin=origin, **given)
         if (request := self._known.get(name)) is None:
             raise InputError(
@@ -76,6 +81,13 @@ class _Requests:
         queued = self._queued.get(name)
         given |= {"via": feedback.via or self._via(queued, outbox), "review_entry": queued and queued[0].decode()}
         return Update(**request.content(), id=request.id or name, origin=origin, **given)
+
+    def _means_the_example(self, feedback: Feedback, name: str) -> bool:
+        """If both have the same text, the label goes by way of the request, which then leaves the review queue."""
+        if feedback.request or feedback.prefer == "request" or not (example := self._recall(str(feedback.id))):
+            return False
+        item = self._known[name].item()
+        return not (item and example.text and encode_item(item) == encode_item(example.text))
 
     def _via(self, queued: Entry | None, outbox: Outbox) -> Via:
         """A label without `via` is a sample, unless nearly all such labels are for requests queued as doubtful.

@@ -11,6 +11,7 @@ from typing import Any
 
 from streamclf.messages import Entry, Envelope, Inbound, Request, decode, decode_in_chunks
 from streamclf.messages.outgoing import Outbox
+from streamclf.results import Example
 from streamclf.store import commit, requests
 from streamclf.store.link import BlockingLink
 from streamclf.store.requests import Requests, Taken
@@ -96,8 +97,13 @@ class RequestLoop:
     def _resolve(self, entries: list[Entry]) -> None:
         for chunk in decode_in_chunks("feedback", entries, feedback.CHUNK_ITEMS):
             started = time.perf_counter()
-            self._commit("feedback", chunk, feedback.resolve(self._link, chunk))
+            self._commit("feedback", chunk, feedback.resolve(self._link, chunk, self._remembered))
             self._page_size.note(len(chunk), time.perf_counter() - started)
+
+    def _remembered(self, id: str) -> Example | None:
+        self._replica.catch_up(self._stopping)
+        with self._replica.borrow() as model:
+            return next(model.examples(id=id), None)
 
     def _set_slow_aside(self, entries: list[Entry]) -> list[Entry]:
         for entry in [entry for entry in entries if sum(map(len, entry[1])) > _SLOW_EXPLAINED_BYTES]:

@@ -33,6 +33,26 @@ def test_a_label_by_id_finds_the_newest_request_in_any_form_indexed_or_not(raw, 
     }
 
 
+def test_relabel_keeps_an_examples_text_and_feedback_takes_the_requests(redis_url, client, worker, monkeypatch):
+    def remembered():
+        return [(each.text, each.label) for each in client.examples(id=7)]
+
+    monkeypatch.setattr("streamclf.worker.review.DOUBTFUL_MARGIN", 2)
+    client.learn_many(*examples(60))
+    client.learn("my voucher", "billing", id=7)
+    client.predict("my parcel is late", id=7)
+    command(redis_url, "relabel", 7, "offers")
+    assert (remembered(), len(client.review())) == ([("my voucher", "offers")], 1)
+    client.send("feedback", [{"id": 7, "label": "shipping"}])
+    assert (remembered(), client.review()) == ([("my parcel is late", "shipping")], [])
+    client.predict("my login", id=7)
+    command(redis_url, "relabel", 7, "account", "--request")
+    assert remembered() == [("my login", "account")]
+    client.predict("my login", id=7)
+    client.relabel(7, "billing")
+    assert (remembered(), client.review()) == ([("my login", "billing")], [])
+
+
 def test_a_label_by_id_may_come_before_its_request_is_answered(raw, redis_url):
     raw.xadd(key("predict"), {"text": "voucher expired", "id": "T-1"})
     raw.xadd(key("feedback"), {"id": "T-1", "label": "offers", "reply": "me"})

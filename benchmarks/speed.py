@@ -182,8 +182,9 @@ def _batched(make: Callable[[], Model], train: Corpus, test: Corpus) -> Rates:
 
 def _one_a_call(work: Workload) -> Rates:
     model = Classifier()
+    learn = _each(model.learn, work.train.texts, work.train.labels)
     return Rates(
-        rate(len(work.train), _each(model.learn, work.train.texts, work.train.labels)),
+        rate(len(work.train), lambda: (learn(), model.learned)),  # Reading the model ends what it has deferred.
         rate(len(work.test), _each(model.predict, work.test.texts)),
     )
 

@@ -55,7 +55,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     algorithm: Annotated[int, Meta(description="The version of the learning algorithm.")] = ALGORITHM
 
     def __post_init__(self) -> None:
-        if self.method == "tags" and self.encoder:
+        if str(self.method) == "tags" and self.encoder:
             raise ValueError("the method tags takes no encoder")
 
     def changed(self, **changes: object) -> Self:

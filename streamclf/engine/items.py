@@ -2,7 +2,7 @@
 
 import threading
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ PENDING = np.inf  # First in the row of a text that has yet to be encoded.
 
 WORTH_A_THREAD = 8192  # Bytes of text. Waking a thread costs as much as reading a few thousand.
 ROWS_AT_A_TIME = 16  # That a thread takes, so that two seldom write to one cache line.
+_WORTH_NUMPY = 64  # Rows.
 
 _thread = threading.local()
 
@@ -32,8 +33,34 @@ class Items(NamedTuple):
     vectors: Singles  # No rows if no item has one, else NaN in the rows of those that have none.
 
 
+class Texts(tuple[bytes, ...]):
+    """The bytes of a batch's items. They are packed once, for the checks and the kernels alike."""
+
+    packed: Strings
+
+    def __init__(self, parts: Iterable[bytes]) -> None:
+        self.packed = _packed(self)
+
+    def exceed(self, size: int) -> bool:
+        return len(self.packed.data) > size and bool(np.diff(self.packed.offsets).max() > size)
+
+    def blank_rows(self) -> list[int]:
+        if all(self) and not any(map(bytes.isspace, self)):
+            return []
+        return [row for row, text in enumerate(self) if not text.strip()]
+
+
 def strings(parts: Sequence[bytes]) -> Strings:
-    return Strings(np.frombuffer(b"".join(parts), np.uint8), array("q", [0, *accumulate(map(len, parts))]))
+    return parts.packed if isinstance(parts, Texts) else _packed(parts)
+
+
+def _packed(parts: Sequence[bytes]) -> Strings:
+    offsets = array("q", [0])
+    if len(parts) < _WORTH_NUMPY:
+        offsets.extend(accumulate(map(len, parts)))
+    else:
+        offsets.frombytes(np.fromiter(map(len, parts), np.int64, len(parts)).cumsum().tobytes())
+    return Strings(np.frombuffer(b"".join(parts), np.uint8), offsets)
 
 
 NO_STRINGS = strings([])

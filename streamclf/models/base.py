@@ -8,6 +8,7 @@ import numpy as np
 
 from streamclf.batching import isolate_failures
 from streamclf.compiled import MISSING, Flags, Ints, Singles, used_bytes
+from streamclf.engine.items import Texts
 from streamclf.engine.labels import checked_key
 from streamclf.errors import InputError
 from streamclf.memory.examples import present_slots, strings_of
@@ -43,13 +44,12 @@ class Model(ModelContainer):
         """Learns one example. With the id of a remembered example, it replaces that one."""
         learner = self._learner
         is_plain = id is None and vector is None and source is None and type(via) is str and via == "sample"
-        names = self._plain_labels(label) if is_plain and type(text) is str and not learner.settings.encoder else None
+        encoded = validation.plain_bytes(text) if is_plain and not learner.settings.encoder else b""
+        names = self._plain_labels(label) if encoded else None
         with self._lock:
             if names is not None and learner.deferrable.issuperset(names):
-                texts, matrix = validation.encode_items([text], None, 0)
-                validation.check_not_empty(texts, matrix)
-                learner.erased.check(texts)
-                learner.defer(texts[0], label if type(label) in (str, int) else names)
+                learner.erased.check((encoded,))
+                learner.defer(encoded, names if type(label) is list else label)
                 return
             rows = Rows([text], None if vector is None else [vector], [label], None if id is None else [id], [via])
             self._learn(rows if source is None else rows._replace(sources=[source]))
@@ -84,7 +84,10 @@ class Model(ModelContainer):
 
         def attempt(stretch: slice) -> list[LearnResult]:
             replaced = self._learn(rows.part(stretch), name_the_row=False)
-            return ["replaced" if flag else "learned" for flag in replaced]
+            results: list[LearnResult] = ["learned"]
+            return (
+                ["replaced" if flag else "learned" for flag in replaced] if 1 in replaced else results * len(replaced)
+            )
 
         def refuse(row: int, error: Exception) -> InputError:
             if not isinstance(error, InputError):
@@ -153,7 +156,7 @@ class Model(ModelContainer):
 
         Returns them. From then on the model refuses those texts, whatever their spacing, case and Unicode form.
         """
-        texts = validation.encode_items(Rows.of(items, None).items, None, 0)[0]
+        texts = list(validation.encode_items(Rows.of(items, None).items, None, 0)[0])
         with self._lock:
             learner = self._learner.settle()
             memory = learner.engine.state.memory
@@ -251,7 +254,7 @@ class Model(ModelContainer):
             raise InputError(f"No remembered example has the id {id!r}.", "unknown_id")
         return np.array([slot], np.int32)
 
-    def _checked(self, rows: Rows) -> tuple[list[bytes], Singles, Any, list[Label]]:
+    def _checked(self, rows: Rows) -> tuple[Texts, Singles, Any, list[Label]]:
         """The texts, the vectors, the batch and its distinct labels. It changes nothing."""
         learner, count = self._learner, len(rows.items)
         texts, matrix = self._encode(rows)
@@ -285,7 +288,7 @@ class Model(ModelContainer):
     # What differs between one label a text and several. Only `_predict` and `_suspects` take the lock.
 
     @abstractmethod
-    def _encode(self, rows: Rows) -> tuple[list[bytes], Singles]: ...
+    def _encode(self, rows: Rows) -> tuple[Texts, Singles]: ...
 
     @abstractmethod
     def _plain_labels(self, label: object) -> tuple[Label, ...] | None:
@@ -294,7 +297,7 @@ class Model(ModelContainer):
     def _label_column(self, labels: Column) -> Column:
         return labels
 
-    def _with_vectors(self, batch: Any, texts: list[bytes], matrix: Singles) -> Any:
+    def _with_vectors(self, batch: Any, texts: Texts, matrix: Singles) -> Any:
         return batch
 
     @abstractmethod

@@ -22,7 +22,7 @@ from streamclf.models.interrupts import DeferredSignals
 from streamclf.results import Label, fold_label
 from streamclf.settings import Settings
 
-_MOST_DEFERRED = 64
+_MOST_DEFERRED, _MOST_DEFERRED_BYTES = 512, 1 << 17  # A few milliseconds of work.
 ROWS_A_CALL = 2048  # Signals wait for a call to end.
 _HANDLE = re.compile(rb"#([0-9a-f]{16})[0-9a-f]{4}")
 
@@ -59,6 +59,7 @@ class Learner(ABC):
         self.deferrable: set[Label] = set()  # Labels that are known to need no check, until anything is changed.
         self._classes: dict[int, Label] | None = None
         self._deferred: list[tuple[bytes, Any]] = []
+        self._deferred_bytes = 0
         self._is_sound = True
 
     def defer(self, text: bytes, label: Any) -> None:
@@ -67,7 +68,8 @@ class Learner(ABC):
         The state does not depend on batches, so nothing shows this as long as `settle` comes before any other use.
         """
         self._deferred.append((text, label))
-        if len(self._deferred) >= _MOST_DEFERRED:
+        self._deferred_bytes += len(text)
+        if len(self._deferred) >= _MOST_DEFERRED or self._deferred_bytes >= _MOST_DEFERRED_BYTES:
             self.settle()
 
     def settle(self) -> Self:
@@ -75,7 +77,7 @@ class Learner(ABC):
             raise StreamclfError("An error stopped this model in the middle of a change. Load its last save.")
         if self._deferred:
             with self._changing():
-                (texts, labels), self._deferred = zip(*self._deferred, strict=True), []
+                (texts, labels), self._deferred, self._deferred_bytes = zip(*self._deferred, strict=True), [], 0
                 self._learn(texts, *self.batch(texts, labels), None, lambda: None)
         return self
 

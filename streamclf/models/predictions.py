@@ -47,6 +47,13 @@ class LazyPrediction(Prediction):
     def scores(self) -> dict[Label, float]:  # type: ignore[override]
         return self._batch.top(len(self._batch.classes), self._row, 1)[0]
 
+    def _decide(self, classes: Sequence[Label] | dict[int, Label], verdict: int, probabilities: Floats) -> None:
+        if verdict >= 0:
+            self.label, self.confidence = classes[verdict], probabilities.item(self._row, verdict)
+        else:
+            self.label, self.abstain = None, ABSTENTIONS[verdict]
+            self.confidence = float(probabilities[self._row].max()) if verdict in (UNSURE, OUT_OF_SCOPE) else 0.0
+
     def __reduce__(self) -> tuple[type[Prediction], tuple[object, ...]]:
         return Prediction, tuple(getattr(self, field.name) for field in fields(self))
 
@@ -59,12 +66,8 @@ class LazyPrediction(Prediction):
 
 class _Row(LazyPrediction):
     def __init__(self, batch: "Predictions", row: int) -> None:
-        self._batch, self._row, verdict = batch, row, batch.verdicts[row]
-        if verdict >= 0:
-            self.label, self.confidence = batch.classes[verdict], batch.probabilities.item(row, verdict)
-        else:
-            self.label, self.abstain = None, ABSTENTIONS[verdict]
-            self.confidence = float(batch.probabilities[row].max()) if verdict in (UNSURE, OUT_OF_SCOPE) else 0.0
+        self._batch, self._row = batch, row
+        self._decide(batch.classes, batch.verdicts[row], batch.probabilities)
         self.familiarity = batch._answers.familiarities.item(row)
         if batch.explanations:
             self.explanation = batch.explanations[row]
@@ -77,11 +80,14 @@ class Predictions(Sequence[Prediction]):
     """
 
     explanations: list[Explanation] | None = None
-    _leaders: list[list[float]] | None = None
 
     def __init__(self, classes: list[Label], answers: Answers) -> None:
         self.classes, self.probabilities, self._answers = classes, answers.probabilities, answers
-        self.verdicts: list[int] = answers.verdicts.tolist()
+
+    @cached_property
+    def verdicts(self) -> list[int]:
+        verdicts: list[int] = self._answers.verdicts.tolist()
+        return verdicts
 
     @classmethod
     def of(cls, classes: dict[int, Label], answers: Answers) -> Self:
@@ -111,7 +117,7 @@ class Predictions(Sequence[Prediction]):
         return cls(classes, whole)
 
     def __len__(self) -> int:
-        return len(self.verdicts)
+        return len(self.probabilities)
 
     @overload
     def __getitem__(self, row: int) -> Prediction: ...
@@ -127,8 +133,9 @@ class Predictions(Sequence[Prediction]):
 
     @property
     def labels(self) -> list[Label | None]:
-        names = [*self.classes, *[None] * len(ABSTENTIONS)]  # Abstentions count back from the end.
-        return list(map(names.__getitem__, self.verdicts))
+        names = np.array([*self.classes, *[None] * len(ABSTENTIONS)], object)  # Abstentions count back from the end.
+        labels: list[Label | None] = names.take(self._answers.verdicts).tolist()
+        return labels
 
     @property
     def abstentions(self) -> list[Abstention | None]:
@@ -136,7 +143,8 @@ class Predictions(Sequence[Prediction]):
 
     @property
     def confidences(self) -> list[float]:
-        return [best for best, _ in self._best_two()]
+        best: list[float] = self._best_two[:, 0].tolist()
+        return best
 
     @property
     def familiarities(self) -> list[float]:
@@ -146,7 +154,8 @@ class Predictions(Sequence[Prediction]):
     @property
     def margins(self) -> list[float]:
         """How far the best label leads the second. Zero where nothing is known."""
-        return [best - second for best, second in self._best_two()]
+        leads: list[float] = (self._best_two[:, 0] - self._best_two[:, 1]).tolist()
+        return leads
 
     def to_frame(self, like: object = "pandas", *, scores: bool = False) -> Any:
         """The answers as a data frame. See `streamclf.frames.to_frame`."""
@@ -154,22 +163,22 @@ class Predictions(Sequence[Prediction]):
 
     def top(self, count: int, start: int = 0, rows: int | None = None) -> list[dict[Label, float]]:
         """The likeliest `count` labels, best first, of every item or of `rows` items from `start` on."""
-        name, verdicts = self.classes.__getitem__, self.verdicts[start : None if rows is None else start + rows]
+        verdicts = self._answers.verdicts[start : None if rows is None else start + rows]
         if start < 0 or count < 0:
             raise InputError("top takes no negative number.")
-        ranked = zip(verdicts, *self._ranked(start, len(verdicts), min(count, len(self.classes))), strict=True)
-        return [
-            {} if verdict == UNTRAINED else dict(zip(map(name, columns), values, strict=True))
-            for verdict, columns, values in ranked
-        ]
+        columns, values = self._ranked(start, len(verdicts), min(count, len(self.classes)))
+        ranked = list(map(dict, map(zip, np.array(self.classes, object).take(columns).tolist(), values.tolist())))
+        for row in (verdicts == UNTRAINED).nonzero()[0].tolist():
+            ranked[row].clear()
+        return ranked
 
-    def _ranked(self, start: int, rows: int, count: int) -> tuple[list[list[int]], list[list[float]]]:
+    def _ranked(self, start: int, rows: int, count: int) -> tuple[Ints, Floats]:
         columns, values = np.zeros((rows, count), np.int32), np.zeros((rows, count))
         _rank(self._answers, start, columns, values)
-        return columns.tolist(), values.tolist()
+        return columns, values
 
-    def _best_two(self) -> list[list[float]]:
-        if self._leaders is None:
-            pairs = zip(self.verdicts, self._ranked(0, len(self), 2)[1], strict=True)
-            self._leaders = [[0.0, 0.0] if verdict == UNKNOWN else leaders for verdict, leaders in pairs]
-        return self._leaders
+    @cached_property
+    def _best_two(self) -> Floats:
+        values = self._ranked(0, len(self), 2)[1]
+        values[self._answers.verdicts == UNKNOWN] = 0.0
+        return values

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamclf.compiled import MISSING, Flags, Ints, Singles
 from streamclf.engine.embedding import embedded
-from streamclf.engine.items import vector_in
+from streamclf.engine.items import Texts, vector_in
 from streamclf.engine.learn_loop import Batch
 from streamclf.engine.rules import Variant
 from streamclf.engine.state import pack
@@ -18,8 +18,9 @@ from streamclf.models import inspection, persistence, validation
 from streamclf.models.base import Model
 from streamclf.models.classifier_learner import ClassifierLearner
 from streamclf.models.predictions import Predictions
-from streamclf.models.validation import Rows
-from streamclf.results import Example, Label, Report, Suspect
+from streamclf.models.single_text import predict_text
+from streamclf.models.validation import Item, Rows, Vector
+from streamclf.results import Example, Label, Prediction, Report, Suspect
 from streamclf.settings import Settings
 
 if TYPE_CHECKING:
@@ -29,6 +30,13 @@ if TYPE_CHECKING:
 class SingleLabelModel(Model):
     _learner: ClassifierLearner
     _predictions = Predictions
+
+    def predict(self, text: Item = None, *, vector: Vector | None = None, explain: bool = False) -> Prediction:
+        learner = self._learner
+        if vector is None and not (explain or learner.settings.encoder) and (encoded := validation.plain_bytes(text)):
+            with self._lock:
+                return predict_text(learner.settle().engine.state, learner.classes, encoded)
+        return super().predict(text, vector=vector, explain=explain)
 
     @classmethod
     def _new_learner(cls, settings: Settings, variant: Variant) -> ClassifierLearner:
@@ -44,11 +52,11 @@ class SingleLabelModel(Model):
     def _plain_labels(self, label: Any) -> tuple[Label] | None:
         return (label,) if type(label) in (str, int) else None
 
-    def _with_vectors(self, batch: Batch, texts: list[bytes], matrix: Singles) -> Batch:
+    def _with_vectors(self, batch: Batch, texts: Texts, matrix: Singles) -> Batch:
         matrix = self._embed(self._opened_encoder, texts, matrix) if self._opened_encoder else matrix
         return batch._replace(items=batch.items._replace(vectors=matrix)) if len(matrix) else batch
 
-    def _encode(self, rows: Rows) -> tuple[list[bytes], Singles]:
+    def _encode(self, rows: Rows) -> tuple[Texts, Singles]:
         state, encoder = self._learner.engine.state, self._opened_encoder
         dimensions = encoder.dimensions if encoder else len(state.space.centre)
         texts, matrix = validation.encode_items(rows.items, rows.vectors, dimensions)
@@ -56,7 +64,7 @@ class SingleLabelModel(Model):
             raise InputError("Multinomial Naive Bayes counts words, and takes no vectors.", "bad_vector")
         return texts, matrix
 
-    def _embed(self, encoder: "Encoder", texts: list[bytes], matrix: Singles) -> Singles:
+    def _embed(self, encoder: "Encoder", texts: Texts, matrix: Singles) -> Singles:
         if len(self._learner.engine.state.space.centre) not in (0, encoder.dimensions):
             raise ModelFileError("The model file is damaged: its vectors do not have the encoder's length.")
         self._learner.encoder = encoder

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from streamclf.compiled import Flags, Ints, Singles
+from streamclf.engine.items import Texts
 from streamclf.engine.rules import Variant
 from streamclf.errors import InputError
 from streamclf.frames import tags_from
@@ -72,7 +73,7 @@ class Tagger(Model):
     def _saved(self) -> Saved:
         return persistence.saved(self._learner)
 
-    def _encode(self, rows: Rows) -> tuple[list[bytes], Singles]:
+    def _encode(self, rows: Rows) -> tuple[Texts, Singles]:
         texts, matrix = validation.encode_items(rows.items, rows.vectors, 0)
         if len(matrix):
             raise InputError("The method tags reads texts, tokens and fields, and takes no vectors.", "bad_vector")

@@ -218,3 +218,15 @@ def test_the_state_does_not_depend_on_batches_predictions_or_snapshots(make, see
     }
     calm, interrupted = (play(make(**bounds), history, chance, interrupt) for interrupt in (False, True))
     assert saved(calm) == saved(interrupted)
+
+
+def test_single_answers_are_those_of_a_batch_and_outlast_later_calls(make):
+    texts, labels = stream(200)
+    model = trained(make(min_confidence=0.6), texts[:100], labels[:100])
+    model.retire("label1")  # Its column stays, with no label.
+    asked = [*texts[100:], "", " ", "\0", "unheard", "lone \ud800 " + texts[0], "é" * 2**19]
+    expected, singles = list(model.predict_many(asked)), list(map(model.predict, asked))
+    model.learn_many(texts, ["new"] * len(texts))
+    assert singles == expected
+    with pytest.raises(InputError, match="over the limit"):
+        model.predict("é" * 2**19 + "a")

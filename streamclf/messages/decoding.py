@@ -8,8 +8,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum
-from itertools import chain, filterfalse, islice, pairwise, repeat
-from operator import itemgetter
+from itertools import chain, filterfalse, islice, pairwise
 from types import GenericAlias, UnionType
 from typing import Annotated, Any, Generic, TypeVar, Union, get_args, get_origin
 
@@ -35,13 +34,6 @@ _UNREADABLE = (ValueError, msgspec.DecodeError, msgpack.UnpackException)
 _NAMES = {stream: {name.encode(): name for name in names} for stream, names in NAMES.items()}
 _ONE = {stream: msgspec.msgpack.Decoder(kind, strict=False) for stream, kind in KINDS.items()}
 _MANY = {stream: msgspec.msgpack.Decoder(GenericAlias(list, kind), strict=False) for stream, kind in KINDS.items()}
-_COLUMNS: dict[Inbound, list[tuple[bytes, Any, Any]]] = {
-    stream: [
-        (field.encode_name.encode(), GenericAlias(list, field.type), repeat(field.default))
-        for field in msgspec.structs.fields(kind)
-    ]
-    for stream, kind in KINDS.items()
-}
 # A message's known fields, unread. Encoding one again leaves out the unknown fields.
 _KNOWN = {
     stream: msgspec.defstruct("Known", [(name, Raw, Raw()) for name in sorted(names)], omit_defaults=True, gc=False)
@@ -53,7 +45,6 @@ _MAPS = msgspec.msgpack.Decoder(list[dict[str, Raw]])
 _NAMED_BYTES = 4 << 20  # In a larger entry, listing the unknown fields could take too much memory.
 # JavaScript's msgpackr writes `undefined` as extension type 0.
 _VALUE = msgspec.msgpack.Decoder(ext_hook=lambda code, data: None if code == 0 else Ext(code, bytes(data)))
-_FEW = 8
 _ARRAY_MARKS = frozenset(bytes([mark]) for mark in (*range(0x90, 0xA0), 0xDC, 0xDD))
 # msgpack refuses more than 1,024 levels, so this many enclosing lists leave room for MAX_NESTING.
 _ENCLOSURE = b"\x91" * (1024 - MAX_NESTING)
@@ -75,7 +66,6 @@ _JSON = {
     for field in msgspec.structs.fields(kind)
     for container in _containers(field.type)
 }
-_NOT_SCALAR = frozenset([b"msgpack", *map(str.encode, _JSON)])
 
 
 class Form(Enum):
@@ -114,43 +104,6 @@ class Envelope(Struct, Generic[M], gc=False):
         if self.form is not Form.BATCH:
             return [self.entry]
         return [f"{self.entry}-{index}" for index in range(len(self.items))]
-
-
-def decode_in_chunks(stream: Inbound, entries: list[Entry], items: int) -> Iterator[list[Envelope[Any]]]:
-    """Read entries, a list for every `items` items or so, so that large batches are not all unpacked at once."""
-    if len(entries) > _FEW and (alike := _decode_alike(stream, entries)):
-        yield from (alike[start : start + items] for start in range(0, len(alike), items))
-        return
-    chunk, count = [], 0
-    for entry in entries:
-        chunk.append(envelope := decode(stream, entry))
-        count += len(envelope.items)
-        if count >= items:
-            yield chunk
-            chunk, count = [], 0
-    if chunk:
-        yield chunk
-
-
-def _decode_alike(stream: Inbound, entries: list[Entry]) -> list[Envelope[Any]] | None:
-    """Read sound plain entries that all have the same fields, a column at a time. It is twice as fast."""
-    names, flats = zip(*entries, strict=True)
-    try:
-        columns = list(zip(*flats, strict=True))
-        given = dict(zip(map(itemgetter(0), columns[::2]), columns[1::2], strict=True))
-        if given.keys() & _NOT_SCALAR or any(len(set(same)) > 1 for same in columns[::2]):
-            return None
-        if not given.keys() & _NAMES[stream]:
-            return None
-        arguments = [
-            msgspec.convert(list(map(bytes.decode, given[name])), kind, strict=False) if name in given else default
-            for name, kind, default in _COLUMNS[stream]
-        ]
-        messages: list[Any] = [[message] for message in map(KINDS[stream], *arguments)]
-    except ValueError:
-        return None
-    unknown = _unknown(stream, given)
-    return list(map(Envelope, map(bytes.decode, names), repeat(Form.PLAIN), messages, repeat(unknown)))
 
 
 def decode(stream: Inbound, entry: Entry) -> Envelope[Any]:

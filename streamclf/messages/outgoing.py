@@ -13,11 +13,12 @@ from msgspec import Struct
 from streamclf.messages.decoding import Envelope, Form, Rejected
 from streamclf.messages.kinds import Inbound
 from streamclf.messages.outcomes import Answer, Receipt
+from streamclf.messages.tables import Chunk, Table
 
 Value = str | bytes | int | float
 
-_json = msgspec.json.Encoder().encode
-_USUAL_ANSWER = tuple(field.name for field in msgspec.structs.fields(Answer) if field.required)
+_json, _json_lines = msgspec.json.Encoder().encode, msgspec.json.Encoder().encode_lines
+_USUAL_ANSWER = {field.name: field.type is str for field in msgspec.structs.fields(Answer) if field.required}
 _MOST_UNKNOWN_NAMES = 50
 
 
@@ -40,8 +41,11 @@ class Outbox:
         if amount:
             self.counts[name] = self.counts.get(name, 0) + amount
 
-    def count_unknown_fields(self, envelopes: list[Envelope[Any]]) -> None:
-        seen = Counter(chain.from_iterable(map(attrgetter("unknown"), envelopes)))
+    def count_unknown_fields(self, chunk: Chunk) -> None:
+        if isinstance(chunk, Table):
+            seen = Counter(dict.fromkeys(chunk.first.unknown, len(chunk)))
+        else:
+            seen = Counter(chain.from_iterable(map(attrgetter("unknown"), chunk)))
         for name, amount in seen.most_common(_MOST_UNKNOWN_NAMES):
             self.count("unknown:" + name[:64], amount)
 
@@ -63,25 +67,42 @@ class Outbox:
             values = [value if isinstance(value, str) else _json(value) for value in record.values()]
             self.add_rows(stream, tuple(record), values)
 
-    def answer(self, envelopes: list[Envelope[Any]], outcomes: list[Any]) -> None:
+    def answer(self, chunk: Chunk, outcomes: list[Any]) -> None:
         """Respond to requests, given an outcome for each of their items."""
-        start, plain = 0, Form.PLAIN
-        usual: list[Value] = []  # Plain answers with nothing special are most of the traffic, and skip the routing.
-        for envelope in envelopes:
-            found = outcomes[start] if envelope.form is plain else None
-            if (
-                type(found) is Answer
-                and found.labels is None
-                and not (found.abstain or found.explanation or envelope.items[0].reply)
-            ):
-                confidence, scores, familiarity = _json(found.confidence), _json(found.scores), _json(found.familiarity)
-                usual += found.id, found.request, found.label, confidence, scores, found.learned, familiarity
-                start += 1
-                continue
-            self.add_rows("predictions", _USUAL_ANSWER, usual)
-            usual.clear()
-            self.respond("predict", envelope, outcomes[start : (start := start + len(envelope.items))], "predictions")
-        self.add_rows("predictions", _USUAL_ANSWER, usual)
+        if isinstance(chunk, Table) and chunk.form is Form.PLAIN:
+            return self._add_plain_answers(outcomes)
+        if isinstance(chunk, Table):
+            for _, rows in chunk.spans():
+                self.add(
+                    f"reply:{chunk.common.reply}" if chunk.common.reply else "predictions", Form.BATCH, outcomes[rows]
+                )
+            return None
+        written = start = 0
+        for envelope in chunk:
+            stop = start + len(envelope.items)
+            if envelope.form is not Form.PLAIN or type(outcomes[start]) is not Answer or envelope.items[0].reply:
+                self._add_plain_answers(outcomes[written:start])
+                self.respond("predict", envelope, outcomes[start:stop], "predictions")
+                written = stop
+            start = stop
+        return self._add_plain_answers(outcomes[written:])
+
+    def _add_plain_answers(self, answers: list[Answer]) -> None:
+        """Those with nothing special are most of the traffic, so their fields are written a column at a time."""
+        if not answers:
+            return
+        width, start = len(_USUAL_ANSWER), 0
+        values: list[Value] = [b""] * (width * len(answers))
+        for at, (name, is_text) in enumerate(_USUAL_ANSWER.items()):
+            column = list(map(attrgetter(name), answers))
+            values[at::width] = column if is_text else _json_lines(column).split(b"\n")[:-1]
+        for row in [
+            row for row, each in enumerate(answers) if each.abstain or each.explanation or each.labels is not None
+        ]:
+            self.add_rows("predictions", tuple(_USUAL_ANSWER), values[width * start : width * row])
+            self.add("predictions", Form.PLAIN, [answers[row]])
+            start = row + 1
+        self.add_rows("predictions", tuple(_USUAL_ANSWER), values[width * start :])
 
     def respond(
         self, source: Inbound, envelope: Envelope[Any], outcomes: list[Any], default: str | None = None

@@ -84,10 +84,7 @@ class Model(ModelContainer):
 
         def attempt(stretch: slice) -> list[LearnResult]:
             replaced = self._learn(rows.part(stretch), name_the_row=False)
-            results: list[LearnResult] = ["learned"]
-            return (
-                ["replaced" if flag else "learned" for flag in replaced] if 1 in replaced else results * len(replaced)
-            )
+            return ["replaced" if flag else "learned" for flag in replaced]
 
         def refuse(row: int, error: Exception) -> InputError:
             if not isinstance(error, InputError):

@@ -1,18 +1,21 @@
 """Requests to predictions."""
 
 import logging
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
-from itertools import accumulate, groupby, repeat
-from operator import attrgetter, itemgetter
-from typing import Any
+from contextlib import AbstractContextManager, suppress
+from functools import partial
+from itertools import accumulate, repeat
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from streamclf.batching import isolate_failures
 from streamclf.errors import InputError
-from streamclf.messages import Envelope, Form, Rejected, Request
+from streamclf.messages import Chunk, Envelope, Form, Rejected, Request, Table
 from streamclf.messages.outcomes import Answer
 from streamclf.messages.outgoing import Outbox
 from streamclf.models import Model
+from streamclf.store.errors import UnavailableError
 from streamclf.worker.review import Reviewer
 from streamclf.worker.search import search
 
@@ -22,7 +25,25 @@ MAX_BATCH_WEIGHT = 1_200_000
 _ROWS = 2000  # At a time, since a model gives every label's probability for each.
 _TURN_CHARACTERS = 256 << 10  # Likewise, so that small requests get the model between large ones.
 _SEARCH_WEIGHT = 200_000
+_LIGHT_TOP = 10  # With no more scores than this, no batch is too heavy.
 _DETAILS = attrgetter("top", "explain", "review", "counted", "search")
+
+
+class _Batch(NamedTuple):
+    """Requests that ask for the same details as the `first`."""
+
+    first: Request
+    items: list[Any]
+    vectors: list[Any] | None
+    ids: list[Any]
+    names: list[str]
+
+    @classmethod
+    def of(cls, requests: list[Request], names: list[str]) -> "_Batch":
+        items = [each.text if each.tokens is None and each.fields is None else each.item() for each in requests]
+        vectors = [request.vector for request in requests]
+        ids = [request.id or name for request, name in zip(requests, names, strict=True)]
+        return cls(requests[0], items, vectors if any(vectors) else None, ids, names)
 
 
 class Answerer:
@@ -31,7 +52,24 @@ class Answerer:
     def __init__(self, borrow: Callable[[], AbstractContextManager[Model]]) -> None:
         self._borrow, self._reviewer = borrow, Reviewer()
 
-    def answer(self, envelopes: list[Envelope[Request]]) -> Outbox:
+    def answer(self, chunk: Chunk) -> Outbox:
+        if isinstance(chunk, Table) and chunk.common.top <= _LIGHT_TOP:
+            with suppress(Exception):  # The other way finds the request at fault.
+                return self._answer_table(chunk)
+        return self._answer_envelopes(list(chunk))
+
+    def _answer_table(self, table: Table) -> Outbox:
+        outbox, texts, names = Outbox(), table.columns["text"], table.names()
+        ids = table.columns.get("id", names)
+        answers: list[Answer] = []
+        for rows in _turns(list(map(len, texts))):
+            batch = _Batch(table.common, texts[rows], None, ids[rows], names[rows])
+            answers += self._predict(batch, partial(_request_for, batch.items), outbox)
+        outbox.answer(table, answers)
+        outbox.count_unknown_fields(table)
+        return outbox
+
+    def _answer_envelopes(self, envelopes: list[Envelope[Request]]) -> Outbox:
         outbox, batch = Outbox(), Form.BATCH
         items: list[Any] = []  # Each request is replaced by its outcome.
         names: list[str] = []
@@ -43,7 +81,7 @@ class Answerer:
                 items += envelope.items
                 names.append(envelope.entry)
         for indices in _alike(items):
-            for rows in _turns(indices, items):
+            for rows in map(indices.__getitem__, _turns(_sizes(map(items.__getitem__, indices)))):
                 if len(rows) == len(items):
                     items = self._respond(items, names, outbox)
                     continue
@@ -59,16 +97,15 @@ class Answerer:
 
         def attempt(part: slice) -> list[Any]:
             if (wanted := requests[0].search) is None:
-                return self._predict(requests[part], names[part], outbox)
+                return self._predict(_Batch.of(requests[part], names[part]), requests[part].__getitem__, outbox)
             return [search(self._borrow, wanted, name) for name in names[part]]
 
         return isolate_failures(len(requests), attempt, lambda row, error: Rejected.of(requests[row], _reason(error)))
 
-    def _predict(self, requests: list[Request], names: list[str], outbox: Outbox) -> list[Answer]:
-        first, vectors = requests[0], [request.vector for request in requests]
-        texts = [each.text if each.tokens is None and each.fields is None else each.item() for each in requests]
+    def _predict(self, batch: _Batch, request: Callable[[int], Request], outbox: Outbox) -> list[Answer]:
+        first = batch.first
         with self._borrow() as model:
-            predictions = model.predict_many(texts, vectors=vectors if any(vectors) else None, explain=first.explain)
+            predictions = model.predict_many(batch.items, vectors=batch.vectors, explain=first.explain)
             learned, tagged = model.learned, model.settings.method == "tags"
         scores: list[Any] = predictions.top(first.top)
         if int in map(type, predictions.classes):  # An imported model's. On the wire, labels are strings.
@@ -79,20 +116,23 @@ class Answerer:
             labels = [row[0] if row else "" for row in tags]
         else:
             tags, labels = repeat(None), ["" if label is None else str(label) for label in predictions.labels]
-        ids = [request.id or name for request, name in zip(requests, names, strict=True)]
         explanations = [prediction.explanation for prediction in predictions] if first.explain else repeat(None)
         familiarities, abstentions = predictions.familiarities, predictions.abstentions
-        columns = (ids, names, labels, predictions.confidences, scores, repeat(learned), familiarities)
+        columns = (batch.ids, batch.names, labels, predictions.confidences, scores, repeat(learned), familiarities)
         answers = list(map(Answer, *columns, abstentions, explanations, tags))
         if first.review:
-            self._reviewer.offer(requests, answers, predictions, outbox)
+            self._reviewer.offer(request, answers, predictions, outbox)
         if first.counted:
             outbox.count("answered", len(answers))
             outbox.count("abstained", len(answers) - abstentions.count(None))
         return answers
 
     def _within_weight(self, items: list[Request | Rejected]) -> list[Request | Rejected]:
-        asked = [item for item in items if isinstance(item, Request) and (item.explain or item.top > 10 or item.search)]
+        asked = [
+            item
+            for item in items
+            if isinstance(item, Request) and (item.explain or item.top > _LIGHT_TOP or item.search)
+        ]
         extra = sum(100 * item.explain + (_SEARCH_WEIGHT if item.search else 0) for item in asked)
         if extra + sum(item.top for item in asked) <= MAX_BATCH_WEIGHT:
             return items
@@ -111,23 +151,26 @@ class Answerer:
 def _reason(error: Exception) -> InputError:
     if isinstance(error, InputError):
         return error
+    if isinstance(error, UnavailableError):  # The request stays pending, and is answered after the outage.
+        raise error
     logging.getLogger("streamclf").error("The model failed on a request.", exc_info=error)
     return InputError(f"The model failed on this request ({type(error).__name__}). See the worker's log.", "internal")
 
 
-def _turns(indices: list[int], items: list[Request]) -> Iterator[list[int]]:
-    """The places, in parts that are each small enough to be predicted at once."""
-    for start in range(0, len(indices), _ROWS):
-        rows = indices[start : start + _ROWS]
-        sizes = [
-            len(each.text) if each.text and not each.fields else _size(each) for each in map(items.__getitem__, rows)
-        ]
-        if sum(sizes) <= _TURN_CHARACTERS:
-            yield rows
-            continue
-        turns = [total // _TURN_CHARACTERS for total in accumulate(sizes)]
-        for _, turn in groupby(zip(turns, rows, strict=True), itemgetter(0)):
-            yield [row for _, row in turn]
+def _request_for(texts: list[str], row: int) -> Request:
+    return Request(text=texts[row])
+
+
+def _turns(sizes: list[int]) -> Iterator[slice]:
+    """Stretches of rows that are each small enough to be predicted at once."""
+    before, start = [0, *accumulate(sizes)], 0
+    while start < len(sizes):
+        stop = min(bisect_right(before, before[start] + _TURN_CHARACTERS), start + _ROWS)
+        yield slice(start, start := stop)
+
+
+def _sizes(requests: Iterable[Request]) -> list[int]:
+    return [len(each.text) if each.text and not each.fields else _size(each) for each in requests]
 
 
 def _size(request: Request) -> int:

@@ -1,23 +1,25 @@
 """Applying entries of the training log to a model. What happens depends on the model and the entries alone."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from typing import Any, NamedTuple
 
 import msgspec
 
 from streamclf.errors import InputError
-from streamclf.messages import Entry, Envelope, Form, Rejected, Update, decode_in_chunks
+from streamclf.messages import Chunk, Entry, Envelope, Form, Rejected, Table, Update, decode_in_chunks
 from streamclf.messages.erased import digests_of
 from streamclf.messages.jobs import Job
 from streamclf.messages.kinds import SettingChanges
 from streamclf.messages.outcomes import Done, Receipt
 from streamclf.messages.outgoing import Outbox, addressed
 from streamclf.messages.settings import changed_settings
+from streamclf.messages.tables import entry_ids, item_count
 from streamclf.models import Model
+from streamclf.store.keys import order
 
 ItemResult = Done | Receipt | Job | Rejected  # A bare status stands for a receipt that says no more.
-Applied = list[tuple[Envelope[Update], list[ItemResult]]]
 
 _CHUNK_ITEMS = 4000
 _CONFIG, _SWITCH = [b"op", b"config"], [b"op", b"switch"]
@@ -31,11 +33,22 @@ def is_switch(entry: Entry) -> bool:
     return entry[1][:2] == _SWITCH
 
 
+class Applied(NamedTuple):
+    """Entries, and the result of each of their items."""
+
+    chunk: Chunk
+    results: list[ItemResult]
+
+    def after(self, entry: str) -> "Applied":
+        rest = self.chunk[bisect_right(entry_ids(self.chunk), order(entry), key=order) :]
+        return Applied(rest, self.results[len(self.results) - item_count(rest) :])
+
+
 class Segment(NamedTuple):
     """Entries of updates, or the one entry that configures or switches the model."""
 
     entries: list[Entry]
-    chunks: Iterator[list[Envelope[Any]]]
+    chunks: Iterator[Chunk]
 
 
 def segments(entries: list[Entry]) -> list[Segment]:
@@ -54,31 +67,45 @@ def apply(model: Model, segment: Segment) -> Iterator[Applied]:
     if is_config(segment.entries[0]):
         yield _configure(model, segment.entries[0])
         return
-    for envelopes in segment.chunks:
-        results = apply_items(model, [item for envelope in envelopes for item in envelope.items])
-        applied, start = [], 0
-        for envelope in envelopes:
-            applied.append((envelope, results[start : (start := start + len(envelope.items))]))
-        yield applied
+    for chunk in segment.chunks:
+        if isinstance(chunk, Table):
+            yield _learn_table(model, chunk)
+        else:
+            yield Applied(chunk, apply_items(model, _items_of(chunk)))
+
+
+def _items_of(envelopes: list[Envelope[Any]]) -> list[Any]:
+    return [item for envelope in envelopes for item in envelope.items]
 
 
 def without_items(entry: str) -> Applied:
     """The result of an entry that holds no updates."""
-    return [(Envelope(entry, Form.PLAIN, []), [])]
+    return Applied([Envelope(entry, Form.PLAIN, [])], [])
 
 
 def outbox_for(applied: Applied) -> Outbox:
     """The replies, rejections, jobs and counts that applying caused."""
-    outbox, trained = Outbox(), 0
-    for envelope, results in applied:
-        trained += len(results)
-        for item, result in zip(envelope.items, results, strict=True):
-            if item.reply or type(result) is not str:
-                _respond(envelope, results, outbox)
-                break
-    outbox.count("trained", trained - outbox.counts.get("rejected", 0))
-    outbox.count_unknown_fields([envelope for envelope, _ in applied])
+    outbox, (chunk, results), start = Outbox(), applied, 0
+    if isinstance(chunk, Table):
+        _add_receipts(chunk, results, outbox)
+    else:
+        for envelope in chunk:
+            own = results[start : (start := start + len(envelope.items))]
+            for item, result in zip(envelope.items, own, strict=True):
+                if item.reply or type(result) is not str:
+                    _respond(envelope, own, outbox)
+                    break
+    outbox.count("trained", len(results) - outbox.counts.get("rejected", 0))
+    outbox.count_unknown_fields(chunk)
     return outbox
+
+
+def _add_receipts(table: Table, results: list[Any], outbox: Outbox) -> None:
+    """Only a table of batches can have a `reply`."""
+    for entry, rows in table.spans() if table.common.reply else ():
+        ids = table.columns["id"][rows] if "id" in table.columns else repeat(None)
+        receipts = map(Receipt, results[rows], repeat(entry), range(rows.stop - rows.start), ids)
+        outbox.add(f"reply:{table.common.reply}", Form.BATCH, list(receipts))
 
 
 def _respond(envelope: Envelope[Update], results: list[ItemResult], outbox: Outbox) -> None:
@@ -112,6 +139,21 @@ def apply_items(model: Model, items: list[Any]) -> list[ItemResult]:
     return results + _learn(model, items[start:])
 
 
+def _learn_table(model: Model, table: Table) -> Applied:
+    columns = table.columns
+    results: list[Any] = model.learn_each(
+        columns["text"],
+        [[label] for label in columns["label"]] if _takes_tags(model) else columns["label"],
+        ids=columns.get("id"),
+        via=table.common.via,
+        source=columns.get("source"),
+    )
+    if {str}.issuperset(map(type, results)):
+        return Applied(table, results)
+    envelopes = list(table)  # A rejection quotes its message.
+    return Applied(envelopes, _with_rejections(_items_of(envelopes), results))
+
+
 def _learn(model: Model, updates: list[Update]) -> list[ItemResult]:
     if not updates:
         return []
@@ -131,6 +173,10 @@ def _learn(model: Model, updates: list[Update]) -> list[ItemResult]:
         via=[update.via for update in updates],
         source=sources if any(sources) else None,
     )
+    return _with_rejections(updates, results)
+
+
+def _with_rejections(updates: list[Update], results: list[Any]) -> list[ItemResult]:
     return [
         Rejected.of(update, result) if isinstance(result, InputError) else result
         for update, result in zip(updates, results, strict=True)
@@ -203,5 +249,5 @@ def _configure(model: Model, entry: Entry) -> Applied:
         model.reconfigure(changed_settings(model.settings, changes))
     except (ValueError, msgspec.DecodeError) as error:
         rejected = Rejected("bad_setting", str(error), content[:4096].decode(errors="backslashreplace"))
-        return [(Envelope(name, Form.PLAIN, [rejected]), [rejected])]
+        return Applied([Envelope(name, Form.PLAIN, [rejected])], [rejected])
     return without_items(name)

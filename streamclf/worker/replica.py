@@ -51,7 +51,7 @@ class Replica:
         self._link, self._settings, self._prefetcher, self._page_size = link, settings, prefetcher, PageSize()
         self._goal: str | None = None  # The log's last entry when a recovery began, until it is reached again.
         self._switch: str | None = None  # A switch ahead whose snapshot is already loaded.
-        self._unsent: apply_log.Applied = []
+        self._unsent: apply_log.Applied | None = None
         self._mark = "0-0"
         self._serves = serves
         self._base: Extent | None = None  # The extent when the model was loaded.
@@ -99,7 +99,7 @@ class Replica:
                 self.epoch, self.position, self._base = "", Position(), None
                 return page.extent.last
             if page.broken or page.extent.epoch != self.epoch:
-                self._goal, self._unsent = page.extent.last, []
+                self._goal, self._unsent = page.extent.last, None
                 self._recover(page)
                 return page.extent.last
             self._mark = page.extent.mark
@@ -150,7 +150,7 @@ class Replica:
         done = 0
         try:
             for applied in apply_log.apply(self.model, segment):
-                self._advance(entries[done : (done := done + len(applied))], applied)
+                self._advance(entries[done : (done := done + len(applied.chunk))], applied)
         except UnavailableError:
             raise
         except BaseException:
@@ -168,16 +168,14 @@ class Replica:
     def _send_outcomes(self) -> None:
         """Send the outcomes of what was just applied, except those that another replica has sent."""
         while self._unsent and self.extent.layout != 1 and order(self._mark) < order(self.position.entry):
-            mark, unsent = order(self._mark), self._unsent
-            if order(unsent[0][0].entry) <= mark:
-                unsent = [pair for pair in unsent if order(pair[0].entry) > mark]
+            unsent = self._unsent.after(self._mark)
             settings = self.model.settings if self.model.settings != self._settings_sent else None
             found = commit.advance_mark(
                 self._link, self.epoch, self._mark, self.position, apply_log.outbox_for(unsent), settings
             )
             self._settings_sent = self.model.settings if found == self._mark else self._settings_sent
             self._mark = self.position.entry if found in (None, self._mark) else found
-        self._unsent = []
+        self._unsent = None
 
     def _follow_switch(self, name: str, page: Page) -> bool:
         listed = snapshots.timeline(snapshots.listing(self._link))

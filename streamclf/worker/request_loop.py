@@ -3,14 +3,15 @@
 Answers keep the order of their requests, except that a slow request is set aside so that the others can pass it.
 """
 
+import re
 import threading
 import time
 from collections import deque
 from concurrent.futures import Executor, Future
-from typing import Any
 
-from streamclf.messages import Entry, Envelope, Inbound, Request, decode, decode_in_chunks
+from streamclf.messages import Chunk, Entry, Inbound, Request, decode, decode_in_chunks
 from streamclf.messages.outgoing import Outbox
+from streamclf.messages.tables import entry_ids, item_count
 from streamclf.results import Example
 from streamclf.store import commit, requests
 from streamclf.store.link import BlockingLink
@@ -26,6 +27,7 @@ _CHUNK_ITEMS = 1000
 _WORTH_A_THREAD = 400  # Items.
 _SLOW_BYTES, _SLOW_EXPLAINED_BYTES = 1 << 19, 1 << 14
 _MOST_SLOW = 1000
+_EXPLAIN = re.compile(rb"explain(?<=[\xa7\x07]explain)")
 
 
 class RequestLoop:
@@ -37,7 +39,7 @@ class RequestLoop:
         self.behind = False  # Whether the last page was full.
         self._link, self._replica, self._pool, self._stopping = link, replica, pool, stopping
         self._answerer, self._page_size = Answerer(replica.borrow), PageSize()
-        self._working: deque[tuple[list[Envelope[Request]], Future[Outbox]]] = deque()
+        self._working: deque[tuple[Chunk, Future[Outbox]]] = deque()
         self._page: Taken = {}
         self._taken_at = 0.0
 
@@ -89,7 +91,7 @@ class RequestLoop:
         if time.monotonic() - self._taken_at > older_than:
             for stream, entries in self._page.items():
                 held[stream] += (name.decode() for name, _ in entries)
-            held["predict"] += (envelope.entry for chunk, _ in list(self._working) for envelope in chunk)
+            held["predict"] += (entry for chunk, _ in list(self._working) for entry in entry_ids(chunk))
         for stream, names in held.items():
             if names:
                 self.requests.renew(stream, names)
@@ -97,7 +99,7 @@ class RequestLoop:
     def _resolve(self, entries: list[Entry]) -> None:
         for chunk in decode_in_chunks("feedback", entries, feedback.CHUNK_ITEMS):
             started = time.perf_counter()
-            self._commit("feedback", chunk, feedback.resolve(self._link, chunk, self._remembered))
+            self._commit("feedback", chunk, feedback.resolve(self._link, list(chunk), self._remembered))
             self._page_size.note(len(chunk), time.perf_counter() - started)
 
     def _remembered(self, id: str) -> Example | None:
@@ -106,7 +108,7 @@ class RequestLoop:
             return next(model.examples(id=id), None)
 
     def _set_slow_aside(self, entries: list[Entry]) -> list[Entry]:
-        for entry in [entry for entry in entries if sum(map(len, entry[1])) > _SLOW_EXPLAINED_BYTES]:
+        for entry in [entry for entry in entries if len(b"".join(entry[1])) > _SLOW_EXPLAINED_BYTES]:
             if len(self.slow) < _MOST_SLOW and _is_slow(entry):
                 self.slow[entry[0].decode()] = None
                 self.behind |= len(self.slow) > 1
@@ -114,25 +116,26 @@ class RequestLoop:
 
     def _answer_page(self, entries: list[Entry]) -> None:
         for chunk in decode_in_chunks("predict", entries, _CHUNK_ITEMS):
-            if self._working or len(chunk) * len(chunk[0].items) >= _WORTH_A_THREAD:
+            if self._working or item_count(chunk) >= _WORTH_A_THREAD:
                 self._working.append((chunk, self._pool.submit(self._answer, chunk)))
                 self.finish(leaving=_OVERLAP)
             else:
                 self._commit("predict", chunk, self._answer(chunk))
 
-    def _answer(self, chunk: list[Envelope[Request]]) -> Outbox:
+    def _answer(self, chunk: Chunk) -> Outbox:
         started = time.perf_counter()
         outbox = self._answerer.answer(chunk)
         self._page_size.note(len(chunk), time.perf_counter() - started)
         return outbox
 
-    def _commit(self, source: Inbound, chunk: list[Envelope[Any]], outbox: Outbox) -> None:
-        if not commit.acknowledge(self._link, source, [envelope.entry for envelope in chunk], outbox):
+    def _commit(self, source: Inbound, chunk: Chunk, outbox: Outbox) -> None:
+        if not commit.acknowledge(self._link, source, entry_ids(chunk), outbox):
             self.requests.reread()  # Another worker has answered some.
 
 
 def _is_slow(entry: Entry) -> bool:
     if sum(map(len, entry[1])) > _SLOW_BYTES:
         return True
-    mentioned = any(b"explain" in part for part in entry[1])  # Most entries are spared being decoded twice.
+    # Most entries are spared being decoded twice. In msgpack a name follows its length, which a text's words do not.
+    mentioned = b"explain" in entry[1] or any(map(_EXPLAIN.search, entry[1]))
     return mentioned and any(isinstance(item, Request) and item.explain for item in decode("predict", entry).items)

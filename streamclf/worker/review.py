@@ -3,7 +3,7 @@
 import random
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Literal
 
@@ -51,7 +51,10 @@ class Reviewer:
         self._updated = now
         return int(self._allowance)
 
-    def offer(self, requests: list[Request], answers: list[Answer], predictions: Predictions, outbox: Outbox) -> None:
+    def offer(
+        self, request: Callable[[int], Request], answers: list[Answer], predictions: Predictions, outbox: Outbox
+    ) -> None:
+        """`request` gives that of a row."""
         if (room := self._room()) < 1:
             return
         margins = predictions.margins
@@ -61,7 +64,7 @@ class Reviewer:
             for margin, answer in zip(margins, answers, strict=True)
         ]
         for index, via in choose(ranks, room, self._rng):
-            content = {name: value for name, value in requests[index].content().items() if value}
+            content = {name: value for name, value in request(index).content().items() if value}
             packed = msgspec.msgpack.encode(content)
             if not content or self._allowance < 1 or hash(packed) in self._offered:
                 continue

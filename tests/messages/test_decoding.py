@@ -1,5 +1,8 @@
+import copy
 import json
+import random
 import struct
+from itertools import chain
 
 import msgpack
 import msgspec
@@ -8,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamclf.limits import MAX_TEXT_BYTES
-from streamclf.messages import Form, Rejected, Request, Update, decode, decode_in_chunks
+from streamclf.messages import Envelope, Form, Rejected, Request, Table, Update, decode, decode_in_chunks, tables
 from streamclf.messages.decoding import MAX_BATCH_ITEMS, MAX_ENTRY_BYTES, MAX_NESTING
 from streamclf.messages.outgoing import Outbox
 
@@ -202,8 +205,65 @@ def test_entries_are_read_alike_whatever_page_they_come_in(stream, extra, data):
     flat = usual[stream] + [part for name, value in extra for part in (name.encode(), value)]
     entries = [(b"1-%d" % number, flat.copy()) for number in range(12)]
     entries[5][1][data.draw(st.integers(0, len(flat) - 1))] = data.draw(st.sampled_from(WORDS))
-    together = [envelope for chunk in decode_in_chunks(stream, entries, 5) for envelope in chunk]
-    assert together == [decode(stream, entry) for entry in entries]
+    assert_read_alike(stream, entries)
+
+
+def assert_read_alike(stream, entries):
+    """Returns the tables, having rebuilt each item of theirs from the columns."""
+    chunks, together = list(decode_in_chunks(stream, entries, 5 if len(entries) > 5 else 500)), []
+    for chunk in chunks:
+        if not isinstance(chunk, Table):
+            together += chunk
+            continue
+        rows = [dict(zip(chunk.columns, row, strict=True)) for row in zip(*chunk.columns.values(), strict=True)]
+        items = [copy.copy(chunk.common) for _ in rows]
+        for item, row in zip(items, rows, strict=True):
+            for name, value in row.items():
+                setattr(item, name, value)
+        together += [Envelope(entry, chunk.form, items[span], chunk.first.unknown) for entry, span in chunk.spans()]
+        assert chunk.names() == [name for envelope in chunk for name in envelope.names()]
+    expected = [decode(stream, entry) for entry in entries]
+    assert [(each.entry, each.form, each.items, list(each.unknown)) for each in together] == [
+        (each.entry, each.form, each.items, list(each.unknown)) for each in expected
+    ]
+    return [chunk for chunk in chunks if isinstance(chunk, Table)]
+
+
+USUAL = {"train": {"text": "a", "label": "b"}, "predict": {"text": "a"}}
+ODD = [*WORDS, "", " ", "\u3000", "a", "review", "x" * 257, "é" * (MAX_TEXT_BYTES // 2 + 1), None, 7, -1, True, 1.0, []]
+
+
+@pytest.mark.parametrize("stream", USUAL)
+@pytest.mark.parametrize(
+    "name",
+    ["text", "label", "id", "source", "via", "reply", "op", "top", "explain", "review", "counted", "other", "msgpack"],
+)
+def test_a_table_holds_what_the_entries_say_whatever_one_or_all_of_them_have(stream, name, monkeypatch):
+    monkeypatch.setattr(tables, "_LARGE_BATCH", 16)
+    usual, rng = USUAL[stream], random.Random(0)
+    for value in ODD:
+        odd = usual | {name: value}
+        others = [usual, usual | {name: "a"}, *[odd] * (len(str(value)) < 1000)]
+        for other in others:
+            items = [other] * 9
+            items[rng.choice([0, 5])] = odd
+            if isinstance(value, str | bytes):
+                flats = [
+                    [part if isinstance(part, bytes) else part.encode() for part in chain(*item.items())]
+                    for item in items
+                ]
+                assert_read_alike(stream, [(b"1-%d" % number, flat) for number, flat in enumerate(flats)])
+            assert_read_alike(stream, [(b"1-0", [b"msgpack", msgpack.packb(items + [other] * 7)])])
+
+
+@pytest.mark.parametrize("stream", USUAL)
+def test_usual_entries_become_tables_and_only_batches_that_are_alike_share_one(stream):
+    items = [USUAL[stream] | {"text": f"é {number}", "id": number} for number in range(200)]
+    entries = [(b"1-%d" % item["id"], [str(part).encode() for part in chain(*item.items())]) for item in items]
+    assert sum(map(len, assert_read_alike(stream, entries))) == 200
+    batches = [items, items, [item | {"reply": "me"} for item in items], [USUAL[stream]] * 200, items[:3]]
+    entries = [(b"1-%d" % number, [b"msgpack", msgpack.packb(batch)]) for number, batch in enumerate(batches)]
+    assert list(map(len, assert_read_alike(stream, entries))) == [2, 1, 1]
 
 
 @pytest.mark.parametrize("undefined", [None, msgpack.ExtType(0, b"\0")])

@@ -22,7 +22,8 @@ _OLD_NAMES = {"LayerNorm.gamma": "LayerNorm.weight", "LayerNorm.beta": "LayerNor
 
 _MODEL = """
     <ir_version: 9, opset_import: ["": 17, "com.microsoft": 1]>
-    bert (int64[1, n] input_ids, int64[1, n] position_ids) => (float[1, n, {width}] state{depth}) {{
+    bert (int64[1, n] input_ids, int64[1, n] position_ids) =>
+        (float[1, n, {width}] state{depth}, float[1, n, {width}] middle{inner}, float[1, n, {width}] state{inner}) {{
         words = Gather (word_table, input_ids)
         places = Gather (place_table, position_ids)
         embedded = Add (words, places)
@@ -73,14 +74,14 @@ def read_weights(path: Path) -> Weights:
 
 
 def open_session(weights: Weights, shape: Shape, options: onnxruntime.SessionOptions) -> Any:
-    """A session from the token ids of one text to one state a token."""
+    """A session from one text's token ids to their last states, and those after and before an inner attention."""
     try:
         arrays = _initializers(weights, shape.depth)
     except KeyError as error:
         raise ValueError(f"its model.safetensors lacks the weights {error}.") from None
     sizes = shape._asdict() | {"epsilon": f"{shape.epsilon:e}"}
     layers = "".join(_LAYER.format(n=n, next=n + 1, **sizes) for n in range(shape.depth))
-    model = onnx.parser.parse_model(_MODEL.format(layers=layers, **sizes))
+    model = onnx.parser.parse_model(_MODEL.format(layers=layers, inner=2 * shape.depth // 3, **sizes))
     # Handed over beside the graph: inside it they would be copied twice more, and limited to 2 GB.
     for name, array in arrays.items():
         kind = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)

@@ -18,6 +18,7 @@ class Encoder(ABC):
     """Turns texts into unit vectors. It may be shared between threads."""
 
     dimensions: int
+    views = 1  # Unit vectors of that length in a row: the sentence's, and then any of a network's inner states.
     digest: str
     is_slow: bool  # Whether a text costs far more to encode than to classify, so that sparing one is worth a check.
 

@@ -2,6 +2,9 @@
 
 Each text runs alone, unpadded, on one thread, so that its vector depends on nothing else. Cores are shared out between
 texts instead.
+
+The last layers of a sentence model keep the topic, and drop much of the tone and of what is asked. So a BERT also gives
+two views of an inner layer, which cost nothing more to compute: the mean of its tokens, and its opening.
 """
 
 import hashlib
@@ -28,6 +31,7 @@ from streamclf.threads import thread_count
 onnxruntime.disable_telemetry_events()  # In case the program loaded it before we could set ORT_DISABLE_TELEMETRY.
 
 _CACHE_BYTES = 32 << 20
+_OPENING = 3  # Tokens, of which the first is the same in every text.
 _POOLINGS: dict[str, Callable[[Vectors], Vectors]] = {
     "cls": lambda states: states[0],
     "max": lambda states: states.max(axis=0),
@@ -57,9 +61,9 @@ class TransformerEncoder(Encoder):
         else:
             shape, weights = bert.Shape.of(files.json("config.json")), bert.read_weights(path)
             self._session, self._shape = bert.open_session(weights, shape, options), list(shape)
-            hashes = [hash_of_arrays(weights)]
+            hashes, self.views = [hash_of_arrays(weights)], 3 if len(self._poolings) == 1 else 1
         self._inputs = [wanted.name for wanted in self._session.get_inputs()]
-        self.dimensions = len(self._run(self._tokens("a " * self._max_tokens)))  # The longest input must run too.
+        self.dimensions = len(self._run(self._tokens("a " * self._max_tokens))) // self.views  # The longest must run.
         self.digest = self._digest(hashes, hash_of_tokenizer(files.tokenizer()))
         self._digests = {self.digest}
         # The latest vectors, by a hash of their tokens: no text is kept.
@@ -87,9 +91,10 @@ class TransformerEncoder(Encoder):
             for key, vector in vectors.items():
                 self._cache[key] = vector
                 self._cache.move_to_end(key)
-            while len(self._cache) * 4 * self.dimensions > _CACHE_BYTES:
+            while len(self._cache) * 4 * self.views * self.dimensions > _CACHE_BYTES:
                 self._cache.popitem(last=False)
-        return unit_rows(np.array([vectors[key] for key in keys], np.float32).reshape(len(texts), self.dimensions))
+        rows = unit_rows(np.array([vectors[key] for key in keys], np.float32).reshape(-1, self.dimensions))
+        return rows.reshape(len(texts), self.views * self.dimensions)
 
     def _digest(self, weights: list[str], tokenizer: str) -> str:
         return digest_of([*weights, *self._shape], tokenizer, self._poolings, self._max_tokens, self._lower)
@@ -101,15 +106,17 @@ class TransformerEncoder(Encoder):
     def _run(self, tokens: bytes) -> Vectors:
         ids = np.frombuffer(tokens, np.int64)[None]
         if not ids.size:
-            return np.zeros(self.dimensions, np.float32)
+            return np.zeros(self.views * self.dimensions, np.float32)
         feed = {
             "input_ids": ids,
             "attention_mask": np.ones_like(ids),
             "token_type_ids": np.zeros_like(ids),
             "position_ids": np.arange(ids.size, dtype=np.int64)[None],
         }
-        states = self._session.run(None, {name: feed[name] for name in self._inputs})[0].reshape(ids.size, -1)
-        return np.concatenate([_POOLINGS[mode](states) for mode in self._poolings])
+        outputs = self._session.run(None, {name: feed[name] for name in self._inputs})
+        last, *inner = (states.reshape(ids.size, -1) for states in outputs[: self.views])
+        views = [inner[0].mean(axis=0), inner[1][:_OPENING][ids.size > 1 :].mean(axis=0)] if inner else []
+        return np.concatenate([*(_POOLINGS[mode](last) for mode in self._poolings), *views])
 
 
 def _poolings(files: Files) -> list[str]:

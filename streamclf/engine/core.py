@@ -41,9 +41,9 @@ class Engine:
         def answer_rows(pinned: State) -> None:
             predict_rows(pinned, thread_reader()[1], items, answers, taken)
 
-        # A search for neighbours has its scratch space in the indexes, which threads would share.
-        helpers = helpers_for(items.texts)
-        if not helpers or len(items.vectors) or state.rules["encoded"] or not state.rules["bayes"]:
+        # A search for near texts has its scratch space in their index, which threads would share.
+        helpers = helpers_for(items.texts, items.vectors)
+        if not helpers or not state.rules["bayes"]:
             answer_rows(state.pinned)
         else:
             with helped_by([partial(answer_rows, state.twin(number)) for number in range(helpers)]):

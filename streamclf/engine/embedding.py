@@ -13,9 +13,14 @@ if TYPE_CHECKING:
     from streamclf.encoders.encoder import Encoder
 
 
-def embedded(encoder: "Encoder", texts: Sequence[bytes], matrix: Singles) -> Singles:
-    """The matrix, in which each text that came without a vector has the encoder's, or is PENDING."""
+def embedded(encoder: "Encoder", texts: Sequence[bytes], matrix: Singles, views: int) -> Singles:
+    """The matrix, in which each text that came without a vector has the encoder's, or is PENDING.
+
+    It is widened to so many `views`, which a vector that was given lacks.
+    """
     matrix = matrix if len(matrix) else np.full((len(texts), encoder.dimensions), np.nan, np.float32)
+    if views > 1:
+        matrix = np.hstack([matrix, np.zeros((len(matrix), (views - 1) * encoder.dimensions), np.float32)])
     rows = [row for row in np.flatnonzero(np.isnan(matrix[:, 0])).tolist() if texts[row].strip()]
     if encoder.is_slow:
         matrix[rows, 0] = PENDING
@@ -26,4 +31,5 @@ def embedded(encoder: "Encoder", texts: Sequence[bytes], matrix: Singles) -> Sin
 
 def encode_rows(encoder: "Encoder", texts: Sequence[bytes], matrix: Singles, rows: Iterable[int]) -> None:
     rows = list(rows)
-    matrix[rows] = encoder.encode([readable(texts[row]) for row in rows])
+    encoded = encoder.encode([readable(texts[row]) for row in rows])[:, : matrix.shape[1]]
+    matrix[rows, : encoded.shape[1]] = encoded

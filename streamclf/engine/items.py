@@ -71,9 +71,9 @@ def vector_in(matrix: Singles, row: int) -> Singles | None:
     return matrix[row] if len(matrix) and np.isfinite(matrix[row, 0]) else None
 
 
-def helpers_for(texts: Strings) -> int:
-    """How many other threads are worth waking to share these texts."""
-    shares = min(len(texts.data) // WORTH_A_THREAD, len(texts.offsets) // ROWS_AT_A_TIME)
+def helpers_for(texts: Strings, vectors: Singles) -> int:
+    """How many other threads are worth waking to share these texts, with their vectors."""
+    shares = min((len(texts.data) + vectors.nbytes) // WORTH_A_THREAD, len(texts.offsets) // ROWS_AT_A_TIME)
     return min(shares, thread_count()) - 1 if shares > 1 else 0
 
 

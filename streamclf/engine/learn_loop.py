@@ -226,7 +226,7 @@ def learn_rows(
     chores = 0
     while not chores and row < stop and batch.columns[batch.codes[row]] != MISSING:
         text = string_at(batch.items.texts, row)
-        if len(vector_at(batch.items, row, state.space.centre)) > state.head.dimensions:
+        if len(vector_at(batch.items, row, state.space.centre)) > len(state.space.centre):
             return row, ADD_DIMENSIONS
         size, found = find_terms(
             state, reader, text, terms_of(readings, reader, batch.items.texts, row, state.rules.stems)

@@ -19,7 +19,7 @@ from streamclf.text.vocabulary import Vocabulary, retain, with_more_keys, with_r
 NO_SLOTS = np.zeros(0, np.int32)
 KEPT = 0.7  # Of the limits, by a pruning.
 _IN_MEMORY = 4  # How many times as much a feature is worth while a remembered example has it.
-_REFITS_APART = 4096  # Vectors, at most.
+_REFITS_APART = 4096  # Vectors at most, unless the memory is so large that a refit takes longer.
 _MANY_ROWS, _TERMS = 500, 100  # The latter is a guess at a text's, which needs only to be rough.
 _LARGE_VOCABULARY = 20_000  # Features. One of this size is likely to grow much further.
 
@@ -50,19 +50,19 @@ def clear_column(state: State, column: int) -> None:
     state.space.sums[column] = state.space.whitened[column] = 0
 
 
-def with_dimensions(state: State, dimensions: int) -> State:
-    head = state.memory.head
-    head["vector_bytes"] = 4 * dimensions
+def with_dimensions(state: State, dimensions: int, views: int) -> State:
+    head, width = state.memory.head, views * dimensions
+    head["vector_bytes"] = 4 * width
     head["cost"] += head["size"] * head["vector_bytes"]
     forget(state.pinned, NO_SLOTS)  # Every slot is about to grow, so make way first.
     source = pack(state)
-    source.head["dimensions"] = dimensions
+    source.head["dimensions"], source.head["inner_views"] = dimensions, views - 1
     source = source._replace(
-        points=np.zeros(len(source.examples) * dimensions, np.float32),
-        centre=np.zeros(dimensions, np.float32),
-        scale=np.ones(dimensions, np.float32),
-        factor=np.eye(min(dimensions, vectors.MOST_AXES)).ravel(),
-        sums=np.zeros(len(source.labels) * dimensions),
+        points=np.zeros(len(source.examples) * width, np.float32),
+        centre=np.zeros(width, np.float32),
+        scale=np.ones(width, np.float32),
+        factor=np.tile(np.eye(min(dimensions, vectors.MOST_AXES)).ravel(), views),
+        sums=np.zeros(len(source.labels) * width),
     )
     return unpack(source, state.rules)
 
@@ -161,6 +161,6 @@ def pruned(state: State, share: float = KEPT) -> State:
 
 def refit(state: State) -> None:
     seen = state.head["vectors_seen"]
-    state.head["next_refit"] = seen + min(seen // 6, _REFITS_APART)
+    state.head["next_refit"] = seen + min(seen // 4, max(state.memory.head["size"] // 4, _REFITS_APART))
     vectors.refit(state.space, state.memory.examples, present_slots(state.memory))
     vectors.derive(state.space, int(state.memory.head["slots"]), state.labels)

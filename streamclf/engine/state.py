@@ -38,6 +38,7 @@ HEAD = np.dtype(
         ("evicted", "<i8"),  # Every example from this serial on is still remembered, or was forgotten on request.
         ("evictions", "<i8"),
         ("dimensions", "<i8"),
+        ("inner_views", "<i8"),  # How many views of that length follow each vector.
         ("vectors_seen", "<i8"),
         ("next_refit", "<i8"),  # In vectors seen.
         ("pruned_size", "<i8"),  # Of the vocabulary, after the last pruning.
@@ -124,7 +125,7 @@ class State(StateParts):
         """A pin of the same state with scratch space of its own, for a thread that helps to predict."""
         while len(self._twins) <= number:
             scratch = new_scratch(len(self.labels), self.rules, 0)
-            self._twins.append(pin(self._replace(scratch=scratch), like=self.pinned))
+            self._twins.append(pin(self._replace(space=self.space.with_new_room(), scratch=scratch), like=self.pinned))
         return self._twins[number]
 
 
@@ -215,9 +216,9 @@ def unpack(source: Packed, rules: Record) -> State:
     """The state takes over the arrays of `source`."""
     labels = recast(source.labels, LABEL)
     set_meaning(labels, labels["meaning"])
-    dimensions = int(source.head["dimensions"][0])
-    axes = min(dimensions, vectors.MOST_AXES)
-    factor, sums = source.factor.reshape(axes, axes), source.sums.reshape(len(labels), dimensions)
+    dimensions, views = int(source.head["dimensions"][0]), 1 + int(source.head["inner_views"][0])
+    axes, width = min(dimensions, vectors.MOST_AXES), views * dimensions
+    factor, sums = source.factor.reshape(views, axes, axes), source.sums.reshape(len(labels), width)
     state = State(
         rules,
         source.head[0],
@@ -230,13 +231,13 @@ def unpack(source: Packed, rules: Record) -> State:
         new_counts(source.sizes, source.cells, labels),
         empty := new_memory(source.examples[:0], source.postings[:0], source.data[:0], 0, (0, 0), 0),
         new_index(0, 0, empty),
-        new_space(np.zeros((0, dimensions), np.float32), source.centre, source.scale, factor, sums, source.pivots),
+        new_space(np.zeros((0, width), np.float32), source.centre, source.scale, factor, sums, source.pivots),
         source.familiarity[0],
         source.scope[0],
         source.routing[0],
         new_scratch(len(labels), rules, int(source.examples["postings"].max(initial=0))),
     )
-    points = source.points.reshape(len(source.examples), dimensions)
+    points = source.points.reshape(len(source.examples), width)
     return with_memory(state, source.examples, source.postings, source.data, points, (0, 0))
 
 

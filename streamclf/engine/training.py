@@ -87,8 +87,8 @@ def _teach(state: State, slot: int, terms: Records, scored: Scored, rate: float)
     example = state.memory.examples[slot]
     set_postings(state, example, terms, scored.norm)
     # No model could have predicted a label's first example, so that is no mistake to step away from.
-    steps = state.rules.linear and scored.known and scored.verdict >= 0 and state.labels[example.column].count > 0
-    plan_step(example, state.scratch.words.probabilities, rate if steps else 0.0)
+    steps = state.rules.linear and scored.verdict >= 0 and state.labels[example.column].count > 0
+    plan_step(example, state.scratch.vectors.probabilities, rate if steps else 0.0)
     apply(state, slot, signed(example.column), signed(1), slot != MISSING)
 
 

@@ -19,7 +19,7 @@ from streamclf.memory.knn import vote_by_distance, vote_by_majority
 from streamclf.scorers import naive_bayes, vectors
 from streamclf.scorers.stacker import clear, stack
 
-_SURE = 0.98  # A probability. Words that give this much suffice, unless they are unfamiliar.
+_SURE = 0.95  # A probability. Words that give this much suffice, unless they are unfamiliar.
 _LEAST_TYPICALITY = -1.0
 _MATURE = 1000  # Examples. Before that the words are often sure of a text that fits no label.
 
@@ -72,7 +72,8 @@ def score_vector(state: State, vector: Singles, stacker: int) -> tuple[int, floa
                 break
         if not rules.stacked:
             return vote_by_majority(nearest, table.probabilities), closeness
-        vote_by_distance(nearest, table.scores[vectors.VOTE], table.scores[vectors.NEAREST])
+        votes, best, steps = table.scores[vectors.VOTE], table.scores[vectors.NEAREST], table.scores[vectors.STEPS]
+        vote_by_distance(nearest, state.memory.examples, votes, best, steps)
     if rules.bayes:
         vectors.discriminate(state.space, vector, labels, table.scores)
     for label in range(len(labels) if stacker == BOTH else 0):

@@ -117,7 +117,7 @@ def _neighbours(engine: Engine, nearest: Records, vector: Singles | None) -> lis
     for similarity, slot, column in nearest.tolist():
         distance = None
         if vector is not None:
-            point, query = state.space.points[slot].astype(np.float64), vector.astype(np.float64)
+            point, query = np.array([state.space.points[slot], vector], np.float64)[:, : state.space.dimensions]
             distance = float(np.linalg.norm(point - query))
             similarity = float(point @ query / (np.linalg.norm(point) * np.linalg.norm(query) or 1))
         name, _, text = strings_of(state.memory, slot)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamclf.compiled import MISSING, Floats, Records, Singles, inlined, kernel
+from streamclf.memory.examples import RIVALS
 
 # Closeness is the cosine for texts. For vectors it is the cosine or the negated squared distance.
 NEIGHBOUR = np.dtype([("closeness", "f8"), ("slot", "i4"), ("label", "i4")])
@@ -49,16 +50,23 @@ def vote_by_similarity(nearest: Records, votes: Singles, best: Singles) -> None:
 
 
 @kernel
-def vote_by_distance(nearest: Records, votes: Singles, best: Singles) -> None:
-    """Distances have no natural unit, so each neighbour is weighed against the nearest and the farthest."""
+def vote_by_distance(nearest: Records, examples: Records, votes: Singles, best: Singles, steps: Singles) -> None:
+    """Distances have no natural unit, so each neighbour is weighed against the nearest and the farthest.
+
+    `steps` sums the linear steps that the neighbours took, and so mends what the blend got wrong nearby.
+    """
     if not len(nearest):
         return
     top = nearest[0].closeness
     spread = top - nearest[len(nearest) - 1].closeness + 1e-30
     total = 0.0
     for neighbour in nearest:
-        total += np.exp(2 * (neighbour.closeness - top) / spread)
-    for neighbour in nearest:
-        weight = np.exp(2 * (neighbour.closeness - top) / spread)
-        votes[neighbour.label] += weight / total
+        weight, example = np.exp(2 * (neighbour.closeness - top) / spread), examples[neighbour.slot]
+        total += weight
+        votes[neighbour.label] += weight
         best[neighbour.label] = max(best[neighbour.label], weight)
+        steps[neighbour.label] += weight * example.pull
+        for rival in range(RIVALS):
+            steps[example.rivals[rival]] -= weight * example.pushes[rival]
+    for label in range(len(votes)):
+        votes[label] /= total

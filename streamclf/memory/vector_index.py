@@ -78,6 +78,12 @@ def new_vector_index(pivots: Sketches, dimensions: int, slots: int) -> VectorInd
     )
 
 
+def with_new_room(index: VectorIndex) -> VectorIndex:
+    """The same index, for another thread to search."""
+    room = index._fields[index._fields.index("query") :]
+    return index._replace(**{name: getattr(index, name).copy() for name in room})
+
+
 def fit_pivots(index: VectorIndex, sample: Singles, centre: Singles, scale: Singles) -> None:
     """Clusters the sample's sketches by k-means, with the majority for the mean. The points must be filed anew."""
     trial = new_vector_index(index.pivots, len(centre), len(sample))
@@ -95,12 +101,12 @@ def fit_pivots(index: VectorIndex, sample: Singles, centre: Singles, scale: Sing
 @kernel
 def _sketch(point: Singles, centre: Singles, scale: Singles, sketch: Sketches) -> None:
     """Each axis has marks at even steps, out to at most two standard deviations, and a bit for each that it passes."""
-    marks = max(_LEAST_BITS // len(point), 1)
+    marks = max(_LEAST_BITS // len(centre), 1)
     for word in range(len(sketch)):
         sketch[word] = 0
     for mark in range(marks):
-        place, first = np.float32((mark - (marks - 1) / 2) * 4 / (marks + 2)), mark * len(point)
-        for axis in range(len(point)):
+        place, first = np.float32((mark - (marks - 1) / 2) * 4 / (marks + 2)), mark * len(centre)
+        for axis in range(len(centre)):
             passed, bit = (point[axis] - centre[axis]) * scale[axis] > place, unsigned(first + axis)
             sketch[bit >> unsigned(6)] |= unsigned(passed) << (bit & unsigned(63))
 

@@ -61,14 +61,21 @@ class ClassifierLearner(Learner):
     def _predict(self, texts: Sequence[bytes], vectors: Singles) -> Answers:
         return self.engine.predict(Items(strings(texts), vectors), len(texts))
 
-    def _encode_ahead(self, texts: Sequence[bytes], vectors: Singles, row: int) -> None:
-        """Encodes a row and, so that all cores have work, those after it that are likely to need it too."""
+    def _encode_ahead(self, texts: Sequence[bytes], vectors: Singles, row: int, looked: int) -> int:
+        """Encodes a row and, so that all cores have work, those after it that are likely to need it too.
+
+        Each row is looked at once. Takes and returns the first that has not been.
+        """
         assert self.encoder
-        texts, vectors = texts[row : row + _LOOK_AHEAD], vectors[row : row + _LOOK_AHEAD]
-        likely = np.flatnonzero(self._predict(texts, vectors).verdicts == NEEDS_VECTOR).tolist()
+        likely = []
+        if row >= looked:
+            looked = row + _LOOK_AHEAD
+            verdicts = self._predict(texts[row:looked], vectors[row:looked]).verdicts
+            likely = (row + np.flatnonzero(verdicts == NEEDS_VECTOR)).tolist()
         self._is_sound, self._classes = True, None  # If the encoder fails, the rows before this one stay learnt.
-        encode_rows(self.encoder, texts, vectors, {0, *likely})
+        encode_rows(self.encoder, texts, vectors, {row, *likely})
         self._is_sound = False
+        return looked
 
     def _mark_labels(self) -> None:
         """Tells the kernels what follows from the labels' names: which is NONE, and each one's threshold."""
@@ -96,7 +103,8 @@ class ClassifierLearner(Learner):
         rehearsal: list[Predictions] | None,
         allow_interrupt: Callable[[], None],
     ) -> None:
-        engine, reader, row, answers = self.engine, thread_reader()[1], 0, NO_ANSWERS
+        engine, reader, answers = self.engine, thread_reader()[1], NO_ANSWERS
+        row = looked = 0
         with ReadAhead(batch.items.texts, int(engine.state.rules["stems"])) as ahead:
             while (start := row) < len(texts):
                 if batch.columns[code := batch.codes[row]] == MISSING:
@@ -115,15 +123,17 @@ class ClassifierLearner(Learner):
                     )
                     rehearsal.append(Predictions.of(engine.names.by_column(), part))
                 if chores & learn_loop.ADD_DIMENSIONS:
-                    engine.state = maintenance.with_dimensions(engine.state, batch.items.vectors.shape[1])
+                    width = batch.items.vectors.shape[1]
+                    dimensions = self.encoder.dimensions if self.encoder else width
+                    engine.state = maintenance.with_dimensions(engine.state, dimensions, width // dimensions)
                     self._mark_labels()
                 elif chores & learn_loop.ENCODE:
-                    self._encode_ahead(texts, batch.items.vectors, row)
+                    looked = self._encode_ahead(texts, batch.items.vectors, row, looked)
                 elif chores & learn_loop.MAKE_ROOM:
                     engine.state = maintenance.with_room_to_learn(engine.state, len(texts) - row)
                 elif chores:
                     self._do_chores(chores)
-                if chores & ~learn_loop.MAKE_ROOM:
+                if chores & ~(learn_loop.MAKE_ROOM | learn_loop.ENCODE):
                     batch.columns[:] = engine.names.columns(labels)
                 if row > start:
                     allow_interrupt()

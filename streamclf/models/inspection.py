@@ -36,7 +36,7 @@ class Remembered(NamedTuple):
 
 def recall(engine: Engine, slots: Ints) -> list[Remembered]:
     state = engine.state
-    records, points = state.memory.examples[slots], state.space.points[slots]
+    records, points = state.memory.examples[slots], state.space.points[slots, : state.space.dimensions]
     keeps_vector = (records["has_vector"] > 0) & ~(state.rules["encoded"] & (records["text_bytes"] > 0))
     return [
         Remembered(*strings_of(state.memory, slot), points[row] if keeps_vector[row] else None, records[row])

@@ -19,14 +19,14 @@ from streamclf.engine.scoreboard import POINTS, RECENT, Scoreboard, new_scoreboa
 from streamclf.engine.state import Packed, blank, unpack
 from streamclf.limits import MAX_DIMENSIONS, MAX_MAGNITUDE
 from streamclf.memory.eviction import FIRST_LABEL
-from streamclf.memory.examples import data_bytes
+from streamclf.memory.examples import data_bytes, present_slots
 from streamclf.memory.vector_index import pivot_words
 from streamclf.models.admission import ErasedTexts
 from streamclf.models.classifier_learner import ClassifierLearner
 from streamclf.models.learner import Learner
 from streamclf.models.serialization import StoredArray, require, restored, stored
 from streamclf.results import Label
-from streamclf.scorers.vectors import MOST_AXES
+from streamclf.scorers.vectors import MOST_AXES, MOST_VIEWS, pull_in_outliers
 from streamclf.settings import ALGORITHM, Settings
 from streamclf.text import trust, typos
 
@@ -84,12 +84,13 @@ def learner_from(body: Saved) -> ClassifierLearner:
 
 
 def _adapt(engine: Engine) -> None:
-    """Fits to today's algorithm what an earlier one left unfit: the index of the vectors, and the stackers.
+    """Fits to today's algorithm what an earlier one left unfit: the vectors' sums and index, and the stackers.
 
     A replay fits the stackers, which start from their old weights but are made less sure of them.
     """
     state = engine.state
     if state.head["dimensions"]:
+        pull_in_outliers(state.space, state.memory.examples, present_slots(state.memory))
         refit(state)
     if state.rules["bayes"] and state.rules["stacked"] and state.memory.head["size"] >= _ENOUGH_TO_ADAPT:
         record = engine.scoreboard.recent.copy()
@@ -182,12 +183,13 @@ def _check_confidence(source: Packed) -> None:
 
 def _check_vectors(source: Packed) -> None:
     labels, examples, dimensions = len(source.labels), source.examples, int(source.head["dimensions"][0])
-    require(0 <= dimensions <= MAX_DIMENSIONS, "bad vectors")
+    views = 1 + int(source.head["inner_views"][0])
+    require(0 <= dimensions <= MAX_DIMENSIONS and 1 <= views <= MOST_VIEWS, "bad vectors")
     require(within(examples["has_vector"], 0, 2 if dimensions else 1), "bad vectors")
     require(dimensions or not source.labels["vectors"].any(), "bad vectors")
     arrays = source.points, source.centre, source.scale, source.factor, source.sums
     expected = len(examples) * dimensions, dimensions, dimensions, min(dimensions, MOST_AXES) ** 2, labels * dimensions
-    require(tuple(array.size for array in arrays) == expected, "its vectors have the wrong size")
+    require([array.size for array in arrays] == [views * size for size in expected], "its vectors have the wrong size")
     require(len(source.pivots) in (0, pivot_words(dimensions)), "its vectors have the wrong size")
     require(within(source.points, -2 * MAX_MAGNITUDE, 2 * MAX_MAGNITUDE), "a vector is out of range")
     require(all(np.isfinite(array).all() for array in arrays[1:]), "a number is not finite")

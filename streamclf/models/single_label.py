@@ -58,17 +58,20 @@ class SingleLabelModel(Model):
 
     def _encode(self, rows: Rows) -> tuple[Texts, Singles]:
         state, encoder = self._learner.engine.state, self._opened_encoder
-        dimensions = encoder.dimensions if encoder else len(state.space.centre)
+        dimensions = encoder.dimensions if encoder else state.space.dimensions
         texts, matrix = validation.encode_items(rows.items, rows.vectors, dimensions)
         if len(matrix) and state.rules["textbook"]:
             raise InputError("Multinomial Naive Bayes counts words, and takes no vectors.", "bad_vector")
         return texts, matrix
 
     def _embed(self, encoder: "Encoder", texts: Texts, matrix: Singles) -> Singles:
-        if len(self._learner.engine.state.space.centre) not in (0, encoder.dimensions):
+        state = self._learner.engine.state
+        # A model keeps the views that it began with. Only the discriminant has a use for more than one.
+        views = len(state.space.factor) if state.space.dimensions else encoder.views if state.rules["bayes"] else 1
+        if state.space.dimensions not in (0, encoder.dimensions):
             raise ModelFileError("The model file is damaged: its vectors do not have the encoder's length.")
         self._learner.encoder = encoder
-        return embedded(encoder, texts, matrix)
+        return embedded(encoder, texts, matrix, views)
 
     def _predict(self, rows: Rows, explain: bool) -> Predictions:
         encoder = self.open_encoder()

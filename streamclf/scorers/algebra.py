@@ -4,6 +4,8 @@ import numpy as np
 
 from streamclf.compiled import Floats, kernel, vectorised
 
+POINTS_AT_A_TIME = 4
+
 
 @vectorised
 def dot(left: Floats, right: Floats) -> float:
@@ -11,6 +13,26 @@ def dot(left: Floats, right: Floats) -> float:
     for at in range(len(left)):
         total += left[at] * right[at]
     return total
+
+
+@vectorised
+def dot_and_square(left: Floats, right: Floats) -> tuple[float, float]:
+    """The products of `left` with `right` and with itself."""
+    total = square = 0.0
+    for at in range(len(left)):
+        total += left[at] * right[at]
+        square += left[at] * left[at]
+    return total, square
+
+
+@vectorised
+def add_scatter(points: Floats, scatter: Floats) -> None:
+    """Adds the outer products of POINTS_AT_A_TIME points to a lower triangle, which is so read less often."""
+    one, two, three, four = points[0], points[1], points[2], points[3]
+    for row in range(len(scatter)):
+        a, b, c, d, line = one[row], two[row], three[row], four[row], scatter[row]
+        for column in range(row + 1):
+            line[column] += a * one[column] + b * two[column] + c * three[column] + d * four[column]
 
 
 @kernel

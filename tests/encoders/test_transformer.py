@@ -67,17 +67,27 @@ def test_a_model_that_cannot_run_as_trained_is_refused_in_one_line(tmp_path, dam
 def test_our_bert_graph_agrees_with_an_export_from_pytorch(minilm):
     exported = from_hub("Xenova/all-MiniLM-L6-v2")
     short = [text[:500] for text in TEXTS]  # The export does not carry the original's limit of 256 tokens.
-    assert (minilm.encode(short) * exported.encode(short)).sum(axis=1).min() > 0.97  # Ours is rounded to 8 bits.
+    ours = minilm.encode(short)[:, : minilm.dimensions]
+    assert (ours * exported.encode(short)).sum(axis=1).min() > 0.97  # Ours is rounded to 8 bits.
 
 
 def test_meaning_counts_without_a_shared_word(minilm):
-    card, payment, rain = minilm.encode(["my card was declined", "the payment failed", "is it going to rain?"])
+    texts = ["my card was declined", "the payment failed", "is it going to rain?"]
+    card, payment, rain = minilm.encode(texts)[:, : minilm.dimensions]
     assert card @ payment > card @ rain + 0.3
 
 
 def test_odd_batches_and_texts_are_encoded(minilm):
-    assert minilm.encode([]).shape == (0, 384)
-    assert np.linalg.norm(minilm.encode(["lone \ud83d surrogate", "\0", " "]), axis=1) == pytest.approx(1)
+    assert minilm.encode([]).shape == (0, 3 * 384)
+    views = minilm.encode(["lone \ud83d surrogate", "\0", " "]).reshape(9, 384)
+    assert np.linalg.norm(views, axis=1) == pytest.approx(1)
+
+
+def test_the_opening_tells_what_is_asked_and_the_last_layer_the_topic(minilm):
+    texts = ["When was the Eiffel Tower built?", "When did my parcel leave?", "Who built the Eiffel Tower?"]
+    query, same_question, same_topic = minilm.encode(texts).reshape(3, 3, 384)
+    assert query[0] @ same_topic[0] > query[0] @ same_question[0] + 0.3
+    assert query[2] @ same_question[2] > query[2] @ same_topic[2] + 0.1
 
 
 def test_a_row_has_the_same_bits_in_any_batch(minilm):

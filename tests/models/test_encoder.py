@@ -5,8 +5,8 @@ import pytest
 from safetensors.numpy import save_file
 
 from streamclf import Classifier
-from tests.encoders.folders import TOKENIZER, VOCABULARY, lookup_model, write_json
-from tests.examples import accuracy, saved, stream, trained, word
+from tests.encoders.folders import MINILM, TOKENIZER, VOCABULARY, from_hub, lookup_model, write_json
+from tests.examples import accuracy, reloaded, saved, stream, trained, word
 
 
 def test_a_model_with_an_encoder_answers_a_text_whose_words_it_has_not_seen(tmp_path):
@@ -69,3 +69,26 @@ def test_an_encoder_that_fails_leaves_a_sound_model(tmp_path, monkeypatch):
         model.learn_many(texts[100:], labels[100:])
     model.learn_many(texts[model.learned :], labels[model.learned :])
     assert saved(model) == saved(trained(Classifier(encoder=str(tmp_path)), texts, labels))
+
+
+QUESTIONS = ["When does the shop open?", "Who runs the shop?", "When is the train?", "Who drives the train?"]
+
+
+def test_inner_views_stay_inside_and_given_vectors_need_none():
+    own = from_hub(MINILM).encode(["the manager"])[0, :384]
+    model = Classifier(encoder=MINILM)
+    model.learn_many([own, *QUESTIONS, "staff"], ["who", *["when", "who"] * 2, "who"], vectors=[None] * 5 + [own])
+    model = reloaded(model)
+    assert model.report().dimensions == 384
+    assert [example.vector for example in model.examples() if not example.text] == [own.tolist()]
+    assert model.predict_many(["Whom should I ask?", own]).labels == ["who", "who"]
+    assert model.predict("the manager", explain=True).explanation.neighbours[0].distance == 0
+
+
+def test_a_model_that_began_without_inner_views_goes_on_without_them(monkeypatch):
+    plain, labels = from_hub(MINILM).encode(QUESTIONS)[:, :384], ["when", "who"] * 2
+    with monkeypatch.context() as patch:
+        patch.setattr(from_hub(MINILM), "views", 1)
+        old = trained(Classifier(encoder=MINILM), QUESTIONS[:2], labels[:2], vectors=plain[:2])
+    given = trained(reloaded(old), QUESTIONS[2:], labels[2:], vectors=plain[2:])
+    assert saved(trained(reloaded(old), QUESTIONS[2:], labels[2:])) == saved(given)

@@ -2,6 +2,7 @@ import multiprocessing
 import random
 import threading
 
+import numpy as np
 import pytest
 
 from streamclf import KNN, Classifier, NaiveBayes, threads
@@ -22,6 +23,15 @@ def test_the_number_of_threads_changes_nothing(make, monkeypatch):
         model = trained(make(), items[:2500], labels[:2500])
         results.append((list(model.predict_many(items[2500:])), saved(model)))
     assert results[0] == results[1] == results[2]
+
+
+def test_threads_that_search_for_neighbours_do_not_disturb_each_other(monkeypatch):
+    points, results = np.random.default_rng(0).normal(size=(5000, 100)), []
+    model = trained(Classifier(), points[:3000], (points[:3000, 0] > 0).astype(int))
+    for count in "1", "4":
+        monkeypatch.setenv(threads.VARIABLE, count)
+        results.append(list(model.predict_many(points[3000:])))
+    assert results[0] == results[1]
 
 
 def test_texts_with_more_terms_than_can_be_read_ahead_are_learnt_alike(monkeypatch):

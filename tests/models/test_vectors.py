@@ -79,6 +79,18 @@ def test_extreme_but_legal_vectors_leave_the_model_sound():
     assert predictions.probabilities[2:].sum(axis=1) == pytest.approx(1)
 
 
+@pytest.mark.parametrize("row", [0, 5, 390])
+@pytest.mark.parametrize("size", [1e3, 1e12])
+def test_one_outlier_leaves_no_dent_and_can_be_forgotten(row, size):
+    points, labels = blobs(900, 32, 4, 2)
+    clean = accuracy(trained(NaiveBayes(), points[:400], labels[:400]).predict_many(points[400:]), labels[400:])
+    points[row] *= size
+    model = trained(NaiveBayes(), points[:400], labels[:400], ids=range(400))
+    assert accuracy(model.predict_many(points[400:]), labels[400:]) > clean - 0.02
+    model.forget(row)
+    assert accuracy(model.predict_many(points[400:]), labels[400:]) > clean - 0.01
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_early_drift_is_noticed_and_not_masked_by_the_vectors(seed):
     texts, labels = stream(660, labels=2, signal=0.6, seed=seed)

@@ -1,16 +1,21 @@
 """What holds a model's learner: its lock, its settings and its file."""
 
+import copy
 import io
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, BinaryIO, ClassVar, Self
+from typing import TYPE_CHECKING, BinaryIO, ClassVar, Self, cast
 
 import msgspec
 
 from streamclf.atomic import replacing
+from streamclf.compiled import Singles
 from streamclf.encoders import open_encoder
 from streamclf.engine.rules import Variant
 from streamclf.errors import InputError, ModelFileError
@@ -87,6 +92,20 @@ class ModelContainer(ABC):
         if self.settings.encoder and not self._opened_encoder:
             self._opened_encoder = open_encoder(self.settings)[0]
         return self._opened_encoder
+
+    @contextmanager
+    def encoding_through(self, encode: "Callable[[Encoder, Sequence[str]], Singles]") -> Iterator[None]:
+        """Within the block, `encode` is asked for the encoder's vectors. It must give those that the encoder would."""
+        encoder = self.open_encoder()
+        with self._lock:
+            if stand_in := copy.copy(encoder):
+                vars(stand_in)["encode"] = partial(encode, cast("Encoder", encoder))
+            self._opened_encoder = stand_in
+            try:
+                yield
+            finally:
+                if self._opened_encoder is stand_in:
+                    self._opened_encoder = encoder
 
     @property
     def learned(self) -> int:

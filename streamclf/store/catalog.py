@@ -5,12 +5,13 @@ import secrets
 import msgspec
 from msgspec import Struct
 
+from streamclf.store import vectors
 from streamclf.store.keys import Pattern, split
 from streamclf.store.link import BlockingLink, Link, finish
 from streamclf.store.scripts import Script
 
 _PROBE = Script("probe", "meta", "report", "jobs", "train", "predict", "feedback", "deleted")
-_DELETE = Script("delete", "deleted", "meta", "snapshots", "train", "predict", "feedback")
+_DELETE = Script("delete", "deleted", "meta", "snapshots", "train", "predict", "feedback", *vectors.KEYS)
 
 
 class Work(Struct, frozen=True, array_like=True):

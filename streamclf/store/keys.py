@@ -21,7 +21,8 @@ class Keys:
 
     Beside the streams and `reply:NAME` there are `meta` (layout, epoch, settings, progress), `counters`, `report`,
     `workers`, `snapshots` (their descriptions), `snapshot:NAME` (chunks), `lease`, `sent:NAME` (a client's latest
-    write) and `expiring` (see prelude.lua). `deleted` is the one that outlives the model, so it lacks the prefix.
+    write), `vectors` (see vectors.lua) and `expiring` (see prelude.lua). `deleted` is the one that outlives the model,
+    so it lacks the prefix.
     """
 
     def __init__(self, model: str) -> None:

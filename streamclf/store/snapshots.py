@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from streamclf.errors import ModelFileError
 from streamclf.settings import Settings
-from streamclf.store import layout
+from streamclf.store import layout, vectors
 from streamclf.store.errors import UnavailableError
 from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink
@@ -22,7 +22,7 @@ CHUNK_BYTES = 1 << 19
 
 _UNPUBLISHED_SECONDS = 30
 _CHUNK = Script("chunk", "meta", "expiring")
-_PUBLISH = Script("publish", "meta", "train", "snapshots", "expiring", "deleted")
+_PUBLISH = Script("publish", "meta", "train", "snapshots", "expiring", "deleted", *vectors.KEYS)
 _DISCARD = Script("discard", "meta", "train", "snapshots")
 
 # new: the empty model. base: the model that a new log began from. before: what a switch replaced.

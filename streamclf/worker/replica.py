@@ -8,8 +8,8 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import contextmanager, nullcontext
+from functools import cache, partial
 
 from streamclf.errors import ModelFileError, StreamclfError
 from streamclf.messages import Entry
@@ -25,6 +25,7 @@ from streamclf.worker import apply_log, recovery
 from streamclf.worker.pacing import PageSize
 from streamclf.worker.prefetch import Prefetcher
 from streamclf.worker.recovery import GapError
+from streamclf.worker.sharing import SharedEncoding
 
 logger = logging.getLogger("streamclf")
 
@@ -56,6 +57,7 @@ class Replica:
         self._serves = serves
         self._base: Extent | None = None  # The extent when the model was loaded.
         self._settings_sent: Settings | None = None
+        self._shared = SharedEncoding(link)
 
     @property
     def settled(self) -> bool:
@@ -147,10 +149,12 @@ class Replica:
             return True
         if apply_log.is_switch(entries[0]) and self._follow_switch(name, page):
             return False
-        done = 0
+        done, encode = 0, partial(self._shared.encode, (self.epoch, self.position.entry))
         try:
-            for applied in apply_log.apply(self.model, segment):
-                self._advance(entries[done : (done := done + len(applied.chunk))], applied)
+            # New settings need no vectors, and may say where a missing encoder now lies.
+            with nullcontext() if apply_log.is_config(entries[0]) else self.model.encoding_through(encode):
+                for applied in apply_log.apply(self.model, segment):
+                    self._advance(entries[done : (done := done + len(applied.chunk))], applied)
         except UnavailableError:
             raise
         except BaseException:

@@ -72,7 +72,7 @@ class ServedModel:
         self._shared, self._lanes, self._lock = shared, shared.lanes, threading.Lock()
         self._housekeeper = Housekeeper(link, shared.options, shared.capacity)
         self._job_lease = Lease(link, shared.options.name)
-        self._just_answered = False
+        self._just_answered, self._answered_at = False, 0.0
         self._logged: tuple[str, int, Report] | None = None  # The last report whose news is in some worker's log.
         self._recorded: tuple[object, float] = (None, 0.0)  # What the last report described, and when.
 
@@ -131,6 +131,7 @@ class ServedModel:
         if loop.slow:
             self._lanes.slow.add(self.name)
         if self._just_answered:
+            self._answered_at = time.monotonic()
             self._note_work(replica, hurried=loop.behind)
             return 0
         # Whoever holds pending entries may die, and that changes no key.
@@ -230,7 +231,9 @@ class ServedModel:
         """Publish the report and this worker's progress. Returns whether they are still out of date."""
         (recorded, then), now = self._recorded, time.monotonic()
         changed = recorded != (replica.epoch, replica.position)
-        if not (changed and at_once) and now - then < (_REPORT_SECONDS if changed else _RECORD_SECONDS):
+        # A report takes milliseconds, for which requests would have to wait.
+        is_prompt = changed and now - self._answered_at > _REPORT_SECONDS / 2
+        if not (changed and at_once) and now - then < (_REPORT_SECONDS if is_prompt else _RECORD_SECONDS):
             return changed
         with replica.lock:
             epoch, position = replica.epoch, replica.position

@@ -3,7 +3,7 @@
 --   switch   also append the entry at which every replica loads it;
 --   begin    make it the base of a new epoch, in place of all other snapshots (their keys follow in KEYS).
 -- `extra` is the last switch that the caller knows of; or, when beginning on a new log, the count of entries applied.
-local meta, train, listed, expiring, deleted, chunks = unpack(KEYS, 1, 6)
+local meta, train, listed, expiring, deleted, vectors, vector_queue, chunks = unpack(KEYS, 1, 8)
 local way, name, description, chunk_count, epoch, entry, settings, extra, layout, deletion = unpack(ARGV)
 
 if redis.call('HEXISTS', listed, name) == 1 then return 1 end -- A repeat after a lost reply.
@@ -15,8 +15,8 @@ even_when_full(meta)
 
 local switch = ''
 if way == 'begin' then
-  for i = 7, #KEYS do redis.call('UNLINK', KEYS[i]) end
-  redis.call('DEL', listed)
+  for i = 9, #KEYS do redis.call('UNLINK', KEYS[i]) end
+  redis.call('UNLINK', listed, vectors, vector_queue)
   redis.call('HDEL', meta, 'switch', 'erased')
   redis.call('HSET', meta, 'format', layout, 'epoch', name, 'settings', settings)
   if extra ~= '' then redis.call('HSET', meta, 'mark', entry, 'mark_count', extra) end
@@ -25,7 +25,10 @@ elseif way == 'switch' then
   if entry ~= '0-0' and before(entry, extent_of(train)[3]) then return 0 end
   switch = redis.call('XADD', train, '*', 'op', 'switch', 'snapshot', name)
   redis.call('HSET', meta, 'switch', switch, 'settings', settings)
-  if cjson.decode(description).kind == 'erase' then redis.call('HSET', meta, 'erased', switch) end
+  if cjson.decode(description).kind == 'erase' then
+    redis.call('HSET', meta, 'erased', switch)
+    redis.call('UNLINK', vectors, vector_queue) -- A vector gives much of its text away.
+  end
 elseif entry ~= '0-0' then
   if before(entry, redis.call('HGET', meta, 'erased') or '0-0') then -- It may hold a text that was erased since.
     return 0

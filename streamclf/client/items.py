@@ -1,7 +1,9 @@
 """Python arguments to messages, and outcomes to Python values."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -9,7 +11,7 @@ import msgspec
 from streamclf import frames
 from streamclf.errors import InputError
 from streamclf.messages import Entry, Inbound, Update, check
-from streamclf.messages.checking import NAMES, explained
+from streamclf.messages.checking import NAMES, check_all, explained
 from streamclf.messages.decoding import MAX_ENTRY_BYTES, MAX_UNKNOWN_NAMES
 from streamclf.messages.outcomes import Answer, Found
 from streamclf.results import Example, Explanation, Label, Prediction
@@ -108,13 +110,26 @@ def _content(item: Any) -> dict[str, object]:
     return {"tokens": values}
 
 
-def pack(stream: Inbound, fields: Any, reply: str | None) -> bytes | InputError:
-    """An item as msgpack, or what is wrong with it."""
+def pack(stream: Inbound, given: Sequence[object], reply: str | None) -> list[bytes | InputError]:
+    """Each item as msgpack, or what is wrong with it."""
     try:
-        message = check(stream, fields)
+        return list(map(_encode, _from_sender(check_all(stream, given), reply)))
+    except (ValueError, OverflowError):  # Some item is unsound, or has a field to leave out.
+        return [_pack_one(stream, fields, reply) for fields in given]
+
+
+def _from_sender(messages: list[Any], reply: str | None) -> list[Any]:
+    """Whatever the items say, their outcomes go to `reply`, and they set no field that is a worker's."""
+    for message in messages:
         message.reply = reply
         if type(message) is Update:
             message.origin = message.review_entry = None
+    return messages
+
+
+def _pack_one(stream: Inbound, fields: Any, reply: str | None) -> bytes | InputError:
+    try:
+        [message] = _from_sender([check(stream, fields)], reply)
         if NAMES[stream].issuperset(fields):
             return _encode(message)
         # The names alone go on, so that `status` can list them.
@@ -127,13 +142,12 @@ def pack(stream: Inbound, fields: Any, reply: str | None) -> bytes | InputError:
 
 def batches(packed: list[bytes]) -> Iterator[tuple[int, bytes]]:
     """How many items each batch has, and its bytes."""
-    start = size = 0
-    for stop, item in enumerate(packed, 1):
-        size += len(item)
-        if stop - start == _BATCH_ITEMS or size >= _BATCH_BYTES or stop == len(packed):
-            header = b"\xdc" + (stop - start).to_bytes(2)  # msgpack's, for an array with a 16-bit length.
-            yield stop - start, b"".join([header, *packed[start:stop]])
-            start, size = stop, 0
+    before, start = [0, *accumulate(map(len, packed))], 0
+    while start < len(packed):
+        stop = min(bisect_left(before, before[start] + _BATCH_BYTES), start + _BATCH_ITEMS, len(packed))
+        header = b"\xdc" + (stop - start).to_bytes(2)  # msgpack's, for an array with a 16-bit length.
+        yield stop - start, b"".join([header, *packed[start:stop]])
+        start = stop
 
 
 def rejection(fields: object, error: InputError) -> Outcome:

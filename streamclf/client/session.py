@@ -96,7 +96,7 @@ class Session:
     async def send(self, stream: Inbound, given: Sequence[object], *, wait: bool, strict: bool) -> list[Outcome]:
         """One outcome for each item. If `strict`, a bad item raises, and a malformed one before any is sent."""
         async with self.sender(waits=wait) as sender:
-            checked = [items.pack(stream, fields, sender.name if wait else None) for fields in given]
+            checked = items.pack(stream, given, sender.name if wait else None)
             sound = [item for item in checked if isinstance(item, bytes)]
             outcomes = [] if strict and len(sound) < len(checked) else await self._deliver(sender, stream, sound, wait)
         if len(sound) < len(checked):

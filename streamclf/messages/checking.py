@@ -1,7 +1,8 @@
 """Any map of fields to a message, and a decoder's errors to reasons that a sender can act on."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from types import GenericAlias
 from typing import get_args
 
 import msgspec
@@ -11,6 +12,7 @@ from streamclf.messages.kinds import KINDS, Inbound, Message, Operation
 from streamclf.results import Via
 
 NAMES = {stream: frozenset(kind.__struct_encode_fields__) for stream, kind in KINDS.items()}  # As on the wire.
+_LISTS = {stream: GenericAlias(list, kind) for stream, kind in KINDS.items()}
 
 _EXPECTED = {  # Where the decoder's own words would not help.
     "request": "give it as it stands in the prediction, such as 1767261600000-0",
@@ -33,6 +35,12 @@ def check(stream: Inbound, fields: object) -> Message:
         return msgspec.convert(known, KINDS[stream], strict=False, builtin_types=(bytes,))
     except ValueError as error:
         raise explained(error) from None
+
+
+def check_all(stream: Inbound, items: Sequence[object]) -> list[Message]:
+    """Like `check`, and quicker. It raises ValueError unless every item is sound just as it stands."""
+    messages: list[Message] = msgspec.convert(items, _LISTS[stream], strict=False, builtin_types=(bytes,))
+    return messages
 
 
 def explained(error: Exception) -> InputError:

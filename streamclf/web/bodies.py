@@ -23,8 +23,11 @@ class HttpError(Exception):
 
 
 def reply(content: object, status: int = 200) -> Response:
-    text = json.dumps(content, default=msgspec.to_builtins, ensure_ascii=False, separators=(",", ":"))
-    return Response(text.encode(errors="replace"), status, media_type="application/json")
+    try:
+        body = msgspec.json.encode(content)
+    except UnicodeEncodeError:  # A reason may quote half an emoji.
+        body = json.dumps(content, default=msgspec.to_builtins, ensure_ascii=False).encode(errors="replace")
+    return Response(body, status, media_type="application/json")
 
 
 def problem(status: int, code: str, reason: str) -> Response:

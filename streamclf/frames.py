@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import narwhals.stable.v2 as nw
 
 _LIBRARIES = ("pandas", "polars", "pyarrow", "modin", "cudf", "dask", "duckdb", "narwhals")
+_TO_LIST = {("pandas", "Series"): "tolist", ("polars", "Series"): "to_list", ("pyarrow", "ChunkedArray"): "to_pylist"}
 _NEVER_MISSING = frozenset([str, int, bool, list])
 
 
@@ -27,6 +28,8 @@ def items_from(container: object) -> list[Any]:
     """
     if type(container) is list:
         return container
+    if values := _whole_column(container):
+        return values
     if (data := _wrapped(container, "texts")) is not None:
         return _records(data) if _is_frame(data) else _values(data)
     array: Any = container
@@ -48,6 +51,8 @@ def column_from(container: object, name: str) -> list[Any]:
     """
     if type(container) is list:
         return container
+    if values := _whole_column(container):
+        return values
     if (data := _wrapped(container, name)) is not None:
         if _is_frame(data) and len(data.columns) != 1:
             raise InputError(f"The {name} are a frame of {len(data.columns):,} columns. Give one column.")
@@ -137,6 +142,14 @@ def _is_array(container: object) -> bool:
 
 def _is_frame(data: object) -> bool:
     return data is not None and isinstance(data, sys.modules["narwhals"].DataFrame)
+
+
+def _whole_column(container: Any) -> list[Any]:
+    """The values of a usual column that has none missing, or else none. Wrapping it would take ten times as long."""
+    kind = type(container)
+    method = _TO_LIST.get((kind.__module__.partition(".")[0], kind.__name__))
+    values = getattr(container, method)() if method else []
+    return values if _NEVER_MISSING.issuperset(map(type, values)) else []
 
 
 def _wrapped(container: Any, name: str) -> Any:

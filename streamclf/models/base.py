@@ -275,7 +275,8 @@ class Model(ModelContainer):
             texts, matrix, batch, labels = checked
             batch = self._with_vectors(batch, texts, matrix)
             if not {str}.issuperset(map(type, rows.items)):
-                for name in (name for item in rows.items if isinstance(item, Mapping) for name in sorted(item)):
+                layouts = dict.fromkeys(tuple(item) for item in rows.items if isinstance(item, Mapping))
+                for name in (name for names in layouts for name in sorted(names)):
                     if len(learner.fields) < 4 * MAX_FIELDS:
                         learner.fields[str(name)] = None
             learner.learn(texts, batch, labels, rehearsal)

@@ -107,6 +107,8 @@ def _is_vector(item: Any) -> bool:
 
 def _encode_other(item: Any) -> bytes:
     """Nothing, if the item is a vector or None."""
+    if type(item) is dict:
+        return encode_item(item)
     if item is None or _is_vector(item):
         return b""
     if not (isinstance(item, str | Mapping) or _is_sequence(item)):

@@ -16,6 +16,7 @@ import struct
 import sys
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -51,7 +52,7 @@ def encode_item(item: str | Sequence[str] | Fields) -> bytes:
     """The bytes of a text, of ready tokens or of named fields. They are empty if there is nothing to read."""
     if isinstance(item, str):
         encoded = _utf8(item)
-    elif isinstance(item, Mapping):
+    elif type(item) is dict or isinstance(item, Mapping):
         encoded = _encode_fields(item)
     elif all(isinstance(token, str) for token in item):
         encoded = b"".join([_READY + _utf8(token) for token in item])
@@ -104,13 +105,22 @@ def _utf8(text: str) -> bytes:
 def _encode_fields(fields: Mapping[Any, Any]) -> bytes:
     if len(fields) > MAX_FIELDS:
         raise InputError(f"An item has {len(fields):,} fields, over the limit of {MAX_FIELDS}.", "too_large")
-    for name in fields:
+    parts: list[bytes] = []
+    for name, heading in _headings(tuple(fields)):
+        if value := _encode_value(name, fields[name]):
+            parts += heading, value
+    return b"".join(parts)
+
+
+@lru_cache(64)
+def _headings(names: tuple[Any, ...]) -> list[tuple[str, bytes]]:
+    """The names in their order, each with its bytes. Items mostly share theirs."""
+    for name in names:
         if not isinstance(name, str) or not 0 < len(name) <= MAX_FIELD_NAME_LENGTH:
             raise InputError(
                 f"A field's name is a string of 1 to {MAX_FIELD_NAME_LENGTH} characters, not {name!r:.40}.", "bad_text"
             )
-    values = [(name, _encode_value(name, fields[name])) for name in sorted(fields, key=_rank)]
-    return b"".join([_FIELD + _utf8(name) + value for name, value in values if value])
+    return [(name, _FIELD + _utf8(name)) for name in sorted(names, key=_rank)]
 
 
 def _rank(name: str) -> tuple[bool, str]:
@@ -120,10 +130,13 @@ def _rank(name: str) -> tuple[bool, str]:
 def _encode_value(name: str, value: Any) -> bytes:
     """Nothing for None, NaN or a blank. A numeral is a number too, so that CSV and JSON teach the same."""
     if isinstance(value, str):
-        number = _bits(float(value)) if name != MAIN_FIELD and _NUMERAL.fullmatch(value) else b""
-        return number + _TEXT + _utf8(value) if value.strip() else b""
+        if value[:1] <= "9" and name != MAIN_FIELD and _NUMERAL.fullmatch(value):
+            return _bits(float(value)) + _TEXT + value.encode()
+        return _TEXT + value.encode("utf-8", "replace") if value.strip() else b""
     if value is None:
         return b""
+    if type(value) in (int, float):
+        return _encode_number(name, value)
     if isinstance(value, bool) or (getattr(value, "shape", None) == () and value.dtype.kind == "b"):
         return _LITERAL + (b"true" if value else b"false")
     if not isinstance(value, Real | Decimal):
@@ -131,7 +144,10 @@ def _encode_value(name: str, value: Any) -> bytes:
             f"The field {name!r} holds a {type(value).__name__}. A field is a text, a number, a boolean or None.",
             "bad_text",
         )
-    amount = int(value) if isinstance(value, Integral) else float(value)
+    return _encode_number(name, int(value) if isinstance(value, Integral) else float(value))
+
+
+def _encode_number(name: str, amount: float) -> bytes:
     if abs(amount) > sys.float_info.max:
         raise InputError(f"The field {name!r} holds a number that is infinite or too large.", "bad_text")
     return b"" if math.isnan(amount) else _bits(amount) + _LITERAL + repr(amount).encode()

@@ -47,7 +47,7 @@ class Housekeeper:
         # Measuring long streams holds Redis up for milliseconds, so that is done less often.
         entries = sizes["train"].entries + sizes["predict"].entries
         self.pause = max(min(1, self._options.snapshot_every), min(5, entries / 500_000))
-        used = sum(size.bytes for size in sizes.values()) + sum(snapshot.size for snapshot in listed)
+        used = _bytes_used(listed, sizes)
         budget, memory = self._capacity.budget(link, used)
         self._room = retention.snapshot_room(listed, sizes["train"], used, memory)
         waits = [space.purge(link), self._trim(listed, sizes, budget)]
@@ -56,6 +56,9 @@ class Housekeeper:
             waits.append(self._thin(extent, listed, sizes["train"], budget, memory, now))
             due = self._snapshot_due(replica, extent, line[-1], sizes["train"].bytes / budget, now)
             waits.append(self._save_periodic(replica or wake()) if due == 0 else due)
+            if due == 0 and memory.limit:  # The snapshot, and the labels that came meanwhile, have taken room.
+                used = _bytes_used(snapshots.listing(link), space.sizes(link))
+                memory = self._capacity.budget(link, used)[1]
         room = retention.label_room(used, memory, outgrown=bool(self._too_large[0]))
         waits.append(1 if room is not None and room <= 0 else None)  # Senders are waiting for a new figure.
         noted = "" if room is None else room
@@ -165,3 +168,7 @@ class Housekeeper:
             logger.error("Model %r: %s.", self._link.keys.model, problem)
         self._reported = problem
         return problem
+
+
+def _bytes_used(listed: list[Snapshot], sizes: dict[str, Size]) -> int:
+    return sum(size.bytes for size in sizes.values()) + sum(snapshot.size for snapshot in listed)

@@ -23,6 +23,7 @@ _MAX_BODY = 200_000  # Characters. With the other fields, that stays under the l
 _MAX_HEADER = 4000  # Characters. Parsing a header takes quadratic time.
 _ENCODED_WORD = re.compile(r"=\?([^?\s*]+)[^?\s]*\?([bq])\?([^?]*)\?=", re.IGNORECASE)
 _ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD.pattern}(?:\s*{_ENCODED_WORD.pattern})*", re.IGNORECASE)
+_LONE_CR = re.compile(rb"\r(?!\n)")
 _URL = re.compile(r"""(?:https?://|\b(?=www\.))([^\s/\\?#"'<>()\[\],;]{1,300})""", re.IGNORECASE)
 _HREF = re.compile(r"""\b(?:href|src|action)\s*=\s*["']?([^\s"'>]+)""", re.IGNORECASE)
 # Whatever is left open runs to the end of the text, so that the time stays linear. html.parser's does not.
@@ -86,6 +87,7 @@ def _parsed(message: bytes | str | Message) -> Message:
     if not isinstance(message, bytes | bytearray):
         raise InputError(f"A message is bytes, a string or an email.message.Message, not {type(message).__name__}.")
     raw = message[:MAX_MESSAGE_BYTES].removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n")
+    raw = _LONE_CR.sub(b"\n", raw)  # The parser takes it for a line's end, but quoted-printable does not.
     try:
         return _PARSER.parsebytes(raw)
     except (RecursionError, ValueError, TypeError, LookupError):  # Nested too deeply, or an unreadable boundary.

@@ -35,7 +35,7 @@ _FOREIGN_SIGNATURES = (
     b"@RELATION",
 )
 _JSON = re.compile(r'((#|//|```).*\n|\s)*+((\[\s*)?\{\s*"|\[\s*"[^\n]*",|\[\s*\[\s*["\d])')
-_MAYBE_JSON = re.compile(r'\s*([\[{]|"([^"\\\n]|\\.)*+(" *([\r\n]|$)|$))')  # Not a quoted cell with more beside it.
+_MAYBE_JSON = re.compile(r'\s*([\[{]|"([^"\\\n]|\\.)*+(" *(\n|$)|$))')  # Not a quoted cell with more beside it.
 _HEAD = 1 << 21  # Characters: room for the longest text.
 
 
@@ -68,7 +68,7 @@ def _read(file: InputFile, layout: Layout) -> Table:
     declared = layout.format or layout.separator or file.suffix in delimited.SUFFIXES  # A title can look like headers.
     if layout.format == "mail" or (not declared and mailboxes.is_mail(file)):
         return mailboxes.read_mailbox(file, layout)
-    head = file.head(_HEAD)
+    head = file.head(_HEAD).replace("\r\n", "\n").replace("\r", "\n")
     if 3 * head.count("\0") > len(head):  # As UTF-16 looks when it has no byte-order mark.
         raise InputError(f"{file.name} is not text in {file.encoding.upper()}. Try --encoding utf-16.", "bad_file")
     kind = layout.format or _text_format(file, head, layout)

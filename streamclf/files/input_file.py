@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,7 @@ class InputFile:
         self.name = name
         self.suffix = Path(name.lower().removesuffix(".gz")).suffix
         self.encoding = encoding
+        self.is_wide = b"\0" in "a".encode(encoding)  # As UTF-16 is, in which no pattern of bytes finds ASCII.
         self.has_bom = False
         self._file = file
         self._size = file.seek(0, io.SEEK_END)
@@ -43,6 +44,17 @@ class InputFile:
     def binary(self) -> IO[bytes]:
         self._bytes.seek(0)
         return self._bytes
+
+    def byte_lines(self, longest: int) -> Generator[bytes]:
+        """Undecoded lines, or UTF-8 if the file `is_wide`. Each ends in LF, and a longer one comes in pieces."""
+        source, target = (self.encoding, "utf-8") if self.is_wide else ("latin-1", "latin-1")
+        text = io.TextIOWrapper(self.binary(), source)
+        try:
+            for line in iter(partial(text.readline, longest), ""):
+                yield line.encode(target)
+        finally:
+            if not text.closed:
+                text.detach()  # Or it would close the file.
 
     def text(self) -> IO[str]:
         """The decoded file, after its byte-order mark. Line ends are kept as they are."""

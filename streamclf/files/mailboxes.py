@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from contextlib import closing
 
 from streamclf import mail
 from streamclf.errors import InputError
@@ -11,7 +11,7 @@ from streamclf.files.table import Layout, Row, Table
 
 SUFFIXES = (".eml", ".mbox", ".mbx")
 
-_MBOX_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*From [^\r\n]*\r?\n[\w-]+:")
+_MBOX_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*From .*\n[\w-]+:")
 _HEADER_BLOCK = re.compile(rb"(?:\xef\xbb\xbf)?\s*((?:[\w.-]+:.*\n(?:[ \t].*\n)*+)++)")
 _MAIL_HEADER = re.compile(
     rb"^(from|to|subject|date|received|return-path|delivered-to|message-id|mime-version|content-type):", re.I | re.M
@@ -23,14 +23,14 @@ _HEAD_BYTES = 1 << 16
 
 
 def is_mbox(file: InputFile) -> bool:
-    return bool(_MBOX_START.match(file.first_bytes(1000)))
+    return bool(_MBOX_START.match(_head(file, 1000)))
 
 
 def is_mail(file: InputFile) -> bool:
     """By its name, or because it starts with headers of which at least two are usual in e-mail."""
     if file.suffix in SUFFIXES or is_mbox(file):
         return True
-    headers = _HEADER_BLOCK.match(file.first_bytes(_HEAD_BYTES))
+    headers = _HEADER_BLOCK.match(_head(file, _HEAD_BYTES))
     return bool(headers and len({name.lower() for name in _MAIL_HEADER.findall(headers[1])}) > 1)
 
 
@@ -45,8 +45,18 @@ def read_mailbox(file: InputFile, layout: Layout) -> Table:
 def messages(file: InputFile) -> Iterator[list[str | None]]:
     """The values of each message's fields."""
     with explaining_errors(file.name, file.encoding):
-        for raw in _split_mbox(file) if is_mbox(file) else [file.first_bytes(mail.MAX_MESSAGE_BYTES)]:
-            yield list(mail.parse(raw, encoding=file.encoding).values())
+        for raw in _split_mbox(file) if is_mbox(file) else [_head(file, mail.MAX_MESSAGE_BYTES)]:
+            yield list(
+                mail.parse(raw.decode(errors="replace") if file.is_wide else raw, encoding=file.encoding).values()
+            )
+
+
+def _head(file: InputFile, count: int) -> bytes:
+    head = bytearray()
+    with explaining_errors(file.name, file.encoding), closing(file.byte_lines(count)) as lines:
+        while len(head) < count and (line := next(lines, b"")):
+            head += line
+    return bytes(head[:count])
 
 
 def _split_mbox(file: InputFile) -> Iterator[bytes]:
@@ -55,7 +65,7 @@ def _split_mbox(file: InputFile) -> Iterator[bytes]:
     `mailbox.mbox` takes no pipe or gzip, and also splits at a sentence that starts with "From".
     """
     message, separator = bytearray(), b""
-    lines = iter(partial(file.binary().readline, _HEAD_BYTES), b"")
+    lines = file.byte_lines(_HEAD_BYTES)
     next(line for line in lines if b"From " in line)
     for line in lines:
         if separator and _HEADER_LINE.match(line):

@@ -55,7 +55,7 @@ def read_records(file: InputFile, head: str, layout: Layout) -> Table:
 
 
 def _is_json_lines(file: InputFile, head: str) -> bool:
-    first, _, rest = head.strip().replace("\r", "\n").partition("\n")
+    first, _, rest = head.strip().partition("\n")
     try:
         value = json.loads(first)
     except ValueError:

@@ -303,3 +303,8 @@ def test_one_text_a_line_is_not_mistaken_for_a_table(lines, save, texts):
 @pytest.mark.parametrize("above", ["", "Inbox\n\n", "# Exported today\n"])
 def test_a_table_may_have_a_single_column(above, save, texts):
     assert texts(save(f'{above}Message\n"two,\nlines"\nhello, world\nbye\n')) == ["two,\nlines", "hello, world", "bye"]
+
+
+@pytest.mark.parametrize("content", ["text\nmy card\nlate\n", "my card\nsee __label__a here\n", '{"text": "a"}\n' * 2])
+def test_carriage_returns_alone_end_lines_too(save, texts, content):
+    assert texts(save(content.replace("\n", "\r").encode(), "old")) == texts(save(content.encode(), "new"))

@@ -97,3 +97,14 @@ def test_a_few_messages_among_plain_texts_are_decoded(tmp_path, save, read):
         save("Subject: only one header\nplain", name)
     save(message("You won").as_bytes(), "b/2.eml")
     assert read(tmp_path).pairs[2:] == [("Subject: only one header\nplain", "b"), ("Hello\nYou won", "b")]
+
+
+@pytest.mark.parametrize(("end", "encoding"), [("\r", "utf-8"), ("\r\n", "utf-8"), ("\r\n", "utf-16")])
+def test_mail_is_read_whatever_its_line_ends_and_width(save, texts, end, encoding):
+    plain = "From: ann@example.com\nSubject: Hello\n there\n\nLunch, café?\nAt one\n"
+    quoted = "From: bo@example.com\nContent-Transfer-Encoding: quoted-printable\n\nYou w=\non\n>From me\n"
+    mbox = "\n".join(f"From ann@example.com Mon Jan  5 10:00:00 2026\n{each}" for each in (plain, quoted))
+    expected = ["Hello there\nLunch, café?\nAt one", "You won\nFrom me"]
+    for content, count in (plain, 1), (mbox, 2):
+        path = save(content.replace("\n", end).encode(encoding), "inbox")
+        assert texts(path, text=["subject", "body"], encoding=encoding) == expected[:count]

@@ -10,7 +10,7 @@ from streamclf.engine.monitor import CHOSEN, SAMPLES
 from streamclf.memory.eviction import CORRECTIONS, FIRST_LABEL, UNTAUGHT, enqueue, next_to_leave
 from streamclf.memory.examples import find, release, remember, same_bytes, text_of
 from streamclf.memory.inverted_index import unindex
-from streamclf.tagging.monitor import add_suspicion, evidence_of_fall, track_usual
+from streamclf.tagging.monitor import track_usual, weigh_labels
 from streamclf.tagging.predict_loop import TagAnswers, answer, current_copy, find_terms, has_room_to_answer, text_key
 from streamclf.tagging.scoreboard import TagScoreboard
 from streamclf.tagging.scoring import has_label, score
@@ -23,7 +23,6 @@ from streamclf.text.vocabulary import has_room
 
 CELLS_PER_FEATURE = 4
 _CONFIDENT = 0.9
-_USUAL_LIFT = 0.6  # Nats. Even where the model is wrong, it finds a right label likelier than chance.
 _REPLAY_SHARE = 0.01  # Of the memory. Once so much has been forgotten, the rest is learnt again.
 
 
@@ -164,14 +163,14 @@ def _watch(state: TagState, scoreboard: TagScoreboard, example: Record, comparis
     which, changed = SAMPLES if example.is_sample else CHOSEN, False
     trial = state.trials[which]
     if comparison.established and comparison.best != MISSING:
-        evidence = evidence_of_fall(trial, _f1(comparison)) if which == SAMPLES else _USUAL_LIFT / 2 - comparison.lift
-        if trial.suspicion == 0 and evidence > 0:
+        was_calm, serial = trial.suspicion == 0, signed(example.serial)
+        changed = weigh_labels(trial, which == SAMPLES, _f1(comparison), comparison.lift, comparison.true, serial)
+        if was_calm and trial.suspicion > 0:
             trial.onset, trial.onset_sample = example.serial, scoreboard.head.samples
             if which == SAMPLES:
                 state.calibrations[1] = state.calibrations[0]
                 for stacker in range(len(state.stackers)):
                     state.checkpoint[stacker] = state.stackers[stacker]
-        changed = add_suspicion(trial, evidence, signed(example.serial))
     if trial.alarmed:
         example.trial, example.is_sample, example.held = which, False, trial.holding
         trial.rows += 1
@@ -232,9 +231,11 @@ def _learn_row(
     _admit(state, reader, text, terms, found)
     remember(memory, key, name, string_at(batch.sources, row), text, size)
     scoreboard.head.age += 1
-    is_fair = train(state, scoreboard, slot, terms, weighed, comparison, memory.roster[: memory.head.size])
+    looks_wrong = example.trial != MISSING and state.trials[example.trial].looks_wrong > 0
+    pool = memory.roster[: 0 if looks_wrong else memory.head.size]
+    is_fair = train(state, scoreboard, slot, terms, weighed, comparison, pool)
     if is_fair and comparison.established:
-        track_usual(state.trials[SAMPLES], _f1(comparison))
+        track_usual(state.trials[SAMPLES], _f1(comparison), comparison.true)
     if relabelled:  # A replay will learn it as if it had had these labels from the start.
         example.position, example.is_sample = memory.examples[old].position, memory.examples[old].is_sample
     queue = UNTAUGHT if example.teaches == MISSING else FIRST_LABEL + example.label

@@ -132,6 +132,7 @@ class TagLearner(Learner):
             if self.history.has_lost_its_evidence(engine.state.memory, engine.state.head["evicted"]):
                 self._undo_drift()
             engine.replay()
+            trial.release_if_vindicated(engine)
         if chores & REVIEW:
             trial.review(engine, self.history, follow=self.settings.drift == "follow")
         if chores & RELEASE_LABELS:

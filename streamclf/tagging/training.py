@@ -266,7 +266,6 @@ def train(
     beside it. A row of a run also takes no linear step of its own.
     """
     example, tags = state.memory.examples[slot], tags_of(state.tags, slot)
-    example.held &= not is_exact(comparison)
     skipped = example.held > 0 or _is_redundant(state, example, terms, comparison)
     in_run = not skipped and in_sorted_run(state, tags)
     is_fair = example.is_sample > 0 and not (in_run or skipped)
@@ -278,6 +277,6 @@ def train(
     if not skipped:
         apply(state, slot, signed(1))
     is_mistake = not (skipped or example.is_sample or is_exact(comparison))
-    for draw in range(_PRACTICE if in_run or is_mistake else 0):
+    for draw in range(_PRACTICE if len(pool) and (in_run or is_mistake) else 0):
         _practise(state, scoreboard, pool, signed(example.serial), draw, example.is_sample > 0)
     return is_fair

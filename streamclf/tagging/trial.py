@@ -1,8 +1,9 @@
 """What a tagger does about a stretch of labels that contradict it far more often than usual.
 
 They may be its own mistakes, a new kind of text, careless labels, or a change in what the labels mean. All are put
-under trial: taught, but kept out of the record and the calibration. If they contradict the texts and make the model
-worse on its other examples, they are held instead. After each window of rows, a challenger that knows only them shows
+under trial: taught, but kept out of the record and the calibration. If they contradict the texts or leave labels
+out, and make the model worse on its other examples, they are held instead. So are those among them that agree with the
+model: teaching only those would feed it its own answers. After each window of rows, a challenger that knows only them shows
 whether they follow a rule. If so they are accepted, and if they overturn most of what the model knew, it starts anew.
 """
 
@@ -18,6 +19,7 @@ from streamclf.tagging import maintenance
 from streamclf.tagging.cells import blank_cells
 from streamclf.tagging.engine import TagEngine
 from streamclf.tagging.scoreboard import retract
+from streamclf.tagging.state import UNTAGGED, packed_tags
 
 _LONGEST = 2000  # Examples under a trial. What became of earlier ones is final.
 _FEWEST = 24  # Examples, to judge by.
@@ -25,6 +27,8 @@ _TOLERATED = 0.01  # Of F1.
 _SIGNIFICANT = 4.0  # Standard errors.
 _MOST_LABELS = 0.6  # Of all that were taught, by their counts.
 _AS_CONFIDENT = 0.85  # Of the usual probability of the likeliest label.
+_MOST_OWN = 200  # Examples of a label, to compare a run of it with.
+_FAINT = 0.003  # A probability. Logarithms are taken relative to it, and lower ones count for little.
 _GOLDEN = 0.6180339887  # Its multiples spread evenly, which mixes rows without chance.
 
 
@@ -53,7 +57,19 @@ def undo_switch(engine: TagEngine, history: DriftHistory) -> None:
     reset_trials(engine)
     engine.undo_restart()
     examples["held"][later], examples["is_sample"][later] = True, False
+    engine.relearn(engine.current_slots())
+    slots = present_slots(engine.state.memory, later)
+    examples["held"][slots] = engine.judge(slots)[0]["lift"] <= 0
     history.mark_undone()
+
+
+def release_if_vindicated(engine: TagEngine) -> None:
+    """Teaches the held examples if nothing speaks against them any more, as when what they contradicted is forgotten."""
+    slots = engine.current_slots()
+    slots = slots[engine.state.memory.examples["held"][slots] > 0]
+    if len(slots) and not (stretch := _Stretch(engine, slots)).is_suspect:
+        reset_trials(engine)
+        stretch.teach()
 
 
 def _under(engine: TagEngine, which: int) -> Ints:
@@ -84,20 +100,21 @@ def _close(engine: TagEngine, which: int) -> None:
     else:
         _Stretch(engine, slots[~recovered]).teach_unless_harmful()
     examples["trial"][slots] = MISSING
-    trial["alarmed"] = trial["holding"] = trial["rows"] = 0
+    trial["alarmed"] = trial["looks_wrong"] = trial["holding"] = trial["rows"] = 0
 
 
 def _examine(engine: TagEngine, history: DriftHistory, which: int, follow: bool) -> None:
     trial, examples, slots = engine.state.trials[which], engine.state.memory.examples, _under(engine, which)
-    if trial["rows"] < WINDOW:
-        trial["holding"] = (stretch := _Stretch(engine, slots)).teach_unless_harmful()
-        pause = max(trial["rows"] // 2, 8) if stretch.contradicts else 3 * trial["rows"]
-        trial["due"] = WINDOW if trial["holding"] else min(trial["rows"] + pause, WINDOW)
-        return
-    if len(slots) < 2 * _FEWEST:  # The memory is too small to tell.
+    if trial["rows"] >= WINDOW and len(slots) < 2 * _FEWEST:  # The memory is too small to tell.
         reset_trials(engine)
         return
     stretch = _Stretch(engine, slots)
+    trial["looks_wrong"] = stretch.contradicts
+    if trial["rows"] < WINDOW:
+        trial["holding"] = stretch.teach_unless_harmful()
+        pause = max(trial["rows"] // 2, 8) if stretch.is_suspect else 3 * trial["rows"]
+        trial["due"] = WINDOW if trial["holding"] else min(trial["rows"] + pause, WINDOW)
+        return
     challenger = stretch.challenge()
     has_changed = stretch.overturns_the_model(challenger)
     if has_changed:
@@ -109,7 +126,7 @@ def _examine(engine: TagEngine, history: DriftHistory, which: int, follow: bool)
         engine.restart(start)
         _accept(engine, slots, which)
         engine.replay()
-    elif not has_changed and which == SAMPLES and _follows_a_rule(challenger) and _is_fair(stretch.teach()):
+    elif not has_changed and which == SAMPLES and stretch.is_a_fair_sample(challenger):
         _accept(engine, slots, which)
         engine.relearn(slots)
     else:
@@ -129,23 +146,31 @@ class _Stretch:
     def __init__(self, engine: TagEngine, slots: Ints) -> None:
         self._engine, self._slots = engine, slots
         self._were_taught = np.count_nonzero(engine.state.memory.examples["teaches"][slots] != MISSING)
+        engine.state.memory.examples["is_sample"][slots] = False
         engine.unteach(slots)
         self.serving = engine.judge(slots)[0]
-        others = probe_slots(engine.state.memory)
-        self.contradicts = len(others) >= _FEWEST and self.serving["lift"].sum() < 0
-        self._probes = others if self.contradicts else others[:0]
+        self._probes = probe_slots(engine.state.memory)
         self._before = engine.judge(self._probes)[0]
+        can_tell = len(self._probes) >= _FEWEST and len(slots) > 0
+        self._is_sound_run = can_tell and _is_sound_run(engine, slots, self._probes)
+        self.contradicts = can_tell and not self._is_sound_run and self.serving["lift"].sum() < 0
+        self._omits = can_tell and not self._is_sound_run and _omits_labels(self.serving, self._before)
+        self.is_suspect = self.contradicts or self._omits
 
     def teach(self) -> Records:
-        self._engine.state.memory.examples["held"][self._slots] = False
-        return self._engine.relearn(self._slots)
+        examples, slots = self._engine.state.memory.examples, self._slots
+        examples["held"][slots] = False
+        comparisons = self._engine.relearn(slots)
+        if self._is_sound_run:  # Practice calibrates the model on samples alone, and must not miss a whole label.
+            examples["is_sample"][slots] = (examples["is_correction"] | examples["is_repeat"])[slots] == 0
+        return comparisons
 
     def teach_unless_harmful(self) -> bool:
         """Returns whether they are held."""
         self.teach()
-        if not self.contradicts:
+        if not self.is_suspect:
             return False
-        losses = _f1s(self._before) - _f1s(self._engine.judge(self._probes)[0])
+        losses = _losses(self._before, self._engine.judge(self._probes)[0])
         if losses.mean() <= max(_TOLERATED, 1.5 * _standard_error(losses)):
             return False
         self._engine.state.memory.examples["held"][self._slots] = True
@@ -166,6 +191,9 @@ class _Stretch:
         comparisons = challenger.relearn(mixed)
         challenger.unteach(mixed)
         return comparisons[len(mixed) // 2 :]
+
+    def is_a_fair_sample(self, challenger: Records) -> bool:
+        return (self.contradicts or not self._omits) and _follows_a_rule(challenger) and _is_fair(self.teach())
 
     def overturns_the_model(self, challenger: Records) -> bool:
         """Whether most labels were contradicted, on texts that the model was as sure of as ever, and by a rule.
@@ -188,10 +216,52 @@ def _follows_a_rule(comparisons: Records) -> bool:
     return bool(gains.mean() > max(_SIGNIFICANT * _standard_error(gains), 0.05))
 
 
+def _is_sound_run(engine: TagEngine, slots: Ints, probes: Ints) -> bool:
+    """Whether untaught examples are a run of one label, and more like its other examples than like texts at large.
+
+    Part of the way through a sorted file the model underrates the labels to come, so that any run contradicts it.
+    """
+    state = engine.state
+    counts = np.bincount(packed_tags(state.tags, slots)[0]["label"])
+    column = int(counts.argmax())
+    if column == UNTAGGED or counts[column] / len(slots) <= max(
+        0.5, 2 * state.labels["count"][column] / state.head["examples"]
+    ):
+        return False
+    taught = present_slots(state.memory, in_use(state.memory)["teaches"] != MISSING)
+    tags, sizes = packed_tags(state.tags, taught)
+    if not len(own := np.repeat(taught, sizes)[tags["label"] == column][-_MOST_OWN:]):
+        return False
+    run, alike, at_large = (_mean_log_probability(engine, each, column) for each in (slots, own, probes))
+    return run > max(at_large, (alike + at_large) / 2)
+
+
+def _mean_log_probability(engine: TagEngine, slots: Ints, column: int) -> float:
+    answers = engine.judge(slots)[1]
+    scores = answers.scores[: answers.rows["end"][-1]]
+    return float(np.log1p(scores["probability"][scores["label"] == column] / _FAINT).sum() / len(slots))
+
+
+def _omits_labels(comparisons: Records, usual: Records) -> bool:
+    """Whether examples have clearly fewer labels than usual, for the number that the model gives them."""
+    lacking, usually = (each["given"] - each["true"] for each in (comparisons, usual))
+    error = np.hypot(_standard_error(lacking), _standard_error(usually))
+    return bool(
+        lacking.mean() - usually.mean() > _SIGNIFICANT * error and comparisons["true"].mean() < usual["true"].mean()
+    )
+
+
 def _is_fair(comparisons: Records) -> bool:
     """Whether the later answers were right about as often as the model expected. A list of its mistakes is not."""
     later = comparisons[len(comparisons) // 2 :]
     return bool(2 * (_f1s(later) == 1).sum() >= later["sureness"].sum())
+
+
+def _losses(before: Records, after: Records) -> Records:
+    """Each example's part in the fall of micro F1. Their own F1 would reward giving every text the commonest label."""
+    labels, later = (each["given"] + each["true"] for each in (before, after))
+    f1 = 2 * before["hits"].sum() / max(labels.sum(), 1)
+    return np.asarray((2 * (before["hits"] - after["hits"]) - f1 * (labels - later)) * len(later) / max(later.sum(), 1))
 
 
 def _f1s(comparisons: Records) -> Records:

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from streamclf import frames
+from streamclf import frames, indicators
 from streamclf.errors import InputError
 from streamclf.messages import Entry, Inbound, Update, check
 from streamclf.messages.checking import NAMES, check_all, explained
@@ -92,6 +92,8 @@ def builtin(value: Any) -> Any:
 def _column(name: str, column: object) -> list[Any]:
     if name == "vector":
         return frames.vectors_from(column)
+    if name == "label":
+        indicators.check_rows(column)
     if name == "label" and len(getattr(column, "columns", ())) > 1:  # A column of 0 and 1 for each tag.
         return frames.tags_from(column)
     return frames.column_from(column, f"{name}s")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from streamclf import indicators
 from streamclf.errors import InputError
 from streamclf.files.table import excerpt, listing
 from streamclf.frames import field_value
@@ -91,7 +92,8 @@ def read_tags(cell: Any, separator: str | None) -> list[str] | None:
         if not isinstance(cell, dict) and (not (text := as_text(cell)) or text in _NO_VALUE):
             return None
         labels = (cell.split(separator) if separator else TAG_SEPARATORS.split(cell)) if type(cell) is str else [cell]
-    tags = list(dict.fromkeys(filter(None, map(_label, labels))))
+    indicators.check_row(given := list(filter(None, map(_label, labels))))
+    tags = list(dict.fromkeys(given))
     if len(tags) > MAX_TAGS:
         raise InputError(f"the row has {len(tags):,} tags, and the limit is {MAX_TAGS}. Is --label right?")
     return tags

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from streamclf import indicators
 from streamclf.compiled import MISSING, Ints
 from streamclf.engine.items import NO_STRINGS, strings, thread_reader
 from streamclf.engine.learn_loop import MAKE_ROOM, PRUNE, RELEASE_LABELS, REPLAY, REVIEW
@@ -32,6 +33,9 @@ def encode_tags(rows: Sequence[object]) -> tuple[list[Label], "array[int]", "arr
     if lists and max(map(len, lists)) > MAX_TAGS:
         raise InputError(f"An example has more than {MAX_TAGS} labels.", "too_many_labels")
     distinct, codes = encode_labels(list(chain.from_iterable(lists)))
+    if not indicators.FLAGS.isdisjoint(distinct):
+        for row in lists:
+            indicators.check_row(row)
     return distinct, array("q", [0, *accumulate(map(len, lists))]), codes
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
+from streamclf import indicators
 from streamclf.compiled import Flags, Ints, Singles
 from streamclf.engine.items import Texts
 from streamclf.engine.rules import Variant
@@ -81,9 +82,10 @@ class Tagger(Model):
 
     def _plain_labels(self, label: Any) -> tuple[Label, ...] | None:
         is_plain = type(label) is list and len(label) <= MAX_TAGS and _PLAIN_TYPES.issuperset(map(type, label))
-        return tuple(label) if is_plain else None
+        return tuple(label) if is_plain and indicators.FLAGS.isdisjoint(label[1:]) else None
 
     def _label_column(self, labels: Column) -> Column:
+        indicators.check_rows(labels)
         return labels if type(labels) is list else tags_from(labels)
 
     def _predict(self, rows: Rows, explain: bool) -> TagPredictions:

@@ -3,8 +3,10 @@
 They may be its own mistakes, a new kind of text, careless labels, or a change in what the labels mean. All are put
 under trial: taught, but kept out of the record and the calibration. If they contradict the texts or leave labels
 out, and make the model worse on its other examples, they are held instead. So are those among them that agree with the
-model: teaching only those would feed it its own answers. After each window of rows, a challenger that knows only them shows
-whether they follow a rule. If so they are accepted, and if they overturn most of what the model knew, it starts anew.
+model: teaching only those would feed it its own answers.
+
+After each window of rows, a challenger that knows only them shows whether they follow a rule. If so they are accepted,
+and if they overturn most of what the model knew, it starts anew.
 """
 
 import numpy as np
@@ -64,7 +66,7 @@ def undo_switch(engine: TagEngine, history: DriftHistory) -> None:
 
 
 def release_if_vindicated(engine: TagEngine) -> None:
-    """Teaches the held examples if nothing speaks against them any more, as when what they contradicted is forgotten."""
+    """Teaches the held examples once nothing speaks against them, as when what they contradicted is forgotten."""
     slots = engine.current_slots()
     slots = slots[engine.state.memory.examples["held"][slots] > 0]
     if len(slots) and not (stretch := _Stretch(engine, slots)).is_suspect:

@@ -58,3 +58,8 @@ def test_one_hot_columns_beside_others_are_named(save, read):
         assert read(path, tags=True, label=label).pairs == [("one", ["a", "b"]), ("two", ["b"])]
     with pytest.raises(InputError, match="line 2: a label's column holds 'mon'"):
         read(path, tags=True, label="2-4")
+
+
+def test_a_list_of_flags_is_not_read_as_the_tags_0_and_1(save, read):
+    with pytest.raises(InputError, match=r"line 1.*indicator matrix"):
+        read(save('{"text": "my card", "labels": [0, 1, 1]}\n', "flags.jsonl"), tags=True)

@@ -6,7 +6,8 @@ import pytest
 
 from streamclf import InputError
 from streamclf.models import load
-from tests.tagging.tickets import file_of, held_out_f1, taught, tickets
+from tests.examples import stream
+from tests.tagging.tickets import file_of, held_out_f1, micro_f1, taught, tickets
 
 TEXTS, TAGS = tickets(1200, seed=1)
 NAMES = [f"t{number}" for number in range(12)]
@@ -49,6 +50,52 @@ def test_a_burst_does_little_harm(model, texts, tags, via):
     before = held_out_f1(model)
     model.learn_many(texts, tags, via=via)
     assert held_out_f1(model) > before - 0.03 and not model.drifts
+
+
+def hard_tickets(count, seed):
+    """Texts that say little, of which a third have one common label."""
+    texts, labels = stream(count, labels=8, seed=seed, signal=0.15, weights=[4] + [1] * 7, leak=0.3)
+    return texts, [[label] for label in labels]
+
+
+@pytest.mark.parametrize("via", ["sample", "correction"])
+@pytest.mark.parametrize("noise", ["shuffled", "the commonest"])
+def test_no_label_takes_over_a_weak_model_on_a_long_stream_of_noise(noise, via):
+    model, (texts, tags), (tested, truth) = taught(*hard_tickets(1500, 0)), hard_tickets(3000, 1), hard_tickets(1500, 2)
+    before = micro_f1(truth, model.predict_many(tested).labels)
+    model.learn_many(texts, tags[1:] + tags[:1] if noise == "shuffled" else [["label0"]] * len(texts), via=via)
+    assert micro_f1(truth, model.predict_many(tested).labels) > before - 0.03 and model.report().held > 2900
+
+
+def test_a_sorted_file_that_says_little_is_not_held():
+    (texts, tags), (tested, truth) = hard_tickets(1500, 0), hard_tickets(1500, 2)
+    rows = sorted(zip(texts[200:], tags[200:], strict=True), key=lambda row: row[1], reverse=True)
+    model = taught(texts[:200], tags[:200])
+    model.learn_many(*zip(*rows, strict=True))
+    answers = (each.predict_many(tested).labels for each in (model, taught(texts, tags)))
+    ordered, shuffled = (micro_f1(truth, each) for each in answers)
+    assert ordered > shuffled - 0.04 and not model.report().held
+
+
+def test_rows_with_only_their_first_label_are_held(model):
+    before = held_out_f1(model)
+    model.learn_many(TEXTS[:600], [tags[:1] for tags in TAGS[:600]])
+    assert held_out_f1(model) > before - 0.01 and model.holding
+
+
+def test_texts_that_truly_have_one_label_are_learnt(model):
+    rows = [row for row in zip(*tickets(2000, seed=4), strict=True) if len(row[1]) == 1]
+    model.learn_many(*zip(*rows, strict=True))
+    assert not (model.report().held or model.report().stale)
+
+
+def test_held_labels_are_taught_once_what_they_contradicted_is_forgotten():
+    model, (texts, tags) = taught([], [], drift="report"), tickets(600)
+    model.learn_many(texts, list(map(rotated, tags)), source="import")
+    model.learn_many(TEXTS[:300], TAGS[:300])
+    assert model.holding
+    model.forget_source("import")
+    assert not model.report().held and held_out_f1(model) > held_out_f1(taught(TEXTS[:300], TAGS[:300])) - 0.03
 
 
 def test_its_own_mistakes_do_not_falsify_the_report(model):

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
@@ -197,3 +198,21 @@ def test_several_labels_in_one_string_are_refused():
         Tagger().learn("my card was declined twice", "billing,card")
     (model := Tagger()).learn("my card was declined twice", ["billing, card"])
     assert model.report().labels == {"billing, card": 1}
+
+
+@pytest.mark.parametrize("matrix", [[[0, 1, 1], [1, 0, 0]], [[0, 1], [1, 0]]])
+@pytest.mark.parametrize("form", [list, np.array, lambda rows: list(np.array(rows, float)), csr_matrix])
+def test_an_indicator_matrix_is_not_read_as_the_tags_0_and_1(matrix, form):
+    with pytest.raises(InputError, match="indicator matrix"):
+        Tagger().learn_many(["my card", "late parcel"], form(matrix))
+
+
+def test_0_and_1_can_still_be_tags():
+    model = Tagger()
+    for tags in [0], [0, 1], [1, 0]:
+        model.learn("my card", tags)
+    for flags in [0, 1, 1], ["0", "1", "1"]:
+        with pytest.raises(InputError, match="indicator matrix"):
+            model.learn("late parcel", flags)
+    model.learn_many(["a", "b", "c"], [[0, 1], [1], []])
+    assert model.report().labels == {0: 4, 1: 4}

@@ -20,10 +20,10 @@ _COMPRESSED_BYTES = 16 << 20  # Small models come in thousands. A large one woul
 class GapError(StreamclfError):
     """No snapshot and no stretch of the log holds some of the labels that were sent."""
 
-    def __init__(self, cause: str) -> None:
+    def __init__(self, link: BlockingLink, cause: str) -> None:
         super().__init__(
             f"The training log has a gap that no snapshot covers ({cause}), so labels would be missing. Restore a "
-            "backup, or go on without them: streamclf rollback --accept-gap"
+            f"backup, or go on without them: {link.keys.command('rollback --accept-gap')}"
         )
 
 
@@ -65,4 +65,4 @@ def newest_sound(
                 if isinstance(error, snapshots.DamagedError):  # Any other may be sound to a newer version.
                     damaged.append(snapshot)
             cause = f"snapshot {snapshot.name} does not load"
-    raise GapError(cause)
+    raise GapError(link, cause)

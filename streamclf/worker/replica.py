@@ -116,6 +116,15 @@ class Replica:
                 self._goal = self._switch
             return page.extent.last if page.entries else self.position.entry
 
+    def adopt(self, snapshot: Snapshot, model: Model, extent: Extent) -> None:
+        """Go on from a snapshot's model. It is served once it has reached the end of `extent`."""
+        if self._serves:
+            model.open_encoder()  # If that fails, requests should wait for another worker and not be rejected.
+            _warm_up_once(model.settings.method)
+        self.model, self.position, self.epoch = model, snapshot.position, extent.epoch
+        self._goal, self._switch = extent.last, snapshot.switch
+        self._base, self._settings_sent, self.nbytes = extent, model.settings, model.nbytes
+
     def _must_reload(self, extent: Extent) -> bool:
         """Deal with a deletion or an upgrade. An upgrade is made only once this version has loaded the model."""
         if not self._base:
@@ -186,10 +195,11 @@ class Replica:
         target = next((snapshot for snapshot in listed if snapshot.switch == name), None)
         if target:
             try:
-                self._adopt(target, recovery.restore(self._link, target), page)
+                self.adopt(target, recovery.restore(self._link, target), page.extent)
             except ModelFileError:
                 if target == listed[-1]:
-                    raise GapError(f"snapshot {target.name}, which replaced the model, is damaged") from None
+                    cause = f"snapshot {target.name}, which replaced the model, is damaged"
+                    raise GapError(self._link, cause) from None
                 self._load([snapshot for snapshot in listed if snapshot.place > target.place], page)
             logger.info("Model %r switched to the %s at entry %s.", self._link.keys.model, target.kind, name)
         elif not listed or listed[0].place > order(name):  # It has been discarded since the page was read.
@@ -205,7 +215,7 @@ class Replica:
             if listed and not self.epoch:
                 if not log.extent(self._link).replaced:
                     return  # Another worker has just made the model.
-                raise GapError("the log or its description was deleted")
+                raise GapError(self._link, "the log or its description was deleted")
             self._publish_base(page)
         elif self._outranks(listed, page):
             self._publish_base(page)
@@ -244,7 +254,7 @@ class Replica:
             if model.learned:
                 lost = "Redis had lost model %r. Published this worker's copy (%d learnt)."
                 logger.warning(lost, self._link.keys.model, model.learned)
-            self._adopt(base, model, page)
+            self.adopt(base, model, page.extent)
             self.epoch = base.name
 
     def _rescue(self, page: Page, cause: str) -> None:
@@ -266,12 +276,4 @@ class Replica:
             raise
         if damaged := [unsound for unsound in damaged if not unsound.switch]:
             snapshots.discard(self._link, page.extent.epoch, snapshots.listing(self._link), damaged)
-        self._adopt(snapshot, model, page)
-
-    def _adopt(self, snapshot: Snapshot, model: Model, page: Page) -> None:
-        if self._serves:
-            model.open_encoder()  # If that fails, requests should wait for another worker and not be rejected.
-            _warm_up_once(model.settings.method)
-        self.model, self.position, self.epoch = model, snapshot.position, page.extent.epoch
-        self._goal, self._switch = page.extent.last, snapshot.switch
-        self._base, self._settings_sent, self.nbytes = page.extent, model.settings, model.nbytes
+        self.adopt(snapshot, model, page.extent)

@@ -21,6 +21,7 @@ from streamclf.worker.lanes import Lane
 from streamclf.worker.options import Options
 from streamclf.worker.pacing import Outages
 from streamclf.worker.replica import DeletedError
+from streamclf.worker.reserve import Reserve
 from streamclf.worker.served import Lanes, ServedModel, Shared
 
 logger = logging.getLogger("streamclf")
@@ -56,7 +57,8 @@ class Scheduler:
             jobs=Lane(partial(self._turn, ServedModel.do_jobs), width=1, most=2),
         )
         self._lane_for = {"predict": self._lanes.requests, "feedback": self._lanes.requests, "jobs": self._lanes.jobs}
-        self._shared = Shared(options, self._lanes, Capacity(options.budget), ThreadPoolExecutor(8), stopping, member)
+        capacity = Capacity(options.budget)
+        self._shared = Shared(options, self._lanes, capacity, Reserve(), ThreadPoolExecutor(8), stopping, member)
         self._lock = threading.RLock()
         self._models: dict[str, ServedModel] = {}
         self._awake: dict[str, int] = {}  # Their bytes.
@@ -156,6 +158,7 @@ class Scheduler:
                     elif not isinstance(error, DeletedError):
                         logger.error("Model %r was not saved. %s", model.name, error)
         self._shared.pool.shutdown()
+        self._shared.reserve.close()
 
     def _is_mine(self, name: str) -> bool:
         serving = registry.serving(self._team, name)

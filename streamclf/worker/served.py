@@ -1,7 +1,7 @@
 """One model as a worker serves it: its turns in each lane, and its sleep.
 
-A model is awake while the worker holds a replica. Asleep, it is only its snapshot and its log in Redis. Each turn
-returns the seconds until the next is needed, or None to wait for a change in Redis.
+A model is awake while the worker holds a replica. Asleep, it is its snapshot and its log in Redis, and a copy in
+the reserve. Each turn returns the seconds until the next is needed, or None to wait for a change in Redis.
 """
 
 import logging
@@ -26,6 +26,7 @@ from streamclf.worker.options import Options
 from streamclf.worker.prefetch import Prefetcher
 from streamclf.worker.replica import Replica
 from streamclf.worker.request_loop import RequestLoop
+from streamclf.worker.reserve import Reserve
 
 logger = logging.getLogger("streamclf")
 
@@ -49,6 +50,7 @@ class Shared(NamedTuple):
     options: Options
     lanes: Lanes
     capacity: Capacity
+    reserve: Reserve
     pool: Executor
     stopping: threading.Event
     member: Callable[[], Member]
@@ -150,6 +152,7 @@ class ServedModel:
             return self._housekeeper.run(awake.replica if (awake := self.awake) else None, self._caught_up)
         if self.awake and not self.sleep():
             return 1
+        self._shared.reserve.discard(self.name)
         self.exists = catalog.probe(self.link).exists
         self._shared.capacity.note(self.link, None)
         return None
@@ -175,6 +178,7 @@ class ServedModel:
             if not self.awake:
                 options, pool = self._shared.options, self._shared.pool
                 replica = Replica(self.link, options.settings, Prefetcher(self.link, pool), serves=True)
+                self._shared.reserve.resume(self.name, replica)
                 self.awake = Awake(replica, RequestLoop(self.link, replica, options, pool, self._shared.stopping))
                 self.used, self.exists, self._recorded = time.monotonic(), True, (None, 0.0)
             return self.awake
@@ -184,7 +188,11 @@ class ServedModel:
         awake, used = self.awake, self.used
         if not awake or awake.loop.holds_entries:
             return not awake
-        if not self._save(awake.replica) or self.used != used or awake.loop.holds_entries:
+        if not self._save(awake.replica):
+            return False
+        if self.assigned:
+            self._shared.reserve.keep(self.name, awake.replica)
+        if self.used != used or awake.loop.holds_entries:
             return False
         self.drop()
         status.leave(self.link, self._shared.options.name)
@@ -203,8 +211,12 @@ class ServedModel:
 
     def _wake_for(self, wanted: str) -> Awake | None:
         work = catalog.probe(self.link)
+        if self._shared.reserve.is_needed(self.link):
+            self._lanes.log.add(self.name)
+            self._lanes.requests.add(self.name)
+            return self.wake()
         if self.exists and not (work.exists or work.deleted or self.pinned):
-            logger.error("Redis has lost model %r while it slept, so this worker has no copy to put back.", self.name)
+            logger.error("Redis has lost model %r, and this worker has no copy to put back.", self.name)
         self.exists = work.exists or self.pinned
         self._shared.capacity.note(self.link, work.bytes if work.exists else None)
         if work.requests and wanted != "requests":
@@ -239,6 +251,7 @@ class ServedModel:
             epoch, position = replica.epoch, replica.position
             if not epoch:
                 return True
+            self._shared.reserve.discard_if_behind(self.name, replica)
             report = replica.model.report() if changed and replica.saveable else None
         if report:
             self._log_changes(epoch, position.count, report)

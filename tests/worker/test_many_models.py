@@ -221,10 +221,29 @@ def test_a_worker_that_was_paused_through_a_deletion_does_not_bring_the_model_ba
     assert [each.kind for each in Client(redis_url).status().snapshots] == ["new"]
 
 
-def test_models_that_are_awake_are_put_back_into_an_emptied_redis(redis_url, raw):
+@pytest.mark.parametrize("asleep", [False, True])
+def test_models_are_put_back_into_an_emptied_redis(redis_url, raw, asleep):
     expected = fill(raw, 3)
-    with Worker(redis_url, "shop-*").running():
+    with Worker(redis_url, "shop-*", memory=1 if asleep else 1 << 30).running() as worker:
         assert_each_serves(redis_url, expected)
-        raw.flushall()
+        eventually(lambda: not asleep or not awake(worker))
+        with raw.pipeline() as at_once:  # One has a new label before the worker can notice.
+            at_once.flushall().xadd(key("train", "shop-0"), {"text": "a voucher", "label": "offers"}).execute()
+        expected["shop-0"].learn("a voucher", "offers")
         eventually(lambda: Client(redis_url).models() == list(expected))
         assert_each_serves(redis_url, expected)
+
+
+def test_no_copy_brings_back_what_was_deleted_or_erased_while_it_slept(redis_url, raw):
+    expected = fill(raw, 3)
+    with Worker(redis_url, "shop-*", memory=1).running() as worker, Client(redis_url, "shop-1") as client:
+        client.learn("Wilhelmina Quixley", "billing", id="T-7", wait=True)
+        assert_each_serves(redis_url, {"shop-0": expected["shop-0"], "shop-2": expected["shop-2"]})
+        eventually(lambda: not awake(worker))
+        Client(redis_url, "shop-0").delete_model()
+        client.erase(id="T-7")
+        client.wait()
+        eventually(lambda: not awake(worker) and len(worker._scheduler) == 2)
+        raw.flushall()
+        eventually(lambda: client.models() == ["shop-1", "shop-2"])
+        assert (client.examples().total, client.examples(words="Quixley").total) == (20, 0)

@@ -10,9 +10,10 @@ import click
 import msgspec
 
 from streamclf.atomic import replacing
+from streamclf.cli.names import note_if_new, threshold_notes
 from streamclf.cli.options import connect, redis_options, same_model
 from streamclf.cli.status import print_snapshots, print_status
-from streamclf.cli.terminal import percent, print_json, print_table, printable
+from streamclf.cli.terminal import note, percent, print_json, print_table, printable
 from streamclf.client import Client, Snapshot
 from streamclf.errors import InputError, StreamclfError
 from streamclf.messages.settings import SETTABLE, differences, spelt
@@ -73,9 +74,12 @@ def config(redis_url: str, model: str, changes: tuple[str, ...], as_json: bool) 
 
     Every worker takes a change at the same place in the training log.
     """
-    with connect(redis_url, model) as link:
-        if changes:
-            settings: Settings | None = configuration.configure(link, dict(map(_assignment, changes)), _completed)
+    with connect(redis_url, model) as link, Client(redis_url, model) as client:
+        if assignments := dict(map(_assignment, changes)):
+            note_if_new(client)
+            settings: Settings | None = configuration.configure(link, assignments, _completed)
+            for line in threshold_notes(client.status(), settings):
+                note(line)
         else:
             settings = log.settings(link)
     if settings is None:
@@ -158,6 +162,8 @@ def import_(redis_url: str, model: str, file: Path, encoder: str | None) -> None
 
     imported = Model.load(file, encoder=encoder)
     saved = imported.settings
+    with Client(redis_url, model) as client:
+        note_if_new(client)
     with connect(redis_url, model) as link, _noting_settings(link):
         replaced = admin.import_model(link, imported)
     for name, value in differences(saved, imported.settings).items():

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from streamclf.cli.names import refuse_unknown
 from streamclf.cli.options import redis_options, same_model
 from streamclf.cli.terminal import note, percent, print_json, print_table, printable, shorten
 from streamclf.client import Client
@@ -118,12 +119,13 @@ def erase(redis_url: str, model: str, id: str | None, source: str | None) -> Non
 
 
 def existing(url: str, model: str) -> Client:
-    """A client of a model that exists, since a message to a mistyped name would make one."""
+    """A client of a model that exists."""
     client = Client(url, model)
-    status = client.status()
-    if not status.exists and not status.lengths["train"]:
+    try:
+        refuse_unknown(client)
+    except BaseException:
         client.close()
-        raise InputError(f"There is no model {model!r}. `streamclf models` lists them.", "unknown_model")
+        raise
     return client
 
 

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import functools
+import re
 import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import click
 from click.core import ParameterSource
 from msgspec import inspect
 
+from streamclf.errors import StreamclfError
 from streamclf.messages.settings import SETTABLE, changed_settings
 from streamclf.settings import Settings
 
@@ -37,8 +39,27 @@ url_option = option("--redis-url", metavar="URL", default="redis://localhost:637
 
 
 def redis_options(command: Command) -> Command:
-    """Pass `redis_url` and `model`."""
-    return url_option(option("--model", metavar="NAME", default="default", help="Which model.")(command))
+    """Pass `redis_url` and `model`. The commands that an error suggests reach the same."""
+
+    @functools.wraps(command)
+    def with_aimed_errors(**arguments: Any) -> Any:
+        try:
+            return command(**arguments)
+        except StreamclfError as error:
+            raise StreamclfError(aimed(str(error))) from None
+
+    return url_option(option("--model", metavar="NAME", default="default", help="Which model.")(with_aimed_errors))
+
+
+def aimed(message: str) -> str:
+    """Adds the options of `same_model` to each command in a message. One ends at a backtick or with its line."""
+
+    def completed(command: re.Match[str]) -> str:
+        lacking = re.findall(r" (--\S+) (\S+)", same_model())
+        wanted = [pair for pair in lacking if not (command[1] == "models" and pair[0] == "--model")]
+        return command[0] + "".join(f" {flag} {value}" for flag, value in wanted if f" {flag} " not in command[0])
+
+    return re.sub(r"(?:(?<=`)|(?<=: ))streamclf (\w+)[^`\n]*", completed, message)
 
 
 def same_model() -> str:

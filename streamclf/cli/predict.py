@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from streamclf.cli.options import redis_options
+from streamclf.cli.names import refuse_unknown
+from streamclf.cli.options import aimed, redis_options
 from streamclf.cli.reading import file_options
 from streamclf.cli.terminal import note, percent, print_json, print_table, printable, printable_json, progress, shorten
 from streamclf.files import Columns, Layout, Table, open_table, transfer, writers
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from streamclf.client import Client
 
 _REASONS = {
-    "untrained": "the model has yet to learn enough labels (teach it with streamclf train FILE)",
+    "untrained": "the model has yet to learn enough labels (teach it with `streamclf train FILE`)",
     "unknown": "the model knows nothing in the text",
     "unsure": "the confidence is below what the model's settings ask for",
     "out_of_scope": "the text fits none of the labels",
@@ -76,6 +77,7 @@ def predict(
     if is_file and explain:
         raise click.UsageError("--explain takes one text, not a file.")
     with Client(redis_url, model) as client:
+        refuse_unknown(client, unless_first=True)
         if is_file:
             _predict_file(client, subject, layout, output, as_json, details)
             return
@@ -122,7 +124,7 @@ def _predict_file(
     written = f" into {output}" if output else ""
     note(f"Labelled {outcomes['labelled']:,} of {counted(outcomes.total(), 'row')}{written} ({columns}).")
     for reason in filter(outcomes.get, _REASONS):
-        note(f"No label for {counted(outcomes[reason], 'row')}: {_REASONS[reason]}.")
+        note(f"No label for {counted(outcomes[reason], 'row')}: {aimed(_REASONS[reason])}.")
     for line in table.notes:
         note(line)
 
@@ -139,7 +141,7 @@ def _print_rows(table: Table, answered: writers.Answered, as_json: bool, on_scre
 
 def _print_prediction(prediction: Prediction) -> None:
     if prediction.abstain or prediction.labels == []:
-        click.echo(f"No label: {_REASONS[prediction.abstain or 'no_tags']}.")
+        click.echo(f"No label: {aimed(_REASONS[prediction.abstain or 'no_tags'])}.")
     elif prediction.labels:
         click.echo(printable(f"Tags: {_listed(prediction.labels)}"))
     if prediction.abstain not in ("untrained", "unknown"):

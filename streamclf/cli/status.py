@@ -5,6 +5,8 @@ from datetime import datetime, timedelta
 
 import click
 
+from streamclf.cli.names import threshold_notes
+from streamclf.cli.options import aimed
 from streamclf.cli.terminal import percent, print_table, printable
 from streamclf.client import Snapshot, Status
 from streamclf.results import LabelScore, Report
@@ -19,7 +21,7 @@ def print_status(status: Status, options: str = "") -> None:
     else:
         click.echo(f"There is no model {status.model!r} yet. The first worker makes it.")
     if status.problem:
-        click.echo(printable(f"Problem: {status.problem}"))
+        click.echo(printable(f"Problem: {aimed(status.problem)}"))
     click.echo()
     if status.workers:
         rows = [
@@ -59,11 +61,16 @@ def _print_model(status: Status, options: str) -> None:
         f"Model {status.model}: {status.learned:,} learnt, {len(status.labels):,} labels, "
         f"{status.features:,} features, {status.remembered:,} examples remembered."
     )
-    for line in [*_accuracy_notes(status), *_routing_notes(status), *drift_notes(status, options)]:
+    for line in [
+        *_accuracy_notes(status),
+        *_routing_notes(status),
+        *threshold_notes(status, status.settings),
+        *drift_notes(status, options),
+    ]:
         click.echo(line)
     if status.labels:
         click.echo()
-        print_labels(status, _MOST_LABELS)
+        print_labels(status, _MOST_LABELS, options)
     if status.confusions:
         click.echo()
         confusions = [(each.label, each.predicted, f"{each.count:,}") for each in status.confusions[:_MOST_CONFUSIONS]]
@@ -122,14 +129,14 @@ def drift_notes(report: Report, options: str = "") -> Iterator[str]:
         )
 
 
-def print_labels(report: Report, most: int | None = None) -> None:
+def print_labels(report: Report, most: int | None = None, options: str = "") -> None:
     rows = []
     for label, count in sorted(report.labels.items(), key=lambda pair: -pair[1])[:most]:
         score = report.per_label.get(label, LabelScore(None, None, 0))
         rows.append((label, f"{count:,}", percent(score.precision), percent(score.recall)))
     print_table(["label", ">examples", ">precision", ">recall"], rows)
     if len(report.labels) > len(rows):
-        click.echo(f"and {len(report.labels) - len(rows):,} more; `streamclf labels` lists them all.")
+        click.echo(f"and {len(report.labels) - len(rows):,} more; `streamclf labels{options}` lists them all.")
 
 
 def _print_sources(report: Report) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, get_args
 import click
 import msgspec
 
+from streamclf.cli.names import note_if_new
 from streamclf.cli.options import redis_options, same_model
 from streamclf.cli.reading import file_options, labelled_file
 from streamclf.cli.status import drift_notes
@@ -78,6 +79,7 @@ def train(
             raise InputError(f"The model {model!r} has the method {current}, not {method}. {cure}")
         layout = transfer.layout_for(replace(layout, tags=method == "tags"), before)
         with labelled_file(file, layout) as examples:
+            note_if_new(client)
             if method and current is None:
                 client.configure(method=method)
             elif method and current != method:  # A worker made it with its own settings, and it is still empty.

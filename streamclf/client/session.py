@@ -154,10 +154,10 @@ class Patience:
         self._absent_since = None if has_workers else self._absent_since or now
         late = now - self._started > timeout
         if self._absent_since and (late or now - self._absent_since > _ABSENT_SECONDS):
-            option = "" if server.keys.model == "default" else f" --model {server.keys.model}"
             raise NoWorkerError(
                 f"No worker is serving model {server.keys.model!r} at {server.name}. What was sent stays queued. "
-                f"Start one: streamclf worker{option}"
+                f"Start one: {server.keys.command('worker')}"
             )
         if late:
-            raise NoWorkerError(f"The workers did not answer within {timeout:g} s. See their lag: streamclf status")
+            cure = f"See their lag: {server.keys.command('status')}"
+            raise NoWorkerError(f"The workers did not answer within {timeout:g} s. {cure}")

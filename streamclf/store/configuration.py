@@ -29,7 +29,7 @@ def configure(
         assignments = " ".join(f"{name}={spelt(different[name])}" for name in fixed)
         raise InputError(
             f"{' and '.join(fixed)} cannot change without retraining. To retrain on the remembered examples: "
-            f"streamclf rebuild {assignments}",
+            f"{link.keys.command(f'rebuild {assignments}')}",
             "bad_setting",
         )
     if different:

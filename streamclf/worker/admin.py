@@ -56,7 +56,8 @@ def roll_back(
         return _replaced_by(link, done)
     found = [snapshot for snapshot in snapshots.listing(link) if snapshot.name == name]
     if not found:
-        raise InputError(f"There is no snapshot {name!r}. See them with: streamclf rollback --list", "bad_snapshot")
+        cure = f"See them with: {link.keys.command('rollback --list')}"
+        raise InputError(f"There is no snapshot {name!r}. {cure}", "bad_snapshot")
     [target] = found
     return replace(link, "rollback", restored, job=job)
 

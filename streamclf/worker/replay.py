@@ -31,7 +31,7 @@ def drop(link: BlockingLink, stretch: EntryRange, job: str = "") -> Snapshot | N
     if extent.added > extent.length and order(stretch[0]) < order(extent.first):
         raise InputError(
             f"The training log has been trimmed, and now begins at entry {extent.first}. What came before it cannot "
-            "be dropped. Start the stretch after that entry, or see `streamclf rollback --list`.",
+            f"be dropped. Start the stretch after that entry, or see `{link.keys.command('rollback --list')}`.",
             "bad_drop",
         )
     if not log.holds(link, *stretch):

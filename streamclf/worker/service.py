@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import shlex
 import socket
 import threading
 import time
@@ -10,6 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from streamclf.errors import InputError
+from streamclf.messages.settings import spelt
 from streamclf.models import warm_up
 from streamclf.settings import ADJUSTABLE, Settings
 from streamclf.store import catalog, changes, log, space
@@ -199,7 +201,8 @@ class Worker:
                 cure = "That needs retraining: leave the option out, or name a new model with --model."
                 raise InputError(f"{conflict} {cure}", "bad_setting")
             if has != asked and warn:
-                logger.warning("%s Following the model. To change it: streamclf config %s=%s", conflict, name, asked)
+                command = self._link.keys.command(f"config {shlex.quote(f'{name}={spelt(asked)}')}")
+                logger.warning("%s Following the model. To change it: %s", conflict, command)
 
     def _start(
         self, work: Callable[[], object], pause: float = 0, until: Callable[[], bool] = lambda: False

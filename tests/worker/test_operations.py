@@ -1,6 +1,7 @@
 """Each operation through Redis does what it does in the library."""
 
 import copy
+import re
 import shlex
 
 import pytest
@@ -295,6 +296,43 @@ def test_a_suggested_undo_reaches_the_same_model_and_server(redis_url):
         assert client.examples().total == 60
         undo(restored)
         assert client.examples().total == 0
+
+
+@pytest.mark.parametrize(
+    "arguments", [["rollback", "--to", "nothing"], ["config", "method=knn"], ["predict", "my card"], ["status"]]
+)
+def test_every_suggested_command_names_the_model_and_the_server_once(redis_url, arguments):
+    with Client(redis_url, "shop") as client, Worker(redis_url, "shop").running():
+        for label in range(21 if arguments == ["status"] else 1):  # Too many to list, or too few to answer.
+            client.learn("card", label)
+        client.wait()
+        printed = command(redis_url, *arguments, "--model", "shop", check=False).output
+    [suggested] = re.findall(r"streamclf [^`\n]+", printed)
+    assert suggested.endswith(f" --model shop --redis-url {redis_url}") and suggested.count("--model") == 1
+
+
+def test_a_mistyped_model_is_pointed_out(redis_url, tmp_path):
+    (file := tmp_path / "rows.csv").write_text("text,label\nmy card,billing\nlate,shipping\n")
+    with Client(redis_url, "shop") as client, Worker(redis_url, "*").running():
+        client.learn_many(*GOOD, wait=True)
+        assert "Did you mean 'shop'?" in command(redis_url, "predict", "late", "--model", "shpo", check=False).stderr
+        assert "no model" not in command(redis_url, "train", file, "--model", "shop").stderr
+        assert client.models() == ["shop"]
+        for arguments in ["train", file, "--model", "shpo"], ["config", "capacity=9", "--model", "Shop"]:
+            printed = command(redis_url, *arguments).stderr
+            assert "this makes one. Did you mean 'shop'?" in printed
+            CliRunner().invoke(main, shlex.split(printed.partition("mistake: streamclf ")[2].splitlines()[0]))
+            assert client.models() == ["shop"]
+
+
+def test_a_threshold_without_a_label_is_pointed_out(redis_url, client, worker):
+    client.learn_many(*GOOD)
+    client.rename("account", "login")
+    client.wait()
+    assert not command(redis_url, "config", "thresholds.Billing=0.9", "thresholds.account=0.8").stderr
+    expected = "no label 'shiping', so its threshold does nothing yet. Did you mean 'shipping'?"
+    assert expected in command(redis_url, "config", "thresholds.shiping=0.9").stderr
+    assert expected in command(redis_url, "status").stdout
 
 
 def test_a_suggested_command_holds_no_password(redis_url):

@@ -18,7 +18,7 @@ Key = Any  # A uint64 hash. Mixed with a signed integer it would become a float.
 
 MISSING = -1  # In place of an index: no label, no slot, no feature.
 
-_LARGE, _HUGE_PAGE, _LEAP = 1 << 20, 1 << 21, 1 << 24  # Bytes.
+_CACHE_LINE, _LARGE, _HUGE_PAGE, _LEAP = 64, 1 << 20, 1 << 21, 1 << 24  # Bytes.
 
 
 def record(dtype: np.dtype[Any]) -> Record:
@@ -34,12 +34,18 @@ def _allocate(length: int, dtype: np.dtype[Any]) -> Any:
     size = length * dtype.itemsize
     if size < _LARGE:
         return np.empty(length, dtype)
-    block = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
-    return block[-block.ctypes.data % _HUGE_PAGE :][:size].view(dtype)
+    return _aligned(size, _HUGE_PAGE).view(dtype)
+
+
+def _aligned(size: int, boundary: int) -> Bytes:
+    block = np.empty(size + 2 * boundary, np.uint8)
+    return block[-block.ctypes.data % boundary :][:size]
 
 
 def zeroed(length: int, dtype: np.dtype[Any]) -> Any:
-    result = _allocate(length, dtype)
+    """For a hash table. It begins with a cache line."""
+    size = length * dtype.itemsize
+    result = _aligned(size, _CACHE_LINE if size < _LARGE else _HUGE_PAGE).view(dtype)
     result.view(np.uint8).fill(0)
     return result
 

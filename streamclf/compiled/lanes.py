@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
@@ -88,7 +89,46 @@ def _rough_logs(_: Any, lanes: Any) -> Any:
     return _LANES(_LANES), generate
 
 
+def _roots(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shape = ir.FunctionType(_FLOATS, [_FLOATS])
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.sqrt.v{LANES}f32"), arguments)
+
+    return _LANES(_LANES), generate
+
+
+def _at_least(_: Any, lanes: Any, floor: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values, floors = arguments[0], _spread(context, builder, floor, arguments[1])
+        return builder.select(builder.fcmp_ordered(">", values, floors), values, floors)
+
+    return _LANES(_LANES, floor), generate
+
+
+def _all_lanes(_: Any, value: Any) -> Any:
+    return _LANES(value), lambda context, builder, signature, arguments: _spread(context, builder, value, *arguments)
+
+
+def _with_lane(_: Any, lanes: Any, lane: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.insert_element(arguments[0], arguments[2], arguments[1])
+
+    return _LANES(_LANES, types.intp, types.float32), generate
+
+
+def _lane_of(_: Any, lanes: Any, lane: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.extract_element(*arguments)
+
+    return types.float32(_LANES, types.intp), generate
+
+
 rough_logs: Callable[[Lanes], Lanes] = intrinsic(_rough_logs)  # `rough_log` of each.
+roots: Callable[[Lanes], Lanes] = intrinsic(_roots)
+at_least: Callable[[Lanes, float], Lanes] = intrinsic(_at_least)
+spread: Callable[[float], Lanes] = intrinsic(_all_lanes)  # One number in every lane.
+with_lane: Callable[[Lanes, int, Any], Lanes] = intrinsic(_with_lane)
+lane_of: Callable[[Lanes, int], float] = intrinsic(_lane_of)
 
 
 @inlined

@@ -1,5 +1,6 @@
 """The few machine operations that kernels need and numba lacks."""
 
+import math
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -11,6 +12,10 @@ from numba.extending import intrinsic
 
 from streamclf.compiled.arrays import Key
 from streamclf.compiled.kernels import inlined
+
+_LOG_2, _LEAST_POWER = math.log(2), -700.0
+_ROUNDER = 1.5 * (1 << 52)  # Adding it rounds a number, and leaves it in the lowest bits.
+_TAYLOR = tuple(1 / math.factorial(degree) for degree in range(11, -1, -1))
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
@@ -38,6 +43,22 @@ def _count_ones(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
+def _trailing_zeros(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.uint64), generate
+
+
+def _copy_record(_: Any, target: Any, source: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        whole = ir.VectorType(ir.IntType(8), target.size).as_pointer()
+        to, of = (builder.bitcast(argument, whole) for argument in arguments)
+        builder.store(builder.load(of, align=1), to, align=1)
+
+    return types.void(target, target), generate
+
+
 def _eight_bytes(_: Any, data: Any, start: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first = builder.gep(context.make_array(data)(context, builder, arguments[0]).data, [arguments[1]])
@@ -51,6 +72,8 @@ unsigned: Callable[[Any], Key] = np.uint64  # As an index, it spares the check f
 prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)
 choose: Callable[[Any, Any, Any], Any] = intrinsic(_choose)  # `this if condition else that`, with no branch to guess.
 count_ones: Callable[[Key], int] = intrinsic(_count_ones)
+trailing_zeros: Callable[[Key], int] = intrinsic(_trailing_zeros)
+copy_record: Callable[[Any, Any], None] = intrinsic(_copy_record)  # To the first. Assignment goes field by field.
 _load_word: Callable[[Any, int], Key] = intrinsic(_eight_bytes)
 
 
@@ -58,6 +81,18 @@ _load_word: Callable[[Any, int], Key] = intrinsic(_eight_bytes)
 def eight_bytes(data: Any, start: int) -> Key:
     data[unsigned(start + 7)]  # For the build that checks bounds.
     return _load_word(data, start)
+
+
+@inlined
+def exp(power: float) -> float:
+    """Of a power that is at most 0, within 1e-14 of itself. A loop of these is vectorised, unlike one of numpy's."""
+    bounded = max(power, _LEAST_POWER)
+    rounded = np.float64(bounded / _LOG_2 + _ROUNDER)
+    rest, series = bounded - (rounded - _ROUNDER) * _LOG_2, 0.0
+    for coefficient in _TAYLOR:
+        series = series * rest + coefficient
+    doubling = np.int64((rounded.view(np.int64) + 1023) << 52).view(np.float64)
+    return float(series * doubling if power > _LEAST_POWER else 0.0)
 
 
 @inlined

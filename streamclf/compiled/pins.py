@@ -5,7 +5,6 @@ the address of a table of the arrays' addresses and shapes. Kernels read its fie
 """
 
 from functools import cached_property
-from itertools import chain
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -27,7 +26,7 @@ Fields = TypeVar("Fields", bound=tuple[Any, ...])
 
 class _Pin(int):
     fields: tuple[Any, ...]  # Kept alive, like the table, for as long as the address is.
-    words: list[list[int]]  # Each field's part of the table.
+    words: Any  # The table, nested as the fields are.
     table: Any
 
     @cached_property
@@ -40,18 +39,27 @@ def pin(fields: Fields, like: Any = None) -> Fields:
 
     It is quicker given the pin of a tuple `like` this one, which shares some of its fields.
     """
-    words = [like.words[at] if like and like.fields[at] is each else _words(each) for at, each in enumerate(fields)]
-    table = np.array(list(chain(*words)), np.int64)
+    flat: list[int] = []
+    words = _words(fields, flat, *((like.fields, like.words) if like else (None, None)))
+    table = np.array(flat, np.int64)
     pinned = _Pin(table.ctypes.data)
     pinned.fields = type(fields)(*fields)  # A copy, so that the tuple may cache its pin.
     pinned.words, pinned.table = words, table
     return cast(Fields, pinned)
 
 
-def _words(field: Any) -> list[int]:
+def _words(field: Any, flat: list[int], like: Any, known: Any) -> Any:
+    """Appends a field's words to `flat`, and returns them with those of its parts. `known` are those of `like`."""
+    if field is like:
+        flat += known[0]
+        return known
+    start, parts = len(flat), []
     if isinstance(field, tuple):
-        return [word for each in field for word in _words(each)]
-    return [np.asarray(field).ctypes.data, *field.shape]
+        for at, each in enumerate(field):
+            parts.append(_words(each, flat, like[at], known[1][at]) if like else _words(each, flat, None, None))
+    else:
+        flat += np.asarray(field).ctypes.data, *field.shape
+    return flat[start:], parts
 
 
 def _width(kind: Any) -> int:

@@ -23,7 +23,7 @@ class Scored(NamedTuple):
     verdict: int
     column: int  # The likeliest class, or MISSING if the verdict is no label.
     stacker: int  # The stacker that gave the probabilities, or MISSING.
-    known: int  # How many of the text's features have been learnt.
+    known: bool  # Whether any of the text's words has been learnt.
     norm: float  # Of the terms' weights.
     examples: int  # How many the model has learnt.
     coverage: float  # The two measures of familiarity. One that could not be taken is NaN.

@@ -109,9 +109,11 @@ def _watch(state: State, example: Record, scored: Scored) -> bool:
         for stacker in range(len(state.stackers)):
             state.checkpoint[stacker] = state.stackers[stacker]
     usual = samples.expected if samples.suspicion else usual_error_rate(samples, 0.9)
-    changed = update_test(trial, missed, usual, chance, serial)
+    changed = update_test(trial, missed, usual, 0.0, chance, serial)
     if which == SAMPLES:
-        changed |= update_test(answered, missed, usual_error_rate(answered, usual), chance, serial)
+        # A class has few samples to show its usual error rate, and a hard one would raise alarm after alarm.
+        doubt = 0.0 if answered.alarmed else 1 - state.scratch.probabilities[scored.verdict]
+        changed |= update_test(answered, missed, usual_error_rate(answered, usual), doubt, chance, serial)
         covered |= answered.alarmed > 0
         if not covered:
             track_error_rate(trial, missed, signed(300))

@@ -20,7 +20,8 @@ NO_SLOTS = np.zeros(0, np.int32)
 KEPT = 0.7  # Of the limits, by a pruning.
 _IN_MEMORY = 4  # How many times as much a feature is worth while a remembered example has it.
 _REFITS_APART = 4096  # Vectors at most, unless the memory is so large that a refit takes longer.
-_MANY_ROWS, _TERMS = 500, 100  # The latter is a guess at a text's, which needs only to be rough.
+_MANY_ROWS = 500  # A model that gets so many is likely to get far more, so it has room for these at once:
+_MORE_ROWS, _MANY_FEATURES = 16, 170_000  # times as many rows, and this many features.
 _LARGE_VOCABULARY = 20_000  # Features. One of this size is likely to grow much further.
 
 
@@ -101,32 +102,37 @@ def with_room_to_teach(state: State) -> State:
     return state._replace(counts=counts, inverted=index)
 
 
-def with_room_for_terms(vocabulary: Vocabulary, terms: int, max_features: int) -> Vocabulary:
+def with_room_for_terms(vocabulary: Vocabulary, terms: int, max_features: int, words: int = 0) -> Vocabulary:
     size = int(vocabulary.head["size"])
-    if size + terms > min(len(vocabulary.slots) // 2, len(vocabulary.keys)):
-        growth = 3 * size if size > _LARGE_VOCABULARY else size // 4 + 1024
+    if size + terms > vocabulary.head["room"]:
+        growth = size if size > _LARGE_VOCABULARY else size // 4 + 1024
         vocabulary = with_more_keys(vocabulary, terms + min(growth, max(max_features - size, 0)))
-    return with_room_for_words(vocabulary)
+    return with_room_for_words(vocabulary, words)
 
 
-def with_room_to_learn(state: State, rows_to_come: int) -> State:
+def with_room_to_learn(state: State, rows_to_come: int, bytes_to_come: int) -> State:
     """Meets `scratch.needs` in the vocabulary, the counts and the memory.
 
     A small model grows in small steps, unless so many rows are to come that it will not stay small.
     """
     (terms, _, text), before = state.scratch.needs.item(), state.pinned
     memory, most, size = state.memory, state.rules["max_features"], int(state.vocabulary.head["size"])
-    rows = min(rows_to_come, int(state.rules["capacity"])) if rows_to_come >= _MANY_ROWS > memory.head["size"] else 0
-    features = min(max(2 * _LARGE_VOCABULARY - size, 0), most) if rows else 0
-    vocabulary = with_room_for_terms(state.vocabulary, max(terms, features), most)
+    rows, features, is_small = 0, 0, len(memory.examples) < min(_MORE_ROWS * _MANY_ROWS, state.rules["capacity"])
+    if is_small and memory.head["size"] < _MANY_ROWS <= memory.head["size"] + rows_to_come:
+        rows = min(_MORE_ROWS * int(memory.head["size"] + rows_to_come), int(state.rules["capacity"]))
+        features = max(min(_MANY_FEATURES, most) - size, 0)
+    vocabulary = with_room_for_terms(state.vocabulary, max(terms, features), most, features // 16)
     counts = reserve(state.counts, size, features, features)
     state = with_room_to_teach(state._replace(vocabulary=vocabulary, counts=counts))
     if (
-        memory.head["slots"] == len(memory.examples)
+        rows
+        or memory.head["slots"] == len(memory.examples)
         or memory.head["postings"] + terms > len(memory.postings)
         or memory.head["bytes"] + text > len(memory.data)
     ):
-        state = compacted(state, (terms + _TERMS * min(rows, _MANY_ROWS), text + 1), min(rows, 2 * _MANY_ROWS))
+        # Each byte of text gives about a posting, and takes over a tenth of the budget with it.
+        expected = min(rows * bytes_to_come // rows_to_come, int(state.rules["memory_bytes"]) // 10) // 2
+        state = compacted(state, (terms + expected, text + 1 + expected), rows)
     state.pinned = pin(state, like=before)
     return state
 

@@ -68,16 +68,18 @@ def usual_error_rate(test: Record, otherwise: float) -> float:
 
 
 @kernel
-def update_test(test: Record, missed: bool, usual: float, chance: float, serial: int) -> bool:
+def update_test(test: Record, missed: bool, usual: float, doubt: float, chance: float, serial: int) -> bool:
     """Weighs the `usual` error rate against answers that are right about as often as `chance`.
 
+    This answer is expected to be wrong at least as often as its `doubt` says.
     Returns whether that raised or lowered the alarm.
     """
     if test.suspicion == 0:
         if not missed:
             return False
         test.onset, test.expected = serial, usual
-    accuracy = min(max(1 - test.expected if test.expected < _ALL_WRONG else _PRESUMED_ACCURACY, chance), 0.995)
+    accuracy = min(1 - test.expected if test.expected < _ALL_WRONG else _PRESUMED_ACCURACY, 1 - doubt)
+    accuracy = min(max(accuracy, chance), 0.995)
     lowered = min(max(chance, accuracy / 4), accuracy / (4 - 3 * accuracy))  # At most a quarter of the usual odds.
     evidence = np.log((1 - lowered) / (1 - accuracy) if missed else lowered / accuracy)
     test.suspicion = min(max(test.suspicion + min(evidence, _STRONGEST_ROW), 0.0), THRESHOLD)

@@ -64,7 +64,7 @@ def _score_words(state: State, terms: Records, norm: float) -> int:
 
 
 @kernel
-def weigh_terms(state: State, terms: Records, found: int) -> tuple[float, int, int, int]:
+def weigh_terms(state: State, terms: Records, found: int) -> tuple[float, bool, int, int]:
     """Returns what `weigh` does, then how many examples and classes there are."""
     examples, active, grown = take_census(state.labels)
     norm, known = naive_bayes.weigh(

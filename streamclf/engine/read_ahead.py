@@ -1,7 +1,8 @@
 """Reading texts on another core, ahead of the loop that learns them.
 
 Neither thread waits for the other: the loop reads a text itself if it is not ready. Reading does not depend on the
-model, so it makes no difference which of them does.
+model, so it makes no difference which of them does. The other core also looks up the terms that the vocabulary has by
+then. A feature keeps its number until the next pruning, so the loop has only the rest to look up.
 """
 
 import threading
@@ -12,11 +13,12 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import Records, current, entry, fetch_add, macro, pin, signed, untouched
+from streamclf.compiled import Records, copy_record, current, entry, fetch_add, macro, pin, signed, unsigned, untouched
 from streamclf.engine.items import NO_STRINGS, WORTH_A_THREAD, Strings, string_at, thread_reader
 from streamclf.text.reader import Reader
 from streamclf.text.reading import read
 from streamclf.text.terms import TERM
+from streamclf.text.vocabulary import Vocabulary, look_up
 from streamclf.threads import helped_by, thread_count
 
 _ROWS, _BYTES, _TERMS = 2048, 1 << 19, 1 << 19  # Of one stretch, at most. Signals wait for a stretch to end.
@@ -49,20 +51,23 @@ def terms_of(readings: Readings, reader: Reader, texts: Strings, row: int, stems
 
 
 @entry
-def _read_rows(readings: Readings, reader: Reader, texts: Strings, stop: int, stems: int) -> None:
+def _read_rows(
+    readings: Readings, reader: Reader, vocabulary: Vocabulary, texts: Strings, stop: int, stems: int
+) -> None:
     for at in range(stop - readings.first[0]):
         size, start = read(reader, string_at(texts, readings.first[0] + at), stems), readings.ends[at]
         if start + size > len(readings.terms):
             return
+        look_up(vocabulary, vocabulary.keys, reader.terms[:size], reader.owners)
         for term in range(size):
-            readings.terms[start + term] = reader.terms[term]
+            copy_record(readings.terms[unsigned(start + term)], reader.terms[term])
         readings.ends[at + 1] = start + size
         fetch_add(readings.ready, signed(1))
 
 
-def warm_up_reading() -> None:
+def warm_up_reading(vocabulary: Vocabulary) -> None:
     """Only a large batch needs this kernel, and then it should not have to wait for it."""
-    _read_rows(_NO_READINGS, thread_reader()[1], NO_STRINGS, 0, 1)
+    _read_rows(_NO_READINGS, thread_reader()[1], pin(vocabulary), NO_STRINGS, 0, 1)
 
 
 class ReadAhead(ExitStack):
@@ -72,7 +77,7 @@ class ReadAhead(ExitStack):
         super().__init__()
         self._texts, self._stems, self._stop, self._pinned = texts, stems, 0, _NO_READINGS
 
-    def at(self, row: int) -> tuple[Readings, int]:
+    def at(self, row: int, vocabulary: Vocabulary) -> tuple[Readings, int]:
         """The pin of the readings for a row, and where their stretch ends."""
         if row >= self._stop:
             self.close()
@@ -80,13 +85,22 @@ class ReadAhead(ExitStack):
             self._stop = min(max(bisect_right(offsets, offsets[row] + _BYTES) - 1, row + 1), row + _ROWS)
             # The loop would be done with the first row sooner.
             is_worth_it = offsets[self._stop] - offsets[row + 1] >= WORTH_A_THREAD and thread_count() > 1
-            self._pinned = self._start(row + 1, self._stop) if is_worth_it else _NO_READINGS
+            self._pinned = self._start(row + 1, self._stop, pin(vocabulary)) if is_worth_it else _NO_READINGS
         return self._pinned, self._stop
 
-    def _start(self, first: int, stop: int) -> Readings:
+    def discard(self) -> None:
+        """Stops looking up, and drops what was read. The features are about to get new numbers."""
+        self.close()
+        self._stop = 0
+
+    def _start(self, first: int, stop: int, vocabulary: Vocabulary) -> Readings:
         if not hasattr(_thread, "readings"):
             _thread.readings = (new := _new_readings(_ROWS, _TERMS)), pin(new)
         readings, pinned = _thread.readings
         readings.first[0], readings.ready[0] = first, 0
-        self.enter_context(helped_by([lambda: _read_rows(pinned, thread_reader()[1], self._texts, stop, self._stems)]))
+
+        def read_rows() -> None:
+            _read_rows(pinned, thread_reader()[1], vocabulary, self._texts, stop, self._stems)
+
+        self.enter_context(helped_by([read_rows]))
         return cast(Readings, pinned)

@@ -47,7 +47,7 @@ def score_remembered(state: State, slot: int) -> Scored:
     example = state.memory.examples[slot]
     terms = state.scratch.recalled[: example.postings]
     for at, posting in enumerate(postings_of(state.memory, example)):
-        terms[at].feature, terms[at].count = posting.feature, posting.weight
+        terms[at].feature, terms[at].weight = posting.feature, posting.weight
         terms[at].flags, terms[at].field = posting.flags, posting.field
         terms[at].key = state.vocabulary.keys[posting.feature]
     return score(state, terms, len(terms), vector_of(state, slot))

@@ -111,7 +111,7 @@ class ClassifierLearner(Learner):
                     batch.columns[code] = self._column_for(labels[code])
                 if rehearsal is not None and answers.probabilities.shape[1] != len(engine.state.labels):
                     answers = new_answers(len(texts), len(engine.state.labels))
-                readings, stop = ahead.at(row)
+                readings, stop = ahead.at(row, engine.state.vocabulary)
                 row, chores = learn_rows(
                     engine.state.pinned, engine.scoreboard.pinned, reader, readings, batch, row, stop, answers
                 )
@@ -122,6 +122,8 @@ class ClassifierLearner(Learner):
                         answers.familiarities[start:row],
                     )
                     rehearsal.append(Predictions.of(engine.names.by_column(), part))
+                if chores & learn_loop.PRUNE:
+                    ahead.discard()
                 if chores & learn_loop.ADD_DIMENSIONS:
                     width = batch.items.vectors.shape[1]
                     dimensions = self.encoder.dimensions if self.encoder else width
@@ -130,7 +132,8 @@ class ClassifierLearner(Learner):
                 elif chores & learn_loop.ENCODE:
                     looked = self._encode_ahead(texts, batch.items.vectors, row, looked)
                 elif chores & learn_loop.MAKE_ROOM:
-                    engine.state = maintenance.with_room_to_learn(engine.state, len(texts) - row)
+                    to_come = len(batch.items.texts.data) - batch.items.texts.offsets[row]
+                    engine.state = maintenance.with_room_to_learn(engine.state, len(texts) - row, to_come)
                 elif chores:
                     self._do_chores(chores)
                 if chores & ~(learn_loop.MAKE_ROOM | learn_loop.ENCODE):

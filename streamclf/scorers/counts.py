@@ -14,6 +14,7 @@ from streamclf.compiled import (
     MISSING,
     Flags,
     Ints,
+    Key,
     Record,
     Records,
     count_ones,
@@ -23,6 +24,7 @@ from streamclf.compiled import (
     record,
     signed,
     spans,
+    trailing_zeros,
     unsigned,
     with_room,
 )
@@ -126,6 +128,15 @@ def find_tile(counts: Counts, feature: Record, group: int) -> tuple[int, bool]:
     while rank < feature.size and counts.tiles[feature.start + rank].group < group:
         rank += 1
     return rank, rank < feature.size and counts.tiles[feature.start + rank].group == group
+
+
+@inlined
+def group_of(tile: Record, groups: Key) -> int:
+    """`groups` are its feature's, less those of the tiles before it. So there is no need to wait for the tile."""
+    group = trailing_zeros(groups)
+    while group >= _MAPPED:
+        return signed(tile.group)
+    return group
 
 
 @inlined

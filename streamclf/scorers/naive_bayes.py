@@ -5,23 +5,28 @@ import numpy as np
 from streamclf.compiled import (
     LANES,
     Floats,
+    Lanes,
     Record,
     Records,
     Singles,
     add_to,
-    choose,
+    at_least,
     inlined,
     kernel,
+    lane_of,
     load,
     prefetch,
+    roots,
     rough_log,
     rough_logs,
     signed,
+    spread,
     store,
     total,
     unsigned,
+    with_lane,
 )
-from streamclf.scorers.counts import Counts
+from streamclf.scorers.counts import Counts, group_of
 from streamclf.scorers.stacker import NO_FLOOR
 from streamclf.text import trust
 from streamclf.text.terms import KINDS, PAIR, WORD, kind_of
@@ -46,50 +51,72 @@ _FAINTEST = 0.025  # Of the norm, but at most half of a typical weight.
 
 
 @inlined
-def _purity(feature: Record, even: float) -> np.float32:
+def _purities(seen: Lanes, squares: Lanes, even: float) -> Lanes:
     """How much more often than by `even` chance two of a feature's occurrences share a label. A rare one's is low."""
-    seen, padded = np.float32(feature.total), np.float32(feature.total + 3)
-    alike = np.float32(feature.squares) - np.float32(even) * seen * seen
-    return np.float32(max(alike, np.float32(0)) / (padded * padded) + np.float32(_LEAST_PURITY))
+    return at_least(squares - even * seen * seen, 0.0) / ((seen + 3) * (seen + 3)) + _LEAST_PURITY
 
 
 @inlined
-def _weight(seen: float, purity: np.float32, everything: float) -> np.float32:
-    rarity = np.float32(everything - rough_log(seen + 0.5))
-    return np.float32(np.sqrt(max(rarity * purity, np.float32(1e-4))))
+def _weights(seen: Lanes, purities: Lanes, everything: float) -> Lanes:
+    return roots(at_least((everything - rough_logs(seen + 0.5)) * purities, 1e-4))
+
+
+@inlined
+def _weigh_found(counts: Counts, terms: Records, everything: float, even: float) -> None:
+    """Several at a time, since roots and quotients are slow. It also starts to fetch their tiles."""
+    for first in range(0, len(terms), LANES):
+        seen = squares = spread(0.0)
+        for lane in range(LANES):
+            feature = counts.features[unsigned(terms[unsigned(min(first + lane, len(terms) - 1))].feature)]
+            seen, squares = with_lane(seen, lane, feature.total), with_lane(squares, lane, feature.squares)
+            prefetch(counts.tiles, signed(feature.start))
+            prefetch(counts.tiles, signed(feature.start) + feature.size)
+        purities = _purities(seen, squares, even)
+        weights, sharpnesses = _weights(seen, purities, everything), roots(purities)
+        for lane in range(LANES):
+            term = terms[unsigned(min(first + lane, len(terms) - 1))]
+            term.weight, term.sharpness = lane_of(weights, lane), lane_of(sharpnesses, lane)
+
+
+@inlined
+def _is_known(counts: Counts, terms: Records, found: int) -> bool:
+    """Whether a word or part of one has been learnt. Punctuation is not enough, unless there is nothing else."""
+    has_words = knows_punctuation = False
+    for at in range(len(terms)):
+        kind, is_worded = kind_of(terms[at].key), terms[at].flags & WORDLESS == 0
+        has_words |= is_worded and kind == WORD
+        if at < found and kind < PAIR and counts.features[unsigned(terms[at].feature)].total > 0:
+            if is_worded:
+                return True
+            knows_punctuation = True
+    return knows_punctuation and not has_words
 
 
 @kernel
 def weigh(
     counts: Counts, fields: Records, terms: Records, found: int, examples: int, labels: int, counted: bool
-) -> tuple[float, int]:
+) -> tuple[float, bool]:
     """Weighs each term by its rarity, its purity and the trust in its field, unless terms are just `counted`.
 
-    The first `found` terms are in the vocabulary. Returns the norm of the weights, and how many terms are known:
-    none, unless a word or part of one is. Punctuation is not enough, unless there is nothing else.
+    The first `found` terms are in the vocabulary. Returns the norm of the weights, and whether the item is known.
     """
-    squares, known, flags, named, has_words, familiar = 0.0, 0, 0, 0, False, 0
-    everything, even = rough_log(examples + 2.0), 1 / labels
-    unseen = _weight(0.0, np.float32(_LEAST_PURITY), everything)
+    if not counted:
+        everything = rough_log(examples + 2.0)
+        _weigh_found(counts, terms[:found], everything, 1 / labels)
+        unseen = lane_of(_weights(spread(0.0), spread(_LEAST_PURITY), everything), 0)
+        for at in range(found, len(terms)):
+            terms[unsigned(at)].weight = unseen
+    squares, flags, named = 0.0, 0, 0
     for at in range(len(terms)):
-        term, weight = terms[at], unseen
-        flags, named, is_worded = flags | term.flags, named | term.field, term.flags & WORDLESS == 0
-        has_words |= is_worded & (kind_of(term.key) == WORD)
-        if at < found:
-            feature = counts.features[unsigned(term.feature)]
-            prefetch(counts.tiles, signed(feature.start))
-            known += feature.total > 0
-            familiar |= ((feature.total > 0) & (kind_of(term.key) < PAIR)) << is_worded
-            weight = _weight(float(feature.total), _purity(feature, even), everything)
-        term.weight = weight = choose(counted, np.float32(term.count), weight)
-        squares += np.float64(weight) * weight
+        term = terms[at]
+        squares, flags, named = squares + term.weight * term.weight, flags | term.flags, named | term.field
     if needs_reweighing(flags, named):
         squares = reweigh(fields, counts.features, terms, found)
     if found > _MANY_TERMS and labels > _MANY_LABELS and not counted:
         least = np.sqrt(squares * min(_FAINTEST**2, 0.25 / len(terms)))
         for at in range(found):
             terms[at].weight *= terms[at].weight >= least
-    return np.sqrt(squares), known if familiar > has_words else 0
+    return np.sqrt(squares), _is_known(counts, terms, found)
 
 
 @inlined
@@ -121,17 +148,19 @@ def add_evidence(counts: Counts, terms: Records, norm: float, labels: Records, s
     mass, active = _totals(labels)
     for column in range(len(labels)):
         lifts[column] = _lift(mass, labels[column])
-    scale, chance = np.float32(1 / norm), 1 / max(active, 2)
+    scale = np.float32(1 / norm)
     for at in range(len(terms)):
         term = terms[at]
         if not term.weight:
             continue
         feature, kind = counts.features[unsigned(term.feature)], kind_of(term.key)
         bayes, complement, strength = scores[BAYES + kind], scores[COMPLEMENT + kind], term.weight * scale
-        share, sharpness = strength / (np.float32(feature.total) + np.float32(0.5)), np.sqrt(_purity(feature, chance))
+        share, sharpness = strength / (np.float32(feature.total) + np.float32(0.5)), term.sharpness
+        groups = feature.groups
         for place in range(feature.start, feature.start + feature.size):
-            tile = counts.tiles[place]
-            first, seen = LANES * tile.group, load(tile.counts, 0)
+            tile = counts.tiles[unsigned(place)]
+            first, seen = LANES * group_of(tile, groups), load(tile.counts, 0)
+            groups &= groups - unsigned(1)
             add_to(bayes, first, strength * rough_logs(1 + sharpness * seen * load(lifts, first)))
             add_to(complement, first, share * seen)
             add_to(scores[LINEAR], first, strength * load(tile.weights, 0))
@@ -162,10 +191,10 @@ def fit_trust(
 
     The complement's rows are left out: they cost a pass over all labels, and made no difference.
     """
-    (mass, active), pushes = _totals(labels), 0.0
+    mass, pushes = _totals(labels)[0], 0.0
     for term in terms:
         feature, strength, push = counts.features[term.feature], term.weight / norm, 0.0
-        sharpness, bayes = np.sqrt(_purity(feature, 1 / max(active, 2))), weights[BAYES + kind_of(term.key)]
+        sharpness, bayes = term.sharpness, weights[BAYES + kind_of(term.key)]
         for tile in counts.tiles[feature.start : feature.start + feature.size]:
             for column in range(LANES * tile.group, min(LANES * (tile.group + 1), len(labels))):
                 error, lane = (column == truth) - probabilities[column], column % LANES
@@ -186,11 +215,11 @@ def add_textbook_evidence(counts: Counts, terms: Records, labels: Records, alpha
         if counts.features[term.feature].total == 0:
             continue
         feature = counts.features[term.feature]
-        length += term.count
+        length += int(term.weight)
         for tile in counts.tiles[feature.start : feature.start + feature.size]:
             for lane in range(LANES):
                 if tile.counts[lane]:
-                    logits[LANES * tile.group + lane] += term.count * np.log1p(tile.counts[lane] / alpha)
+                    logits[LANES * tile.group + lane] += term.weight * np.log1p(tile.counts[lane] / alpha)
     for column in range(len(labels) if length else 0):
         logits[column] -= length * np.log(labels[column].mass + alpha * counts.head.known)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import Floats, Records, Singles, kernel, padded
+from streamclf.compiled import Floats, Records, Singles, exp, kernel, padded
 from streamclf.scorers.algebra import dot, factorise, solve_lower, solve_upper
 
 WIDTH = 10  # The most scores.
@@ -57,9 +57,12 @@ def softmax(logits: Floats, labels: Records, probabilities: Floats) -> int:
     for label in range(len(labels)):
         if labels[label].count > 0 and logits[label] > top:
             best, top = label, logits[label]
+    for label in range(len(labels)):
+        probabilities[label] = logits[label] - top if labels[label].count > 0 else -np.inf
+    for label in range(len(labels)):
+        probabilities[label] = exp(probabilities[label])
     total = 0.0
     for label in range(len(labels)):
-        probabilities[label] = np.exp(logits[label] - top) if labels[label].count > 0 else 0.0
         total += probabilities[label]
     scale = 1 / total if total > 0 else 0.0
     for label in range(len(labels)):

@@ -28,7 +28,7 @@ def with_room_to_teach(state: TagState) -> TagState:
     terms, rows = state.scratch.head[["terms", "rows"]].item()
     size, index = int(state.vocabulary.head["size"]), state.inverted
     # Each pause costs as much as ten short texts, so the cells grow when the vocabulary does.
-    features = max(terms, len(state.vocabulary.slots) // 2 - size)
+    features = max(terms, int(state.vocabulary.head["room"]) - size)
     cells = reserve(state.cells, size, features, rows + 2 * features)
     if len(index.chains) < len(cells.features):
         index = index._replace(chains=extended(index.chains, len(cells.features), size))

@@ -1,17 +1,28 @@
 """Matching an item's terms with a model's vocabulary, and admitting those that are new."""
 
-from streamclf.compiled import Bytes, Flags, Record, Records, choose, entry, inlined, kernel, prefetch, signed, unsigned
+from streamclf.compiled import (
+    Bytes,
+    Flags,
+    Record,
+    Records,
+    choose,
+    copy_record,
+    entry,
+    inlined,
+    kernel,
+    signed,
+    unsigned,
+)
 from streamclf.text import trust, typos
-from streamclf.text.guessing import count_of, guess
+from streamclf.text.guessing import guess
 from streamclf.text.items import FIELD
 from streamclf.text.reader import Reader
 from streamclf.text.reading import read
 from streamclf.text.spelling import spell
 from streamclf.text.terms import MOST_GUESSES, PAIR, WHOLE, kind_of
 from streamclf.text.tokens import CLAUSE, FIELD_NAME, GUESS, PLAIN_WORD, REPLACED, TENTATIVE
-from streamclf.text.vocabulary import Vocabulary, add, expect, feature_of
+from streamclf.text.vocabulary import Vocabulary, add, feature_of, look_up
 
-_AHEAD = 40  # Terms whose slots are being fetched.
 _SHORT = 110  # Terms. A longer text has words enough, and a typo in it changes nothing.
 _SMALL = 20_000  # Features. Past this, a word enters the index of typos only when it comes again, as most never do.
 _USUAL_OPENING = 3  # Examples that began with a word. A text that begins with it is taken to have no greeting.
@@ -51,20 +62,16 @@ def match(
         _find_fields(vocabulary.fields, terms)
     result, cursor, last, found = reader.sorted, reader.cursor, len(terms) + MOST_GUESSES, 0
     is_usual = False
-    for at in range(min(_AHEAD, len(terms))):
-        expect(vocabulary, terms[at].key)
+    look_up(vocabulary, features, terms, reader.owners)
     for at in range(len(terms)):
-        expect(vocabulary, terms[unsigned(min(at + _AHEAD, len(terms) - 1))].key)
-        feature = feature_of(vocabulary, terms[at].key)
-        prefetch(features, feature)
+        feature = terms[at].feature
         if terms[at].flags & CLAUSE:
             if terms[at].flags & GUESS:
-                feature = -1 if is_usual else feature
+                terms[at].feature = feature = -1 if is_usual else feature
             elif kind_of(terms[at].key) == PAIR:
-                is_usual = count_of(vocabulary, features, terms[at].key) >= _USUAL_OPENING
+                is_usual = feature >= 0 and features[unsigned(feature)].total >= _USUAL_OPENING
         place = unsigned(choose(feature >= 0, found, last - at + found))  # The others wait at the far end.
-        result[place] = terms[at]
-        result[place].feature = feature
+        copy_record(result[place], terms[at])
         found += feature >= 0
 
     missing, is_short = len(terms) - found, len(terms) <= _SHORT
@@ -82,8 +89,9 @@ def match(
 
     size = found = signed(cursor.found)
     for at in range(last - missing + 1, last + 1):
-        result[unsigned(size)] = result[unsigned(at)]
-        size += result[unsigned(size)].flags & TENTATIVE == 0
+        is_kept = result[unsigned(at)].flags & TENTATIVE == 0
+        copy_record(result[unsigned(size)], result[unsigned(at)])
+        size += is_kept
     return size, found
 
 

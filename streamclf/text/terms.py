@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamclf.compiled import Key, Record, Records, choose, inlined, kernel, signed, unsigned
+from streamclf.compiled import MISSING, Key, Record, Records, choose, copy_record, inlined, kernel, signed, unsigned
 
 WORD, PART, PAIR, WHOLE = range(4)  # The kinds of feature. A key's two lowest bits hold its kind.
 KINDS = 4
@@ -14,11 +14,11 @@ TERM = np.dtype(
         ("key", "u8"),
         ("start", "u4"),  # The bytes that it first came from.
         ("end", "u4"),
-        ("count", "i4"),  # Kept only for the models that count words.
+        ("weight", "f4"),  # Until it is weighed, how often it occurs. That is kept only for models that count words.
         ("flags", "u2"),  # Those of its tokens.
         ("field", "u2"),  # Its row in the table of trust, which matching finds.
-        ("feature", "i4"),  # Its number in the vocabulary, or -1.
-        ("weight", "f4"),
+        ("feature", "i4"),  # Its number in the vocabulary, or MISSING.
+        ("sharpness", "f4"),  # The root of its purity.
     ]
 )
 
@@ -38,7 +38,7 @@ def key_of(spelling: Key, kind: int) -> Key:
 
 @inlined
 def write(term: Record, key: Key, start: int, end: int, flags: int) -> None:
-    term.key, term.start, term.end, term.count, term.flags, term.field = key, start, end, 1, flags, 0
+    term.key, term.start, term.end, term.weight, term.flags, term.field = key, start, end, 1, flags, 0
 
 
 @inlined
@@ -60,9 +60,13 @@ def merge_repeats(terms: Records, size: int, seen: Records, owners: Records, sal
         while min(seen[unsigned(place)], seen[unsigned(place)] ^ key):
             place = choose(place + 1 < places, place + 1, 0)
         is_new = seen[unsigned(place)] == 0
-        seen[unsigned(place)], terms[unsigned(count)] = key, terms[at]
+        seen[unsigned(place)], terms[at].feature = key, is_new
         if counted:
-            owners[place] = owner = count if is_new else signed(owners[place])
-            terms[owner].count += terms[at].count * (not is_new)
+            owners[place] = owner = at if is_new else signed(owners[place])
+            terms[owner].weight += terms[at].weight * (not is_new)
+    for at in range(size):
+        is_new = terms[at].feature
+        copy_record(terms[unsigned(count)], terms[at])
+        terms[unsigned(count)].feature = MISSING
         count += is_new
     return min(count, MOST_TERMS)

@@ -30,6 +30,7 @@ from streamclf.text.terms import place_of
 SHORTEST, LONGEST = 4, 15  # Letters of a word that is entered.
 MOST_ENTRIES = 1 << 20  # Common words come early, so little is lost past this, and pruning makes room again.
 ENTRIES_PER_ITEM = 1024  # At most.
+ENTRIES_PER_WORD = 8  # On average.
 _LARGE = 8192  # Entries.
 _MOST_ALIKE = 8  # Words under one spelling.
 
@@ -50,10 +51,10 @@ class TypoIndex(NamedTuple):
     slots: Entries
 
 
-def new_typo_index(entries: Entries, salt: int) -> TypoIndex:
+def new_typo_index(entries: Entries, salt: int, extra: int = 0) -> TypoIndex:
     """A large one has room to grow threefold, and a small one little, since there may be thousands of small models."""
     room = 3 * len(entries) if len(entries) > _LARGE else len(entries) + len(entries) // 2 + 2 * ENTRIES_PER_ITEM
-    room = min(room, max(MOST_ENTRIES, len(entries)) + ENTRIES_PER_ITEM)
+    room = min(room + extra, max(MOST_ENTRIES, len(entries)) + ENTRIES_PER_ITEM)
     index = TypoIndex(record(_HEAD), zeroed(2 * room + 1, np.dtype(np.uint64)))
     index.head["salt"] = salt
     _fill(pin(index), entries)

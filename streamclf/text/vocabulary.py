@@ -7,13 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamclf.compiled import (
+    BUCKET,
     Flags,
+    Ints,
     Key,
     Record,
     Records,
     choose,
+    count_nonzero,
     entry,
     inlined,
+    kernel,
+    least_xor,
     pin,
     prefetch,
     record,
@@ -25,16 +30,22 @@ from streamclf.compiled import (
 from streamclf.text import typos
 from streamclf.text.terms import place_of
 
-_SLOT = np.dtype([("key", "u8"), ("number", "i4")])  # The feature's number plus one, so that zero is empty.
-_HEAD = np.dtype([("size", "i8"), ("salt", "u8")])
+_HEAD = np.dtype([("size", "i8"), ("room", "i8"), ("salt", "u8"), ("tag_bits", "i8")])
+_PER_BUCKET = 10  # Features, on average, when the vocabulary has no more room.
+_AHEAD = 24  # Keys whose buckets are being fetched.
+_TAKEN = 1 << 31
 
 
 class Vocabulary(NamedTuple):
-    """`slots` is an open-addressing table, at most half full. Its layout is random and shows in no result."""
+    """`slots` is a hash table of buckets, dense enough to stay cached. Its layout is random and shows in no result.
+
+    A slot is 0, or holds a feature's number and, in the `tag_bits` above that, a tag from its key. A full bucket
+    overflows into the next.
+    """
 
     head: Record
     keys: NDArray[np.uint64]
-    slots: Records
+    slots: NDArray[np.uint32]
     typos: typos.TypoIndex
     fields: Records  # TRUST
 
@@ -44,7 +55,7 @@ def new_vocabulary(keys: NDArray[np.uint64], spellings: typos.Entries, fields: R
     head = record(_HEAD)
     head["size"], head["salt"] = len(keys), secrets.randbits(64) | 1  # So that no sender can aim at one slot.
     index = typos.new_typo_index(spellings, head["salt"])
-    return with_more_keys(Vocabulary(head, keys, np.zeros(0, _SLOT), index, fields), len(keys) // 4)
+    return with_more_keys(Vocabulary(head, keys, np.zeros(0, np.uint32), index, fields), len(keys) // 4)
 
 
 def packed_vocabulary(vocabulary: Vocabulary) -> tuple[NDArray[np.uint64], typos.Entries, Records]:
@@ -53,19 +64,24 @@ def packed_vocabulary(vocabulary: Vocabulary) -> tuple[NDArray[np.uint64], typos
 
 
 def with_more_keys(vocabulary: Vocabulary, extra: int) -> Vocabulary:
-    """The vocabulary with room for `extra` more features."""
-    size = int(vocabulary.head["size"])
-    keys, slots = with_room(vocabulary.keys, size, extra), zeroed(2 * (size + extra) + 1, _SLOT)
-    grown = vocabulary._replace(keys=keys, slots=slots)
+    """The vocabulary with room for `extra` more features. The old one still knows the features that it had."""
+    head, size = record(_HEAD), int(vocabulary.head["size"])
+    head["size"], head["room"], head["salt"] = size, size + extra, vocabulary.head["salt"]
+    head["tag_bits"] = 2 * _TAKEN - (1 << int(size + extra).bit_length())
+    keys = with_room(vocabulary.keys, size, extra + 1)  # Even an empty vocabulary has a first key to look at.
+    slots = zeroed(BUCKET * ((size + extra) // _PER_BUCKET + 1), np.dtype(np.uint32))
+    grown = vocabulary._replace(head=head, keys=keys, slots=slots)
     _index(pin(grown))
     return grown
 
 
-def with_room_for_words(vocabulary: Vocabulary) -> Vocabulary:
-    index = vocabulary.typos
-    if index.head["size"] + typos.ENTRIES_PER_ITEM <= len(index.slots) // 2 or index.head["size"] >= typos.MOST_ENTRIES:
+def with_room_for_words(vocabulary: Vocabulary, words: int) -> Vocabulary:
+    """With room in the index of typos for one more item, and for about so many `words`."""
+    index, entries = vocabulary.typos, words * typos.ENTRIES_PER_WORD
+    needed = index.head["size"] + max(typos.ENTRIES_PER_ITEM, entries)
+    if needed <= len(index.slots) // 2 or index.head["size"] >= typos.MOST_ENTRIES:
         return vocabulary
-    return vocabulary._replace(typos=typos.new_typo_index(typos.entries_of(index), index.head["salt"]))
+    return vocabulary._replace(typos=typos.new_typo_index(typos.entries_of(index), index.head["salt"], entries))
 
 
 def retain(vocabulary: Vocabulary, keep: Flags) -> None:
@@ -80,44 +96,92 @@ def retain(vocabulary: Vocabulary, keep: Flags) -> None:
 @inlined
 def has_room(vocabulary: Vocabulary, terms: int) -> bool:
     """Whether it can admit an item of so many terms."""
-    most = min(len(vocabulary.slots) // 2, len(vocabulary.keys))
-    return bool(vocabulary.head.size + terms <= most and typos.has_room(vocabulary.typos))
+    return bool(vocabulary.head.size + terms <= vocabulary.head.room and typos.has_room(vocabulary.typos))
 
 
 @inlined
-def _slot_for(slots: Records, salt: Key, key: Key) -> Record:
-    place = place_of(key, salt, len(slots))
-    # One test for both ends of the search, since which it will be cannot be guessed.
-    while min(unsigned(slots[unsigned(place)].number), slots[unsigned(place)].key ^ key):
-        place = choose(place + 1 < len(slots), place + 1, 0)
-    return slots[unsigned(place)]
+def _hashing(vocabulary: Vocabulary) -> tuple[Key, int, int]:
+    """Loops take these once, since the head changes while another thread looks up."""
+    return vocabulary.head.salt, signed(unsigned(len(vocabulary.slots)) // unsigned(BUCKET)), vocabulary.head.tag_bits
 
 
 @inlined
-def expect(vocabulary: Vocabulary, key: Key) -> None:
-    """Starts to fetch a key's slot, so that the cache miss is over by the time it is needed."""
-    prefetch(vocabulary.slots, place_of(key, vocabulary.head.salt, len(vocabulary.slots)))
+def _bucket_and_tag(hashing: tuple[Key, int, int], key: Key) -> tuple[int, int]:
+    salt, buckets, tag_bits = hashing
+    return BUCKET * place_of(key, salt, buckets), (signed(key * salt) | _TAKEN) & tag_bits
+
+
+@inlined
+def _is_full(vocabulary: Vocabulary, start: int) -> bool:
+    return bool(vocabulary.slots[unsigned(start + BUCKET - 1)] != 0)
+
+
+@inlined
+def _next_bucket(vocabulary: Vocabulary, start: int) -> int:
+    return start + BUCKET if start + BUCKET < len(vocabulary.slots) else 0
+
+
+@inlined
+def _enter(vocabulary: Vocabulary, key: Key, feature: int) -> None:
+    start, tag = _bucket_and_tag(_hashing(vocabulary), key)
+    while _is_full(vocabulary, start):
+        start = _next_bucket(vocabulary, start)
+    vocabulary.slots[unsigned(start + count_nonzero(vocabulary.slots, start))] = tag | feature
 
 
 @entry
 def _index(vocabulary: Vocabulary) -> None:
-    slots, keys, salt, size = vocabulary.slots, vocabulary.keys, vocabulary.head.salt, vocabulary.head.size
+    keys, size, hashing = vocabulary.keys, vocabulary.head.size, _hashing(vocabulary)
     for feature in range(size):
-        expect(vocabulary, keys[min(feature + 16, size - 1)])
-        slot = _slot_for(slots, salt, keys[feature])
-        slot.key, slot.number = keys[feature], feature + 1
+        prefetch(vocabulary.slots, _bucket_and_tag(hashing, keys[min(feature + _AHEAD, size - 1)])[0])
+        _enter(vocabulary, keys[feature], feature)
 
 
-@inlined
+@kernel
 def feature_of(vocabulary: Vocabulary, key: Key) -> int:
     """Or -1."""
-    return signed(_slot_for(vocabulary.slots, vocabulary.head.salt, key).number) - 1
+    (start, tag), slots, size = _bucket_and_tag(_hashing(vocabulary), key), vocabulary.slots, vocabulary.head.size
+    while True:
+        for at in range(BUCKET if least_xor(slots, start, tag) < size else 0):
+            feature = signed(slots[unsigned(start + at)]) ^ tag
+            if feature < size and vocabulary.keys[unsigned(feature)] == key:
+                return feature
+        if not _is_full(vocabulary, start):
+            return -1
+        start = _next_bucket(vocabulary, start)
+
+
+@kernel
+def look_up(vocabulary: Vocabulary, features: Records, terms: Records, scratch: Ints) -> None:
+    """Gives each term that has no feature its `feature_of`, and starts to fetch all their rows of `features`.
+
+    It goes by the tags before it checks the keys, so that no branch is hard to guess and the cache misses overlap.
+    While another thread adds keys it may miss some of those, but it gives no wrong feature.
+    """
+    slots, keys, size, hashing, count = vocabulary.slots, vocabulary.keys, vocabulary.head.size, _hashing(vocabulary), 0
+    for at in range(len(terms)):
+        feature, scratch[unsigned(count)] = signed(terms[at].feature), at
+        prefetch(slots, choose(feature < 0, _bucket_and_tag(hashing, terms[at].key)[0], 0))
+        prefetch(features, max(feature, 0))
+        count += feature < 0
+    for at in scratch[:count]:
+        term = terms[unsigned(at)]
+        start, tag = _bucket_and_tag(hashing, term.key)
+        likely = least_xor(slots, start, tag)
+        # Past a full bucket any feature will do, since a wrong key leads to a full search.
+        term.feature = feature = choose(likely < size, likely, signed(_is_full(vocabulary, start)) - 1)
+        prefetch(keys, feature)
+        prefetch(features, feature)
+    for at in scratch[:count]:
+        term = terms[unsigned(at)]
+        if min(unsigned(term.feature + 1), keys[unsigned(max(term.feature, 0))] ^ term.key):
+            term.feature = feature_of(vocabulary, term.key)
 
 
 @inlined
 def add(vocabulary: Vocabulary, key: Key) -> int:
     """Numbers a key that it does not have."""
-    head, feature = vocabulary.head, signed(vocabulary.head.size)
-    slot = _slot_for(vocabulary.slots, head.salt, key)
-    slot.key, slot.number, vocabulary.keys[feature], head.size = key, feature + 1, key, feature + 1
+    feature = signed(vocabulary.head.size)
+    vocabulary.keys[unsigned(feature)], vocabulary.head.size = key, feature + 1
+    _enter(vocabulary, key, feature)
     return feature

@@ -42,6 +42,7 @@ from streamclf.compiled.lanes import (
     with_lane,
 )
 from streamclf.compiled.machine import (
+    APPEND_AHEAD,
     choose,
     copy_record,
     count_ones,
@@ -56,6 +57,7 @@ from streamclf.compiled.machine import (
 from streamclf.compiled.pins import pin
 
 __all__ = [
+    "APPEND_AHEAD",
     "BUCKET",
     "LANES",
     "MISSING",

@@ -13,6 +13,8 @@ from numba.extending import intrinsic
 from streamclf.compiled.arrays import Key
 from streamclf.compiled.kernels import inlined
 
+APPEND_AHEAD = 64  # Rows. Appending writes to memory that is not cached, so it is fetched this far ahead.
+
 _LOG_2, _LEAST_POWER = math.log(2), -700.0
 _ROUNDER = 1.5 * (1 << 52)  # Adding it rounds a number, and leaves it in the lowest bits.
 _TAYLOR = tuple(1 / math.factorial(degree) for degree in range(11, -1, -1))

@@ -3,7 +3,20 @@
 from array import array
 from typing import NamedTuple
 
-from streamclf.compiled import MISSING, Bytes, Key, Record, Records, entry, inlined, kernel, macro, signed
+from streamclf.compiled import (
+    APPEND_AHEAD,
+    MISSING,
+    Bytes,
+    Key,
+    Record,
+    Records,
+    entry,
+    inlined,
+    kernel,
+    macro,
+    prefetch,
+    signed,
+)
 from streamclf.engine.answers import Answers, Scored, answer, last_label
 from streamclf.engine.items import Items, Strings, is_pending, string_at, vector_at
 from streamclf.engine.monitor import (
@@ -23,7 +36,7 @@ from streamclf.engine.training import class_for, has_room_to_teach, train
 from streamclf.engine.updates import STEP_WEIGHT, evict, unlearn
 from streamclf.engine.vector_scoring import item_key, vector_for
 from streamclf.memory.eviction import CORRECTIONS, FIRST_LABEL, UNTAUGHT, enqueue
-from streamclf.memory.examples import find, latest_copy, remember, same_bytes, text_of
+from streamclf.memory.examples import expect_copy, find, latest_copy, remember, same_bytes, text_of
 from streamclf.scorers.vectors import store
 from streamclf.text.matching import admit
 from streamclf.text.reader import Reader
@@ -70,6 +83,8 @@ def _admit(state: State, reader: Reader, text: Bytes, terms: Records, found: int
         feature, chain = state.counts.features[terms[at].feature], state.inverted.chains[terms[at].feature]
         feature.squares = feature.total = feature.groups = feature.start = feature.size = 0
         chain.length = chain.newest = 0
+        prefetch(state.counts.features, terms[at].feature + APPEND_AHEAD)
+        prefetch(state.inverted.chains, terms[at].feature + APPEND_AHEAD)
 
 
 @inlined
@@ -156,6 +171,7 @@ def _learn_row(
     reader: Reader,
     batch: Batch,
     row: int,
+    key: Key,
     size: int,
     found: int,
     answers: Answers,
@@ -163,7 +179,7 @@ def _learn_row(
     """Learns the row whose `size` terms were just matched. Returns the chores that it leaves, or ENCODE instead."""
     memory, label, name = state.memory, signed(batch.columns[batch.codes[row]]), string_at(batch.ids, row)
     text, vector = string_at(batch.items.texts, row), vector_for(state, batch.items, row)
-    key, old = item_key(state, text, vector), find(memory, name)
+    old = find(memory, name)
     lacks_vector = is_pending(batch.items, row) and not len(vector)
     if lacks_vector and old != MISSING:
         return ENCODE
@@ -230,12 +246,14 @@ def learn_rows(
         text = string_at(batch.items.texts, row)
         if len(vector_at(batch.items, row, state.space.centre)) > len(state.space.centre):
             return row, ADD_DIMENSIONS
+        key = item_key(state, text, vector_at(batch.items, row, state.space.centre))
+        expect_copy(state.memory, key)
         size, found = find_terms(
             state, reader, text, terms_of(readings, reader, batch.items.texts, row, state.rules.stems)
         )
         if not _has_room(state, size, len(string_at(batch.ids, row)) + len(string_at(batch.sources, row)) + len(text)):
             return row, MAKE_ROOM
-        chores = _learn_row(state, scoreboard, reader, batch, row, size, found, answers)
+        chores = _learn_row(state, scoreboard, reader, batch, row, key, size, found, answers)
         if chores == ENCODE:
             break
         chores |= chores_due(state)

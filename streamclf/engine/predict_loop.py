@@ -22,7 +22,7 @@ from streamclf.engine.items import ROWS_AT_A_TIME, Items, is_pending, string_at
 from streamclf.engine.labels import take_census
 from streamclf.engine.state import BOTH, TEXT_ONLY, VECTOR_ONLY, State
 from streamclf.engine.vector_scoring import are_words_enough, has_vectors, item_key, score_vector, vector_for
-from streamclf.memory.examples import latest_copy
+from streamclf.memory.examples import expect_copy, latest_copy
 from streamclf.memory.inverted_index import nearest_texts
 from streamclf.memory.knn import vote_by_majority, vote_by_similarity
 from streamclf.scorers import naive_bayes
@@ -132,8 +132,10 @@ def predict_rows(state: State, reader: Reader, items: Items, answers: Answers, t
         if row >= len(answers.verdicts):
             return
         text, vector = string_at(items.texts, row), vector_for(state, items, row)
+        key = item_key(state, text, vector)
+        expect_copy(state.memory, key)
         size, found = find_terms(state, reader, text, reader.terms[: read(reader, text, state.rules.stems)])
-        copy = latest_copy(state.memory, item_key(state, text, vector), text)
+        copy = latest_copy(state.memory, key, text)
         scored = score(state, reader.sorted[:size], found, vector)
         answer(state, scored, copy, answers, row)
         if is_pending(items, row) and not (len(vector) or scored.words_suffice):

@@ -2,7 +2,20 @@
 
 import numpy as np
 
-from streamclf.compiled import LANES, MISSING, Ints, Record, Records, entry, inlined, kernel, signed, unsigned
+from streamclf.compiled import (
+    APPEND_AHEAD,
+    LANES,
+    MISSING,
+    Ints,
+    Record,
+    Records,
+    entry,
+    inlined,
+    kernel,
+    prefetch,
+    signed,
+    unsigned,
+)
 from streamclf.engine.state import State
 from streamclf.memory.eviction import next_to_leave
 from streamclf.memory.examples import RIVALS, postings_of, release
@@ -54,6 +67,7 @@ def set_postings(state: State, example: Record, terms: Records, norm: float) -> 
     postings = postings_of(state.memory, example)
     for at in range(len(terms)):
         posting = postings[at]
+        prefetch(postings, at + 4 * APPEND_AHEAD)
         posting.feature, posting.weight, posting.pushed = terms[at].feature, terms[at].weight, 0
         posting.flags, posting.field = terms[at].flags, terms[at].field
     example.norm = norm if len(terms) else 1.0

@@ -23,6 +23,7 @@ from streamclf.compiled import (
     inlined,
     kernel,
     macro,
+    prefetch,
     recast,
     record,
     signed,
@@ -80,6 +81,7 @@ _HEAD = np.dtype(
     + [("salt", "u8")]
 )
 _EXAMPLE_BYTES, _POSTING_BYTES = 128, 16  # What the budget counts for each, with the indexes.
+_LINE = 64  # Bytes of a cache line.
 _SEED = unsigned(0x13198A2E03707344)
 
 
@@ -221,6 +223,12 @@ def _place_of_copies(memory: Memory, key: Key) -> int:
     return place
 
 
+@inlined
+def expect_copy(memory: Memory, key: Key) -> None:
+    """Starts to fetch what `latest_copy` will look at."""
+    prefetch(memory.copies, place_of(key, memory.head.salt, len(memory.copies)))
+
+
 @kernel
 def latest_copy(memory: Memory, key: Key, text: Bytes) -> int:
     """The slot of the newest example of this very item, or MISSING."""
@@ -279,6 +287,9 @@ def remember(memory: Memory, key: Key, name: Bytes, source: Bytes, text: Bytes, 
     example.source = hash_bytes(source, _SEED) if len(source) else unsigned(0)
     _append(memory.data, _append(memory.data, _append(memory.data, head.bytes, name), source), text)
     head.slots += 1
+    for ahead in range(0, len(text) + _LINE, _LINE):  # The next example will be written to memory that is not cached.
+        prefetch(memory.data, head.bytes + len(text) + _LINE + ahead)
+    prefetch(memory.examples, slot + 2)
     _link(memory, slot)
     return slot
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamclf.compiled import (
+    APPEND_AHEAD,
     LANES,
     MISSING,
     Flags,
@@ -21,6 +22,7 @@ from streamclf.compiled import (
     entry,
     inlined,
     pin,
+    prefetch,
     record,
     signed,
     spans,
@@ -165,6 +167,7 @@ def _add_tile(counts: Counts, feature: Record, group: int, rank: int) -> None:
     tile.group, feature.start, feature.size = group, start, size + 1
     feature.groups |= unsigned(1) << unsigned(min(group, _MAPPED))
     head.tiles += 1
+    prefetch(tiles, head.end + APPEND_AHEAD)
 
 
 @inlined

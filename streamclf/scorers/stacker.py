@@ -17,6 +17,7 @@ NO_FLOOR = -np.inf
 ROWS_A_STEP = 8
 _FADE = 0.9984  # A step. The weights follow the last few thousand rows.
 _LONGEST_STEP = 0.5
+_MATURE, _SAMPLED = 512, 4  # Rows.
 _STIFFNESS = 0.5
 _NEGLIGIBLE = 0.005
 
@@ -89,12 +90,15 @@ def fit(stackers: Records, which: int, table: ScoreTable, truth: int) -> None:
     for kind in range(len(scores)):
         mean[kind] = dot(table.probabilities, scores[kind])
         stacker.slope[kind] += scores[kind, truth] - mean[kind]
-    for label, probability in enumerate(table.probabilities):
+    # The curvature is a long average and the dearest part, so after a while one row stands for several.
+    rows = _SAMPLED if stacker.rows >= _MATURE else 1
+    for label in range(len(table.probabilities) if stacker.rows % _SAMPLED < _SAMPLED // rows else 0):
+        probability = table.probabilities[label]
         if probability > _NEGLIGIBLE or label == truth:
             for kind in range(len(scores)):
                 deviation[kind] = scores[kind, label] - mean[kind]
             for kind in range(WIDTH):  # Loops of a fixed length are unrolled.
-                spread = max(probability, _NEGLIGIBLE) * deviation[kind]
+                spread = rows * max(probability, _NEGLIGIBLE) * deviation[kind]
                 for other in range(kind + 1):
                     stacker.curvature[kind, other] += spread * deviation[other]
     stacker.rows += 1

@@ -10,6 +10,7 @@ from streamclf.compiled import (
     entry,
     inlined,
     kernel,
+    prefetch,
     signed,
     unsigned,
 )
@@ -73,6 +74,7 @@ def match(
         place = unsigned(choose(feature >= 0, found, last - at + found))  # The others wait at the far end.
         copy_record(result[place], terms[at])
         found += feature >= 0
+        prefetch(terms, len(terms) + at)  # If another thread has read ahead, the next item's terms are there.
 
     missing, is_short = len(terms) - found, len(terms) <= _SHORT
     cursor.found, cursor.guesses = found, 0

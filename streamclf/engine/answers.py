@@ -64,26 +64,29 @@ def _labels_but_none(probabilities: Floats, none: int) -> tuple[int, float]:
 
 
 @inlined
-def _mark_answerable(state: State, marks: Floats) -> float:
-    """Gives 1 to each label that a class answers, and 0 to the others. Returns how many there are."""
-    count = 0.0
-    for label in range(len(marks)):
-        marks[label] = 0.0
+def _share_out(state: State, shares: Floats, best: int) -> float:
+    """Gives each label its examples, but no more than the `best` has, so that it stays ahead. Returns the total."""
+    for label in range(len(shares)):
+        shares[label] = 0.0
     for each in state.labels:
         if each.count > 0:
-            count += marks[unsigned(each.meaning)] == 0
-            marks[unsigned(each.meaning)] = 1.0
-    return count
+            shares[unsigned(each.meaning)] += each.count
+    most, total = shares[best], 0.0
+    for label in range(len(shares)):
+        shares[label] = min(shares[label], most)
+        total += shares[label]
+    return total
 
 
 @kernel
 def doubt(state: State, scored: Scored, result: Floats) -> Doubted:
     """Fills `result` with each label's probability, allowing that the item which was just scored may fit none.
 
-    That chance goes to NONE. Until NONE is taught it is spread evenly, so that the probabilities still add up to 1.
+    That chance goes to NONE. Until NONE is taught the labels share it by their sizes, so that the probabilities still add
+    up to 1. Even shares would make every odd text a candidate for a rare label.
     """
     raw, none, label = state.scratch.probabilities, signed(state.rules.none), scored.verdict
-    answerable = _mark_answerable(state, result)
+    all_shares = _share_out(state, result, label)
     knows_none = none != MISSING and result[none] > 0
     best, inside = _labels_but_none(raw, none) if knows_none else (label, 1.0)
     typical = typicality(state.familiarity, scored.coverage, scored.closeness)
@@ -94,7 +97,7 @@ def doubt(state: State, scored: Scored, result: Floats) -> Doubted:
         return Doubted(label, typical, Signs(0.0, 0.0, 0.0, 0.0), False)
     signs = signs_of(typical, scored.examples, raw[none] / inside if knows_none else 0.0, raw[best] / inside)
     outside = out_of_scope(state.scope, signs)
-    kept, spread = (1 - outside) / inside, 0.0 if knows_none else outside / answerable
+    kept, spread = (1 - outside) / inside, 0.0 if knows_none else outside / all_shares
     for each in range(len(raw)):
         result[each] = kept * raw[each] + spread * result[each]
     if knows_none:

@@ -24,7 +24,6 @@ from streamclf.compiled.arrays import (
     zeroed,
 )
 from streamclf.compiled.atomics import current, fetch_add
-from streamclf.compiled.buckets import BUCKET, count_nonzero, least_xor
 from streamclf.compiled.kernels import entry, inlined, kernel, macro, vectorised
 from streamclf.compiled.lanes import (
     LANES,
@@ -58,7 +57,6 @@ from streamclf.compiled.pins import pin
 
 __all__ = [
     "APPEND_AHEAD",
-    "BUCKET",
     "LANES",
     "MISSING",
     "Bytes",
@@ -74,7 +72,6 @@ __all__ = [
     "at_least",
     "choose",
     "copy_record",
-    "count_nonzero",
     "count_ones",
     "current",
     "eight_bytes",
@@ -85,7 +82,6 @@ __all__ = [
     "inlined",
     "kernel",
     "lane_of",
-    "least_xor",
     "load",
     "macro",
     "padded",

@@ -1,4 +1,7 @@
-"""Searching a bucket of a hash table at one stroke. A bucket is sixteen words of 32 bits: one cache line."""
+"""Hash tables of 32-bit words, in buckets of one cache line that are searched at one stroke.
+
+A free slot is 0. A bucket fills from its start, and overflows into the next. Nothing is ever taken out.
+"""
 
 from typing import Any
 
@@ -9,13 +12,21 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from streamclf.compiled.arrays import zeroed
 from streamclf.compiled.kernels import inlined
 from streamclf.compiled.machine import signed, unsigned
 
 BUCKET = 16
+Table = NDArray[np.uint32]
 
+_PER_BUCKET = 10  # Words, on average, in a table that has no more room.
 _WORD = ir.IntType(32)
 _WORDS = ir.VectorType(_WORD, BUCKET)
+
+
+def new_table(room: int) -> Table:
+    table: Table = zeroed(BUCKET * (room // _PER_BUCKET + 1), np.dtype(np.uint32))
+    return table
 
 
 def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -45,13 +56,30 @@ def _count_nonzero(_: Any, table: Any, start: Any) -> Any:
 
 
 @inlined
-def least_xor(table: NDArray[np.uint32], start: int, mask: int) -> int:
+def least_xor(table: Table, start: int, mask: int) -> int:
     """The least of `word ^ mask` over the bucket at `start`."""
     table[unsigned(start + BUCKET - 1)]  # For the build that checks bounds.
     return signed(_least_xor(table, start, np.uint32(mask)))
 
 
 @inlined
-def count_nonzero(table: NDArray[np.uint32], start: int) -> int:
-    table[unsigned(start + BUCKET - 1)]
-    return signed(_count_nonzero(table, start))
+def bucket_count(table: Table) -> int:
+    return signed(unsigned(len(table)) // unsigned(BUCKET))
+
+
+@inlined
+def is_full(table: Table, start: int) -> bool:
+    return bool(table[unsigned(start + BUCKET - 1)] != 0)
+
+
+@inlined
+def next_bucket(table: Table, start: int) -> int:
+    return start + BUCKET if start + BUCKET < len(table) else 0
+
+
+@inlined
+def free_slot(table: Table, start: int) -> int:
+    """The first from the bucket at `start` on."""
+    while is_full(table, start):
+        start = next_bucket(table, start)
+    return start + signed(_count_nonzero(table, start))

@@ -82,8 +82,8 @@ def _share_out(state: State, shares: Floats, best: int) -> float:
 def doubt(state: State, scored: Scored, result: Floats) -> Doubted:
     """Fills `result` with each label's probability, allowing that the item which was just scored may fit none.
 
-    That chance goes to NONE. Until NONE is taught the labels share it by their sizes, so that the probabilities still add
-    up to 1. Even shares would make every odd text a candidate for a rare label.
+    That chance goes to NONE. Until NONE is taught the labels share it by their sizes, so that the probabilities still
+    add up to 1. Even shares would make every odd text a candidate for a rare label.
     """
     raw, none, label = state.scratch.probabilities, signed(state.rules.none), scored.verdict
     all_shares = _share_out(state, result, label)

@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 
 from streamclf.compiled import Records, copy_record, current, entry, fetch_add, macro, pin, signed, unsigned, untouched
 from streamclf.engine.items import NO_STRINGS, WORTH_A_THREAD, Strings, string_at, thread_reader
+from streamclf.engine.state import State
 from streamclf.text.reader import Reader
 from streamclf.text.reading import read
 from streamclf.text.terms import TERM
-from streamclf.text.vocabulary import Vocabulary, look_up
+from streamclf.text.vocabulary import look_up
 from streamclf.threads import helped_by, thread_count
 
 _ROWS, _BYTES, _TERMS = 2048, 1 << 19, 1 << 19  # Of one stretch, at most. Signals wait for a stretch to end.
@@ -51,9 +52,8 @@ def terms_of(readings: Readings, reader: Reader, texts: Strings, row: int, stems
 
 
 @entry
-def _read_rows(
-    readings: Readings, reader: Reader, vocabulary: Vocabulary, texts: Strings, stop: int, stems: int
-) -> None:
+def _read_rows(state: State, readings: Readings, reader: Reader, texts: Strings, stop: int) -> None:
+    vocabulary, stems = state.vocabulary, state.rules.stems
     for at in range(stop - readings.first[0]):
         size, start = read(reader, string_at(texts, readings.first[0] + at), stems), readings.ends[at]
         if start + size > len(readings.terms):
@@ -65,19 +65,19 @@ def _read_rows(
         fetch_add(readings.ready, signed(1))
 
 
-def warm_up_reading(vocabulary: Vocabulary) -> None:
+def warm_up_reading(state: State) -> None:
     """Only a large batch needs this kernel, and then it should not have to wait for it."""
-    _read_rows(_NO_READINGS, thread_reader()[1], pin(vocabulary), NO_STRINGS, 0, 1)
+    _read_rows(state.pinned, _NO_READINGS, thread_reader()[1], NO_STRINGS, 0)
 
 
 class ReadAhead(ExitStack):
     """Has another thread read a batch, a stretch of rows at a time, where that is worth it."""
 
-    def __init__(self, texts: Strings, stems: int) -> None:
+    def __init__(self, texts: Strings) -> None:
         super().__init__()
-        self._texts, self._stems, self._stop, self._pinned = texts, stems, 0, _NO_READINGS
+        self._texts, self._stop, self._pinned = texts, 0, _NO_READINGS
 
-    def at(self, row: int, vocabulary: Vocabulary) -> tuple[Readings, int]:
+    def at(self, row: int, state: State) -> tuple[Readings, int]:
         """The pin of the readings for a row, and where their stretch ends."""
         if row >= self._stop:
             self.close()
@@ -85,7 +85,7 @@ class ReadAhead(ExitStack):
             self._stop = min(max(bisect_right(offsets, offsets[row] + _BYTES) - 1, row + 1), row + _ROWS)
             # The loop would be done with the first row sooner.
             is_worth_it = offsets[self._stop] - offsets[row + 1] >= WORTH_A_THREAD and thread_count() > 1
-            self._pinned = self._start(row + 1, self._stop, pin(vocabulary)) if is_worth_it else _NO_READINGS
+            self._pinned = self._start(row + 1, self._stop, state.pinned) if is_worth_it else _NO_READINGS
         return self._pinned, self._stop
 
     def discard(self) -> None:
@@ -93,14 +93,14 @@ class ReadAhead(ExitStack):
         self.close()
         self._stop = 0
 
-    def _start(self, first: int, stop: int, vocabulary: Vocabulary) -> Readings:
+    def _start(self, first: int, stop: int, state: State) -> Readings:
         if not hasattr(_thread, "readings"):
             _thread.readings = (new := _new_readings(_ROWS, _TERMS)), pin(new)
         readings, pinned = _thread.readings
         readings.first[0], readings.ready[0] = first, 0
 
         def read_rows() -> None:
-            _read_rows(pinned, thread_reader()[1], vocabulary, self._texts, stop, self._stems)
+            _read_rows(state, pinned, thread_reader()[1], self._texts, stop)
 
         self.enter_context(helped_by([read_rows]))
         return cast(Readings, pinned)

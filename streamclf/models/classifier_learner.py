@@ -105,13 +105,13 @@ class ClassifierLearner(Learner):
     ) -> None:
         engine, reader, answers = self.engine, thread_reader()[1], NO_ANSWERS
         row = looked = 0
-        with ReadAhead(batch.items.texts, int(engine.state.rules["stems"])) as ahead:
+        with ReadAhead(batch.items.texts) as ahead:
             while (start := row) < len(texts):
                 if batch.columns[code := batch.codes[row]] == MISSING:
                     batch.columns[code] = self._column_for(labels[code])
                 if rehearsal is not None and answers.probabilities.shape[1] != len(engine.state.labels):
                     answers = new_answers(len(texts), len(engine.state.labels))
-                readings, stop = ahead.at(row, engine.state.vocabulary)
+                readings, stop = ahead.at(row, engine.state)
                 row, chores = learn_rows(
                     engine.state.pinned, engine.scoreboard.pinned, reader, readings, batch, row, stop, answers
                 )

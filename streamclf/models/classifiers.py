@@ -131,4 +131,4 @@ def warm_up(method: Method = "blend") -> None:
     model.suspects()
     model.forget("a")
     model.reconfigure(model.settings.changed(capacity=1))
-    warm_up_reading(model._learner.engine.state.vocabulary)
+    warm_up_reading(model._learner.engine.state)

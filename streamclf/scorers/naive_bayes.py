@@ -69,8 +69,8 @@ def _weigh_found(counts: Counts, terms: Records, everything: float, even: float)
         for lane in range(LANES):
             feature = counts.features[unsigned(terms[unsigned(min(first + lane, len(terms) - 1))].feature)]
             seen, squares = with_lane(seen, lane, feature.total), with_lane(squares, lane, feature.squares)
-            prefetch(counts.tiles, signed(feature.start))
-            prefetch(counts.tiles, signed(feature.start) + feature.size)
+            for half in range(3):
+                prefetch(counts.tiles, signed(feature.start) + half * signed(feature.size) // 2)
         purities = _purities(seen, squares, even)
         weights, sharpnesses = _weights(seen, purities, everything), roots(purities)
         for lane in range(LANES):

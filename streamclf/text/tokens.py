@@ -6,7 +6,7 @@ word's key, and its fourth has the key of its stem.
 
 import numpy as np
 
-from streamclf.compiled import Bytes, Key, Record, Records, choose, inlined, kernel, signed, unsigned
+from streamclf.compiled import Bytes, Key, Record, Records, choose, inlined, kernel, prefetch, signed, unsigned
 from streamclf.text.alphabet import ALONE, DIGIT, IN_ADDRESS, LAST, MARK, PUNCTUATION, VISIBLE
 
 WINDOW = 4096  # Bytes. A longer text is split a window at a time, so that the room for it is bounded.
@@ -45,6 +45,8 @@ TOKEN = np.dtype(
         ("plan", "u2"),  # How it is to be respelt.
     ]
 )
+
+_AHEAD = 12  # Bytes: four ideographs. There are too many of those for their foldings to stay cached.
 
 SEED = unsigned(0x243F6A8885A308D3)
 _ODD = unsigned(0x9E3779B97F4A7C15)
@@ -147,6 +149,8 @@ def split(alphabet: Records, text: Bytes, start: int, letters: Records, tokens: 
             break
         point, end = decode(text, at)
         folding = alphabet[unsigned(min(point, LAST))]
+        if at + _AHEAD < len(text):
+            prefetch(alphabet, decode(text, at + _AHEAD)[0] & 0xFFFF)
         while True:
             if not folding.kind & MARK:
                 so_far = _add_letter(letters, tokens, folding, at, end, so_far)

@@ -23,7 +23,16 @@ from streamclf.compiled import (
     record,
     signed,
     unsigned,
-    zeroed,
+)
+from streamclf.compiled.buckets import (
+    BUCKET,
+    Table,
+    bucket_count,
+    free_slot,
+    is_full,
+    least_xor,
+    new_table,
+    next_bucket,
 )
 from streamclf.text.terms import place_of
 
@@ -39,30 +48,33 @@ _HASH_SHIFT, _GAP_SHIFT = unsigned(32), unsigned(28)
 _GAPS, _FEATURES = unsigned(15), unsigned((1 << 28) - 1)
 _BASE = unsigned(0xD6E8FEB86659FD93)
 _INVERSE = unsigned(pow(int(_BASE), -1, 1 << 64))
-_HEAD = np.dtype([("size", "i8"), ("salt", "u8")])
+_TAKEN = 1 << 31  # Set in each hash, since 0 is a free slot.
+_HEAD = np.dtype([("size", "i8"), ("room", "i8"), ("salt", "u8")])
 
 Entries = NDArray[np.uint64]
 
 
 class TypoIndex(NamedTuple):
-    """`slots` is an open-addressing table, at most half full. Its layout is random and shows in no result."""
+    """A hash table of entries. Its layout is random and shows in no result."""
 
     head: Record
-    slots: Entries
+    slots: Table  # The upper half of each entry,
+    words: Table  # and the lower.
 
 
 def new_typo_index(entries: Entries, salt: int, extra: int = 0) -> TypoIndex:
     """A large one has room to grow threefold, and a small one little, since there may be thousands of small models."""
     room = 3 * len(entries) if len(entries) > _LARGE else len(entries) + len(entries) // 2 + 2 * ENTRIES_PER_ITEM
     room = min(room + extra, max(MOST_ENTRIES, len(entries)) + ENTRIES_PER_ITEM)
-    index = TypoIndex(record(_HEAD), zeroed(2 * room + 1, np.dtype(np.uint64)))
-    index.head["salt"] = salt
+    index = TypoIndex(record(_HEAD), slots := new_table(room), np.empty_like(slots))
+    index.head["room"], index.head["salt"] = room, salt
     _fill(pin(index), entries)
     return index
 
 
 def entries_of(index: TypoIndex) -> Entries:
-    return np.compress(index.slots != 0, index.slots)
+    taken = np.flatnonzero(index.slots)
+    return np.asarray(index.slots[taken].astype(np.uint64) << _HASH_SHIFT | index.words[taken])
 
 
 def words_of(entries: Entries) -> NDArray[np.int64]:
@@ -80,7 +92,7 @@ def renumber(index: TypoIndex, numbers: Ints) -> None:
 @inlined
 def has_room(index: TypoIndex) -> bool:
     """Whether it has room for one more item's words, or takes no more."""
-    return bool(index.head.size + ENTRIES_PER_ITEM <= len(index.slots) // 2 or index.head.size >= MOST_ENTRIES)
+    return bool(index.head.size + ENTRIES_PER_ITEM <= index.head.room or index.head.size >= MOST_ENTRIES)
 
 
 @inlined
@@ -90,32 +102,31 @@ def limit_for_item(index: TypoIndex) -> int:
 
 
 @inlined
-def _first_place(index: TypoIndex, spelling: Key) -> int:
-    return place_of(spelling >> _HASH_SHIFT, index.head.salt, len(index.slots))
-
-
-@inlined
-def _next_place(index: TypoIndex, place: int) -> int:
-    return signed(choose(place + 1 < len(index.slots), place + 1, 0))
+def _bucket_and_hash(index: TypoIndex, spelling: Key) -> tuple[int, int]:
+    upper = signed(spelling >> _HASH_SHIFT) | _TAKEN
+    return BUCKET * place_of(unsigned(upper), index.head.salt, bucket_count(index.slots)), upper
 
 
 @inlined
 def _add(index: TypoIndex, added: Key, most_alike: int) -> None:
-    place, alike = _first_place(index, added), 0
-    while index.slots[unsigned(place)]:
-        if index.slots[unsigned(place)] == added:
-            return
-        alike += (index.slots[unsigned(place)] ^ added) >> _HASH_SHIFT == 0
-        place = _next_place(index, place)
+    (start, upper), alike = _bucket_and_hash(index, added), 0
+    while True:
+        for place in range(start, start + BUCKET * (least_xor(index.slots, start, upper) == 0)):
+            if index.slots[place] == upper:
+                alike += most_alike if index.words[place] == np.uint32(added) else 1
+        if not is_full(index.slots, start):
+            break
+        start = next_bucket(index.slots, start)
     if alike < most_alike:
-        index.slots[unsigned(place)] = added
+        place = free_slot(index.slots, start)
+        index.slots[unsigned(place)], index.words[unsigned(place)] = upper, added
         index.head.size += 1
 
 
 @entry
 def _fill(index: TypoIndex, entries: Entries) -> None:
     for at in range(len(entries)):
-        prefetch(index.slots, _first_place(index, entries[min(at + 16, len(entries) - 1)]))
+        prefetch(index.slots, _bucket_and_hash(index, entries[min(at + 16, len(entries) - 1)])[0])
         _add(index, entries[at], len(entries))
 
 
@@ -138,7 +149,7 @@ def shorten(index: TypoIndex, points: Ints, hashes: Entries) -> int:
     for gap in range(1, length + 1):
         hashes[gap] += (whole - hashes[gap + 1]) * _INVERSE  # The letters after the gap move up by one place.
     for gap in range(length + 1):
-        prefetch(index.slots, _first_place(index, hashes[gap]))
+        prefetch(index.slots, _bucket_and_hash(index, hashes[gap])[0])
     return length
 
 
@@ -151,6 +162,15 @@ def enter(index: TypoIndex, hashes: Entries, length: int, feature: int) -> None:
             _add(index, added, signed(_MOST_ALIKE))
 
 
+@inlined
+def _match(features: Records, found: Key, gap: int, length: int) -> tuple[int, int, int]:
+    """How many examples have an entry's word, or 0 if it is not near. Then the longer length, and the word."""
+    theirs, word = signed(found >> _GAP_SHIFT & _GAPS), signed(found & _FEATURES) - 1
+    # Gaps at one place are a wrong letter, and next to each other a swap. Further apart they are two slips.
+    is_near = min(gap, theirs) == 0 or abs(gap - theirs) <= 1
+    return signed(features[word].total) * is_near, length + (gap == 0 and theirs > 0), word
+
+
 @kernel
 def likeliest_word(index: TypoIndex, features: Records, hashes: Entries, length: int) -> tuple[int, int]:
     """Of the words near a spelling that was just shortened, the most frequent, and the longer length of the two.
@@ -159,14 +179,13 @@ def likeliest_word(index: TypoIndex, features: Records, hashes: Entries, length:
     """
     best = (signed(0), signed(0), signed(-1))
     for gap in range(length + 1 if length else 0):
-        place = _first_place(index, hashes[gap])
-        while index.slots[unsigned(place)]:
-            found = index.slots[unsigned(place)]
-            if (found ^ hashes[gap]) >> _HASH_SHIFT == 0:
-                theirs, word = signed(found >> _GAP_SHIFT & _GAPS), signed(found & _FEATURES) - 1
-                # Gaps at one place are a wrong letter, and next to each other a swap. Further apart they are two slips.
-                if min(gap, theirs) == 0 or abs(gap - theirs) <= 1:
-                    this = signed(features[word].total), length + (gap == 0 and theirs > 0), word
+        start, upper = _bucket_and_hash(index, hashes[gap])
+        while True:
+            for place in range(start, start + BUCKET * (least_xor(index.slots, start, upper) == 0)):
+                if index.slots[place] == upper:
+                    this = _match(features, unsigned(index.words[place]), gap, length)
                     best = this if this > best else best
-            place = _next_place(index, place)
+            if not is_full(index.slots, start):
+                break
+            start = next_bucket(index.slots, start)
     return best[2] if best[0] else -1, best[1]

@@ -7,31 +7,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamclf.compiled import (
-    BUCKET,
     Flags,
     Ints,
     Key,
     Record,
     Records,
     choose,
-    count_nonzero,
     entry,
     inlined,
     kernel,
-    least_xor,
     pin,
     prefetch,
     record,
     signed,
     unsigned,
     with_room,
-    zeroed,
+)
+from streamclf.compiled.buckets import (
+    BUCKET,
+    Table,
+    bucket_count,
+    free_slot,
+    is_full,
+    least_xor,
+    new_table,
+    next_bucket,
 )
 from streamclf.text import typos
 from streamclf.text.terms import place_of
 
 _HEAD = np.dtype([("size", "i8"), ("room", "i8"), ("salt", "u8"), ("tag_bits", "i8")])
-_PER_BUCKET = 10  # Features, on average, when the vocabulary has no more room.
 _AHEAD = 24  # Keys whose buckets are being fetched.
 _TAKEN = 1 << 31
 
@@ -39,13 +44,12 @@ _TAKEN = 1 << 31
 class Vocabulary(NamedTuple):
     """`slots` is a hash table of buckets, dense enough to stay cached. Its layout is random and shows in no result.
 
-    A slot is 0, or holds a feature's number and, in the `tag_bits` above that, a tag from its key. A full bucket
-    overflows into the next.
+    A slot holds a feature's number and, in the `tag_bits` above that, a tag from its key.
     """
 
     head: Record
     keys: NDArray[np.uint64]
-    slots: NDArray[np.uint32]
+    slots: Table
     typos: typos.TypoIndex
     fields: Records  # TRUST
 
@@ -69,17 +73,16 @@ def with_more_keys(vocabulary: Vocabulary, extra: int) -> Vocabulary:
     head["size"], head["room"], head["salt"] = size, size + extra, vocabulary.head["salt"]
     head["tag_bits"] = 2 * _TAKEN - (1 << int(size + extra).bit_length())
     keys = with_room(vocabulary.keys, size, extra + 1)  # Even an empty vocabulary has a first key to look at.
-    slots = zeroed(BUCKET * ((size + extra) // _PER_BUCKET + 1), np.dtype(np.uint32))
-    grown = vocabulary._replace(head=head, keys=keys, slots=slots)
+    grown = vocabulary._replace(head=head, keys=keys, slots=new_table(size + extra))
     _index(pin(grown))
     return grown
 
 
-def with_room_for_words(vocabulary: Vocabulary, words: int) -> Vocabulary:
+def with_room_for_words(vocabulary: Vocabulary, words: int = 0) -> Vocabulary:
     """With room in the index of typos for one more item, and for about so many `words`."""
     index, entries = vocabulary.typos, words * typos.ENTRIES_PER_WORD
     needed = index.head["size"] + max(typos.ENTRIES_PER_ITEM, entries)
-    if needed <= len(index.slots) // 2 or index.head["size"] >= typos.MOST_ENTRIES:
+    if needed <= index.head["room"] or index.head["size"] >= typos.MOST_ENTRIES:
         return vocabulary
     return vocabulary._replace(typos=typos.new_typo_index(typos.entries_of(index), index.head["salt"], entries))
 
@@ -102,7 +105,7 @@ def has_room(vocabulary: Vocabulary, terms: int) -> bool:
 @inlined
 def _hashing(vocabulary: Vocabulary) -> tuple[Key, int, int]:
     """Loops take these once, since the head changes while another thread looks up."""
-    return vocabulary.head.salt, signed(unsigned(len(vocabulary.slots)) // unsigned(BUCKET)), vocabulary.head.tag_bits
+    return vocabulary.head.salt, bucket_count(vocabulary.slots), vocabulary.head.tag_bits
 
 
 @inlined
@@ -112,21 +115,9 @@ def _bucket_and_tag(hashing: tuple[Key, int, int], key: Key) -> tuple[int, int]:
 
 
 @inlined
-def _is_full(vocabulary: Vocabulary, start: int) -> bool:
-    return bool(vocabulary.slots[unsigned(start + BUCKET - 1)] != 0)
-
-
-@inlined
-def _next_bucket(vocabulary: Vocabulary, start: int) -> int:
-    return start + BUCKET if start + BUCKET < len(vocabulary.slots) else 0
-
-
-@inlined
 def _enter(vocabulary: Vocabulary, key: Key, feature: int) -> None:
     start, tag = _bucket_and_tag(_hashing(vocabulary), key)
-    while _is_full(vocabulary, start):
-        start = _next_bucket(vocabulary, start)
-    vocabulary.slots[unsigned(start + count_nonzero(vocabulary.slots, start))] = tag | feature
+    vocabulary.slots[unsigned(free_slot(vocabulary.slots, start))] = tag | feature
 
 
 @entry
@@ -146,9 +137,9 @@ def feature_of(vocabulary: Vocabulary, key: Key) -> int:
             feature = signed(slots[unsigned(start + at)]) ^ tag
             if feature < size and vocabulary.keys[unsigned(feature)] == key:
                 return feature
-        if not _is_full(vocabulary, start):
+        if not is_full(slots, start):
             return -1
-        start = _next_bucket(vocabulary, start)
+        start = next_bucket(slots, start)
 
 
 @kernel
@@ -169,7 +160,7 @@ def look_up(vocabulary: Vocabulary, features: Records, terms: Records, scratch: 
         start, tag = _bucket_and_tag(hashing, term.key)
         likely = least_xor(slots, start, tag)
         # Past a full bucket any feature will do, since a wrong key leads to a full search.
-        term.feature = feature = choose(likely < size, likely, signed(_is_full(vocabulary, start)) - 1)
+        term.feature = feature = choose(likely < size, likely, signed(is_full(slots, start)) - 1)
         prefetch(keys, feature)
         prefetch(features, feature)
     for at in scratch[:count]:

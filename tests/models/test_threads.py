@@ -25,6 +25,24 @@ def test_the_number_of_threads_changes_nothing(make, monkeypatch):
     assert results[0] == results[1] == results[2]
 
 
+def test_young_labels_are_scored_alike_by_any_number_of_threads(monkeypatch):
+    texts, labels = stream(8000)
+    model = trained(Classifier(), texts[:2000], [*labels[:1940], *(f"young {row // 2}" for row in range(60))])
+    results = []
+    for count in "1", "4":
+        monkeypatch.setenv(threads.VARIABLE, count)
+        results.append(model.predict_many(texts).probabilities)
+    assert np.array_equal(*results)
+
+
+def test_pruning_in_the_middle_of_a_batch_does_not_mislead_the_reader(monkeypatch):
+    (items, labels), results = long_and_short(), []
+    for count in "1", "2":
+        monkeypatch.setenv(threads.VARIABLE, count)
+        results.append(saved(trained(Classifier(max_features=3000), items[:600], labels[:600])))
+    assert results[0] == results[1]
+
+
 def test_threads_that_search_for_neighbours_do_not_disturb_each_other(monkeypatch):
     points, results = np.random.default_rng(0).normal(size=(5000, 100)), []
     model = trained(Classifier(), points[:3000], (points[:3000, 0] > 0).astype(int))

@@ -7,7 +7,7 @@ from streamclf.drift.hypotheses import look_wrong
 from streamclf.engine.core import Engine
 from streamclf.memory.examples import Memory, in_use, present_slots
 
-_MOST_PROBES, _FIRST_PROBES, _FEWEST_PROBES = 600, 160, 20
+_MOST_PROBES, _FIRST_PROBES, _FEWEST_PROBES = 600, 150, 20
 _TOLERATED = 0.01  # Of accuracy.
 
 
@@ -30,7 +30,7 @@ def teach_unless_harmful(engine: Engine, trial: Record, slots: Ints) -> float:
     examples["held"][slots] = False
     if could_harm:
         # Most alarms are false, which a few of the probes suffice to show.
-        losses = _teach_and_measure(engine, slots, probes[:: len(probes) // _FIRST_PROBES + 1])
+        losses = _teach_and_measure(engine, slots, _spread(probes, _FIRST_PROBES))
         if len(losses) < len(probes) and (trial["holding"] or not _is_harmless(losses)):
             engine.unteach(slots)
             losses = _teach_and_measure(engine, slots, probes)
@@ -79,7 +79,11 @@ def probe_slots(memory: Memory) -> Ints:
     slots = present_slots(memory, taught & (examples["is_sample"] > 0))
     if len(slots) < _MOST_PROBES // 6:
         slots = present_slots(memory, taught)
-    return slots[np.linspace(0, len(slots) - 1, min(len(slots), _MOST_PROBES), dtype=np.intp)]
+    return _spread(slots, _MOST_PROBES)
+
+
+def _spread(slots: Ints, most: int) -> Ints:
+    return slots[np.linspace(0, len(slots) - 1, min(len(slots), most), dtype=np.intp)]
 
 
 def _soft_hits(judgements: Records) -> Floats:

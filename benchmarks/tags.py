@@ -7,6 +7,7 @@ label, are chosen in hindsight on the rows that they are scored on.
 import copy
 import json
 import random
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -207,11 +208,14 @@ def mishaps(data: Tagged, seed: int = 0) -> Iterator[tuple[str, float]]:
 
     answers, away = base.predict_many(spare.texts).labels, [_AWAY.format(at % 28, at) for at in range(2500)]
     mistakes = spare.taken([row for row, answer in enumerate(answers) if set(answer) != set(spare.tags[row])])
+    [(commonest, _)] = Counter(name for row in train.tags for name in row).most_common(1)
     bursts = {
         "50 wrong in a row": at_random(spare.texts[:50]),
         "up to 2,000 wrong in a row": at_random(spare.texts),
         "as many with one label": rows(spare.texts, [train.tags[0][:1] or names[:1]] * len(spare)),
         "as many with no label": rows(spare.texts, [[]] * len(spare)),
+        "as many with the commonest label": rows(spare.texts, [[commonest]] * len(spare)),
+        "as many with only their first label": rows(spare.texts, [row[:1] for row in spare.tags]),
         "its own mistakes, rightly labelled": mistakes,
         "2,500 auto-replies, any labels": at_random(away),
         "2,500 auto-replies, one label": rows(away, [names[:1]] * len(away)),

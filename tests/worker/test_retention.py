@@ -16,21 +16,22 @@ from streamclf.worker import Worker, admin, retention
 from tests.servers import RedisServer, eventually
 from tests.service import PROBES, ask, assert_serves, examples, key, link, read, saved, train, trained
 
+DEFAULTS = Settings()
 HOUR, DAY = 3600, 86_400
 PADDING = "x" * 2000  # An unknown field: it fills Redis and not the model.
 
 
 def taken_at(time, kind="periodic", size=10):
     position = Position(f"{time}-0")
-    return Snapshot(kind=kind, position=position, settings=Settings(), learned=0, name=str(time), time=time, size=size)
+    return Snapshot(kind=kind, position=position, settings=DEFAULTS, learned=0, name=str(time), time=time, size=size)
 
 
 def test_a_year_of_snapshots_is_thinned_to_recent_hourly_and_daily_ones():
     listed = [taken_at(0, "new"), taken_at(1, "before"), msgspec.structs.replace(taken_at(2, "import"), switch="2-1")]
     for now in range(1200, 365 * DAY, 1200):
         listed.append(taken_at(now))
-        needless = retention.thinned(listed, now)
-        listed = [snapshot for snapshot in listed if not any(snapshot is other for other in needless)]
+        needless = {snapshot.name for snapshot in retention.thinned(listed, now)}
+        listed = [snapshot for snapshot in listed if snapshot.name not in needless]
     ages = [now - snapshot.time for snapshot in listed]
     assert [snapshot.kind for snapshot in listed[:3]] == ["new", "before", "import"]
     assert ages[-3:] == [2400, 1200, 0]

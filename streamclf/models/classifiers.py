@@ -131,4 +131,5 @@ def warm_up(method: Method = "blend") -> None:
     model.suspects()
     model.forget("a")
     model.reconfigure(model.settings.changed(capacity=1))
-    warm_up_reading(model._learner.engine.state)
+    if method != "tags":  # A tagger does not read ahead.
+        warm_up_reading(model._learner.engine.state)

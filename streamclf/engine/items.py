@@ -37,17 +37,21 @@ class Texts(tuple[bytes, ...]):
     """The bytes of a batch's items. They are packed once, for the checks and the kernels alike."""
 
     packed: Strings
+    are_plain = False  # Whether every item is known to be a text, and none tokens, fields or a vector.
 
     def __init__(self, parts: Iterable[bytes]) -> None:
         self.packed = _packed(self)
 
     def exceed(self, size: int) -> bool:
-        return len(self.packed.data) > size and bool(np.diff(self.packed.offsets).max() > size)
+        return len(self.packed.data) > size and bool(np.diff(np.frombuffer(self.packed.offsets, np.int64)).max() > size)
 
     def blank_rows(self) -> list[int]:
-        if all(self) and not any(map(bytes.isspace, self)):
-            return []
-        return [row for row, text in enumerate(self) if not text.strip()]
+        rows: Iterable[int] = range(len(self))
+        if len(self) >= _WORTH_NUMPY and len(self.packed.data):
+            bounds = np.frombuffer(self.packed.offsets, np.int64)
+            first_bytes = self.packed.data.take(bounds[:-1], mode="clip")
+            rows = ((first_bytes <= ord(" ")) | (bounds[1:] == bounds[:-1])).nonzero()[0].tolist()
+        return [row for row in rows if not self[row].strip()]
 
 
 def strings(parts: Sequence[bytes]) -> Strings:

@@ -274,7 +274,7 @@ class Model(ModelContainer):
             checked = validation.naming_the_row(rows, self._checked) if name_the_row else self._checked(rows)
             texts, matrix, batch, labels = checked
             batch = self._with_vectors(batch, texts, matrix)
-            if not {str}.issuperset(map(type, rows.items)):
+            if not texts.are_plain:
                 layouts = dict.fromkeys(tuple(item) for item in rows.items if isinstance(item, Mapping))
                 for name in (name for names in layouts for name in sorted(names)):
                     if len(learner.fields) < 4 * MAX_FIELDS:

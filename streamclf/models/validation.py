@@ -78,12 +78,14 @@ def naming_the_row(rows: Rows, check: Callable[[Rows], Result]) -> Result:
 def encode_items(items: list[Any], vectors: list[Any] | None, dimensions: int) -> tuple[Texts, Singles]:
     """The bytes of each text, and a matrix of the vectors. `dimensions` is 0 while any number would do."""
     try:
-        texts, are_texts = Texts(list(map(str.encode, items))), True
+        # Joining first is no quicker, and far slower where one wide character widens all the texts.
+        texts = Texts(list(map(str.encode, items)))
+        texts.are_plain = True
     except (TypeError, UnicodeEncodeError):
-        texts, are_texts = Texts(list(map(_encode_other, items))), False
+        texts = Texts(list(map(_encode_other, items)))
     if texts.exceed(MAX_TEXT_BYTES):
         raise InputError(f"A text is over the limit of {MAX_TEXT_BYTES:,} bytes.", "too_large")
-    if vectors is None and (are_texts or all(texts)):
+    if vectors is None and (texts.are_plain or all(texts)):
         return texts, NO_VECTORS
     given = {row: vector for row, vector in enumerate(vectors or ()) if vector is not None}
     for row, item in enumerate(items):

@@ -230,3 +230,12 @@ def test_single_answers_are_those_of_a_batch_and_outlast_later_calls(make):
     assert singles == expected
     with pytest.raises(InputError, match="over the limit"):
         model.predict("é" * 2**19 + "a")
+
+
+@pytest.mark.parametrize("blank", ["", " ", "\n\t"])
+@pytest.mark.parametrize("row", [0, 70, 99])
+def test_a_blank_text_is_found_anywhere_in_a_large_batch(blank, row):
+    texts = [f" text {number}" if number % 2 else f"text {number}" for number in range(100)]
+    texts[row] = blank
+    with pytest.raises(InputError, match=f"Row {row}: There is nothing"):
+        Classifier().learn_many(texts, ["a", "b"] * 50)

@@ -3,14 +3,16 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 
+from streamclf.messages import Entry
 from streamclf.store.errors import LostError, RefusedError, UnavailableError
 
 logger = logging.getLogger("streamclf")
 
-_PAGE_SECONDS = 0.04
 _MOST_ENTRIES = 2000
+_PAGE_SECONDS = 0.04
+_QUICK_BYTES = 1 << 17  # A page of no more is learnt in about that time or less.
 _LONGEST_WAIT = 2.0
 
 
@@ -23,6 +25,12 @@ class PageSize:
     def note(self, entries: int, seconds: float) -> None:
         if entries:
             self.count = max(1, min(_MOST_ENTRIES, int(entries * _PAGE_SECONDS / max(seconds, 1e-6))))
+
+    def note_sizes(self, entries: Sequence[Entry]) -> None:
+        """For work that goes by the bytes. A young model's first pages are too slow to tell how fast the next are."""
+        if 0 < len(entries) < _MOST_ENTRIES // 2:
+            size = sum(len(part) for _, flat in entries for part in flat)
+            self.count = max(self.count, min(_MOST_ENTRIES, len(entries) * _QUICK_BYTES // max(size, 1)))
 
 
 class Outages:

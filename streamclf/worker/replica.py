@@ -142,6 +142,8 @@ class Replica:
         else:
             page = log.read(self._link, self.position, self._page_size.count)
             segments = apply_log.segments(page.entries)
+        if self.epoch and not self.model.settings.encoder:
+            self._page_size.note_sizes(page.entries)
         backlog = page.extent.added - self.position.count - len(page.entries)
         if self._prefetcher and page.entries and backlog > self._page_size.count // 4:
             end = Position.at(page.entries[-1], self.position.count + len(page.entries))

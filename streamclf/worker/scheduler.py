@@ -170,7 +170,7 @@ class Scheduler:
             self._account(model)
             if turn in (ServedModel.follow, ServedModel.keep_house):
                 self._make_room()
-            elif self._excess > 0 and not len(self._lanes.log):  # Answers do not wait for that.
+            elif self._excess > 0 and len(self._awake) > 1 and not len(self._lanes.log):  # Answers do not wait for it.
                 self._lanes.log.add(name)
         except BaseException as error:
             self._fail(error)

@@ -230,13 +230,22 @@ class Model(ModelContainer):
         `predicted` is what the model answered before it learnt the example.
         """
         with self._lock:
-            learner = self._learner.settle()
-            memory = learner.engine.state.memory
-            slots = present_slots(memory, self._labelled(label, predicted))
-            if source is not None:
-                slots = np.intersect1d(slots, inspection.of_source(memory, validation.encode_name(source, "source")))
-            slots = slots if id is None else slots[slots == learner.find(validation.encode_name(id))]
-            return self._examples(slots, words)
+            return self._examples(self._slots_where(id, label, predicted, source), words)
+
+    def page_of_examples(
+        self,
+        places: slice,
+        *,
+        newest: bool = False,
+        id: Id = None,
+        label: Label | None = None,
+        predicted: Label | None = None,
+        source: str | None = None,
+    ) -> tuple[list[Example], int]:
+        """Some of `examples`, counted from the oldest or the newest, and how many there are. It reads no others."""
+        with self._lock:
+            slots = self._slots_where(id, label, predicted, source)
+            return list(self._examples(slots[:: -1 if newest else 1][places].copy())), len(slots)
 
     def suspects(self, n: int = 50) -> list[Suspect]:
         """Up to `n` remembered examples that the others contradict, the likeliest to be mislabelled first."""
@@ -250,6 +259,14 @@ class Model(ModelContainer):
         if (slot := self._learner.settle().find(validation.encode_name(id))) == MISSING:
             raise InputError(f"No remembered example has the id {id!r}.", "unknown_id")
         return np.array([slot], np.int32)
+
+    def _slots_where(self, id: Id, label: Label | None, predicted: Label | None, source: str | None) -> Ints:
+        learner = self._learner.settle()
+        memory = learner.engine.state.memory
+        slots = present_slots(memory, self._labelled(label, predicted))
+        if source is not None:
+            slots = np.intersect1d(slots, inspection.of_source(memory, validation.encode_name(source, "source")))
+        return slots if id is None else slots[slots == learner.find(validation.encode_name(id))]
 
     def _checked(self, rows: Rows) -> tuple[Texts, Singles, Any, list[Label]]:
         """The texts, the vectors, the batch and its distinct labels. It changes nothing."""

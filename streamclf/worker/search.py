@@ -1,6 +1,6 @@
 """Pages of remembered examples, and of suspects."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -15,24 +15,29 @@ MAX_PAGE_BYTES = 4 << 20  # A page ends early at either limit, and its `next` sa
 
 
 def search(borrow: Callable[[], AbstractContextManager[Model]], wanted: Search, request: str) -> Found:
-    stop = wanted.offset + min(wanted.limit, MAX_PAGE_ITEMS)
-    source, words = None if wanted.source is None else str(wanted.source), wanted.words or ""
-    found: Iterable[Any]
-    with borrow() as model:
-        if wanted.among == "suspects":
-            found = model.suspects(stop + 1)
-        else:
-            found = model.examples(
-                id=wanted.id, label=wanted.label, predicted=wanted.predicted, source=source, words=words
-            )
-    matches = list(found)  # The slow part works on a copy, so the model can go on learning meanwhile.
-    if wanted.newest and wanted.among == "examples":
-        matches.reverse()
+    matches, total = _matches(borrow, wanted, slice(wanted.offset, wanted.offset + min(wanted.limit, MAX_PAGE_ITEMS)))
     page, size = list[Any](), 0
-    for match in matches[wanted.offset : stop]:
+    for match in matches:
         page.append(match)
         if (size := size + len(msgspec.msgpack.encode(match))) > MAX_PAGE_BYTES:
             break
-    following = end if (end := wanted.offset + len(page)) < len(matches) else None
+    following = end if (end := wanted.offset + len(page)) < total else None
     examples, suspects = ([], page) if wanted.among == "suspects" else (page, [])
-    return Found(request, examples, suspects, len(matches), following)
+    return Found(request, examples, suspects, total, following)
+
+
+def _matches(
+    borrow: Callable[[], AbstractContextManager[Model]], wanted: Search, places: slice
+) -> tuple[list[Any], int]:
+    """Those in some places, and how many there are."""
+    source = None if wanted.source is None else str(wanted.source)
+    where: dict[str, Any] = {"id": wanted.id, "label": wanted.label, "predicted": wanted.predicted, "source": source}
+    with borrow() as model:
+        if wanted.among == "suspects":
+            suspects = model.suspects(places.stop + 1)
+            return suspects[places], len(suspects)
+        if not wanted.words:
+            return model.page_of_examples(places, newest=wanted.newest, **where)
+        found = model.examples(words=wanted.words, **where)
+    matches = list(found)  # The slow part works on a copy, so the model can go on learning meanwhile.
+    return matches[:: -1 if wanted.newest else 1][places], len(matches)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import fields
 from functools import cached_property
+from itertools import islice
 from typing import Any, Self, overload
 
 import numpy as np
@@ -163,13 +164,14 @@ class Predictions(Sequence[Prediction]):
 
     def top(self, count: int, start: int = 0, rows: int | None = None) -> list[dict[Label, float]]:
         """The likeliest `count` labels, best first, of every item or of `rows` items from `start` on."""
-        verdicts = self._answers.verdicts[start : None if rows is None else start + rows]
+        verdicts = self._answers.verdicts[start : None if rows is None else start + rows].tolist()
         if start < 0 or count < 0:
             raise InputError("top takes no negative number.")
-        columns, values = self._ranked(start, len(verdicts), min(count, len(self.classes)))
-        ranked = list(map(dict, map(zip, np.array(self.classes, object).take(columns).tolist(), values.tolist())))
-        for row in (verdicts == UNTRAINED).nonzero()[0].tolist():
-            ranked[row].clear()
+        columns, values = self._ranked(start, len(verdicts), count := min(count, len(self.classes)))
+        pairs = zip(map(self.classes.__getitem__, columns.ravel().tolist()), values.ravel().tolist(), strict=True)
+        ranked = [dict(islice(pairs, count)) for _ in verdicts]
+        if UNTRAINED in verdicts:
+            return [{} if verdict == UNTRAINED else row for verdict, row in zip(verdicts, ranked, strict=True)]
         return ranked
 
     def _ranked(self, start: int, rows: int, count: int) -> tuple[Ints, Floats]:

@@ -72,7 +72,8 @@ class Reviewer:
             self._allowance -= max(1, len(packed) / _BYTES_PER_ITEM)
             answer = answers[index]
             top = DEFAULT_TOP + len(answer.labels or ())
-            scores = {str(label): score for label, score in islice(predictions[index].scores.items(), top)}
+            ranked = answer.scores if len(answer.scores) >= top else predictions.top(top, index, 1)[0]
+            scores = {str(label): score for label, score in islice(ranked.items(), top)}
             fields = {"request": answer.request, "id": answer.id, **content, "label": answer.label, "via": via}
             fields |= {"confidence": answer.confidence, "margin": margins[index], "scores": scores}
             outbox.add("review", Form.PLAIN, [fields | ({} if answer.labels is None else {"labels": answer.labels})])

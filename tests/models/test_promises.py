@@ -239,3 +239,11 @@ def test_a_blank_text_is_found_anywhere_in_a_large_batch(blank, row):
     texts[row] = blank
     with pytest.raises(InputError, match=f"Row {row}: There is nothing"):
         Classifier().learn_many(texts, ["a", "b"] * 50)
+
+
+@pytest.mark.parametrize("newest", [False, True])
+def test_a_page_of_examples_is_a_slice_of_them_all(newest):
+    model = trained(Classifier(), *stream(60))
+    every = list(model.examples(label="label1"))[:: -1 if newest else 1]
+    for places in slice(0, 3), slice(5, 99), slice(99, 100):
+        assert model.page_of_examples(places, newest=newest, label="label1") == (every[places], len(every))

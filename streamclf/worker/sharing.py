@@ -34,7 +34,7 @@ class SharedEncoding:
         if not (texts and encoder.is_slow) or time.monotonic() < self._alone_until:
             return encoder.encode(texts)
         digests = [_digest(encoder, text) for text in texts]
-        wanted, size = dict(zip(digests, texts, strict=True)), 4 * encoder.dimensions * getattr(encoder, "views", 1)
+        wanted, size = dict(zip(digests, texts, strict=True)), 4 * encoder.dimensions * encoder.views
         rows: dict[bytes, bytes] = {}
         computed: dict[bytes, bytes] = {}
         deadline = self._deadline(len(wanted))

@@ -33,9 +33,9 @@ _MODEL = """
 """
 
 _LAYER = """
-    projected{n} = com.microsoft.DynamicQuantizeMatMul (state{n}, project{n}, project{n}_scale, , project{n}_bias)
-    query{n}, key{n}, value{n} = Split <axis = -1> (projected{n})
-    mixed{n} = com.microsoft.MultiHeadAttention <num_heads = {heads}> (query{n}, key{n}, value{n})
+    rounded{n}, step{n}, zero{n} = DynamicQuantizeLinear (state{n})
+    mixed{n} = com.microsoft.QAttention <num_heads = {heads}>
+        (rounded{n}, project{n}, project{n}_bias, step{n}, project{n}_scale, , zero{n})
     attended{n} = com.microsoft.DynamicQuantizeMatMul (mixed{n}, join{n}, join{n}_scale, , join{n}_bias)
     residual{n} = Add (attended{n}, state{n})
     middle{n} = LayerNormalization <epsilon = {epsilon}> (residual{n}, middle{n}_gain, middle{n}_shift)

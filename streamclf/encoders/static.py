@@ -1,10 +1,12 @@
 """A static encoder: a text's vector is the mean of its tokens' rows in a table."""
 
+from array import array
 from collections.abc import Sequence
 
 import numpy as np
 from safetensors.numpy import load_file
 
+from streamclf.compiled import entry
 from streamclf.encoders.digests import digest_of, hash_of_arrays, hash_of_tokenizer
 from streamclf.encoders.encoder import Encoder, Vectors, unit_rows
 from streamclf.encoders.files import Files
@@ -29,11 +31,23 @@ class StaticEncoder(Encoder):
         self.digest = digest_of(hash_of_arrays({"table": self._table}), hash_of_tokenizer(files.tokenizer()))
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        sums = np.empty((len(texts), self.dimensions), np.float32)
-        for text, row in zip(texts, sums, strict=True):
-            tokens = self._tokenizer.encode(self._opening(text).lower(), add_special_tokens=False).ids
-            np.add.reduce(self._table.take(tokens, axis=0), axis=0, out=row)
+        tokens, ends, tokenise = array("I"), array("q"), self._tokenizer.encode
+        for text in texts:
+            tokens.fromlist(tokenise(self._opening(text).lower(), add_special_tokens=False).ids)
+            ends.append(len(tokens))
+        sums = np.zeros((len(texts), self.dimensions), np.float32)
+        _add_rows(self._table, tokens, ends, sums)
         return unit_rows(sums)
+
+
+@entry
+def _add_rows(table: Vectors, tokens: "array[int]", ends: "array[int]", sums: Vectors) -> None:
+    for text in range(len(ends)):
+        total = sums[text]
+        for at in range(ends[text - 1] if text else 0, ends[text]):
+            row = table[tokens[at]]
+            for axis in range(len(total)):
+                total[axis] += row[axis]
 
 
 def _table(files: Files) -> Vectors:

@@ -169,4 +169,4 @@ def refit(state: State) -> None:
     seen = state.head["vectors_seen"]
     state.head["next_refit"] = seen + min(seen // 4, max(state.memory.head["size"] // 4, _REFITS_APART))
     vectors.refit(state.space, state.memory.examples, present_slots(state.memory))
-    vectors.derive(state.space, int(state.memory.head["slots"]), state.labels)
+    vectors.derive(state.space, state.memory, state.labels)

@@ -282,6 +282,6 @@ def with_memory(
     space = new_space(resized(points, slots), old.centre, old.scale, old.factor, old.sums, old.vector_index.pivots)
     link_all(pin(memory), space.points, bool(state.rules["encoded"]))
     if points.shape[1]:
-        derive(space, len(examples), state.labels)
+        derive(space, memory, state.labels)
     index = new_index(state.vocabulary.head["size"], len(state.counts.features), memory)
     return state._replace(memory=memory, inverted=index, space=space)

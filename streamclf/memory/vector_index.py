@@ -86,12 +86,12 @@ def with_new_room(index: VectorIndex) -> VectorIndex:
 
 def fit_pivots(index: VectorIndex, sample: Singles, centre: Singles, scale: Singles) -> None:
     """Clusters the sample's sketches by k-means, with the majority for the mean. The points must be filed anew."""
-    trial = new_vector_index(index.pivots, len(centre), len(sample))
-    file_all(pin(trial), sample, len(sample), centre, scale)
+    trial, slots = new_vector_index(index.pivots, len(centre), len(sample)), np.arange(len(sample), dtype=np.int32)
+    file_all(pin(trial), sample, slots, centre, scale)
     index.pivots[:] = trial.sketches[np.arange(_CELLS) * len(sample) // _CELLS]
     bits = np.unpackbits(trial.sketches.view(np.uint8), axis=1)
     for _ in range(_ROUNDS if len(sample) > _CELLS else 0):
-        file_all(pin(trial), sample, len(sample), centre, scale)
+        file_all(pin(trial), sample, slots, centre, scale)
         order = np.argsort(trial.cells, kind="stable")
         cells, starts, sizes = np.unique(trial.cells[order], return_index=True, return_counts=True)
         ones = np.add.reduceat(bits[order], starts, dtype=np.int32)
@@ -144,11 +144,11 @@ def file_point(index: VectorIndex, slot: int, point: Singles, centre: Singles, s
 
 
 @entry
-def file_all(index: VectorIndex, points: Singles, slots: int, centre: Singles, scale: Singles) -> None:
+def file_all(index: VectorIndex, points: Singles, slots: Ints, centre: Singles, scale: Singles) -> None:
     for cell in range(_CELLS):
         index.newest[cell] = MISSING
-    for slot in range(slots):
-        file_point(index, slot, points[slot], centre, scale)
+    for slot in slots:
+        file_point(index, signed(slot), points[slot], centre, scale)
 
 
 @inlined

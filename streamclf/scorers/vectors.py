@@ -26,7 +26,7 @@ from streamclf.compiled import (
     unsigned,
     vectorised,
 )
-from streamclf.memory.examples import Memory
+from streamclf.memory.examples import Memory, in_use, present_slots
 from streamclf.memory.knn import offer
 from streamclf.memory.vector_index import (
     Sketches,
@@ -163,9 +163,9 @@ def _factorise_covariance(residuals: Singles, count: int, scale: Singles, folded
     factorise(factor, axes)
 
 
-def derive(space: Space, slots: int, labels: Records) -> None:
-    """Works out what is not saved, for a memory of this many slots."""
-    size = space.dimensions
+def derive(space: Space, memory: Memory, labels: Records) -> None:
+    """Works out what is not saved."""
+    slots, size = present_slots(memory, in_use(memory)["has_vector"] > 0), space.dimensions
     file_all(pin(space.vector_index), space.points, slots, space.centre[:size], space.scale[:size])
     whiten_labels(pin(space), labels)
 

@@ -1,5 +1,6 @@
 """Filling a batch's matrix with an encoder's vectors. A slow encoder runs only on the rows that the loops ask for."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -7,10 +8,13 @@ import numpy as np
 
 from streamclf.compiled import Singles
 from streamclf.engine.items import PENDING
+from streamclf.results import NONE, Label
 from streamclf.text.items import readable
 
 if TYPE_CHECKING:
     from streamclf.encoders.encoder import Encoder
+
+_WORD = re.compile(r"[^\s\d_]{2,}")
 
 
 def embedded(encoder: "Encoder", texts: Sequence[bytes], matrix: Singles, views: int) -> Singles:
@@ -27,6 +31,14 @@ def embedded(encoder: "Encoder", texts: Sequence[bytes], matrix: Singles, views:
     else:
         encode_rows(encoder, texts, matrix, rows)
     return matrix
+
+
+def encode_name(encoder: "Encoder", label: Label) -> Singles:
+    """Zeros if the name has no word, as a number has not."""
+    words = _WORD.findall("" if label == NONE else str(label))
+    if not words:
+        return np.zeros(encoder.dimensions, np.float32)
+    return np.nan_to_num(encoder.encode([" ".join(words)])[0, : encoder.dimensions])
 
 
 def encode_rows(encoder: "Encoder", texts: Sequence[bytes], matrix: Singles, rows: Iterable[int]) -> None:

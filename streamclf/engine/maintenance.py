@@ -28,7 +28,7 @@ _LARGE_VOCABULARY = 20_000  # Features. One of this size is likely to grow much 
 def with_column(state: State) -> State:
     """The state with one more column, which has no meaning yet."""
     count = len(state.labels) + 1
-    space = state.space._replace(sums=resized(state.space.sums, count), whitened=resized(state.space.whitened, count))
+    space = state.space.with_labels(count)
     memory = state.memory._replace(queues=resized(state.memory.queues, FIRST_LABEL + count))
     scratch = new_scratch(count, state.rules, len(state.scratch.recalled))
     labels, thresholds = resized(state.labels, count), resized(state.thresholds, count)
@@ -48,7 +48,7 @@ def clear_column(state: State, column: int) -> None:
     state.trials["alarms"][0] -= state.labels["alarmed"][column]
     state.labels[column : column + 1].view(np.uint8).fill(0)
     state.labels["meaning"][column] = state.labels["former"][column] = MISSING
-    state.space.sums[column] = state.space.whitened[column] = 0
+    state.space.sums[column] = state.space.whitened[column] = state.space.names[column] = 0
 
 
 def with_dimensions(state: State, dimensions: int, views: int) -> State:

@@ -73,6 +73,7 @@ class Packed(NamedTuple):
     scale: Singles
     factor: Floats
     sums: Floats
+    names: Singles
     pivots: NDArray[np.uint64]
     familiarity: Records
     scope: Records
@@ -183,6 +184,7 @@ def blank(rules: Record) -> Packed:
         scale=empty("<f4"),
         factor=empty("<f8"),
         sums=empty("<f8"),
+        names=empty("<f4"),
         pivots=empty("<u8"),
         familiarity=np.zeros(1, FAMILIARITY),
         scope=np.zeros(1, SCOPE),
@@ -207,6 +209,7 @@ def pack(state: State) -> Packed:
         space.scale.copy(),
         space.factor.flatten(),
         space.sums.flatten(),
+        space.names.flatten(),
         space.vector_index.pivots.flatten(),
         *(np.array([each]) for each in (state.familiarity, state.scope, state.routing)),
     )
@@ -219,6 +222,8 @@ def unpack(source: Packed, rules: Record) -> State:
     dimensions, views = int(source.head["dimensions"][0]), 1 + int(source.head["inner_views"][0])
     axes, width = min(dimensions, vectors.MOST_AXES), views * dimensions
     factor, sums = source.factor.reshape(views, axes, axes), source.sums.reshape(len(labels), width)
+    names = resized(source.names, len(labels) * dimensions).reshape(len(labels), dimensions)  # Version 0.1 had none.
+    no_points = np.zeros((0, width), np.float32)
     state = State(
         rules,
         source.head[0],
@@ -231,7 +236,7 @@ def unpack(source: Packed, rules: Record) -> State:
         new_counts(source.sizes, source.cells, labels),
         empty := new_memory(source.examples[:0], source.postings[:0], source.data[:0], 0, (0, 0), 0),
         new_index(0, 0, empty),
-        new_space(np.zeros((0, width), np.float32), source.centre, source.scale, factor, sums, source.pivots),
+        new_space(no_points, source.centre, source.scale, factor, sums, names, source.pivots),
         source.familiarity[0],
         source.scope[0],
         source.routing[0],
@@ -278,8 +283,8 @@ def with_memory(
     """The state with these packed examples as its memory, and room for more than `needed` postings and bytes."""
     memory = roomy_memory(state, examples, postings, data, needed, 4 * points.shape[1], rows)
     slots = len(memory.examples)
-    old = state.space
-    space = new_space(resized(points, slots), old.centre, old.scale, old.factor, old.sums, old.vector_index.pivots)
+    old, points = state.space, resized(points, slots)
+    space = new_space(points, old.centre, old.scale, old.factor, old.sums, old.names, old.vector_index.pivots)
     link_all(pin(memory), space.points, bool(state.rules["encoded"]))
     if points.shape[1]:
         derive(space, memory, state.labels)

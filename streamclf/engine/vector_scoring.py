@@ -76,6 +76,8 @@ def score_vector(state: State, vector: Singles, stacker: int) -> tuple[int, floa
         vote_by_distance(nearest, state.memory.examples, votes, best, steps)
     if rules.bayes:
         vectors.discriminate(state.space, vector, labels, table.scores)
+    if rules.bayes and rules.encoded:
+        vectors.match_names(state.space, vector, labels, table.scores[vectors.NAME])
     for label in range(len(labels) if stacker == BOTH else 0):
         table.scores[vectors.WORDS, label] = scratch.words.logits[label]
     naive_bayes.add_prior(labels, table.scores[vectors.PRIOR])

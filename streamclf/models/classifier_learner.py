@@ -1,7 +1,7 @@
 """The learner of the methods that give one label a text."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +12,7 @@ from streamclf.drift import trial
 from streamclf.engine import learn_loop, maintenance, relabelling
 from streamclf.engine.answers import NEEDS_VECTOR, NO_ANSWERS, Answers, new_answers
 from streamclf.engine.core import Engine
-from streamclf.engine.embedding import encode_rows
+from streamclf.engine.embedding import encode_name, encode_rows
 from streamclf.engine.items import NO_STRINGS, NO_VECTORS, Items, strings, thread_reader
 from streamclf.engine.labels import Names, answerable
 from streamclf.engine.learn_loop import Batch, learn_rows, pending_chores
@@ -72,10 +72,16 @@ class ClassifierLearner(Learner):
             looked = row + _LOOK_AHEAD
             verdicts = self._predict(texts[row:looked], vectors[row:looked]).verdicts
             likely = (row + np.flatnonzero(verdicts == NEEDS_VECTOR)).tolist()
-        self._is_sound, self._classes = True, None  # If the encoder fails, the rows before this one stay learnt.
-        encode_rows(self.encoder, texts, vectors, {row, *likely})
-        self._is_sound = False
+        with self._encoding():
+            encode_rows(self.encoder, texts, vectors, {row, *likely})
         return looked
+
+    @contextmanager
+    def _encoding(self) -> Iterator[None]:
+        """If the encoder fails, the rows before this one stay learnt."""
+        self._is_sound, self._classes = True, None
+        yield
+        self._is_sound = False
 
     def _mark_labels(self) -> None:
         """Tells the kernels what follows from the labels' names: which is NONE, and each one's threshold."""
@@ -105,6 +111,8 @@ class ClassifierLearner(Learner):
     ) -> None:
         engine, reader, answers = self.engine, thread_reader()[1], NO_ANSWERS
         row = looked = 0
+        if self.encoder and len(texts) and not engine.state.space.dimensions:  # The first label's name needs room.
+            self._add_dimensions(self.encoder.dimensions, batch.items.vectors.shape[1] // self.encoder.dimensions)
         with ReadAhead(batch.items.texts) as ahead:
             while (start := row) < len(texts):
                 if batch.columns[code := batch.codes[row]] == MISSING:
@@ -125,10 +133,7 @@ class ClassifierLearner(Learner):
                 if chores & learn_loop.PRUNE:
                     ahead.discard()
                 if chores & learn_loop.ADD_DIMENSIONS:
-                    width = batch.items.vectors.shape[1]
-                    dimensions = self.encoder.dimensions if self.encoder else width
-                    engine.state = maintenance.with_dimensions(engine.state, dimensions, width // dimensions)
-                    self._mark_labels()
+                    self._add_dimensions(batch.items.vectors.shape[1], 1)
                 elif chores & learn_loop.ENCODE:
                     looked = self._encode_ahead(texts, batch.items.vectors, row, looked)
                 elif chores & learn_loop.MAKE_ROOM:
@@ -141,11 +146,19 @@ class ClassifierLearner(Learner):
                 if row > start:
                     allow_interrupt()
 
+    def _add_dimensions(self, dimensions: int, views: int) -> None:
+        self.engine.state = maintenance.with_dimensions(self.engine.state, dimensions, views)
+        self._mark_labels()
+
     def _column_for(self, label: Label) -> int:
         """Adds the label, unless an earlier row has done so in another spelling."""
         names = self.engine.names
         if names.column(label) == MISSING:
-            self.engine.add_class(None, names.resolve(label))
+            name = names.resolve(label)
+            with self._encoding():
+                vector = encode_name(self.encoder, name) if self.encoder and name is not None else 0
+            column = self.engine.add_class(None, name)
+            self.engine.state.space.names[column] = vector
             self._mark_labels()
         return names.column(label)
 

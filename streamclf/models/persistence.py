@@ -190,6 +190,7 @@ def _check_vectors(source: Packed) -> None:
     arrays = source.points, source.centre, source.scale, source.factor, source.sums
     expected = len(examples) * dimensions, dimensions, dimensions, min(dimensions, MOST_AXES) ** 2, labels * dimensions
     require([array.size for array in arrays] == [views * size for size in expected], "its vectors have the wrong size")
+    require(len(source.names) in (0, labels * dimensions) and within(source.names, -2, 2), "a bad vector of a name")
     require(len(source.pivots) in (0, pivot_words(dimensions)), "its vectors have the wrong size")
     require(within(source.points, -2 * MAX_MAGNITUDE, 2 * MAX_MAGNITUDE), "a vector is out of range")
     require(all(np.isfinite(array).all() for array in arrays[1:]), "a number is not finite")

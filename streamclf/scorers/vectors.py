@@ -22,6 +22,7 @@ from streamclf.compiled import (
     macro,
     pin,
     prefetch,
+    resized,
     signed,
     unsigned,
     vectorised,
@@ -43,16 +44,16 @@ from streamclf.scorers.algebra import POINTS_AT_A_TIME, add_scatter, dot, dot_an
 from streamclf.scorers.stacker import NO_FLOOR
 
 # The rows of the second table. Each view has a row of alignment.
-WORDS, DISCRIMINANT, ALIGNMENT, VOTE, NEAREST, PRIOR, STEPS, INNER_ALIGNMENT = range(8)
+WORDS, DISCRIMINANT, ALIGNMENT, VOTE, NEAREST, PRIOR, STEPS, NAME, INNER_ALIGNMENT = range(9)
 MOST_VIEWS = 3
 ROWS = INNER_ALIGNMENT + MOST_VIEWS - 1
 
-FIRST_WEIGHTS = (0.0, 0.5, 0.3, 2.0, 1.0, 0.3, 0.0, 0.0, 0.0)
-FIRST_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.5, 0.0, 0.0, 0.3, 0.05, 0.1, 0.1)
+FIRST_WEIGHTS = (0.0, 0.5, 0.3, 2.0, 1.0, 0.3, 0.0, 0.5, 0.0, 0.0)
+FIRST_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.5, 0.0, 0.0, 0.3, 0.05, 0.5, 0.1, 0.1)
 # Those weights suit most data, so a few dozen rows should move only those that say how good the vectors are.
-FIRST_CURVATURE = (30.0, 30.0, 3.0, 30.0, 30.0, 30.0, 150.0, 10.0, 10.0)
-FIRST_VOTING_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.0, 2.0, 1.0, 0.0, 0.0, 0.0, 0.0)
-FLOORS = (0.0, 0.0, 0.0, 0.0, 0.0, NO_FLOOR, 0.0, 0.0, 0.0)
+FIRST_CURVATURE = (30.0, 30.0, 3.0, 30.0, 30.0, 30.0, 150.0, 5.0, 10.0, 10.0)
+FIRST_VOTING_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.0, 2.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+FLOORS = (0.0, 0.0, 0.0, 0.0, 0.0, NO_FLOOR, 0.0, 0.0, 0.0, 0.0)
 
 STANDARDISED, EUCLIDEAN, COSINE = range(3)
 MOST_AXES = 512  # The discriminant folds longer vectors to this, since it costs their length squared.
@@ -63,6 +64,7 @@ _REACH = 5  # Typical distances from the centre. A point beyond that counts for 
 _SAMPLE, _SAMPLE_FOR_MEDIAN = 4096, 128
 _SHRINKAGE = 1.5  # Imagined examples, for each axis, that say the axes are independent.
 _DOUBT = 3  # Imagined examples at the centre, for each label.
+_NAME_GAIN, _NAME_HALVED = 10, 20  # A name counts for half once its label has so many examples.
 _FARTHEST = 20.0
 _MOST_SQUARES = 1e12
 
@@ -74,6 +76,7 @@ class Space(NamedTuple):
     factor: Floats  # By view: Cholesky's, of the covariance within labels.
     sums: Floats  # By label.
     whitened: Floats  # By label and view: the same sums, centred and seen through the factor.
+    names: Singles  # By label: the encoder's vector for its first name, or zeros.
     query: Floats
     vector_index: VectorIndex  # Of the first view.
 
@@ -81,18 +84,22 @@ class Space(NamedTuple):
     def dimensions(self) -> int:
         return len(self.centre) // len(self.factor)
 
+    def with_labels(self, count: int) -> "Space":
+        return self._replace(**{part: resized(getattr(self, part), count) for part in ("sums", "whitened", "names")})
+
     def with_new_room(self) -> "Space":
         """The same space, for another thread to score in."""
         return self._replace(query=self.query.copy(), vector_index=with_new_room(self.vector_index))
 
 
 def new_space(
-    points: Singles, centre: Singles, scale: Singles, factor: Floats, sums: Floats, pivots: Sketches
+    points: Singles, centre: Singles, scale: Singles, factor: Floats, sums: Floats, names: Singles, pivots: Sketches
 ) -> Space:
     """`derive` makes it ready."""
     views, axes, _ = factor.shape
     index = new_vector_index(pivots, len(centre) // views, len(points))
-    return Space(points, centre, scale, factor, sums, np.zeros((len(sums), views, axes)), np.zeros(axes), index)
+    whitened = np.zeros((len(sums), views, axes))
+    return Space(points, centre, scale, factor, sums, whitened, names, np.zeros(axes), index)
 
 
 def _taught_points(examples: Records, slots: Ints) -> Ints:
@@ -273,6 +280,26 @@ def discriminate(space: Space, vector: Singles, labels: Records, scores: Singles
                 if not view:
                     gain = (pull * along / count - squared / count**2 / 2) / np.sqrt(size)
                     scores[DISCRIMINANT, label] = trust * max(gain, -_FARTHEST)
+
+
+@vectorised
+def match_names(space: Space, vector: Singles, labels: Records, scores: Singles) -> None:
+    """How much more like each label's name the vector is than like the others. It helps until examples say more."""
+    centre, length, total, named = _view(space, space.centre, 0), 1e-30, 0.0, 0
+    for axis in range(len(centre)):
+        length += (np.float64(vector[axis]) - centre[axis]) ** 2
+    for label in range(len(labels)):
+        if labels[label].count > 0:
+            name, along = space.names[labels[label].meaning], np.float32(0)
+            for axis in range(len(centre)):
+                along += (vector[axis] - centre[axis]) * name[axis]
+            scores[label] = along / np.sqrt(length)
+            total += scores[label]
+            named += along != 0
+    for label in range(len(labels)):
+        if scores[label]:
+            weight = _NAME_GAIN * _NAME_HALVED / (_NAME_HALVED + labels[label].count)
+            scores[label] = weight * (scores[label] - total / named)
 
 
 @vectorised

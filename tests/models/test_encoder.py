@@ -5,6 +5,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from streamclf import Classifier
+from streamclf.engine.embedding import embedded
 from tests.encoders.folders import MINILM, TOKENIZER, VOCABULARY, from_hub, lookup_model, write_json
 from tests.examples import accuracy, reloaded, saved, stream, trained, word
 
@@ -88,7 +89,17 @@ def test_inner_views_stay_inside_and_given_vectors_need_none():
 def test_a_model_that_began_without_inner_views_goes_on_without_them(monkeypatch):
     plain, labels = from_hub(MINILM).encode(QUESTIONS)[:, :384], ["when", "who"] * 2
     with monkeypatch.context() as patch:
-        patch.setattr(from_hub(MINILM), "views", 1)
+        patch.setattr("streamclf.models.single_label.embedded", lambda *given: embedded(*given[:-1], views=1))
         old = trained(Classifier(encoder=MINILM), QUESTIONS[:2], labels[:2], vectors=plain[:2])
     given = trained(reloaded(old), QUESTIONS[2:], labels[2:], vectors=plain[2:])
     assert saved(trained(reloaded(old), QUESTIONS[2:], labels[2:])) == saved(given)
+
+
+def test_a_labels_name_counts_until_its_examples_say_more(tmp_path):
+    table = [[1, 1, 1], [1, 0, 0], [0, 1, 0], [0, 0, 1]]  # Blue has nothing in common with red or green.
+    for other, texts in ("red", ["red", "green"]), ("green", ["green", "red"]):
+        model = trained(Classifier(encoder=lookup_model(tmp_path, table=table)), texts, [other, "blue_7"])
+        assert reloaded(model).predict("blue").label == "blue_7"
+    for count in range(2, 22):
+        model.learn_many(["blue " * count, "red " * count], ["green", "blue_7"])
+    assert model.predict("blue").label == "green"

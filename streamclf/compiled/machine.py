@@ -20,10 +20,13 @@ _ROUNDER = 1.5 * (1 << 52)  # Adding it rounds a number, and leaves it in the lo
 _TAYLOR = tuple(1 / math.factorial(degree) for degree in range(11, -1, -1))
 
 
+def _row(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+
+
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        address = builder.bitcast(_row(context, builder, array, *arguments), cgutils.voidptr_t)
         word = cgutils.int32_t
         shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
@@ -61,9 +64,18 @@ def _copy_record(_: Any, target: Any, source: Any) -> Any:
     return types.void(target, target), generate
 
 
+def _move(_: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        ends = _row(context, builder, target, *arguments[:2]), _row(context, builder, source, *arguments[2:4])
+        size = context.get_abi_sizeof(context.get_data_type(target.dtype))
+        cgutils.raw_memmove(builder, *ends, arguments[4], cgutils.intp_t(size))
+
+    return types.void(target, types.intp, source, types.intp, types.intp), generate
+
+
 def _eight_bytes(_: Any, data: Any, start: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.gep(context.make_array(data)(context, builder, arguments[0]).data, [arguments[1]])
+        first = _row(context, builder, data, *arguments)
         return builder.load(builder.bitcast(first, ir.IntType(64).as_pointer()), align=1)
 
     return types.uint64(data, types.intp), generate
@@ -76,6 +88,7 @@ choose: Callable[[Any, Any, Any], Any] = intrinsic(_choose)  # `this if conditio
 count_ones: Callable[[Key], int] = intrinsic(_count_ones)
 trailing_zeros: Callable[[Key], int] = intrinsic(_trailing_zeros)
 copy_record: Callable[[Any, Any], None] = intrinsic(_copy_record)  # To the first. Assignment goes field by field.
+_move_rows: Callable[[Any, int, Any, int, int], None] = intrinsic(_move)
 _load_word: Callable[[Any, int], Key] = intrinsic(_eight_bytes)
 
 
@@ -83,6 +96,14 @@ _load_word: Callable[[Any, int], Key] = intrinsic(_eight_bytes)
 def eight_bytes(data: Any, start: int) -> Key:
     data[unsigned(start + 7)]  # For the build that checks bounds.
     return _load_word(data, start)
+
+
+@inlined
+def move(target: Any, to: int, source: Any, start: int, count: int) -> None:
+    """Copies rows between two arrays of one type, or within one."""
+    if count:
+        target[unsigned(to + count - 1)], source[unsigned(start + count - 1)]  # For the build that checks bounds.
+        _move_rows(target, to, source, start, count)
 
 
 @inlined

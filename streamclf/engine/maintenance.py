@@ -7,13 +7,14 @@ import numpy as np
 from streamclf.compiled import LANES, MISSING, Flags, Ints, Records, extended, pin, resized
 from streamclf.engine.labels import set_meaning
 from streamclf.engine.learn_loop import TILES_PER_FEATURE
-from streamclf.engine.state import State, new_scratch, pack, unpack, with_memory
+from streamclf.engine.state import State, new_scratch, pack, relinked, unpack
 from streamclf.engine.updates import forget
+from streamclf.memory.compaction import close_gaps
 from streamclf.memory.eviction import FIRST_LABEL
-from streamclf.memory.examples import Memory, in_use, packed, present_slots, renumber
+from streamclf.memory.examples import Memory, in_use, mark_features, present_slots, renumber
 from streamclf.memory.inverted_index import new_index
 from streamclf.scorers import vectors
-from streamclf.scorers.counts import reserve, sifted
+from streamclf.scorers.counts import reserve, retained, with_labels_moved
 from streamclf.text.vocabulary import Vocabulary, retain, with_more_keys, with_room_for_words
 
 NO_SLOTS = np.zeros(0, np.int32)
@@ -80,14 +81,13 @@ def with_classes_moved(state: State, target: Ints) -> State:
         examples[field] = np.append(target, MISSING)[examples[field]]
     examples["pushes"][~kept[examples["rivals"]]] = 0
     examples["rivals"] = np.maximum(target[examples["rivals"]], 0)
-    everything = np.ones(state.vocabulary.head["size"], np.bool_)
-    return state._replace(counts=sifted(state.counts, everything, target, labels))
+    return state._replace(counts=with_labels_moved(state.counts, int(state.vocabulary.head["size"]), target, labels))
 
 
 def compacted(state: State, needed: tuple[int, int] = (0, 0), rows: int = 0) -> State:
     """The state without the examples that have left, and with its queues linked anew."""
-    slots = present_slots(state.memory)
-    return with_memory(state, *packed(state.memory, slots), state.space.points[slots], needed, rows)
+    close_gaps(pin(state.memory), state.space.points)
+    return relinked(state, needed, rows)
 
 
 def with_room_to_teach(state: State) -> State:
@@ -143,7 +143,7 @@ def most_frequent(features: Records, memory: Memory, most: float, mean_size: int
     One that only untaught examples have, or that is flagged as `dormant`, is worth least, but may yet be taught.
     """
     in_memory, keep = np.zeros((2, len(features)), np.bool_)
-    in_memory[packed(memory, present_slots(memory))[1]["feature"]] = True
+    mark_features(pin(memory), in_memory)
     worth = np.minimum(features["total"], 0xFFFF // (2 * _IN_MEMORY)) * np.where(in_memory, 2 * _IN_MEMORY, 2)
     worth = np.maximum(worth, in_memory | dormant).astype(np.uint16)
     order = np.argsort(worth, kind="stable")[::-1][: min(int(most), np.count_nonzero(worth))]
@@ -160,7 +160,7 @@ def pruned(state: State, share: float = KEPT) -> State:
     keep = most_frequent(state.counts.features[: state.vocabulary.head["size"]], memory, most, TILES_PER_FEATURE)
     renumber(pin(memory), np.where(keep, np.cumsum(keep, dtype=np.int32) - 1, MISSING))
     retain(state.vocabulary, keep)
-    counts = sifted(state.counts, keep, np.arange(len(state.labels), dtype=np.int32), state.labels)
+    counts = retained(state.counts, keep, state.labels)
     state.head["pruned_size"] = keep.sum()
     return state._replace(counts=counts, inverted=new_index(keep.sum(), len(counts.features), memory))
 

@@ -15,7 +15,7 @@ from streamclf.confidence.routing import ROUTING
 from streamclf.confidence.scope import SCOPE
 from streamclf.engine.labels import LABEL, STORED_LABEL, set_meaning
 from streamclf.engine.monitor import TRIAL
-from streamclf.memory.eviction import FIRST_LABEL
+from streamclf.memory.compaction import with_spare_room
 from streamclf.memory.examples import POSTING, STORED_EXAMPLE, Memory, link_all, new_memory, packed, present_slots
 from streamclf.memory.inverted_index import Index, new_index
 from streamclf.memory.knn import NEIGHBOUR
@@ -28,9 +28,6 @@ from streamclf.text.terms import TERM
 from streamclf.text.vocabulary import Vocabulary, new_vocabulary, packed_vocabulary
 
 TEXT_ONLY, VECTOR_ONLY, BOTH = range(3)  # Each kind of item has its own stacker.
-
-_SPARE_SLOTS = 64
-_LARGE = 500  # Examples. A memory that has grown so far is likely to fill.
 
 HEAD = np.dtype(
     [
@@ -223,7 +220,7 @@ def unpack(source: Packed, rules: Record) -> State:
     axes, width = min(dimensions, vectors.MOST_AXES), views * dimensions
     factor, sums = source.factor.reshape(views, axes, axes), source.sums.reshape(len(labels), width)
     names = resized(source.names, len(labels) * dimensions).reshape(len(labels), dimensions)  # Version 0.1 had none.
-    no_points = np.zeros((0, width), np.float32)
+    points = source.points.reshape(len(source.examples), width)
     state = State(
         rules,
         source.head[0],
@@ -234,58 +231,25 @@ def unpack(source: Packed, rules: Record) -> State:
         np.zeros(len(labels)),
         new_vocabulary(source.keys, source.spellings, source.fields),
         new_counts(source.sizes, source.cells, labels),
-        empty := new_memory(source.examples[:0], source.postings[:0], source.data[:0], 0, (0, 0), 0),
-        new_index(0, 0, empty),
-        new_space(no_points, source.centre, source.scale, factor, sums, names, source.pivots),
+        memory := new_memory(source.examples, source.postings, source.data),
+        new_index(0, 0, memory),
+        new_space(points, source.centre, source.scale, factor, sums, names, source.pivots),
         source.familiarity[0],
         source.scope[0],
         source.routing[0],
         new_scratch(len(labels), rules, int(source.examples["postings"].max(initial=0))),
     )
-    points = source.points.reshape(len(source.examples), width)
-    return with_memory(state, source.examples, source.postings, source.data, points, (0, 0))
+    return relinked(state, (0, 0))
 
 
-def roomy_memory(
-    state: Any,
-    examples: Records,
-    postings: Records,
-    data: Bytes,
-    needed: tuple[int, int],
-    vector_bytes: int = 0,
-    rows: int = 0,
-) -> Memory:
-    """A memory of packed examples for the state of any engine, with room for more than `needed` postings and bytes.
-
-    It has room for at least so many more `rows`.
-    """
-    # Room to spare makes compacting rare. A large memory that is still filling gets all that it is likely to need.
-    count, filling = len(examples), needed != (0, 0) and not state.head["evicted"]
-    spare = np.clip(state.rules["capacity"] / max(count, 1), 0.25, 64 if count >= _LARGE else 0.25) if filling else 0.25
-    size = count * vector_bytes + postings.nbytes + data.nbytes
-    spare = min(spare, max(0.5, state.rules["memory_bytes"] / (size + 1)))
-    slots = count + int(spare * count) + max(rows, _SPARE_SLOTS)
-    room = int(spare * len(postings)) + 2 * needed[0] + 4096, int(spare * len(data)) + 2 * needed[1] + 8192 + 256 * rows
-    memory = new_memory(examples, postings, data, slots, room, FIRST_LABEL + len(state.labels))
-    memory.head["salt"], memory.head["vector_bytes"] = state.vocabulary.head["salt"], vector_bytes
-    return memory
-
-
-def with_memory(
-    state: State,
-    examples: Records,
-    postings: Records,
-    data: Bytes,
-    points: Singles,
-    needed: tuple[int, int],
-    rows: int = 0,
-) -> State:
-    """The state with these packed examples as its memory, and room for more than `needed` postings and bytes."""
-    memory = roomy_memory(state, examples, postings, data, needed, 4 * points.shape[1], rows)
+def relinked(state: State, needed: tuple[int, int], rows: int = 0) -> State:
+    """Gives a memory without gaps its indexes, and room for more than `needed` postings and bytes."""
+    old, count = state.space, int(state.memory.head["slots"])
+    memory = with_spare_room(state, state.memory, needed, 4 * old.points.shape[1], rows)
     slots = len(memory.examples)
-    old, points = state.space, resized(points, slots)
+    points = old.points if len(old.points) == slots else resized(old.points[:count], slots)
     space = new_space(points, old.centre, old.scale, old.factor, old.sums, old.names, old.vector_index.pivots)
-    link_all(pin(memory), space.points, bool(state.rules["encoded"]))
+    link_all(pin(memory), points, bool(state.rules["encoded"]))
     if points.shape[1]:
         derive(space, memory, state.labels)
     index = new_index(state.vocabulary.head["size"], len(state.counts.features), memory)

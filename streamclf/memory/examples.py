@@ -1,6 +1,6 @@
 """The bounded memory of examples, with its indexes of ids and of texts.
 
-Examples are appended, oldest first. One that leaves is only marked as absent, until `packed` drops it.
+Examples are appended, oldest first. One that leaves is only marked as absent, until `compaction` drops it.
 No result depends on which slot holds an example.
 """
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from streamclf.compiled import (
     MISSING,
     Bytes,
+    Flags,
     Ints,
     Key,
     Record,
@@ -19,10 +20,10 @@ from streamclf.compiled import (
     Singles,
     eight_bytes,
     entry,
-    extended,
     inlined,
     kernel,
     macro,
+    move,
     prefetch,
     recast,
     record,
@@ -76,7 +77,7 @@ POSTING = np.dtype(
         ("field", "u1"),
     ]
 )
-_HEAD = np.dtype(
+MEMORY_HEAD = np.dtype(
     [(name, "i8") for name in ("slots", "postings", "bytes", "size", "cost", "longest", "vector_bytes")]
     + [("salt", "u8")]
 )
@@ -98,22 +99,11 @@ class Memory(NamedTuple):
     queues: Records  # QUEUE
 
 
-def new_memory(
-    examples: Records, postings: Records, data: Bytes, slots: int, room: tuple[int, int], queues: int
-) -> Memory:
-    """Holds packed examples, with `room` for more postings and bytes. `link_all` makes it ready."""
-    head = record(_HEAD)
-    head["slots"] = len(examples)
-    return Memory(
-        head,
-        extended(recast(examples, EXAMPLE), slots),
-        extended(postings, len(postings) + room[0]),
-        extended(data, len(data) + room[1]),
-        np.full(slots, MISSING, np.int32),
-        np.full(2 * slots + 1, MISSING, np.int32),
-        np.zeros(slots, np.int32),
-        np.zeros(queues, QUEUE),
-    )
+def new_memory(examples: Records, postings: Records, data: Bytes) -> Memory:
+    """Holds packed examples. `compaction.with_spare_room` must follow."""
+    head, table = record(MEMORY_HEAD), np.zeros(0, np.int32)
+    head["slots"], head["postings"], head["bytes"] = len(examples), len(postings), len(data)
+    return Memory(head, recast(examples, EXAMPLE), postings, data, table, table, table, np.zeros(0, QUEUE))
 
 
 def in_use(memory: Memory) -> Records:
@@ -270,8 +260,7 @@ def link_all(memory: Memory, points: Singles, encoded: bool) -> None:
 
 @inlined
 def _append(data: Bytes, start: int, value: Bytes) -> int:
-    for at in range(len(value)):
-        data[unsigned(start + at)] = value[at]
+    move(data, start, value, signed(0), len(value))
     return start + len(value)
 
 
@@ -307,6 +296,15 @@ def release(memory: Memory, slot: int) -> None:
     place = _place_of_copies(memory, example.key)
     while not examples[memory.copies[place]].present and examples[memory.copies[place]].older_copy != MISSING:
         memory.copies[place] = examples[memory.copies[place]].older_copy
+
+
+@entry
+def mark_features(memory: Memory, marks: Flags) -> None:
+    """Marks those that the examples have."""
+    for example in memory.examples[: memory.head.slots]:
+        if example.present:
+            for posting in postings_of(memory, example):
+                marks[posting.feature] = True
 
 
 @entry

@@ -33,10 +33,11 @@ class Index(NamedTuple):
 
 def new_index(features: int, room: int, memory: Memory) -> Index:
     """For a vocabulary of `features`, which may grow to `room`."""
-    slots = len(memory.examples)
+    slots, chains = len(memory.examples), extended(np.zeros(0, _CHAIN), room)
+    chains[:features].view(np.uint8).fill(0)
     return Index(
         record(_HEAD),
-        extended(np.zeros(features, _CHAIN), room),
+        chains,
         np.empty(len(memory.postings), _LINK),
         np.empty(slots, _CANDIDATE),
         np.zeros(_WALKS, _WALK),

@@ -124,9 +124,9 @@ def warm_up(method: Method = "blend") -> None:
     has_vectors = method != "tags"
     model = create(Settings(method="blend" if has_vectors else method, max_features=1000))
     enough_to_prune = " ".join(map(str, range(1000)))
-    model.learn_many(
-        ["a", enough_to_prune], ["a", "b"], ids=["a", "b"], vectors=[[0.0], [1.0]] if has_vectors else None
-    )
+    enough_to_compact = enough_to_prune * 3
+    vectors = [[0.0], [1.0]] if has_vectors else None
+    model.learn_many([enough_to_prune, enough_to_compact], ["a", "b"], ids=["a", "b"], vectors=vectors)
     model.predict_many(["a"], vectors=[[0.0]] if has_vectors else None, explain=True).top(1)
     model.suspects()
     model.forget("a")

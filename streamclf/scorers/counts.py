@@ -18,9 +18,12 @@ from streamclf.compiled import (
     Key,
     Record,
     Records,
+    copy_record,
     count_ones,
     entry,
+    extended,
     inlined,
+    padded,
     pin,
     prefetch,
     record,
@@ -67,16 +70,44 @@ def new_counts(sizes: NDArray[np.uint16], cells: Records, labels: Records) -> Co
     return counts
 
 
-def sifted(counts: Counts, keep: Flags, meaning: Ints, labels: Records) -> Counts:
-    """Only the features to `keep`, renumbered, with each label's cells given to its `meaning` or dropped.
+def with_labels_moved(counts: Counts, size: int, meaning: Ints, labels: Records) -> Counts:
+    """The counts of `size` features, with each label's cells given to its `meaning` or dropped.
 
     It uses up `counts`, and sets the labels' mass.
     """
-    sizes, cells = packed_cells(counts, counts.features[: len(keep)].compress(keep))
-    counts.features[: len(keep)].view(np.uint8).fill(0)
+    sizes, cells = packed_cells(counts, counts.features[:size])
+    counts.features[:size].view(np.uint8).fill(0)
     counts = Counts(record(_HEAD), counts.features, with_room(counts.tiles, 0, 2 * len(cells) + 1))
     _fill(pin(counts), sizes, cells, meaning, labels)
     return counts
+
+
+def retained(counts: Counts, keep: Flags, labels: Records) -> Counts:
+    """Only the features to `keep`, renumbered. It uses up `counts`, and sets the labels' mass."""
+    kept = Counts(record(_HEAD), counts.features, extended(counts.tiles, len(counts.tiles), 0))
+    masses = np.zeros(padded(len(labels)), np.int64)
+    _retain(pin(kept), counts.tiles, keep, masses)
+    labels["mass"] = masses[: len(labels)]
+    return kept
+
+
+@entry
+def _retain(counts: Counts, old: Records, keep: Flags, masses: NDArray[np.int64]) -> None:
+    head, features, number = counts.head, counts.features, 0
+    for at in range(len(keep)):
+        prefetch(old, signed(features[min(at + APPEND_AHEAD, len(keep) - 1)].start))
+        if keep[at]:
+            copy_record(features[number], features[at])
+            feature, size, block = features[number], signed(features[at].size), 1
+            for place in range(size):
+                tile = old[unsigned(feature.start + place)]
+                copy_record(counts.tiles[unsigned(head.end + place)], tile)
+                for lane in range(LANES):
+                    masses[LANES * tile.group + lane] += tile.counts[lane]
+                block += block * (place == block)
+            feature.start, number = head.end, number + 1
+            head.end, head.tiles = head.end + block * (size > 0), head.tiles + size
+            head.known += feature.total > 0
 
 
 def packed_cells(counts: Counts, features: Records) -> tuple[NDArray[np.uint16], Records]:

@@ -4,8 +4,9 @@ import numpy as np
 
 from streamclf.compiled import MISSING, Flags, Ints, extended, pin, resized
 from streamclf.engine.maintenance import most_frequent, with_room_for_terms
+from streamclf.memory.compaction import close_gaps
 from streamclf.memory.eviction import FIRST_LABEL
-from streamclf.memory.examples import in_use, packed, present_slots, renumber
+from streamclf.memory.examples import in_use, new_memory, packed, present_slots, renumber
 from streamclf.memory.inverted_index import new_index
 from streamclf.tagging.cells import PackedCells, kept_features, new_cells, packed_cells, padded_cells, reserve
 from streamclf.tagging.learn_loop import CELLS_PER_FEATURE
@@ -48,8 +49,9 @@ def with_room_to_learn(state: TagState) -> TagState:
         or memory.head["bytes"] + text > len(memory.data)
         or state.tags.bounds[memory.head["slots"]] + tags > len(state.tags.rows)
     ):
-        slots = present_slots(memory)
-        state = with_memory(state, *packed(memory, slots), *packed_tags(state.tags, slots), (terms, text, tags))
+        kept = packed_tags(state.tags, present_slots(memory))
+        close_gaps(pin(memory), np.zeros((len(memory.examples), 0), np.float32))
+        state = with_memory(state, memory, *kept, (terms, text, tags))
     return state
 
 
@@ -91,7 +93,7 @@ def with_tags_moved(state: TagState, target: Ints) -> TagState:
     examples["label"] = np.where(own == MISSING, tags["label"][np.cumsum(counts) - counts], own)
     examples["queue"] = np.where(examples["queue"] < FIRST_LABEL, examples["queue"], FIRST_LABEL + examples["label"])
     examples["answer"] = np.append(target, MISSING)[examples["answer"]]
-    return with_memory(state, examples, postings, data, tags, counts, (0, 0, 0))
+    return with_memory(state, new_memory(examples, postings, data), tags, counts, (0, 0, 0))
 
 
 def moved_totals(totals: Ints, target: Ints) -> Ints:

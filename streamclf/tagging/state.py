@@ -22,7 +22,7 @@ from streamclf.compiled import (
 )
 from streamclf.confidence.familiarity import FAMILIARITY
 from streamclf.confidence.routing import ROUTING
-from streamclf.engine.state import roomy_memory
+from streamclf.memory.compaction import with_spare_room
 from streamclf.memory.examples import POSTING, STORED_EXAMPLE, Memory, link_all, new_memory, packed, present_slots
 from streamclf.memory.inverted_index import Index, new_index
 from streamclf.scorers.stacker import NO_FLOOR, STACKER, WIDTH
@@ -233,28 +233,22 @@ def unpack(source: PackedTagState) -> TagState:
         recast(source.labels, TAG_LABEL),
         new_vocabulary(source.keys, source.spellings, source.fields),
         new_cells(PackedCells(source.features, source.cells)),
-        empty := new_memory(source.examples[:0], source.postings[:0], source.data[:0], 0, (0, 0), 0),
+        memory := new_memory(source.examples, source.postings, source.data),
         Tags(source.tags, np.zeros(0, np.int64)),
-        new_index(0, 0, empty),
+        new_index(0, 0, memory),
         new_scratch(len(source.labels), int(source.examples["postings"].max(initial=0))),
     )
-    return with_memory(state, source.examples, source.postings, source.data, source.tags, source.tag_counts, (0, 0, 0))
+    return with_memory(state, memory, source.tags, source.tag_counts, (0, 0, 0))
 
 
 def with_memory(
-    state: TagState,
-    examples: Records,
-    postings: Records,
-    data: Bytes,
-    tags: Records,
-    tag_counts: Ints,
-    needed: tuple[int, int, int],
+    state: TagState, memory: Memory, tags: Records, tag_counts: Ints, needed: tuple[int, int, int]
 ) -> TagState:
-    """The state with these packed examples as its memory, and room for more than `needed` postings, bytes and tags."""
-    memory = roomy_memory(state, examples, postings, data, needed[:2])
+    """The state with a memory that has no gaps, and room for more than `needed` postings, bytes and tags."""
+    memory = with_spare_room(state, memory, needed[:2])
     slots = len(memory.examples)
     link_all(pin(memory), np.zeros((slots, 0), np.float32), False)
-    rows = extended(tags, 2 * slots * (len(tags) // max(len(examples), 1) + 1) + needed[2])
+    rows = extended(tags, 2 * slots * (len(tags) // max(len(tag_counts), 1) + 1) + needed[2])
     bounds = extended(np.r_[0, np.cumsum(tag_counts, dtype=np.int64)], slots + 1)
     index = new_index(state.vocabulary.head["size"], len(state.cells.features), memory)
     return state._replace(memory=memory, tags=Tags(rows, bounds), inverted=index)

@@ -31,6 +31,7 @@ MOST_ROWS, MOST_CHARACTERS = 12_500, 4_000_000
 KNN_EXAMPLES, KNN_QUERIES, RIVER_QUERIES = 5000, 500, 20
 LONG = 500  # Characters a text, on average.
 JOINED, JOINED_ROWS = 25, 2500  # Texts of one label that make one long text, and how many of those to make.
+STREAM_ROWS, STREAM_CHARACTERS, PARTS = 300_000, 120_000_000, 4
 RATIOS = {
     "Classifier / Wabbit": ("Classifier", ["Vowpal Wabbit"]),
     "Classifier / Wabbit's file": ("Classifier", ["Wabbit, own file"]),
@@ -80,6 +81,39 @@ def run(corpora: list[Corpus], folder: Path) -> None:
         if chosen:
             print(f"### {group} texts\n")
             _print_tables({corpus.name: _measure(Workload(corpus)) for corpus in chosen})
+    print("### A long stream\n")
+    print_table(
+        f"How many times as fast `Classifier` learns as Vowpal Wabbit from Python, over the second half of up to "
+        f"{STREAM_ROWS:,} rows. Each is spliced from {PARTS} texts of one label, so the memory is full and the "
+        "vocabulary keeps growing.",
+        {"file": "", "thousands a second": ",.1f", "by the wall clock": ".2f", "in CPU time": ".2f"},
+        map(_long_stream, corpora),
+        GEOMETRIC_MEAN,
+    )
+
+
+def _texts_by_label(corpus: Corpus) -> dict[str, list[str]]:
+    texts_of: dict[str, list[str]] = {label: [] for label in corpus.classes}
+    for text, label in zip(corpus.texts, corpus.labels, strict=True):
+        texts_of[label].append(text)
+    return texts_of
+
+
+def _long_stream(corpus: Corpus) -> list[object]:
+    chance, texts_of = Random(0), _texts_by_label(corpus)
+    labels = chance.choices(corpus.labels, k=min(STREAM_ROWS, int(STREAM_CHARACTERS / corpus.mean_length)))
+
+    def spliced(label: str) -> str:
+        texts = enumerate(chance.choices(texts_of[label], k=PARTS))
+        return "".join(text[len(text) * at // PARTS : len(text) * (at + 1) // PARTS] for at, text in texts)
+
+    rows = Corpus(corpus.name, list(map(spliced, labels)), labels)
+    rows, model = rows.pick(row for row, text in enumerate(rows.texts) if text.strip()), Classifier()
+    halves = rows[: len(rows) // 2], rows[len(rows) // 2 :]
+    _, ours = (_learning_rate(model, half) for half in halves)
+    theirs = _wabbit(Workload(halves[1])).learn
+    assert theirs
+    return [corpus.name, ours.wall / 1000, ours.wall / theirs.wall, ours.cpu / theirs.cpu]
 
 
 def _more_long_texts(corpora: list[Corpus], folder: Path) -> Iterator[Corpus]:
@@ -93,9 +127,7 @@ def _more_long_texts(corpora: list[Corpus], folder: Path) -> Iterator[Corpus]:
             yield corpus.pick(row for row, text in enumerate(texts) if text.strip())
     chinese = [each for each in corpora if 2 * sum(map(is_chinese, each.texts[:100])) > 100]
     if corpus := max(chinese, key=lambda each: each.mean_length, default=None):
-        chance, texts_of = Random(0), {label: [] for label in corpus.classes}
-        for text, label in zip(corpus.texts, corpus.labels, strict=True):
-            texts_of[label].append(text)
+        chance, texts_of = Random(0), _texts_by_label(corpus)
         labels = corpus.labels[:JOINED_ROWS]
         yield Corpus(
             f"{corpus.name}, joined", [" ".join(chance.choices(texts_of[each], k=JOINED)) for each in labels], labels
@@ -172,10 +204,14 @@ def _each(call: Callable[..., object], *columns: Iterable[Any]) -> Callable[[], 
     return work
 
 
+def _learning_rate(model: Model, rows: Corpus) -> Rate:
+    return rate(len(rows), _each(model.learn_many, batches(rows.texts, BATCH), batches(rows.labels, BATCH)))
+
+
 def _batched(make: Callable[[], Model], train: Corpus, test: Corpus) -> Rates:
     model = make()
     return Rates(
-        rate(len(train), _each(model.learn_many, batches(train.texts, BATCH), batches(train.labels, BATCH))),
+        _learning_rate(model, train),
         rate(len(test), _each(lambda texts: model.predict_many(texts).labels, batches(test.texts, BATCH))),
     )
 

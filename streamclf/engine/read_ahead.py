@@ -1,8 +1,10 @@
 """Reading texts on another core, ahead of the loop that learns them.
 
-Neither thread waits for the other: the loop reads a text itself if it is not ready. Reading does not depend on the
-model, so it makes no difference which of them does. The other core also looks up the terms that the vocabulary has by
-then. A feature keeps its number until the next pruning, so the loop has only the rest to look up.
+Neither thread waits for the other: the loop reads a text itself if it is not ready, and the other skips those that it
+would be late with. Reading does not depend on the model, so it makes no difference which of them does.
+
+The other thread also looks up the terms that the vocabulary has by then. A feature keeps its number until the next
+pruning, so the loop has only the rest to look up.
 """
 
 import threading
@@ -13,7 +15,19 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import Records, copy_record, current, entry, fetch_add, macro, pin, signed, unsigned, untouched
+from streamclf.compiled import (
+    Records,
+    copy_record,
+    current,
+    entry,
+    fetch_add,
+    macro,
+    pin,
+    signed,
+    unsigned,
+    untouched,
+    zeroed,
+)
 from streamclf.engine.items import NO_STRINGS, WORTH_A_THREAD, Strings, string_at, thread_reader
 from streamclf.engine.state import State
 from streamclf.text.reader import Reader
@@ -28,16 +42,18 @@ _thread = threading.local()
 
 
 class Readings(NamedTuple):
-    """The terms of the rows from `first` on. Those of row `first + at` end at `ends[at + 1]`."""
+    """The terms of rows from `first` on. Those of row `first + at` end at `ends[at + 1]`. A skipped one has none."""
 
     first: NDArray[np.int64]
-    ready: NDArray[np.int64]  # A shared counter of those rows.
+    ready: NDArray[np.int64]  # A shared counter of those rows,
+    begun: NDArray[np.int64]  # and how far the loop had come when it last read one itself.
     ends: NDArray[np.int64]
     terms: Records
 
 
 def _new_readings(rows: int, terms: int) -> Readings:
-    return Readings(np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(rows + 1, np.int64), untouched(terms, TERM))
+    first, ready, begun = (zeroed(1, np.dtype(np.int64)) for _ in range(3))  # A cache line each.
+    return Readings(first, ready, begun, np.zeros(rows + 1, np.int64), untouched(terms, TERM))
 
 
 _NO_READINGS = pin(_new_readings(0, 1))
@@ -46,8 +62,10 @@ _NO_READINGS = pin(_new_readings(0, 1))
 @macro
 def terms_of(readings: Readings, reader: Reader, texts: Strings, row: int, stems: int) -> Records:
     at = row - readings.first[0]
-    if 0 <= at < current(readings.ready):
+    if 0 <= at < current(readings.ready) and readings.ends[at] < readings.ends[at + 1]:
         return readings.terms[readings.ends[at] : readings.ends[at + 1]]
+    if len(readings.ends) > 1:  # All threads share the readings that have no rows.
+        readings.begun[0] = at + 1
     return reader.terms[: read(reader, string_at(texts, row), stems)]
 
 
@@ -55,7 +73,8 @@ def terms_of(readings: Readings, reader: Reader, texts: Strings, row: int, stems
 def _read_rows(state: State, readings: Readings, reader: Reader, texts: Strings, stop: int) -> None:
     vocabulary, stems = state.vocabulary, state.rules.stems
     for at in range(stop - readings.first[0]):
-        size, start = read(reader, string_at(texts, readings.first[0] + at), stems), readings.ends[at]
+        is_late, start = at <= current(readings.begun), readings.ends[at]
+        size = 0 if is_late else read(reader, string_at(texts, readings.first[0] + at), stems)
         if start + size > len(readings.terms):
             return
         look_up(vocabulary, vocabulary.keys, reader.terms[:size], reader.owners)
@@ -83,9 +102,8 @@ class ReadAhead(ExitStack):
             self.close()
             offsets = self._texts.offsets
             self._stop = min(max(bisect_right(offsets, offsets[row] + _BYTES) - 1, row + 1), row + _ROWS)
-            # The loop would be done with the first row sooner.
             is_worth_it = offsets[self._stop] - offsets[row + 1] >= WORTH_A_THREAD and thread_count() > 1
-            self._pinned = self._start(row + 1, self._stop, state.pinned) if is_worth_it else _NO_READINGS
+            self._pinned = self._start(row, self._stop, state.pinned) if is_worth_it else _NO_READINGS
         return self._pinned, self._stop
 
     def discard(self) -> None:
@@ -97,7 +115,7 @@ class ReadAhead(ExitStack):
         if not hasattr(_thread, "readings"):
             _thread.readings = (new := _new_readings(_ROWS, _TERMS)), pin(new)
         readings, pinned = _thread.readings
-        readings.first[0], readings.ready[0] = first, 0
+        readings.first[0], readings.ready[0], readings.begun[0] = first, 0, 0
 
         def read_rows() -> None:
             _read_rows(state, pinned, thread_reader()[1], self._texts, stop)

@@ -108,12 +108,15 @@ def _bucket_and_hash(index: TypoIndex, spelling: Key) -> tuple[int, int]:
 
 
 @inlined
-def _add(index: TypoIndex, added: Key, most_alike: int) -> None:
+def _add(index: TypoIndex, added: Key, most_alike: int) -> bool:
+    """Returns whether the entry was there already."""
     (start, upper), alike = _bucket_and_hash(index, added), 0
     while True:
         for place in range(start, start + BUCKET * (least_xor(index.slots, start, upper) == 0)):
             if index.slots[place] == upper:
-                alike += most_alike if index.words[place] == np.uint32(added) else 1
+                if index.words[place] == np.uint32(added):
+                    return True
+                alike += 1
         if not is_full(index.slots, start):
             break
         start = next_bucket(index.slots, start)
@@ -121,6 +124,7 @@ def _add(index: TypoIndex, added: Key, most_alike: int) -> None:
         place = free_slot(index.slots, start)
         index.slots[unsigned(place)], index.words[unsigned(place)] = upper, added
         index.head.size += 1
+    return False
 
 
 @entry
@@ -155,11 +159,12 @@ def shorten(index: TypoIndex, points: Ints, hashes: Entries) -> int:
 
 @kernel
 def enter(index: TypoIndex, hashes: Entries, length: int, feature: int) -> None:
-    """Enters a word that was just shortened."""
+    """Enters a word that was just shortened, unless it has been."""
     for gap in range(length + 1 if length >= SHORTEST else 0):
         if gap == 0 or hashes[gap] != hashes[gap - 1]:
             added = (hashes[gap] >> _HASH_SHIFT << _HASH_SHIFT) | unsigned(gap) << _GAP_SHIFT | unsigned(feature + 1)
-            _add(index, added, signed(_MOST_ALIKE))
+            if _add(index, added, signed(_MOST_ALIKE)) and gap == 0:
+                return
 
 
 @inlined

@@ -1,6 +1,7 @@
 """The arrays that kernels work on, and how their owners grow and repack them."""
 
 import mmap
+from ctypes import c_ssize_t
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,11 @@ def record(dtype: np.dtype[Any]) -> Record:
     return np.zeros(1, dtype)[0]
 
 
+def address_of(array: NDArray[Any]) -> int:
+    """Of its data, from where numpy's C interface has it. `array.ctypes.data` takes ten times as long."""
+    return c_ssize_t.from_address(id(array) + object.__basicsize__).value
+
+
 def _allocate(length: int, dtype: np.dtype[Any]) -> Any:
     """Like `np.empty`, but a large array lies wholly on huge pages, which are far cheaper to touch for the first time.
 
@@ -39,7 +45,7 @@ def _allocate(length: int, dtype: np.dtype[Any]) -> Any:
 
 def _aligned(size: int, boundary: int) -> Bytes:
     block = np.empty(size + 2 * boundary, np.uint8)
-    return block[-block.ctypes.data % boundary :][:size]
+    return block[-address_of(block) % boundary :][:size]
 
 
 def zeroed(length: int, dtype: np.dtype[Any]) -> Any:

@@ -21,6 +21,8 @@ from numba.extending import (
     unbox,
 )
 
+from streamclf.compiled.arrays import address_of
+
 Fields = TypeVar("Fields", bound=tuple[Any, ...])
 
 
@@ -42,7 +44,7 @@ def pin(fields: Fields, like: Any = None) -> Fields:
     flat: list[int] = []
     words = _words(fields, flat, *((like.fields, like.words) if like else (None, None)))
     table = np.array(flat, np.int64)
-    pinned = _Pin(table.ctypes.data)
+    pinned = _Pin(address_of(table))
     pinned.fields = type(fields)(*fields)  # A copy, so that the tuple may cache its pin.
     pinned.words, pinned.table = words, table
     return cast(Fields, pinned)
@@ -58,7 +60,7 @@ def _words(field: Any, flat: list[int], like: Any, known: Any) -> Any:
         for at, each in enumerate(field):
             parts.append(_words(each, flat, like[at], known[1][at]) if like else _words(each, flat, None, None))
     else:
-        flat += np.asarray(field).ctypes.data, *field.shape
+        flat += address_of(np.asarray(field)), *field.shape
     return flat[start:], parts
 
 

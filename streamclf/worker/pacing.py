@@ -28,7 +28,7 @@ class PageSize:
 
     def note_sizes(self, entries: Sequence[Entry]) -> None:
         """For work that goes by the bytes. A young model's first pages are too slow to tell how fast the next are."""
-        if 0 < len(entries) < _MOST_ENTRIES // 2:
+        if entries and self.count < _MOST_ENTRIES // 2:
             size = sum(len(part) for _, flat in entries for part in flat)
             self.count = max(self.count, min(_MOST_ENTRIES, len(entries) * _QUICK_BYTES // max(size, 1)))
 

@@ -125,7 +125,8 @@ def test_only_the_holder_of_the_lease_takes_snapshots(redis_url, raw):
 
 
 @pytest.mark.parametrize("tail_is_lost", [False, True])
-def test_a_page_that_was_read_ahead_yields_to_what_the_log_holds_now(redis_url, raw, tail_is_lost):
+def test_a_page_that_was_read_ahead_yields_to_what_the_log_holds_now(redis_url, raw, tail_is_lost, monkeypatch):
+    monkeypatch.setattr("streamclf.worker.pacing._QUICK_BYTES", 0)  # The second page is as short as the first.
     with ThreadPoolExecutor(1) as pool:
         follower = replica(redis_url, prefetcher := Prefetcher(link(redis_url), pool))
         first = FIRST[0][:16], FIRST[1][:16]  # A replica's first page.

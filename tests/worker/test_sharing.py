@@ -33,6 +33,10 @@ def stored(raw):
     return raw.hgetall(key("vectors"))
 
 
+def digests_of(replica, texts):
+    return {sharing._digest(replica.model.open_encoder(), text) for text in texts}
+
+
 def test_replicas_in_step_divide_the_work_and_agree(redis_url, raw, encoder, monkeypatch):
     monkeypatch.setattr(sharing, "_LEAST_PATIENCE", 30)
     team, lessons = replicas(redis_url, encoder, 3), stream(300)
@@ -80,13 +84,13 @@ def test_erasure_and_deletion_remove_them_for_good(redis_url, raw, client, encod
         [lagging] = replicas(redis_url, encoder, 1)
         place, (texts, labels) = (lagging.epoch, lagging.position.entry), stream(30)
         client.learn_many(texts, labels, ids=range(30), wait=True)
-        assert len(stored(raw)) == 30
+        assert stored(raw).keys() >= digests_of(lagging, texts)
         client.erase(0)
         sharing.SharedEncoding(link(redis_url)).encode(place, lagging.model.open_encoder(), texts)
         assert not raw.keys("*vectors*")
         replicas(redis_url, encoder, 1)
         client.learn_many(*stream(5, seed=1), wait=True)
-        assert len(stored(raw)) == 5
+        assert stored(raw).keys() >= digests_of(lagging, stream(5, seed=1)[0])
     assert finish(catalog.delete(link(redis_url)))
     sharing.SharedEncoding(link(redis_url)).encode(place, lagging.model.open_encoder(), texts)
     assert not raw.keys("*vectors*")

@@ -165,6 +165,18 @@ def pruned(state: State, share: float = KEPT) -> State:
     return state._replace(counts=counts, inverted=new_index(keep.sum(), len(counts.features), memory))
 
 
+def without_traces(state: State) -> State:
+    """Drops what could be tested against a guess at a forgotten item: its words' hashes, and its part in the space."""
+    state = pruned(state, share=1.0)
+    space, has_vectors = state.space, state.labels["vectors"] > 0
+    if len(space.centre):
+        space.sums[~has_vectors] = space.vector_index.pivots[:] = 0
+        if not has_vectors.any():
+            space.centre[:], space.scale[:], space.factor[:] = 0, 1, np.eye(space.factor.shape[1])
+        refit(state)
+    return state
+
+
 def refit(state: State) -> None:
     seen = state.head["vectors_seen"]
     state.head["next_refit"] = seen + min(seen // 4, max(state.memory.head["size"] // 4, _REFITS_APART))

@@ -196,8 +196,8 @@ class ClassifierLearner(Learner):
     def _forget(self, slots: Ints) -> None:
         forget(self.engine.state.pinned, slots)
 
-    def _drop_unused_features(self) -> None:
-        self.engine.state = maintenance.pruned(self.engine.state, share=1.0)
+    def _drop_traces(self) -> None:
+        self.engine.state = maintenance.without_traces(self.engine.state)
 
     def _apply_settings(self) -> None:
         self.engine.state = self.engine.state._replace(rules=new_rules(self.settings, self.variant))

@@ -114,8 +114,8 @@ class Learner(ABC):
         with self._editing():
             self.erased.add(texts)
             self._forget(slots)
-            if len(slots):  # The hashes of its words could be tested against a guess.
-                self._drop_unused_features()
+            if len(slots):  # What is left of it could be tested against a guess.
+                self._drop_traces()
 
     def reconfigure(self, settings: Settings) -> None:
         if settings == self.settings:
@@ -221,7 +221,7 @@ class Learner(ABC):
         """Forgets examples, then brings the memory within its bounds."""
 
     @abstractmethod
-    def _drop_unused_features(self) -> None: ...
+    def _drop_traces(self) -> None: ...
 
     @abstractmethod
     def _apply_settings(self) -> None: ...

@@ -148,7 +148,7 @@ class TagLearner(Learner):
     def _forget(self, slots: Ints) -> None:
         forget(self.engine.state.pinned, slots)
 
-    def _drop_unused_features(self) -> None:
+    def _drop_traces(self) -> None:
         self.engine.prune(1.0)
 
     def _apply_settings(self) -> None:

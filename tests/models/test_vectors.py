@@ -101,6 +101,21 @@ def test_early_drift_is_noticed_and_not_masked_by_the_vectors(seed):
     assert accuracy(model.predict_many(texts), swapped) > 0.95
 
 
+@pytest.mark.parametrize("others", [0, 60])
+def test_an_erased_vector_leaves_no_trace(others):
+    points, spaces = np.random.default_rng(0).normal(size=(others + 2, 64)), []
+    for secret in points[-2:]:
+        model = Classifier()
+        model.learn("secret", 0, id="secret", vector=secret)
+        model.learn_many(points[:others], np.arange(others) % 2)
+        model.erase(id="secret")
+        spaces.append(reloaded(model)._learner.engine.state.space)
+    assert np.array_equal(*(space.vector_index.pivots for space in spaces))
+    assert all(
+        np.allclose(*(getattr(space, part) for space in spaces)) for part in ("centre", "scale", "factor", "sums")
+    )
+
+
 def test_the_search_of_a_large_memory_is_the_same_after_evictions_and_a_save():
     points, labels = blobs(7000, 128, 30, 1)
     model = trained(KNN(capacity=4000), points[:6000], labels[:6000])

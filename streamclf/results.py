@@ -14,9 +14,16 @@ Abstention = Literal["untrained", "unknown", "unsure", "out_of_scope"]
 NONE = "__none__"  # The label of a text that fits none of the others.
 
 
+def spelling_of(name: object) -> str:
+    """A label, an id or a source as it is stored. A subclass, such as an enum, may print as something else."""
+    if isinstance(name, str):
+        return str.__str__(name)
+    return int.__repr__(name) if isinstance(name, int) and not isinstance(name, bool) else str(name)
+
+
 def fold_label(label: Label) -> str:
     """The key of a label. Spellings that differ in case, surrounding space or Unicode form share one."""
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", str(label)).casefold()).strip()
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", spelling_of(label)).casefold()).strip()
 
 
 class Evidence(Struct, frozen=True):

@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from streamclf.errors import InputError
 from streamclf.limits import MAX_LABEL_LENGTH
+from streamclf.results import spelling_of
 
 ALGORITHM = 2  # Covers the feature scheme, the arithmetic and the limits.
 
@@ -82,4 +83,4 @@ def _plain(name: str, value: Any) -> object:
 
 
 def _spelt(label: Any) -> object:
-    return str(label) if isinstance(label, str) or hasattr(label, "__index__") else label
+    return spelling_of(label) if isinstance(label, str) or hasattr(label, "__index__") else label

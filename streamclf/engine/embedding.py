@@ -8,7 +8,7 @@ import numpy as np
 
 from streamclf.compiled import Singles
 from streamclf.engine.items import PENDING
-from streamclf.results import NONE, Label
+from streamclf.results import NONE, Label, spelling_of
 from streamclf.text.items import readable
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def embedded(encoder: "Encoder", texts: Sequence[bytes], matrix: Singles, views:
 
 def encode_name(encoder: "Encoder", label: Label) -> Singles:
     """Zeros if the name has no word, as a number has not."""
-    words = _WORD.findall("" if label == NONE else str(label))
+    words = _WORD.findall("" if label == NONE else spelling_of(label))
     if not words:
         return np.zeros(encoder.dimensions, np.float32)
     return np.nan_to_num(encoder.encode([" ".join(words)])[0, : encoder.dimensions])

@@ -7,7 +7,9 @@ that was learnt has to move. So a switch is cheap, and can be taken back whole.
 
 from array import array
 from collections.abc import Iterable, Mapping
+from enum import Enum
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from streamclf.compiled import MISSING, Flags, Ints, Records, inlined, rough_log
 from streamclf.engine.monitor import TEST
 from streamclf.errors import InputError
 from streamclf.limits import MAX_LABEL_LENGTH
-from streamclf.results import Label, fold_label
+from streamclf.results import Label, fold_label, spelling_of
 
 STORED_LABEL = np.dtype(
     [
@@ -88,13 +90,22 @@ def answerable(labels: Records, meaning: str = "meaning") -> Flags:
 def checked_key(label: Label) -> str:
     if not isinstance(label, str | int | np.integer | np.bool_):
         raise InputError(f"A label is a string or an integer, not {type(label).__name__}.", "bad_label")
-    if len(str(label)) > MAX_LABEL_LENGTH:
+    if len(text := spelling_of(label)) > MAX_LABEL_LENGTH:
         raise InputError(f"The label is over the limit of {MAX_LABEL_LENGTH} characters.", "bad_label")
-    if not fold_label(str(label)):
+    if not fold_label(text):
         raise InputError("The label is empty.", "bad_label")
-    if str(label) != str(label).encode(errors="replace").decode():
+    if text != text.encode(errors="replace").decode():
         raise InputError("The label holds a lone surrogate, which is not text.", "bad_label")
     return fold_label(label)
+
+
+def storable(label: Label) -> Label:
+    """Of the subclasses of `str` and `int`, a model file can hold only booleans and enums."""
+    if isinstance(label, np.generic):
+        return cast(Label, label.item())
+    if isinstance(label, bool | Enum):
+        return label
+    return spelling_of(label) if isinstance(label, str) else int(label)
 
 
 class Names:
@@ -115,7 +126,7 @@ class Names:
 
     def resolve(self, label: Label) -> Label | None:
         """The name that a label now goes by, or None if it is retired. What is no label raises InputError."""
-        return self.aliases.get(checked_key(label), label.item() if isinstance(label, np.generic) else label)
+        return self.aliases.get(checked_key(label), storable(label))
 
     def column(self, label: Label) -> int:
         """The column of a label in any spelling or by an old name, or MISSING."""

@@ -9,7 +9,7 @@ import numpy as np
 from streamclf.batching import isolate_failures
 from streamclf.compiled import MISSING, Flags, Ints, Singles, used_bytes
 from streamclf.engine.items import Texts
-from streamclf.engine.labels import checked_key
+from streamclf.engine.labels import checked_key, storable
 from streamclf.errors import InputError
 from streamclf.memory.examples import present_slots, strings_of
 from streamclf.models import inspection, validation
@@ -169,7 +169,7 @@ class Model(ModelContainer):
         """Renames a label or, if `new` exists, merges it into that one. The old name goes on leading to the new."""
         checked_key(new)
         with self._lock:
-            self._learner.settle().rename(old, new.item() if isinstance(new, np.generic) else new)
+            self._learner.settle().rename(old, storable(new))
 
     def retire(self, label: Label) -> None:
         """Ends a label with all that was learnt of it. From then on the model refuses it."""

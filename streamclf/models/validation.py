@@ -17,7 +17,7 @@ from streamclf.engine.items import NO_STRINGS, NO_VECTORS, Strings, Texts, strin
 from streamclf.errors import InputError
 from streamclf.frames import column_from, items_from, vectors_from
 from streamclf.limits import MAX_ID_LENGTH, MAX_TEXT_BYTES
-from streamclf.results import Fields, Label
+from streamclf.results import Fields, Label, spelling_of
 from streamclf.text.items import encode_item
 from streamclf.vectors import checked_vector
 
@@ -138,7 +138,7 @@ def encode_name(name: Id, kind: str = "id") -> bytes:
         return b""
     if not isinstance(name, str | int | np.integer):
         raise InputError(f"The {kind} must be a string or an integer, not {type(name).__name__}.", f"bad_{kind}")
-    if len(name := str(name)) > MAX_ID_LENGTH:
+    if len(name := spelling_of(name)) > MAX_ID_LENGTH:
         raise InputError(f"The {kind} is over the limit of {MAX_ID_LENGTH} characters.", f"bad_{kind}")
     return name.encode("utf-8", "surrogatepass")
 

@@ -1,6 +1,7 @@
 """Python's habits: odd containers and settings, interrupts, pickles and forks."""
 
 import copy
+import enum
 import multiprocessing
 import pickle
 import signal
@@ -182,3 +183,20 @@ def test_a_small_model_is_small_also_after_a_huge_prediction():
     finally:
         tracemalloc.stop()
     assert size / 2 < model.nbytes <= size <= 1.5e6
+
+
+class Team(str, enum.Enum):  # noqa: UP042  # Unlike a StrEnum, it prints as its name.
+    FIRST = "billing"
+
+
+@pytest.mark.parametrize(
+    ("given", "plain"),
+    [(type("Text", (str,), {})("billing"), "billing"), (type("Number", (int,), {})(7), 7), (Team.FIRST, "billing")],
+)
+def test_a_subclass_of_str_or_int_stands_for_its_value(given, plain):
+    model = Classifier()
+    model.learn("card declined", given, id=given, source=given if isinstance(given, str) else "billing")
+    model = reloaded(model)
+    model.learn_many(["card refused", "app crashes"], [given, "bug"])
+    assert [example.label for example in model.examples()] == [plain, plain, "bug"]
+    assert [example.id for example in model.examples(id=plain, source="billing")] == [str(plain)]

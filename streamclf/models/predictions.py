@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import fields
 from functools import cached_property
-from itertools import islice
 from typing import Any, Self, overload
 
 import numpy as np
@@ -81,6 +80,7 @@ class Predictions(Sequence[Prediction]):
     """
 
     explanations: list[Explanation] | None = None
+    _leading: Floats | None = None  # Every row's best scores, once they have been ranked.
 
     def __init__(self, classes: list[Label], answers: Answers) -> None:
         self.classes, self.probabilities, self._answers = classes, answers.probabilities, answers
@@ -169,7 +169,7 @@ class Predictions(Sequence[Prediction]):
             raise InputError("top takes no negative number.")
         columns, values = self._ranked(start, len(verdicts), count := min(count, len(self.classes)))
         pairs = zip(map(self.classes.__getitem__, columns.ravel().tolist()), values.ravel().tolist(), strict=True)
-        ranked = [dict(islice(pairs, count)) for _ in verdicts]
+        ranked = list(map(dict, zip(*[pairs] * count, strict=True))) if count else [{} for _ in verdicts]
         if UNTRAINED in verdicts:
             return [{} if verdict == UNTRAINED else row for verdict, row in zip(verdicts, ranked, strict=True)]
         return ranked
@@ -177,10 +177,12 @@ class Predictions(Sequence[Prediction]):
     def _ranked(self, start: int, rows: int, count: int) -> tuple[Ints, Floats]:
         columns, values = np.zeros((rows, count), np.int32), np.zeros((rows, count))
         _rank(self._answers, start, columns, values)
+        if rows == len(self) and count >= 2:
+            self._leading = values
         return columns, values
 
     @cached_property
     def _best_two(self) -> Floats:
-        values = self._ranked(0, len(self), 2)[1]
+        values = (self._ranked(0, len(self), 2)[1] if self._leading is None else self._leading)[:, :2].copy()
         values[self._answers.verdicts == UNKNOWN] = 0.0
         return values

@@ -114,8 +114,7 @@ class Learner(ABC):
         with self._editing():
             self.erased.add(texts)
             self._forget(slots)
-            if len(slots):  # What is left of it could be tested against a guess.
-                self._drop_traces()
+            self._drop_traces()  # Also of a text that was forgotten earlier.
 
     def reconfigure(self, settings: Settings) -> None:
         if settings == self.settings:

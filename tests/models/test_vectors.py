@@ -101,14 +101,16 @@ def test_early_drift_is_noticed_and_not_masked_by_the_vectors(seed):
     assert accuracy(model.predict_many(texts), swapped) > 0.95
 
 
-@pytest.mark.parametrize("others", [0, 60])
-def test_an_erased_vector_leaves_no_trace(others):
+@pytest.mark.parametrize(("others", "forgotten"), [(0, False), (60, False), (60, True)])
+def test_an_erased_vector_leaves_no_trace(others, forgotten):
     points, spaces = np.random.default_rng(0).normal(size=(others + 2, 64)), []
     for secret in points[-2:]:
         model = Classifier()
         model.learn("secret", 0, id="secret", vector=secret)
         model.learn_many(points[:others], np.arange(others) % 2)
-        model.erase(id="secret")
+        if forgotten:
+            model.forget("secret")
+        model.erase(id="secret", items=["secret"])
         spaces.append(reloaded(model)._learner.engine.state.space)
     assert np.array_equal(*(space.vector_index.pivots for space in spaces))
     assert all(

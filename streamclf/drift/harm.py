@@ -7,7 +7,7 @@ from streamclf.drift.hypotheses import look_wrong
 from streamclf.engine.core import Engine
 from streamclf.memory.examples import Memory, in_use, present_slots
 
-_MOST_PROBES, _FIRST_PROBES, _FEWEST_PROBES = 600, 150, 20
+_MOST_PROBES, _FEWEST_PROBES = 600, 20
 _TOLERATED = 0.01  # Of accuracy.
 
 
@@ -26,17 +26,11 @@ def teach_unless_harmful(engine: Engine, trial: Record, slots: Ints) -> float:
     probes = probe_slots(engine.state.memory)
     trial["looks_wrong"] = len(probes) >= _FEWEST_PROBES and len(slots) > 0 and look_wrong(engine, slots)
     contradicting = examples["contradicts"][slots].sum() if trial["looks_wrong"] else 0
-    could_harm, harm = contradicting >= harmless_count(engine), 0.0
+    could_harm = contradicting >= harmless_count(engine)
+    before = _soft_hits(engine.judge(probes)) if could_harm else None
     examples["held"][slots] = False
-    if could_harm:
-        # Most alarms are false, which a few of the probes suffice to show.
-        losses = _teach_and_measure(engine, slots, _spread(probes, _FIRST_PROBES))
-        if len(losses) < len(probes) and (trial["holding"] or not _is_harmless(losses)):
-            engine.unteach(slots)
-            losses = _teach_and_measure(engine, slots, probes)
-        harm = _harm(losses)
-    else:
-        engine.relearn(slots)
+    engine.relearn(slots)
+    harm = 0.0 if before is None else _harm(before - _soft_hits(engine.judge(probes)))
     if could_harm and engine.state.head["evicted"] and 10 * contradicting > engine.state.memory.head["size"]:
         harm = np.inf  # So small a memory would evict them, for good, before their harm could be measured.
     trial["holding"] = harm > (0 if trial["holding"] else 1)
@@ -56,17 +50,6 @@ def teach_if_agreeing(engine: Engine, slots: Ints) -> None:
     engine.relearn(agreeing)
 
 
-def _teach_and_measure(engine: Engine, slots: Ints, probes: Ints) -> Floats:
-    """Teaches untaught examples, and returns what that costs each probe."""
-    before = _soft_hits(engine.judge(probes))
-    engine.relearn(slots)
-    return before - _soft_hits(engine.judge(probes))
-
-
-def _is_harmless(losses: Floats) -> bool:
-    return bool(losses.mean() + losses.std() / np.sqrt(len(losses)) < _TOLERATED)
-
-
 def _harm(losses: Floats) -> float:
     """The loss of accuracy, in units of what is tolerated or could be chance."""
     return float(losses.mean() / max(_TOLERATED, 1.5 * losses.std() / np.sqrt(len(losses))))
@@ -79,11 +62,7 @@ def probe_slots(memory: Memory) -> Ints:
     slots = present_slots(memory, taught & (examples["is_sample"] > 0))
     if len(slots) < _MOST_PROBES // 6:
         slots = present_slots(memory, taught)
-    return _spread(slots, _MOST_PROBES)
-
-
-def _spread(slots: Ints, most: int) -> Ints:
-    return slots[np.linspace(0, len(slots) - 1, min(len(slots), most), dtype=np.intp)]
+    return slots[np.linspace(0, len(slots) - 1, min(len(slots), _MOST_PROBES), dtype=np.intp)]
 
 
 def _soft_hits(judgements: Records) -> Floats:

@@ -48,6 +48,7 @@ ADD_DIMENSIONS, MAKE_ROOM, PRUNE, REFIT, RELEASE_LABELS, REVIEW, REPLAY, ENCODE 
 
 TILES_PER_FEATURE = 2
 _CONFIDENT = 0.9
+_MEMORY, _CLASS_MEMORY = 300, 100  # Samples that the usual error rates are averaged over.
 _ENOUGH_VECTORS = 50  # Once a class has so many, a text that the words get right with ease adds nothing to them.
 _REPLAY_SHARE = 0.01  # Of the memory. Once so much has been forgotten, the rest is learnt again.
 
@@ -126,13 +127,14 @@ def _watch(state: State, example: Record, scored: Scored) -> bool:
     usual = samples.expected if samples.suspicion else usual_error_rate(samples, 0.9)
     changed = update_test(trial, missed, usual, 0.0, chance, serial)
     if which == SAMPLES:
-        # A class has few samples to show its usual error rate, and a hard one would raise alarm after alarm.
-        doubt = 0.0 if answered.alarmed else 1 - state.scratch.probabilities[scored.verdict]
+        # Until a class has shown its usual error rate, a hard one would raise alarm after alarm.
+        is_new = answered.seen < _CLASS_MEMORY and not answered.alarmed
+        doubt = 1 - state.scratch.probabilities[scored.verdict] if is_new else 0.0
         changed |= update_test(answered, missed, usual_error_rate(answered, usual), doubt, chance, serial)
         covered |= answered.alarmed > 0
         if not covered:
-            track_error_rate(trial, missed, signed(300))
-            track_error_rate(answered, missed, signed(100))
+            track_error_rate(trial, missed, signed(_MEMORY))
+            track_error_rate(answered, missed, signed(_CLASS_MEMORY))
     if trial.suspicion == THRESHOLD or (which == SAMPLES and answered.suspicion == THRESHOLD):
         trial.peak = serial
     if covered:

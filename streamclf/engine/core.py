@@ -120,6 +120,7 @@ class Engine:
         used = (labels["given"] > 0) | answerable(labels) | answerable(labels, "former")
         for column in self.names.by_column(~used):
             self.names.assign(column, None)
+            self.state.space.names[column] = 0
             for field in ("meaning", "former"):
                 labels[field][labels[field] == column] = MISSING
 

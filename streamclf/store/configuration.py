@@ -1,6 +1,6 @@
 """Changing a model's settings, or making a model with them. Neither needs a worker or loads a model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 from streamclf.errors import InputError, StreamclfError
@@ -20,6 +20,8 @@ def configure(
         settings = complete(changed_settings(Settings(), changes))
         empty = snapshots.upload(link, Snapshot(kind="new", position=Position(), settings=settings, learned=0), ())
         if snapshots.begin_epoch(link, empty, "", new_log=True):
+            # If Redis has just lost the model, a worker will put its own copy in place of this one, under the same log.
+            _log_changes(link, changes, ADJUSTABLE, settings)
             return settings
     if (stored := log.settings(link)) is None:
         raise StreamclfError("The model was changed by someone else meanwhile, so nothing was done. Try again.")
@@ -32,13 +34,18 @@ def configure(
             f"{link.keys.command(f'rebuild {assignments}')}",
             "bad_setting",
         )
-    if different:
-        # One label's threshold is logged as such, so that two people who set different labels keep both.
-        logged = {
-            key: changes[key] if label else different[name]
-            for key in changes
-            for name, _, label in [key.partition(".")]
-            if name in different
-        }
-        log.configure(link, logged, wanted)
+    _log_changes(link, changes, different, wanted)
     return wanted
+
+
+def _log_changes(link: BlockingLink, changes: Mapping[str, Any], names: Container[str], result: Settings) -> None:
+    """Those to the settings with these `names`."""
+    # One label's threshold is logged as such, so that two people who set different labels keep both.
+    logged = {
+        key: changes[key] if label else getattr(result, name)
+        for key in changes
+        for name, _, label in [key.partition(".")]
+        if name in names
+    }
+    if logged:
+        log.configure(link, logged, result)

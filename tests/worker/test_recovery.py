@@ -209,6 +209,16 @@ def test_the_only_copy_wins_over_a_new_worker_that_reached_the_empty_redis_first
     assert len(read(raw, "rejected")) == 1
 
 
+def test_a_setting_that_reached_the_empty_redis_first_holds_for_the_copy(redis_url, raw, client):
+    train(raw, *FIRST)
+    running = replica(redis_url)
+    raw.flushall()
+    client.configure(min_confidence=0.9)
+    for _ in range(2):
+        running.catch_up()
+    assert (running.model.learned, running.model.settings.min_confidence) == (len(FIRST[0]), 0.9)
+
+
 def test_the_copy_that_knew_most_wins_when_redis_is_emptied(redis_url, raw):
     train(raw, *FIRST)
     behind = replica(redis_url)

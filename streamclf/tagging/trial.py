@@ -152,11 +152,13 @@ class _Stretch:
         engine.unteach(slots)
         self.serving = engine.judge(slots)[0]
         self._probes = probe_slots(engine.state.memory)
-        self._before = engine.judge(self._probes)[0]
         can_tell = len(self._probes) >= _FEWEST and len(slots) > 0
         self._is_sound_run = can_tell and _is_sound_run(engine, slots, self._probes)
         self.contradicts = can_tell and not self._is_sound_run and self.serving["lift"].sum() < 0
-        self._omits = can_tell and not self._is_sound_run and _omits_labels(self.serving, self._before)
+        may_omit = can_tell and not self._is_sound_run and self.serving["true"].sum() < self.serving["given"].sum()
+        # Judging the probes takes far longer than the rest, and most alarms are false.
+        self._before = engine.judge(self._probes if self.contradicts or may_omit else slots[:0])[0]
+        self._omits = may_omit and _omits_labels(self.serving, self._before)
         self.is_suspect = self.contradicts or self._omits
 
     def teach(self) -> Records:

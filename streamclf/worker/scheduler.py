@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from streamclf.errors import StreamclfError
 from streamclf.store import registry, space
@@ -32,6 +33,12 @@ _SWEEP_SECONDS = 1.0
 _BUSY_AFTER, _BUSY_SECONDS, _MOST_BUSY = 1.0, 30.0, 8
 _IDLE_SECONDS_PER_BYTE = 1 / (5 << 20)  # A model that takes longer to wake must be idle for longer before it sleeps.
 _LONGEST_RETRY = 60.0
+
+
+class _Failure(NamedTuple):
+    reason: str = ""
+    retry_at: float = 0.0
+    wait: float = 0.5  # Seconds, before that retry.
 
 
 class Scheduler:
@@ -64,7 +71,7 @@ class Scheduler:
         self._awake: dict[str, int] = {}  # Their bytes.
         self._excess = -options.memory  # Bytes past the budget.
         self._falling_asleep: set[str] = set()
-        self._broken: dict[str, tuple[float, float]] = {}  # When to try a model again, and how long it has waited.
+        self._broken: dict[str, _Failure] = {}
         self._busy: dict[str, float] = {}  # Until when.
         self._team: list[Member] = []
         self._unswept, self._next_sweep = deque[str](), 0.0
@@ -85,8 +92,8 @@ class Scheduler:
         for name, key in changes:
             if self._pattern.matches(name):
                 model = self.model(name)
-                if key == "snapshots":  # A rollback or an import may have mended it.
-                    self._broken.pop(name, None)
+                if key == "snapshots" and (failure := self._broken.get(name)):  # A rollback may have mended it.
+                    self._broken[name] = _Failure(failure.reason, time.monotonic())
                 if model.assigned:
                     news |= self._lane_for.get(key, self._lanes.log).add(name)
         return news
@@ -179,7 +186,7 @@ class Scheduler:
 
     def _attempt(self, turn: Turn, model: ServedModel) -> float | None:
         task, name = (turn, model.name), model.name
-        if (wait := self._broken.get(name, (0, 0))[0] - time.monotonic()) > 0:
+        if (failure := self._broken.get(name)) and (wait := failure.retry_at - time.monotonic()) > 0:
             return wait
         awake = model.awake
         try:
@@ -196,7 +203,8 @@ class Scheduler:
                 raise
             delay = self._set_aside(model, error)
         else:
-            if name in self._broken and model.awake and model.awake.replica.settled:
+            # One good turn proves little: the next may meet the same fault.
+            if failure and self._broken.get(name) is failure and time.monotonic() > failure.retry_at + _LONGEST_RETRY:
                 self._broken.pop(name, None)
         self._outages.worked(task)
         return delay
@@ -207,10 +215,10 @@ class Scheduler:
         reason = str(error) if expected else f"The worker failed on it ({type(error).__name__}). See the worker's log."
         model.drop()
         with self._lock:  # Two of its turns may fail at once.
-            is_news = model.name not in self._broken
-            wait = min(_LONGEST_RETRY, 2 * self._broken.get(model.name, (0, 0.5))[1])
-            self._broken[model.name] = time.monotonic() + wait, wait
-        if is_news:
+            before = self._broken.get(model.name, _Failure())
+            wait = min(_LONGEST_RETRY, 2 * before.wait)
+            self._broken[model.name] = _Failure(reason, time.monotonic() + wait, wait)
+        if reason != before.reason:
             logger.error("Model %r is not served. %s", model.name, reason, exc_info=None if expected else error)
         with suppress(UnavailableError):
             space.note(model.link, failure=reason)

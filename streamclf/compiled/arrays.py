@@ -33,25 +33,19 @@ def address_of(array: NDArray[Any]) -> int:
 
 
 def _allocate(length: int, dtype: np.dtype[Any]) -> Any:
-    """Like `np.empty`, but a large array lies wholly on huge pages, which are far cheaper to touch for the first time.
+    """Like `np.empty`, but it begins with a cache line, and a large array lies wholly on huge pages.
 
+    Those are far cheaper to touch for the first time.
     numpy asks for them only for blocks of two or more, and gets them only from one boundary to the next.
     """
     size = length * dtype.itemsize
-    if size < _LARGE:
-        return np.empty(length, dtype)
-    return _aligned(size, _HUGE_PAGE).view(dtype)
-
-
-def _aligned(size: int, boundary: int) -> Bytes:
+    boundary = _CACHE_LINE if size < _LARGE else _HUGE_PAGE
     block = np.empty(size + 2 * boundary, np.uint8)
-    return block[-address_of(block) % boundary :][:size]
+    return block[-address_of(block) % boundary :][:size].view(dtype)
 
 
 def zeroed(length: int, dtype: np.dtype[Any]) -> Any:
-    """For a hash table. It begins with a cache line."""
-    size = length * dtype.itemsize
-    result = _aligned(size, _CACHE_LINE if size < _LARGE else _HUGE_PAGE).view(dtype)
+    result = _allocate(length, dtype)
     result.view(np.uint8).fill(0)
     return result
 

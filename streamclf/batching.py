@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from streamclf.turns import give_way
+
 Result = TypeVar("Result")
 Failure = TypeVar("Failure")
 
@@ -22,8 +24,10 @@ def isolate_failures(
         try:
             results += list(attempt(slice(start, stop)))
         except Exception as error:
+            give_way()
             if stop - start == 1:
                 results.append(failed(start, error))
+                error.__traceback__ = None  # The result may be the error, and would then keep these frames alive.
             else:
                 middle = (start + stop) // 2
                 untried += (middle, stop), (start, middle)

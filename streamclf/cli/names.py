@@ -1,6 +1,5 @@
 """Catching mistyped names of models and labels, which would otherwise be taken for new ones."""
 
-import difflib
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -9,6 +8,7 @@ from streamclf.cli.terminal import note, printable
 from streamclf.errors import InputError
 from streamclf.results import NONE, Report, fold_label
 from streamclf.settings import Settings
+from streamclf.suggestions import by_key, nearest
 
 if TYPE_CHECKING:
     from streamclf.client import Client, Status
@@ -46,5 +46,4 @@ def _is_new(status: "Status") -> bool:
 
 
 def _nearest(name: str, names: Iterable[str]) -> str:
-    by_key = {fold_label(each): each for each in names}
-    return "".join(f" Did you mean {by_key[key]!r}?" for key in difflib.get_close_matches(fold_label(name), by_key, 1))
+    return f" Did you mean {found!r}?" if (found := nearest(name, by_key(names))) else ""

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from difflib import get_close_matches
 from itertools import compress
 from multiprocessing.pool import ThreadPool
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ from streamclf.files.table import Batch, Layout, Row, counted, listing
 from streamclf.files.writers import Answered
 from streamclf.results import NONE, Via, fold_label
 from streamclf.settings import Settings
+from streamclf.suggestions import by_key, nearest
 
 if TYPE_CHECKING:
     from streamclf.client import Client, Status
@@ -38,10 +38,10 @@ def check_fit(examples: Examples, status: "Status") -> None:
     if used := [repr(label) for label in examples.counts if fold_label(label) in retired]:
         cure = "Relabel those rows, or remove them."
         raise InputError(f"{examples.name} has labels that were retired: {listing(used)}. {cure}", "retired_label")
-    allowed = {fold_label(label): label for label in (*settings.allowed_labels, *renamed, NONE)}
+    allowed = by_key((*settings.allowed_labels, *renamed, NONE))
     if settings.allowed_labels and (wrong := [label for label in examples.counts if fold_label(label) not in allowed]):
-        nearest = get_close_matches(fold_label(wrong[0]), allowed, 1)
-        cure = f"Is {wrong[0]!r} meant to be {allowed[nearest[0]]!r}?" if nearest else "Correct them, or the setting."
+        meant = nearest(wrong[0], allowed)
+        cure = f"Is {wrong[0]!r} meant to be {meant!r}?" if meant else "Correct them, or the setting."
         found = listing(list(map(repr, wrong)))
         raise InputError(f"{examples.name} has labels that allowed_labels lacks: {found}. {cure}", "bad_label")
     if examples.dimensions and status.dimensions and examples.dimensions != status.dimensions:

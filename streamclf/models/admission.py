@@ -1,7 +1,7 @@
 """Which labels and texts a model takes. It refuses retired labels, labels that are not allowed, and erased texts."""
 
-import difflib
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from streamclf.compiled import MISSING
@@ -11,6 +11,7 @@ from streamclf.fingerprints import FINGERPRINT_BYTES, fingerprint
 from streamclf.memory.examples import Memory, data_bytes, present_slots
 from streamclf.results import NONE, Label, fold_label
 from streamclf.settings import Settings
+from streamclf.suggestions import by_key, nearest
 
 _MOST_ERASED = 1_000_000
 
@@ -34,15 +35,18 @@ def check_labels(labels: Sequence[Label], names: Names, settings: Settings) -> N
         )
 
 
-def _check_allowed(labels: Sequence[Label], names: Names, allowed: Sequence[str]) -> None:
-    present = [name for label in (*allowed, NONE) if (name := names.resolve(label)) is not None]
-    by_key = {fold_label(name): name for name in present}
+def _check_allowed(labels: Sequence[Label], names: Names, allowed: tuple[str, ...]) -> None:
+    present = _present_names(allowed, tuple(names.aliases.items()))
     for label in labels:
-        if (key := fold_label(str(names.resolve(label)))) not in by_key:
-            [nearest] = difflib.get_close_matches(key, by_key, 1, 0.0)
-            raise InputError(
-                f"The label {label!r} is not among allowed_labels. The nearest is {by_key[nearest]!r}.", "bad_label"
-            )
+        if fold_label(name := str(names.resolve(label))) not in present:
+            cure = f"The nearest is {nearest(name, present, least=0)!r}."
+            raise InputError(f"The label {label!r} is not among allowed_labels. {cure}", "bad_label")
+
+
+@lru_cache(64)  # A batch with bad labels is checked again for each of them.
+def _present_names(allowed: tuple[str, ...], aliases: tuple[tuple[str, Label | None], ...]) -> dict[str, str]:
+    resolved = map(Names(aliases=dict(aliases)).resolve, (*allowed, NONE))
+    return by_key(str(name) for name in resolved if name is not None)
 
 
 class ErasedTexts:

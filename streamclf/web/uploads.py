@@ -1,29 +1,34 @@
 """Files from the dashboard, read as `train` and `predict` read them. The body is the file, and none is kept."""
 
 import asyncio
+import gzip
 import json
 import shutil
 import tempfile
+import threading
+import zlib
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
+from weakref import WeakValueDictionary
 
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse, StreamingResponse
 from starlette.background import BackgroundTask
 
+from streamclf import turns
 from streamclf.client import Client
 from streamclf.errors import InputError, StreamclfError
 from streamclf.files import Columns, Layout, Table, open_table, read_examples, transfer, writers
 from streamclf.files.cells import as_text
 from streamclf.limits import MAX_ID_LENGTH
-from streamclf.web.access import needs
+from streamclf.web.access import caller, needs
 from streamclf.web.backend import Backend
 from streamclf.web.bodies import HttpError, reply
 
@@ -32,6 +37,8 @@ Role = Literal["text", "field", "label", "id", "vector"]
 
 MAX_FILE_BYTES = 1 << 30
 
+_AT_ONCE, _MOST_THREADS = 2, 256  # Uploads of one caller, and of all.
+_TOO_LARGE = f"An upload may have {MAX_FILE_BYTES:,} bytes, also when it is unpacked. Use the command line."
 _PREVIEW_ROWS, _PREVIEW_CHARACTERS = 5, 200
 
 
@@ -51,22 +58,31 @@ class Upload:
         self.path = Path(tempfile.mkdtemp(prefix="streamclf-"), name)
 
     async def receive(self, request: Request) -> None:
-        too_large = HttpError(413, "too_large", f"An upload may have {MAX_FILE_BYTES:,} bytes. Use the command line.")
         if int(request.headers.get("content-length", 0)) > MAX_FILE_BYTES:
-            raise too_large
+            raise HttpError(413, "too_large", _TOO_LARGE)
         with self.path.open("wb") as file:
             async for chunk in request.stream():
                 if file.tell() + len(chunk) > MAX_FILE_BYTES:
-                    raise too_large
+                    raise HttpError(413, "too_large", _TOO_LARGE)
                 file.write(chunk)
 
     @contextmanager
     def table(self) -> Iterator[Table]:
+        self._check_unpacked_size()
         try:
             with open_table(str(self.path), self.layout) as table:
+                table.rows = _giving_way(table.rows)
                 yield table
         except InputError as error:
             raise InputError(self.unlocated(str(error)), error.code) from None
+
+    def _check_unpacked_size(self) -> None:
+        # A file that is not gzipped has been measured, and the reader says what is wrong with a damaged one.
+        with gzip.open(self.path) as file, suppress(gzip.BadGzipFile, EOFError, zlib.error):
+            while file.read(1 << 20):
+                turns.give_way()
+                if file.tell() > MAX_FILE_BYTES:
+                    raise InputError(_TOO_LARGE, "too_large")
 
     def unlocated(self, message: str) -> str:
         """The message, without the folder that the file is in on this server."""
@@ -78,7 +94,8 @@ class Upload:
 
 def routes(backend: Backend) -> APIRouter:
     router = APIRouter(prefix="/v1/models/{model}/files")
-    threads = ThreadPoolExecutor(2, "upload")  # Reading holds the interpreter, so more would only slow the API.
+    threads = ThreadPoolExecutor(_MOST_THREADS, "upload")
+    places = WeakValueDictionary[str, asyncio.Semaphore]()  # By caller, so that one's uploads wait only for each other.
 
     async def receive(model: str, request: Request) -> Upload:
         given = request.query_params
@@ -91,37 +108,63 @@ def routes(backend: Backend) -> APIRouter:
             raise
         return upload
 
-    def start(model: str, upload: Upload, work: Callable[[Client, Upload], T]) -> "asyncio.Future[T]":
-        """The work goes on to its end even if the caller leaves, so that closing a page never teaches half a file."""
-
-        def run() -> T:
+    async def start(
+        model: str, request: Request, work: Callable[[Client, Upload], T], stopping: threading.Event
+    ) -> "asyncio.Future[T]":
+        def run(upload: Upload) -> T:
             try:
-                with Client(backend.url, model) as client:
+                with turns.turn(model, stopping), Client(backend.url, model) as client:
                     return work(client, upload)
+            except turns.Stopped:
+                raise HttpError(400, "disconnected", "The connection closed before the file was read.") from None
             finally:
                 upload.delete()
 
-        return asyncio.shield(asyncio.wrap_future(threads.submit(run)))
+        await (place := places.setdefault(caller(request).id, asyncio.Semaphore(_AT_ONCE))).acquire()
+        try:
+            done = asyncio.wrap_future(threads.submit(run, await receive(model, request)))
+        except BaseException:
+            place.release()
+            raise
+        done.add_done_callback(lambda _: place.release())
+        return asyncio.shield(done)
+
+    async def while_wanted(model: str, request: Request, work: Callable[[Client, Upload], T]) -> T:
+        """The result of work that changes nothing. It stops if the caller leaves."""
+        done = await start(model, request, work, stopping := threading.Event())
+        leaving = asyncio.ensure_future(request.receive())  # After the body, nothing else comes.
+        leaving.add_done_callback(lambda _: stopping.set())
+        try:
+            return await done
+        finally:
+            leaving.cancel()
 
     @router.post("/check", dependencies=[needs("learn", "predict")])
     async def check(model: str, request: Request) -> Response:
-        return reply(await start(model, await receive(model, request), _check))
+        return reply(await while_wanted(model, request, _check))
 
     @router.post("/learn", dependencies=[needs("learn", creates=True)])
     async def learn(model: str, request: Request, source: Annotated[str, Query(max_length=MAX_ID_LENGTH)]) -> Response:
         teaching = _Teaching(source)
-        done = start(model, await receive(model, request), teaching.run)
+        # It is never stopped, so that closing a page never teaches half a file.
+        done = await start(model, request, teaching.run, threading.Event())
         return StreamingResponse(teaching.lines(done), media_type="application/x-ndjson")
 
     @router.post("/predict", dependencies=[needs("predict", creates=True)])
     async def predict(model: str, request: Request) -> Response:
         folder = tempfile.TemporaryDirectory(prefix="streamclf-")  # On an error, it goes with this reference.
-        summary = await start(model, await receive(model, request), partial(_label, Path(folder.name)))
+        summary = await while_wanted(model, request, partial(_label, Path(folder.name)))
         headers = {"Streamclf-Summary": json.dumps(summary), "Content-Disposition": "attachment"}
         path, cleanup = Path(folder.name, summary["name"]), BackgroundTask(folder.cleanup)
         return FileResponse(path, headers=headers, media_type="application/octet-stream", background=cleanup)
 
     return router
+
+
+def _giving_way(rows: Iterator[T]) -> Iterator[T]:
+    for row in rows:
+        turns.give_way()
+        yield row
 
 
 def _with_roles(layout: Layout, roles: dict[str, Role]) -> Layout:

@@ -18,6 +18,7 @@ from streamclf.messages.settings import changed_settings
 from streamclf.messages.tables import entry_ids, item_count
 from streamclf.models import Model
 from streamclf.store.keys import order
+from streamclf.turns import give_way
 
 ItemResult = Done | Receipt | Job | Rejected  # A bare status stands for a receipt that says no more.
 
@@ -199,6 +200,7 @@ def _label(model: Model, update: Update) -> Any:
 
 
 def _apply_alone(model: Model, update: Update) -> ItemResult:
+    give_way()
     if update.op in ("learn", "relabel"):
         model.open_encoder()  # Failing at that is this replica's fault, and must not reject the item.
     try:

@@ -5,14 +5,15 @@ import threading
 import time
 from collections.abc import Callable
 
-_LONG_SECONDS = 0.1
+from streamclf.turns import LONG_SECONDS, slow_owners
 
 
 class Lane:
     """Gives each model that is added a turn at one kind of work, first come first served, one turn at a time.
 
     A turn does a bounded step, and returns the seconds until the model needs another, or None. `width` turns run at
-    once. One that takes long stops counting, so that it holds nobody up, until there are `most` threads.
+    once. One that takes long stops counting, so that it holds nobody up, until `most` are running. The turns of a
+    model that is giving way do not count even then: they mostly sleep, and any number of models may be slow.
     """
 
     def __init__(self, turn: Callable[[str], float | None], width: int, most: int) -> None:
@@ -67,7 +68,8 @@ class Lane:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
-        for thread in self._threads:
+            threads = list(self._threads)
+        for thread in threads:
             thread.join()
 
     def _queue(self, model: str, delay: float) -> None:
@@ -81,13 +83,15 @@ class Lane:
             self._ready[model] = None
 
     def _can_start(self) -> bool:
-        recent = time.monotonic() - _LONG_SECONDS
-        return bool(self._ready) and sum(since > recent for since in self._running.values()) < self._width
+        recent = time.monotonic() - LONG_SECONDS
+        if not self._ready or sum(since > recent for since in self._running.values()) >= self._width:
+            return False
+        return len(self._running) < self._most or len(self._running.keys() - slow_owners()) < self._most
 
     def _staff(self) -> None:
         if self._closed or not self._started or not self._can_start():
             return
-        if len(self._running) == len(self._threads) < self._most:
+        if len(self._running) == len(self._threads):
             self._threads.append(threading.Thread(target=self._work, daemon=True))
             self._threads[-1].start()
         self._changed.notify()
@@ -112,3 +116,7 @@ class Lane:
                     self._queue(model, 0)
                 if delay is not None:
                     self._queue(model, delay)
+                if len(self._threads) - len(self._running) > self._most:  # It was started for a slow model.
+                    self._threads.remove(threading.current_thread())
+                    self._staff()
+                    return

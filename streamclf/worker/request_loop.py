@@ -9,6 +9,7 @@ import time
 from collections import deque
 from concurrent.futures import Executor, Future
 
+from streamclf import turns
 from streamclf.messages import Chunk, Entry, Inbound, Request, decode, decode_in_chunks
 from streamclf.messages.outgoing import Outbox
 from streamclf.messages.tables import entry_ids, item_count
@@ -117,10 +118,14 @@ class RequestLoop:
     def _answer_page(self, entries: list[Entry]) -> None:
         for chunk in decode_in_chunks("predict", entries, _CHUNK_ITEMS):
             if self._working or item_count(chunk) >= _WORTH_A_THREAD:
-                self._working.append((chunk, self._pool.submit(self._answer, chunk)))
+                self._working.append((chunk, self._pool.submit(self._answer_aside, chunk)))
                 self.finish(leaving=_OVERLAP)
             else:
                 self._commit("predict", chunk, self._answer(chunk))
+
+    def _answer_aside(self, chunk: Chunk) -> Outbox:
+        with turns.turn(self._link.keys.model, self._stopping):
+            return self._answer(chunk)
 
     def _answer(self, chunk: Chunk) -> Outbox:
         started = time.perf_counter()

@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from streamclf import turns
 from streamclf.errors import StreamclfError
 from streamclf.store import registry, space
 from streamclf.store.changes import Changes
@@ -65,7 +66,8 @@ class Scheduler:
         )
         self._lane_for = {"predict": self._lanes.requests, "feedback": self._lanes.requests, "jobs": self._lanes.jobs}
         capacity = Capacity(options.budget)
-        self._shared = Shared(options, self._lanes, capacity, Reserve(), ThreadPoolExecutor(8), stopping, member)
+        pool = ThreadPoolExecutor(1000)  # The lanes limit its work. A limit of its own could be filled by slow models.
+        self._shared = Shared(options, self._lanes, capacity, Reserve(), pool, stopping, member)
         self._lock = threading.RLock()
         self._models: dict[str, ServedModel] = {}
         self._awake: dict[str, int] = {}  # Their bytes.
@@ -158,7 +160,8 @@ class Scheduler:
         for model in self._models.values():
             if model.awake and model.link.node not in unreachable:
                 try:
-                    model.close(save=sound)
+                    with suppress(turns.Stopped), turns.turn(model.name, self._shared.stopping):
+                        model.close(save=sound)
                 except StreamclfError as error:
                     if isinstance(error, UnavailableError) and not isinstance(error, RefusedError):
                         unreachable.add(model.link.node)
@@ -190,7 +193,10 @@ class Scheduler:
             return wait
         awake = model.awake
         try:
-            delay = turn(model)
+            with turns.turn(name, self._shared.stopping):
+                delay = turn(model)
+        except turns.Stopped:  # Redis still holds all that it had not finished.
+            return None
         except DeletedError:
             if model.awake is awake or not awake:
                 model.drop()

@@ -1,6 +1,7 @@
 """Labels that are renamed, merged or retired, and control over each example."""
 
 import random
+import time
 
 import pytest
 
@@ -72,6 +73,26 @@ def test_a_label_that_is_not_allowed_is_refused_with_the_nearest_one():
     model.learn("my card", "billing")
     model.allowed_labels = ["shipping"]
     assert refusal(model.learn, "my card", "billing").code == "bad_label"
+
+
+def test_allowed_labels_follow_renames():
+    model = Classifier(allowed_labels=["billing", "shipping"])
+    model.learn_many(["my card", "my parcel"], ["billing", "shipping"])
+    model.rename("billing", "payments")
+    model.learn("a refund", "payments")
+    assert "nearest is 'payments'" in str(refusal(model.learn, "a refund", "paymnets"))
+
+
+def test_a_misspelt_label_costs_little_however_many_are_allowed():
+    def seconds(count):
+        model = Classifier(allowed_labels=[f"department of topic {number}" for number in range(count)])
+        labels = [f"departement of topic {number}" for number in range(300)]
+        model.learn_each(["a text"], labels[:1])
+        started = time.thread_time()
+        assert {error.code for error in model.learn_each(["a text"] * 300, labels)} == {"bad_label"}
+        return time.thread_time() - started
+
+    assert seconds(924) < 10 * seconds(2)
 
 
 def test_a_careless_source_stands_out_and_can_be_forgotten():

@@ -1,4 +1,5 @@
 import contextlib
+import re
 import threading
 
 import httpx
@@ -7,6 +8,7 @@ import uvicorn
 
 from streamclf.web import create_app
 from tests.servers import eventually, free_port
+from tests.service import command
 
 TOKEN = "a-token-for-tests"
 TICKETS = {
@@ -37,6 +39,16 @@ def serving():
 @pytest.fixture
 def http(serving, redis_url):
     return serving(redis_url)
+
+
+@pytest.fixture
+def key_for(redis_url):
+    def create(pattern, can, *options):
+        printed = command(redis_url, "keys", "create", "--model", pattern, "--can", can, *options).stdout
+        assert re.fullmatch(r"\S+\n", printed)
+        return {"Authorization": f"Bearer {printed.strip()}"}
+
+    return create
 
 
 @pytest.fixture

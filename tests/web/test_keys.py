@@ -13,16 +13,6 @@ from tests.stored import stored_bytes
 EXAMPLE = {"text": "hello", "label": "greeting"}
 
 
-@pytest.fixture
-def key_for(redis_url):
-    def create(pattern, can, *options):
-        printed = command(redis_url, "keys", "create", "--model", pattern, "--can", can, *options).stdout
-        assert re.fullmatch(r"\S+\n", printed)
-        return {"Authorization": f"Bearer {printed.strip()}"}
-
-    return create
-
-
 def make(redis_url, *models):
     for model in models:
         with Client(redis_url, model) as client:

@@ -1,0 +1,57 @@
+"""Keeping one customer's long work from holding up another's, or the end of the process.
+
+Work for a customer runs in a `turn`, and any loop whose length the customer chooses calls `give_way`. All long turns
+together then use about one core, however many there are, so short ones seldom wait for the interpreter. Giving way
+is a sleep and takes no lock, so it is safe while locks are held.
+"""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+LONG_SECONDS = 0.1
+_GRACE_SECONDS = 1.0  # A turn that is to stop may last this long, so that ordinary work is finished.
+
+
+class Stopped(BaseException):
+    """Ends a long turn where it is. Like a cancellation, it is not the fault of any input."""
+
+
+class _Turn:
+    def __init__(self, owner: str, stopping: threading.Event) -> None:
+        self.owner, self.stopping = owner, stopping
+        self.started = self.resumed = time.monotonic()
+        self.cpu = time.thread_time()
+
+
+_current: ContextVar[_Turn | None] = ContextVar("turn", default=None)
+_long: set[_Turn] = set()  # Of the whole process, as the interpreter is.
+
+
+@contextmanager
+def turn(owner: str, stopping: threading.Event) -> Iterator[None]:
+    """Once `stopping` is set, the block may end with `Stopped`."""
+    token = _current.set(this := _Turn(owner, stopping))
+    try:
+        yield
+    finally:
+        _current.reset(token)
+        _long.discard(this)
+
+
+def give_way() -> None:
+    """In a long turn, sleep while the other long ones have their share. Elsewhere it does nothing."""
+    if (this := _current.get()) is None or (now := time.monotonic()) - this.resumed < LONG_SECONDS:
+        return
+    _long.add(this)
+    others_share = (time.thread_time() - this.cpu) * (len(_long) - 1)
+    if this.stopping.wait(others_share) and now - this.started > _GRACE_SECONDS:
+        raise Stopped
+    this.resumed, this.cpu = time.monotonic(), time.thread_time()
+
+
+def slow_owners() -> set[str]:
+    """Those who have a long turn now."""
+    return {each.owner for each in list(_long)}

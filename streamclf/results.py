@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Label = str | int
+Label = str | int | bool  # Decoders do not take a boolean for an integer.
 Fields = dict[str, str | float | bool | None]
 Via = Literal["sample", "correction", "review"]
 Abstention = Literal["untrained", "unknown", "unsure", "out_of_scope"]

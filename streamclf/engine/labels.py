@@ -90,6 +90,8 @@ def answerable(labels: Records, meaning: str = "meaning") -> Flags:
 def checked_key(label: Label) -> str:
     if not isinstance(label, str | int | np.integer | np.bool_):
         raise InputError(f"A label is a string or an integer, not {type(label).__name__}.", "bad_label")
+    if isinstance(label, int) and not -(1 << 63) <= label < 1 << 64:
+        raise InputError("A model file cannot hold an integer label of over 64 bits. Give it as a string.", "bad_label")
     if len(text := spelling_of(label)) > MAX_LABEL_LENGTH:
         raise InputError(f"The label is over the limit of {MAX_LABEL_LENGTH} characters.", "bad_label")
     if not fold_label(text):

@@ -19,10 +19,11 @@ from streamclf.compiled import Singles
 from streamclf.encoders import open_encoder
 from streamclf.engine.rules import Variant
 from streamclf.errors import InputError, ModelFileError
-from streamclf.models import persistence, serialization
+from streamclf.models import migrations, persistence, serialization
 from streamclf.models.learner import Learner
 from streamclf.models.loading import read_body
 from streamclf.models.locks import new_lock
+from streamclf.models.without_examples import drop_examples
 from streamclf.settings import ADJUSTABLE, DERIVED, Method, Settings
 
 if TYPE_CHECKING:
@@ -127,16 +128,24 @@ class ModelContainer(ABC):
 
     # Saving.
 
-    def write(self, destination: BinaryIO) -> None:
-        """Writes the model file. Equal states give equal bytes, and a forked child may call this."""
+    def write(self, destination: BinaryIO, *, examples: bool = True) -> None:
+        """Writes the model file. Equal states give equal bytes. A forked child may call this, with the examples."""
+        if not examples:
+            stripped = copy.copy(self)
+            drop_examples(stripped._learner)
+            stripped.write(destination)
+            return
         with self._lock:
             self._learner.settle()
             serialization.write(self._saved(), destination)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Replaces the file in one step, so that a crash leaves the old one whole."""
+    def save(self, path: str | os.PathLike[str], *, examples: bool = True) -> None:
+        """Replaces the file in one step, so that a crash leaves the old one whole.
+
+        With `examples=False` the file keeps what the examples taught, and none of the examples themselves.
+        """
         with replacing(Path(path)) as destination:
-            self.write(destination)
+            self.write(destination, examples=examples)
 
     @classmethod
     def load(cls, source: str | os.PathLike[str] | BinaryIO, *, encoder: str | None = None) -> Self:
@@ -149,7 +158,7 @@ class ModelContainer(ABC):
         model = object.__new__(cls if issubclass(cls, kind) else kind)
         if not isinstance(model, cls):
             raise ModelFileError(f"The file holds a {kind.__name__}. Open it with {kind.__name__}.load.")
-        model._adopt(kind._learner_from(body))
+        model._restore(body)
         if encoder:
             model.reconfigure(model.settings.changed(encoder=os.fspath(encoder)))
         return model
@@ -160,7 +169,11 @@ class ModelContainer(ABC):
         return file.getvalue()
 
     def __setstate__(self, content: bytes) -> None:
-        self._adopt(self._learner_from(read_body(io.BytesIO(content))))
+        self._restore(read_body(io.BytesIO(content)))
+
+    def _restore(self, body: persistence.Saved) -> None:
+        self._adopt(self._learner_from(body))
+        migrations.refit(self._learner)
 
     # What differs between the methods.
 

@@ -4,8 +4,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from streamclf.models import persistence, serialization
-from streamclf.models.migration import from_format_1
+from streamclf.models import migrations, persistence, serialization
 from streamclf.settings import ALGORITHM
 
 
@@ -20,4 +19,6 @@ def read_body(file: BinaryIO) -> persistence.Saved:
     algorithm = serialization.decode(content, _Versions).settings.get("algorithm")
     if isinstance(algorithm, int) and algorithm > ALGORITHM:
         raise serialization.too_new(f"was learnt by algorithm {algorithm}, and this version has {ALGORITHM}")
-    return from_format_1(content) if version == 1 else serialization.decode(content, persistence.Saved)
+    if version < serialization.FORMAT:
+        return migrations.reshaped(content, version)
+    return serialization.decode(content, persistence.Saved)

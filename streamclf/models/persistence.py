@@ -13,24 +13,22 @@ from streamclf.compiled import MISSING
 from streamclf.drift.switch import DriftHistory
 from streamclf.engine.core import Engine
 from streamclf.engine.labels import Names, answerable
-from streamclf.engine.maintenance import refit
 from streamclf.engine.rules import Variant, new_rules
 from streamclf.engine.scoreboard import POINTS, RECENT, Scoreboard, new_scoreboard
 from streamclf.engine.state import Packed, blank, unpack
 from streamclf.limits import MAX_DIMENSIONS, MAX_MAGNITUDE
 from streamclf.memory.eviction import FIRST_LABEL
-from streamclf.memory.examples import data_bytes, present_slots
+from streamclf.memory.examples import data_bytes
 from streamclf.memory.vector_index import pivot_words
 from streamclf.models.admission import ErasedTexts
 from streamclf.models.classifier_learner import ClassifierLearner
 from streamclf.models.learner import Learner
 from streamclf.models.serialization import StoredArray, require, restored, stored
 from streamclf.results import Label
-from streamclf.scorers.vectors import MOST_AXES, MOST_VIEWS, pull_in_outliers
-from streamclf.settings import ALGORITHM, Settings
+from streamclf.scorers.vectors import MOST_AXES, MOST_VIEWS
+from streamclf.settings import Settings
 from streamclf.text import trust, typos
 
-_ENOUGH_TO_ADAPT, _KEPT_CURVATURE = 300, 0.15
 HUGE = 1 << 48
 
 
@@ -76,27 +74,8 @@ def learner_from(body: Saved) -> ClassifierLearner:
     _check_confidence(source)
     learner = ClassifierLearner(body.settings, body.variant, Engine(unpack(source, rules), scoreboard, names))
     learner.engine.complete_classes()
-    if body.settings.algorithm < ALGORITHM:
-        learner.settings = body.settings.changed(algorithm=ALGORITHM)
-        _adapt(learner.engine)
     restore_history(learner, body)
     return learner
-
-
-def _adapt(engine: Engine) -> None:
-    """Fits to today's algorithm what an earlier one left unfit: the vectors' sums and index, and the stackers.
-
-    A replay fits the stackers, which start from their old weights but are made less sure of them.
-    """
-    state = engine.state
-    if state.head["dimensions"]:
-        pull_in_outliers(state.space, state.memory.examples, present_slots(state.memory))
-        refit(state)
-    if state.rules["bayes"] and state.rules["stacked"] and state.memory.head["size"] >= _ENOUGH_TO_ADAPT:
-        record = engine.scoreboard.recent.copy()
-        state.stackers["curvature"] *= _KEPT_CURVATURE
-        engine.replay()
-        engine.scoreboard.recent[:] = record
 
 
 def restore_history(learner: Learner, body: Saved) -> None:

@@ -57,16 +57,20 @@ def decode(content: bytes, kind: type[Body]) -> Body:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         if "unknown field" in str(error):
             raise too_new(f"holds what this version does not know ({error})") from None
-        raise ModelFileError(f"The model file is damaged: {error}.") from None
+        raise damaged(str(error)) from None
 
 
 def too_new(sign: str) -> ModelFileError:
     return ModelFileError(f"The model file {sign}. Upgrade streamclf.")
 
 
+def damaged(fault: str) -> ModelFileError:
+    return ModelFileError(f"The model file is damaged: {fault}.")
+
+
 def require(condition: object, fault: str) -> None:
     if not condition:
-        raise ModelFileError(f"The model file is damaged: {fault}.")
+        raise damaged(fault)
 
 
 def stored(arrays: Any) -> dict[str, StoredArray]:
@@ -77,7 +81,7 @@ def stored(arrays: Any) -> dict[str, StoredArray]:
 def stored_array(array: NDArray[Any]) -> StoredArray:
     kind = array.dtype
     fields = [(name, kind[name].base.str, kind[name].shape) for name in kind.names or ()]
-    return StoredArray(fields or kind.str, array.view(np.uint8).data)
+    return StoredArray(fields or kind.str, np.ascontiguousarray(array).view(np.uint8).data)
 
 
 def restored(arrays: Mapping[str, StoredArray], blank: Arrays) -> Arrays:
@@ -96,7 +100,7 @@ def as_array(array: StoredArray) -> NDArray[Any]:
     try:
         return np.frombuffer(array.data, np.dtype(array.type))
     except (TypeError, ValueError, OverflowError):
-        raise ModelFileError("The model file is damaged: an array does not fit its type.") from None
+        raise damaged("an array does not fit its type") from None
 
 
 def _converted(array: NDArray[Any], wanted: np.dtype[Any]) -> NDArray[Any]:

@@ -4,13 +4,15 @@ import json
 import random
 import struct
 import zlib
+from enum import IntEnum, StrEnum
 from functools import cache
 from pathlib import Path
 
 import msgpack
+import numpy as np
 import pytest
 
-from streamclf import KNN, Classifier, InputError, ModelFileError
+from streamclf import KNN, Classifier, InputError, ModelFileError, Tagger
 from streamclf.models import load
 from tests.examples import ROUNDS, accuracy, reloaded, saved, stream, trained
 
@@ -80,6 +82,29 @@ def test_what_an_earlier_file_lacks_starts_out_blank():
     head = parts["state"]["head"]
     head["type"], head["data"] = head["type"][:-1], head["data"][:-8]
     assert saved(load(with_body(whole, msgpack.packb(parts)))) == whole
+
+
+class Colour(StrEnum):
+    RED = "red"
+
+
+class Level(IntEnum):
+    HIGH = 3
+
+
+@pytest.mark.parametrize("kind", [Classifier, Tagger])
+@pytest.mark.parametrize("label", [True, np.False_, Colour.RED, Level.HIGH, np.int8(-3), 2**64 - 1, -(2**63), "退款"])
+def test_every_label_that_can_be_learnt_comes_back_from_the_file(kind, label):
+    model = trained(kind(), ["my card", "the app", "a parcel"], [[label] if kind is Tagger else label, "bug", "old"])
+    model.rename("old", label)
+    copy = reloaded(model)
+    assert copy.report() == model.report()
+    assert str(copy.predict("my card").label) == str(model.predict("my card").label) == str(label)
+
+
+def test_a_label_that_no_file_could_hold_is_refused():
+    with pytest.raises(InputError, match="64 bits"):
+        Classifier().learn("my card", 2**64)
 
 
 def test_a_failed_save_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ demo: .venv/base
 	$(BIN)/streamclf demo
 
 test: .venv/test
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/test .venv/lint
 	$(BIN)/ruff check .

@@ -1,15 +1,30 @@
+import fcntl
+import os
+
 import pytest
 
 import streamclf
 from tests.servers import RedisServer
 
+# These tests run no kernel, so they need not wait for any.
+WITHOUT_KERNELS = ("tests/files/", "tests/messages/", "tests/encoders/", "tests/test_mail.py", "tests/test_frames.py")
 
-@pytest.fixture(scope="session", autouse=True)
-def compiled_kernels():
-    """Fill the cache once, so that no process that a test starts has to compile."""
+
+@pytest.fixture(scope="module", autouse=True)
+def kernels_where_needed(request):
+    if not request.node.nodeid.startswith(WITHOUT_KERNELS):
+        request.getfixturevalue("compiled_kernels")
+
+
+@pytest.fixture(scope="session")
+def compiled_kernels(tmp_path_factory):
+    """Fill the cache, so that no process that a test starts has to compile. One test process does it for all."""
     from streamclf.models import warm_up
 
-    warm_up()
+    folder = tmp_path_factory.getbasetemp()
+    with ((folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "kernels.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        warm_up()
 
 
 @pytest.fixture(scope="session")

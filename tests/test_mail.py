@@ -1,3 +1,4 @@
+import base64
 import doctest
 import email
 import email.policy
@@ -50,6 +51,75 @@ def test_the_body_is_what_a_reader_sees_and_attachments_are_only_named():
     assert fields["attachments"] == "fäktura.exe\nnotes.txt"
 
 
+def html_body(markup):
+    return mail.parse(f"Content-Type: text/html\n\n{markup}")["body"]
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<!-->buy now",
+        "<!--->buy now",
+        "<!-- a --!>buy now",
+        "<style-a>buy now",
+        "<script.>buy now",
+        "<p title='<!--'>buy now",
+        "<title><!--</title>buy now",
+        "<div>" * 2000 + "buy now",
+        "buy <i style='DISPLAY : None !important'><b style='display:block'>lunch</b></i>now",
+        "buy <i style='display:/**/none'>lunch</i><i hidden>at</i><i style='opacity:0.0'>one</i>now",
+        "<p style='visibility:hidden'>lunch <b style='visibility:visible'>buy now</b>",
+        "<p style='font-size:0'>lunch<b style='font-size:2em'>at</b><b style='font-size:14px'>buy now</b>",
+        "<p style='font:0/0 a'>lunch<font size=3>buy</font><b style='font:bold 9pt a'> now</b>",
+        "<p style='font-size:1px'>lunch<p style='font-size:.9em;opacity:.5'>buy now",
+        "<p style='display:none;display:block'>buy now",
+        "<style>div > .a, #b {display: none} :bad( {display: none}</style><div><p class=a>x<p id=b>y</div>buy now",
+        "<style>p {font-size: 12px}</style><p style='font-size:0'>lunch<p>buy now",
+        "<style>#a {display: block} p {display: none}</style><p id=a>buy now<p>lunch",
+        "<style>p {display: block !important}</style><p style='display:none'>buy now",
+        "<style>p {display: none} @media screen {p {display: block}}</style><p>buy now",
+        "<style>@media print {p {display: none}}</style><p>buy now",
+    ],
+    ids=lambda markup: markup[:50],
+)
+def test_html_gives_the_words_that_a_browser_shows(markup):
+    assert html_body(markup) == "buy now"
+
+
+def test_an_empty_alternative_gives_way_but_a_picture_does_not():
+    def read(markup):
+        made = message(body="plain words")
+        made.add_alternative(markup, subtype="html")
+        return mail.parse(made.as_bytes())
+
+    assert read("<div>&nbsp;<br></div><p hidden>x")["body"] == "plain words"
+    assert read("<img src='http://pills.example/a.png'>")["body"] is None
+
+
+@pytest.mark.parametrize(
+    ("charset", "text"),
+    [("CP932", "請求書①"), ("cp936", "发票"), ("cp949", "똠방"), ("cp874", "ใบเสร็จ"), ("latin-1", "reçu"),
+     ("utf-7", "Grüße"), ("cp850", "año"), ("iso-2022-kr", "안녕"), ("iso-2022-jp", "請求書"), ("utf-16le", "héllo")],
+)  # fmt: skip
+def test_a_charset_is_read_by_any_of_its_names(charset, text):
+    data = base64.b64encode(text.encode(charset)).decode()
+    head = f"Subject: =?{charset}?b?{data}?=\nContent-Type: text/plain; charset={charset}"
+    fields = mail.parse(f"{head}\nContent-Transfer-Encoding: base64\n\n{data}".encode())
+    assert (fields["subject"], fields["body"]) == (text, text)
+
+
+@pytest.mark.parametrize("charset", ["punycode", "idna", "cp037", "utf-32", "unicode_escape", "hex", "é", "a\0"])
+def test_a_charset_that_no_mail_program_knows_hides_nothing(charset):
+    assert mail.parse(f"Content-Type: text/plain; charset={charset}\n\nbuy\\now".encode())["body"] == "buy\\now"
+
+
+def test_html_may_name_its_own_charset_unless_the_header_does():
+    markup = "<meta charset=koi8-r>счёт"
+    assert mail.parse(b"Content-Type: text/html\n\n" + markup.encode("koi8-r"), encoding="cp1252")["body"] == "счёт"
+    assert mail.parse(b"Content-Type: text/html; charset=utf-8\n\n" + markup.encode())["body"] == "счёт"
+    assert html_body(markup) == "счёт"
+
+
 def test_a_forwarded_message_is_read_too():
     made = message(body="see below")
     made.add_attachment(message(body="the original"))
@@ -100,12 +170,15 @@ def test_a_damaged_message_is_always_an_item_that_a_model_takes(data):
         b"Content-Type: text/html\n\n" + b"<a " * 300_000,
         b"Content-Type: text/html\n\n" + b'<a b="' * 150_000,
         b"Content-Type: text/html\n\n" + b"<!--" * 250_000,
+        b"Content-Type: text/html\n\n" + b"<div>" * 100_000,
+        b"Content-Type: text/html\n\n<style>" + b"*{opacity:0}" * 30_000 + b"</style>" + b"<p>" * 30_000,
+        b"Content-Type: text/plain; charset=utf-7\n\n+2D0-",
         b"Content-Type: text/html\n\n&#" + b"9" * 5000,
         b"Subject: " + b"=?a?q?" * 150_000 + b'\nContent-Type: a/b; c="' + b";" * 500_000,
         b"".join(b"Content-Type: multipart/mixed; boundary=%d\n\n--%d\n" % (n, n) for n in range(2000)),
         "\n\n".join(["Subject: long", "👍" * 400_000]).encode(),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_huge_or_endless_message_is_read_quickly_and_fits_the_limit(raw):
     start = time.process_time()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from streamclf.errors import InputError
 from streamclf.files import delimited, folders, mailboxes, plain, records
-from streamclf.files.input_file import InputFile, open_input
+from streamclf.files.input_file import COMPRESSED_SUFFIXES, InputFile, open_input
 from streamclf.files.table import Layout, Table
 
 SUFFIXES = (
@@ -19,16 +19,15 @@ SUFFIXES = (
     ".xls",
     ".ods",
     ".parquet",
-    ".gz",
+    *COMPRESSED_SUFFIXES,
 )
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # Formats that are not read, and would otherwise be refused for a wrong reason.
-_FOREIGN_SUFFIXES = re.compile(r"\.(ya?ml|arff|xml|docx?|rtf|msg|pst|zip|7z|tar|tgz|bz2|sav|dta|pkl|pickle|numbers)")
+_FOREIGN_SUFFIXES = re.compile(r"\.(ya?ml|arff|xml|docx?|rtf|msg|pst|zip|7z|tar|tgz|sav|dta|pkl|pickle|numbers)")
 _FOREIGN_SIGNATURES = (
     b"%PDF-",
     b"SQLite f",
     b"ARROW1",
-    b"\xfd7zXZ",
     b"\x28\xb5\x2f\xfd",
     b"<?xml",
     b"@relation",

@@ -1,23 +1,31 @@
-"""The bytes and lines of a file or a pipe, unpacked if gzipped, from the start as often as asked."""
+"""The bytes and lines of a file or a pipe, unpacked if compressed, from the start as often as asked."""
 
+import bz2
 import gzip
 import io
+import lzma
+import re
 import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any
 
 from streamclf.errors import InputError
 from streamclf.files.table import row_error
 
 BOM = "\ufeff"
 MAX_ROW = 64 << 20  # Characters in a line or a JSON record, which is the most that is read at once.
-_GZIP = b"\x1f\x8b"
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
+_COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d(1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\0": lzma.open,
+}
 
 
 class InputFile:
@@ -25,16 +33,17 @@ class InputFile:
 
     def __init__(self, name: str, file: IO[bytes], encoding: str) -> None:
         self.name = name
-        self.suffix = Path(name.lower().removesuffix(".gz")).suffix
+        self.suffix = Path(unpacked_name(name.lower())).suffix
         self.encoding = encoding
         self.is_wide = b"\0" in "a".encode(encoding)  # As UTF-16 is, in which no pattern of bytes finds ASCII.
         self.has_bom = False
         self._file = file
         self._size = file.seek(0, io.SEEK_END)
         file.seek(0)
-        gzipped = file.read(len(_GZIP)) == _GZIP
+        start = file.read(10)
         file.seek(0)
-        self._bytes = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if gzipped else file
+        unpacked = (unpack(file) for signature, unpack in _COMPRESSIONS.items() if re.match(signature, start))
+        self._bytes: IO[bytes] = next(unpacked, file)
         self._text = io.TextIOWrapper(self._bytes, encoding, newline="")
 
     def first_bytes(self, count: int) -> bytes:
@@ -45,13 +54,13 @@ class InputFile:
         self._bytes.seek(0)
         return self._bytes
 
-    def byte_lines(self, longest: int) -> Generator[bytes]:
-        """Undecoded lines, or UTF-8 if the file `is_wide`. Each ends in LF, and a longer one comes in pieces."""
+    def byte_blocks(self, size: int) -> Generator[bytes]:
+        """Undecoded lines, or UTF-8 if the file `is_wide`, about `size` at a time. Each line ends in LF."""
         source, target = (self.encoding, "utf-8") if self.is_wide else ("latin-1", "latin-1")
         text = io.TextIOWrapper(self.binary(), source)
         try:
-            for line in iter(partial(text.readline, longest), ""):
-                yield line.encode(target)
+            while block := text.read(size):
+                yield (block + text.readline(size)).encode(target)
         finally:
             if not text.closed:
                 text.detach()  # Or it would close the file.
@@ -83,6 +92,10 @@ class InputFile:
         return self._file.tell() / max(self._size, 1)
 
 
+def unpacked_name(name: str) -> str:
+    return name.rpartition(".")[0] if name.endswith(COMPRESSED_SUFFIXES) else name
+
+
 @contextmanager
 def open_input(path: str, encoding: str) -> Iterator[InputFile]:
     """Open a file, or standard input for `-`. A pipe is copied aside, since it cannot be read twice."""
@@ -108,5 +121,7 @@ def explaining_errors(name: str, encoding: str) -> Iterator[None]:
             found = f" (byte 0x{error.object[error.start]:02x}{f' after {before!r}' if before else ''})"
         cure = "Name its encoding with --encoding, such as cp1252, gb18030 or utf-16."
         raise InputError(f"{name} is not {encoding.upper()}{found}. {cure}", "bad_file") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{name} is a damaged or unfinished gzip file: {error}.", "bad_file") from None
+    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        if isinstance(error, OSError) and error.errno:  # The system's own. Those of gzip and bz2 have no number.
+            raise
+        raise InputError(f"{name} is a damaged or unfinished gzip, bz2 or xz file: {error}.", "bad_file") from None

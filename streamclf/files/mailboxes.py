@@ -3,27 +3,37 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing
+from hashlib import blake2b
+from itertools import chain
 
-from streamclf import mail
 from streamclf.errors import InputError
 from streamclf.files.input_file import InputFile, explaining_errors
-from streamclf.files.table import Layout, Row, Table
+from streamclf.files.table import Layout, Row, Table, counted
+from streamclf.limits import MAX_ID_LENGTH
+from streamclf.mail.message import FIELDS, MAX_MESSAGE_BYTES, Mail
 
 SUFFIXES = (".eml", ".mbox", ".mbx")
+COLUMNS = (*FIELDS, "id")
 
 _MBOX_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*From .*\n[\w-]+:")
 _HEADER_BLOCK = re.compile(rb"(?:\xef\xbb\xbf)?\s*((?:[\w.-]+:.*\n(?:[ \t].*\n)*+)++)")
 _MAIL_HEADER = re.compile(
     rb"^(from|to|subject|date|received|return-path|delivered-to|message-id|mime-version|content-type):", re.I | re.M
 )
-_SEPARATOR = re.compile(rb"From (\S*\s*$|.*\d:\d\d)")  # A sender alone, or with a time.
-_HEADER_LINE = re.compile(rb"[\w-]+:")
-_ESCAPED_FROM = re.compile(rb"^>(>*From )", re.MULTILINE)
+# A sender alone or with a time, and a header below. `mailbox.mbox` also splits at a sentence that starts with "From".
+_SEPARATOR = re.compile(rb"\nFrom (?:\S*+[ \t]*+|(?=.*\d:\d\d).*+)\n(?=[\w-]+:)")
+_ESCAPED_FROM = re.compile(rb"\n>(>*From )")
+_DELETED = {  # How a message is marked that stays in an mbox until the mail program compacts it.
+    "X-Mozilla-Status": re.compile("[0-9a-f]{3}[89a-f]", re.IGNORECASE),
+    "X-Mozilla-Status2": re.compile("[0-9a-f]{2}[2367abef][0-9a-f]{5}", re.IGNORECASE),
+    "X-Status": re.compile("[AFRT]*D[AFRT]*"),
+}
 _HEAD_BYTES = 1 << 16
+_LONGEST_LINE = 1000  # That the standard allows.
 
 
 def is_mbox(file: InputFile) -> bool:
-    return bool(_MBOX_START.match(_head(file, 1000)))
+    return bool(_MBOX_START.match(_head(file, _LONGEST_LINE)))
 
 
 def is_mail(file: InputFile) -> bool:
@@ -38,42 +48,62 @@ def read_mailbox(file: InputFile, layout: Layout) -> Table:
     if layout.needs_label_column and not layout.label:
         cure = "Give the label of all with --label-all, or name a folder that has a mailbox for each label."
         raise InputError(f"{file.name} holds e-mail, which has no labels. {cure}", "bad_file")
-    rows: Iterator[Row] = ((number, [number, *values]) for number, values in enumerate(messages(file), 1))
-    return Table(file.name, ["number", *mail.FIELDS], rows, file.progress, "message", fields=mail.FIELDS)
+    reader, notes = MailReader(), list[str]()
+
+    def rows() -> Iterator[Row]:
+        yield from ((number, [number, *values]) for number, values in reader.read(file))
+        notes.extend(reader.notes())
+
+    return Table(file.name, ["number", *COLUMNS], rows(), file.progress, "message", fields=FIELDS, notes=notes)
 
 
-def messages(file: InputFile) -> Iterator[list[str | None]]:
-    """The values of each message's fields."""
-    with explaining_errors(file.name, file.encoding):
-        for raw in _split_mbox(file) if is_mbox(file) else [_head(file, mail.MAX_MESSAGE_BYTES)]:
-            yield list(
-                mail.parse(raw.decode(errors="replace") if file.is_wide else raw, encoding=file.encoding).values()
-            )
+class MailReader:
+    """Reads the files of one table, so that no two different messages in it get one id."""
+
+    def __init__(self) -> None:
+        self.deleted = 0
+        self._contents: dict[int, int] = {}  # For each Message-ID, the first message that had it. Both are hashes.
+
+    def read(self, file: InputFile) -> Iterator[tuple[int, list[str | None]]]:
+        """Each message's number in the file, and its values for `COLUMNS`."""
+        many = is_mbox(file)
+        with explaining_errors(file.name, file.encoding):
+            for number, raw in enumerate(_split_mbox(file) if many else [_head(file, MAX_MESSAGE_BYTES)], 1):
+                mail = Mail(raw.decode(errors="replace") if file.is_wide else raw, file.encoding)
+                if many and _is_deleted(mail, raw):
+                    self.deleted += 1
+                else:
+                    values = tuple(mail.fields().values())
+                    yield number, [*values, self._id(mail.header("Message-ID"), values)]
+
+    def notes(self) -> list[str]:
+        return [f"Left out {counted(self.deleted, 'message')} marked as deleted."] if self.deleted else []
+
+    def _id(self, given: str, values: tuple[str | None, ...]) -> str:
+        """The Message-ID. Spam often has none, or that of another message, and then goes by its content."""
+        if 0 < len(given) <= MAX_ID_LENGTH and self._contents.setdefault(hash(given), hash(values)) == hash(values):
+            return given
+        return "mail-" + blake2b("\0".join(value or "" for value in values).encode(), digest_size=12).hexdigest()
+
+
+def _is_deleted(mail: Mail, raw: bytes) -> bool:
+    return b"Status" in raw and any(flags.fullmatch(mail.header(name)) for name, flags in _DELETED.items())
 
 
 def _head(file: InputFile, count: int) -> bytes:
-    head = bytearray()
-    with explaining_errors(file.name, file.encoding), closing(file.byte_lines(count)) as lines:
-        while len(head) < count and (line := next(lines, b"")):
-            head += line
-    return bytes(head[:count])
+    with explaining_errors(file.name, file.encoding), closing(file.byte_blocks(count)) as blocks:
+        return next(blocks, b"")[:count]
 
 
 def _split_mbox(file: InputFile) -> Iterator[bytes]:
-    """A message starts at a line "From ..." that has a header below it.
-
-    `mailbox.mbox` takes no pipe or gzip, and also splits at a sentence that starts with "From".
-    """
-    message, separator = bytearray(), b""
-    lines = file.byte_lines(_HEAD_BYTES)
-    next(line for line in lines if b"From " in line)
-    for line in lines:
-        if separator and _HEADER_LINE.match(line):
-            yield _ESCAPED_FROM.sub(rb"\1", message)
+    blocks = file.byte_blocks(_HEAD_BYTES)
+    message, rest = bytearray(), next(blocks).partition(b"From ")[2].partition(b"\n")[2]
+    for block in chain(blocks, [b""]):
+        *ends, rest = _SEPARATOR.split(rest + block)
+        for end in ends:
+            yield _ESCAPED_FROM.sub(rb"\n\1", message + end + b"\n")
             message.clear()
-        elif len(message) < mail.MAX_MESSAGE_BYTES:
-            message += separator
-        separator = line if line.startswith(b"From ") and _SEPARATOR.match(line) else b""
-        if not separator and len(message) < mail.MAX_MESSAGE_BYTES:
-            message += line
-    yield _ESCAPED_FROM.sub(rb"\1", message + separator)
+        if len(message) < MAX_MESSAGE_BYTES:
+            message += rest[:-_LONGEST_LINE]
+        rest = rest[-_LONGEST_LINE:]  # It may end in a separator, whose header is in the next block.
+    yield _ESCAPED_FROM.sub(rb"\n\1", message + rest)

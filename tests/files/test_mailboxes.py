@@ -1,4 +1,6 @@
+import bz2
 import gzip
+import lzma
 import mailbox
 from email.message import EmailMessage
 
@@ -108,3 +110,61 @@ def test_mail_is_read_whatever_its_line_ends_and_width(save, texts, end, encodin
     for content, count in (plain, 1), (mbox, 2):
         path = save(content.replace("\n", end).encode(encoding), "inbox")
         assert texts(path, text=["subject", "body"], encoding=encoding) == expected[:count]
+
+
+def mbox(*headers):
+    """A message with each of these headers. Its body is its number."""
+    start = "From - Tue Jan  6 09:00:00 2026\nFrom: ann@example.com\n"
+    return "".join(f"{start}{header}\n\nnumber {number}\n\n" for number, header in enumerate(headers))
+
+
+@pytest.mark.parametrize("block", [150, 151, 1 << 16])
+def test_an_mbox_is_split_the_same_wherever_its_blocks_end(block, save, texts, monkeypatch):
+    monkeypatch.setattr("streamclf.files.mailboxes._HEAD_BYTES", block)
+    path = save(mbox(*(f"To: {'x' * length}" for length in range(100))), "inbox")
+    assert texts(path, text=["body"]) == [f"number {number}" for number in range(100)]
+
+
+def test_messages_marked_as_deleted_are_left_out(tmp_path, save, read):
+    kept = ["X-Mozilla-Status: 8005", "X-Mozilla-Status2: 10010000", "X-Status: AF", "X-Status: Delivered"]
+    save(mbox(*kept, "X-Mozilla-Status: 001b", "X-Mozilla-Status2: 00210000", "X-Status: AD"), "Work")
+    for name in ("1.host;2,S", "2.host;2,FST", "3.T.host"):
+        save(message(name).as_bytes(), f"Home/cur/{name}")
+    found = read(tmp_path)
+    assert found.examples.counts == {"Work": 4, "Home": 2}
+    assert "Left out 4 messages marked as deleted" in found.notes
+
+
+def test_each_mailbox_of_thunderbird_is_a_label(tmp_path, save, read):
+    for name in ("Work", "Work.sbd/Bills", "Work.sbd/Done", "Home.sbd/Done", "Home.sbd/Done.sbd/2025"):
+        save(mbox(f"Subject: {name}"), name)
+    for name in ("Home", "Drafts", "Sent", "popstate.dat", "filterlog.html", "Work.msf", "Work.sbd/junklog.html"):
+        save(b"\xff" * ("." in name), name)
+    found = read(tmp_path)
+    assert set(found.examples.counts) == {"Work", "Bills", "Work/Done", "Home/Done", "2025"}
+    assert "hold no e-mail: Drafts, Home" in found.notes
+
+
+def test_the_names_of_imap_folders_are_decoded(tmp_path, read):
+    inbox = mailbox.Maildir(tmp_path / "mail")
+    for name in ("Gel&APY-scht", "&U,BTFw-", "R&-D", "Q&A-list", "C++"):
+        fill(inbox.add_folder(name), "spam")
+    assert set(read(tmp_path / "mail").examples.counts) == {"Gelöscht", "台北", "R&D", "Q&A-list", "C++"}
+
+
+@pytest.mark.parametrize(("suffix", "packer"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_compressed_mail_is_read_or_named_as_damaged(suffix, packer, tmp_path, save, read):
+    save(packer.compress(message("hello").as_bytes()), "ham/cur/1")
+    path = save(packed := packer.compress(mbox("Subject: a").encode()), f"spam.mbox.{suffix}")
+    assert bodies(read(tmp_path)) == [("ham", "hello"), ("spam", "number 0")]
+    for damaged in (packed[:-9], packed[:20] + bytes(20) + packed[40:]):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="damaged or unfinished"):
+            read(tmp_path)
+
+
+def test_a_message_has_the_same_id_each_time_and_shares_it_with_no_other(save, read):
+    path = save(mbox(*["Message-ID: <1@a.example>"] * 2, "To: x", "To: x", f"Message-ID: {'x' * 300}"), "inbox")
+    ids = read(path, label_all="spam").ids
+    assert (ids[0], len(set(ids) - {None})) == ("<1@a.example>", 5)
+    assert read(path, label_all="ham").ids == ids

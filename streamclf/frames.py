@@ -69,6 +69,12 @@ def column_from(container: object, name: str) -> list[Any]:
     return list(container)
 
 
+def column_names(container: object) -> list[str] | None:
+    """A frame's, as its items have them. None for any other container."""
+    data = _wrapped(container, "texts")
+    return list(map(str, data.columns)) if _is_frame(data) else None
+
+
 def vectors_from(container: object) -> list[Any]:
     """One vector or None for each row, from a matrix, a frame of numbers or a column of vectors."""
     data = _wrapped(container, "vectors")

@@ -1,6 +1,6 @@
 """streamclf as a scikit-learn estimator."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Number
 from typing import Any, Literal, Self
 
@@ -14,7 +14,7 @@ from streamclf.limits import MAX_LABEL_LENGTH
 from streamclf.models import create
 from streamclf.results import NONE, Label, fold_label
 from streamclf.settings import Method, Settings
-from streamclf.text.items import encode_item
+from streamclf.text.items import MAIN_FIELD, encode_item
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -45,6 +45,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     model_: Any
     classes_: NDArray[Any]
     _form: Form
+    _frame_columns: list[str] | None = None  # If it was fitted on a frame.
     _names: dict[Any, Label]  # The model's label for each class,
     _columns: dict[Label, int]  # its place in `classes_`,
     _taught: set[Label]  # and those that have had an example.
@@ -174,13 +175,46 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return _DEFAULTS.changed(**plain | ({} if form == "label" else {"method": "tags"}))
 
     def _items(self, X: Any, form: Form, *, reset: bool = False) -> list[Any]:
-        if not _is_matrix(X):
+        """The rows in the form of those that it was fitted on, since the model relates no form to another."""
+        columns, is_matrix = frames.column_names(X), _is_matrix(X)
+        if reset:
+            self._frame_columns = columns
+            for name in ("n_features_in_", "feature_names_in_"):
+                self.__dict__.pop(name, None)
+        elif not hasattr(self, "n_features_in_"):
+            self._check_table_fits_items(columns, is_matrix)
+        if self._frame_columns:
+            return self._as_fields(X, self._frame_columns, reset=reset)
+        if not (is_matrix or hasattr(self, "n_features_in_")):
             return frames.items_from(X)
         matrix = validate_data(self, X, reset=reset)
         if form == "label":
             return list(matrix)
         names = list(map(str, range(matrix.shape[1])))  # A tagger takes numbers as fields, and not as vectors.
         return [dict(zip(names, row, strict=True)) for row in matrix.tolist()]
+
+    def _as_fields(self, X: Any, names: list[str], *, reset: bool) -> list[Any]:
+        """For a model that was fitted on a frame. An array's columns are taken to be that frame's, in order."""
+        if frames.column_names(X):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            items = frames.items_from(X)
+            if frames.column_names(X) == names:
+                return items
+            rows = [item.values() for item in items]
+        elif all(isinstance(row, Mapping) for row in X):
+            return list(X)
+        else:
+            rows = validate_data(self, np.asarray(X, object), reset=False, dtype=None, ensure_all_finite=False)
+        return [dict(zip(names, map(frames.field_value, row), strict=True)) for row in rows]
+
+    def _check_table_fits_items(self, columns: list[str] | None, is_matrix: bool) -> None:
+        """A model that was fitted on texts or dicts could only guess at a table of other things."""
+        if not (columns or is_matrix):
+            return
+        report = self.model_.report()
+        if {*report.fields, MAIN_FIELD}.isdisjoint(columns) if columns else not report.dimensions:
+            fitted = f"the fields {report.fields}" if report.fields else "a column of texts or vectors"
+            raise InputError(f"X is a table, but the model was fitted on {fitted}. Give it X in that form.")
 
     def _indicators(self, rows: list[list[Label]]) -> NDArray[Any]:
         matrix = np.zeros((len(rows), len(self._columns)), np.int64)

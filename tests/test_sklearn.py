@@ -1,5 +1,8 @@
 import doctest
 import pickle
+from functools import partial
+from itertools import permutations
+from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
@@ -7,10 +10,11 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.datasets import make_blobs
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 import streamclf.sklearn
 from streamclf import NONE, Classifier, InputError
@@ -23,6 +27,45 @@ TEXTS, LABELS = stream(400, signal=0.5)
 @parametrize_with_checks([StreamClassifier()])
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
+
+
+def test_scikit_learns_check_of_column_names():
+    check_dataframe_column_names_consistency("StreamClassifier", StreamClassifier())
+
+
+POINTS, KINDS = make_blobs(300, 3, centers=3, random_state=4)
+TABLES = [np.asarray, np.ndarray.tolist, pd.DataFrame, partial(pd.DataFrame, columns=[*"abc"]), pl.DataFrame]
+
+
+@pytest.mark.filterwarnings("ignore:X .* feature names")
+@pytest.mark.parametrize("fitted_on", TABLES)
+@pytest.mark.parametrize("asked_with", TABLES[:4])
+def test_a_frame_and_an_array_of_the_same_numbers_get_the_same_answers(fitted_on, asked_with):
+    fitted = StreamClassifier().fit(fitted_on(POINTS), KINDS)
+    if fitted_on is pl.DataFrame and asked_with is TABLES[3]:
+        with pytest.raises(ValueError, match="feature names should match"):
+            fitted.predict(asked_with(POINTS))
+    else:
+        assert (fitted.predict_proba(asked_with(POINTS)) == fitted.predict_proba(fitted_on(POINTS))).all()
+
+
+@pytest.mark.filterwarnings("ignore:X .* feature names")
+def test_a_frame_of_texts_may_be_asked_as_an_array_or_as_dicts():
+    tickets = pd.DataFrame({"body": TEXTS, "seats": [None, 1.5] * 200})
+    fitted = StreamClassifier().fit(tickets, LABELS)
+    for other in (tickets.to_numpy(), tickets.to_dict("records")):
+        assert (fitted.predict_proba(other) == fitted.predict_proba(tickets)).all()
+
+
+@pytest.mark.parametrize("forms", [*permutations([TEXTS[:300], pd.DataFrame({"body": TEXTS[:300]}), POINTS], 2)])
+def test_rows_in_a_form_that_it_never_learnt_are_refused_until_it_is_fitted_again(forms):
+    fitted = StreamClassifier().fit(forms[0], LABELS[:300])
+    with (
+        pytest.raises(ValueError, match=r"in that form|2D array|features|convert string"),
+        catch_warnings(action="ignore"),
+    ):
+        fitted.predict(forms[1])
+    assert len(fitted.fit(forms[1], LABELS[:300]).predict(forms[1])) == 300
 
 
 def test_the_docstring_runs():

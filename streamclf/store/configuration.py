@@ -18,8 +18,7 @@ def configure(
     """`complete` fills in a new model's derived settings."""
     if log.settings(link) is None:
         settings = complete(changed_settings(Settings(), changes))
-        empty = snapshots.upload(link, Snapshot(kind="new", position=Position(), settings=settings, learned=0), ())
-        if snapshots.begin_epoch(link, empty, "", new_log=True):
+        if _begin(link, settings, ""):
             # If Redis has just lost the model, a worker will put its own copy in place of this one, under the same log.
             _log_changes(link, changes, ADJUSTABLE, settings)
             return settings
@@ -27,15 +26,32 @@ def configure(
         raise StreamclfError("The model was changed by someone else meanwhile, so nothing was done. Try again.")
     wanted = changed_settings(stored, changes)
     different = differences(stored, wanted)
-    if fixed := [name for name in different if name not in ADJUSTABLE]:
+    fixed = [name for name in different if name not in ADJUSTABLE]
+    if fixed == ["encoder"] and (epoch := _unused_epoch(link)):  # The first may be mistyped, so that nothing loads.
+        wanted = complete(wanted.changed(encoder_digest="", encoder_revision=""))
+        fixed = [] if _begin(link, wanted, epoch) else fixed
+    if fixed:
         assignments = " ".join(f"{name}={spelt(different[name])}" for name in fixed)
         raise InputError(
             f"{' and '.join(fixed)} cannot change without retraining. To retrain on the remembered examples: "
             f"{link.keys.command(f'rebuild {assignments}')}",
             "bad_setting",
         )
-    _log_changes(link, changes, different, wanted)
+    _log_changes(link, changes, different.keys() - {"encoder"}, wanted)
     return wanted
+
+
+def _begin(link: BlockingLink, settings: Settings, epoch: str) -> bool:
+    """Put an empty model at the start of the log, in place of that of `epoch`."""
+    empty = snapshots.upload(link, Snapshot(kind="new", position=Position(), settings=settings, learned=0), ())
+    return snapshots.begin_epoch(link, empty, epoch, new_log=not epoch)
+
+
+def _unused_epoch(link: BlockingLink) -> str | None:
+    """The model's epoch, if it began empty and no worker has applied an entry to it."""
+    extent = log.extent(link)
+    is_unused = extent.mark == "0-0" and [each.kind for each in snapshots.listing(link)] == ["new"]
+    return extent.epoch if is_unused else None
 
 
 def _log_changes(link: BlockingLink, changes: Mapping[str, Any], names: Container[str], result: Settings) -> None:

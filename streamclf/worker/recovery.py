@@ -4,7 +4,7 @@ import io
 import logging
 from typing import Any
 
-from streamclf.errors import ModelFileError, StreamclfError
+from streamclf.errors import InputError, ModelFileError, StreamclfError
 from streamclf.models import Model, create, load
 from streamclf.store import log, snapshots
 from streamclf.store.link import BlockingLink
@@ -42,7 +42,11 @@ def upload(link: BlockingLink, model: Model, description: Snapshot) -> Snapshot:
 
 def restore(link: BlockingLink, snapshot: Snapshot) -> Model:
     if snapshot.kind == "new":
-        return create(snapshot.settings)
+        try:
+            return create(snapshot.settings)
+        except InputError as error:  # Whoever made the model may have had no way to try its encoder.
+            cure = f"If the name is wrong and nothing is learnt yet: {link.keys.command('config encoder=NAME')}"
+            raise InputError(f"{error} {cure}", error.code) from error
     snapshots.download(link, snapshot, content := io.BytesIO())
     content.seek(0)
     return load(content)

@@ -84,6 +84,7 @@ class Example(Struct, frozen=True):
     source: str | None = None
     held: bool = False  # Remembered but not taught, because it came in a stretch of labels that harmed the model.
     handle: str | None = None  # If it has no id, this stands in for one.
+    via: Via = "sample"  # A review counts as a correction, and so does an example that replaced another.
 
 
 class Suspect(Struct, frozen=True):

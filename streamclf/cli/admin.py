@@ -129,23 +129,25 @@ def rebuild(redis_url: str, model: str, changes: tuple[str, ...], switch: bool, 
 @click.command(epilog="\b\nExamples:\n  streamclf export model.sclf\n  streamclf export --examples examples.jsonl")
 @redis_options
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
-@click.option("--examples", is_flag=True, help="Write the remembered examples as JSON Lines, not the model.")
-def export(redis_url: str, model: str, file: Path, examples: bool) -> None:
+@click.option(
+    "--examples/--no-examples",
+    default=None,
+    help="Write only the remembered examples, as JSON Lines; or the model without them. By default it holds them.",
+)
+def export(redis_url: str, model: str, file: Path, examples: bool | None) -> None:
     """Write the model, as Classifier.load reads it, or its remembered examples. Needs no worker."""
     from streamclf.worker import admin
 
     with connect(redis_url, model) as link:
         current = admin.current(link)
-    if examples:
-        lines = [_as_message(example) for example in current.examples()]
-        with nullcontext(sys.stdout.buffer) if str(file) == "-" else replacing(file) as output:
+    with nullcontext(sys.stdout.buffer) if str(file) == "-" else replacing(file) as output:
+        if examples:
+            lines = [_as_message(example) for example in current.examples()]
             output.write(msgspec.json.Encoder().encode_lines(lines))
-    elif str(file) == "-":
-        current.write(sys.stdout.buffer)
-    else:
-        current.save(file)
+        else:
+            current.write(output, examples=examples is None)
     what = f"{len(lines):,} examples" if examples else f"the model ({current.learned:,} learnt)"
-    click.echo(f"Wrote {what} to {file}.", err=True)
+    click.echo(f"Wrote {what}{' without its examples' * (examples is False)} to {file}.", err=True)
 
 
 @click.command("import", epilog="\b\nExamples:\n  streamclf import model.sclf")
@@ -238,10 +240,10 @@ def _assignment(change: str) -> tuple[str, str]:
 
 
 def _as_message(example: Example) -> dict[str, object]:
-    """An example with the train stream's field names."""
+    """An example with the train stream's field names. Each has the key `id`, so that `train --id id` finds it."""
     names: dict[type, dict[str, str]] = {list: {"text": "tokens", "label": "labels"}, dict: {"text": "fields"}}
     return {
         names.get(type(value), {}).get(name, name): value
         for name, value in msgspec.structs.asdict(example).items()
-        if value is not None and value is not False and name != "handle"
+        if name in ("id", "label") or (value is not None and value is not False and name != "handle")
     }

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, get_args
 
 from streamclf.errors import InputError
 from streamclf.files import cells
 from streamclf.files.cells import as_text, is_number
 from streamclf.files.columns import Columns
 from streamclf.files.table import Batch, Row, excerpt
+from streamclf.results import Via
 
 _FORMATTED_NUMBER = re.compile(r"[-$€£¥]{0,2}\d[\d.,\s]{0,30}[$€£¥%]?")
 
@@ -41,6 +42,7 @@ class BatchReader:
             self._convert(rows, columns.id, cells.read_id),
             self._convert(rows, columns.vector, cells.read_vector),
             self._convert(rows, columns.source, lambda cell: cells.read_id(cell, "--source-column")),
+            self._convert(rows, columns.via, _via),
         )
 
     def _items(self, rows: list[Row]) -> list[Any]:
@@ -101,6 +103,12 @@ class BatchReader:
             cure = "To have them read as amounts, write them like 1234.5."
             name = self._columns.name(column)
             self._table.notes.append(f"In {name}, values like {excerpt(formatted[0])} are read as words. {cure}")
+
+
+def _via(cell: Any) -> str | None:
+    if (via := as_text(cell)) and via not in get_args(Via):
+        raise InputError(f"via is {excerpt(cell)}, and not sample, correction or review.")
+    return via or None
 
 
 def _field_object(cell: Any) -> dict[str, Any] | None:

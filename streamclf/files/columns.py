@@ -3,12 +3,14 @@
 import re
 from collections.abc import Container, Sequence
 from functools import cache
+from typing import get_args
 
 from streamclf.errors import InputError
 from streamclf.files import names
 from streamclf.files.cells import FLAGS, as_text, is_number, repeats
 from streamclf.files.names import fold_name
 from streamclf.files.table import Layout, Table, excerpt, listing
+from streamclf.results import Via
 
 
 class Columns:
@@ -27,6 +29,9 @@ class Columns:
         self.label = self._named(layout.label_columns, "--label")
         self.id = self._named([layout.id], "--id")
         self.source = self._named([layout.source_column], "--source-column")
+        self.via = self._usual_via() if layout.labelled else []
+        if self.via and not layout.source_column:  # The rows are messages, as `export --examples` writes them.
+            self.source = self._usual({"source"}, "--source-column") or (self._absent("source") if table.keyed else [])
 
         self.id = self.id or self._usual(names.ID, "--id")
         self.vector = self.vector if layout.vector else self._usual_vector()
@@ -111,6 +116,15 @@ class Columns:
         found = self._only([column for column in found if any(self.sample(column))] or found[:1], flag)
         self._taken += found
         return found
+
+    def _usual_via(self) -> list[int]:
+        """A column of that name that holds anything else, such as a ticket's channel, is left alone."""
+        for column in self.unused():
+            values = set(self.sample(column)) - {""} if self.table.columns[column] == "via" else set()
+            if values and values <= set(get_args(Via)):
+                self._taken.append(column)
+                return [column]
+        return []
 
     def _usual_field_objects(self) -> list[int]:
         has_objects = any(isinstance(cells.get("fields"), dict) for _, cells in self.table.sample)

@@ -79,12 +79,13 @@ class Batch(NamedTuple):
     ids: list[Any]
     vectors: list[Any]
     sources: list[Any]
+    vias: list[Any]
 
     def pieces(self, size: int) -> Iterator["Batch"]:
         return (Batch(*(column[start : start + size] for column in self)) for start in range(0, len(self.texts), size))
 
     def messages(self, source: str | None = None, **common: object) -> list[dict[str, Any]]:
-        """The rows as the streams take them. `source` is for those that name none."""
+        """The rows as the streams take them. `source` and a common `via` are for those that name none."""
         return [
             {
                 _CONTENT_KEYS.get(type(text), "text"): text,
@@ -92,9 +93,9 @@ class Batch(NamedTuple):
                 "id": id,
                 "vector": vector,
                 "source": own_source or source,
-                **common,
+                **(common | {"via": via} if via else common),
             }
-            for text, label, id, vector, own_source in zip(*self, strict=True)
+            for text, label, id, vector, own_source, via in zip(*self, strict=True)
         ]
 
 

@@ -53,6 +53,7 @@ def as_example(example: Remembered, label: Any) -> Example:
         example.source.decode(errors="replace") or None,
         bool(example.record["held"]),
         None if example.id else handle_of(int(example.record["key"]), label),
+        "correction" if example.record["is_correction"] and not example.record["is_sample"] else "sample",
     )
 
 

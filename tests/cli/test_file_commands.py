@@ -10,7 +10,8 @@ from click.testing import CliRunner
 from streamclf import Classifier, Client
 from streamclf.cli import main
 from streamclf.demo import SAMPLE
-from tests.examples import stream
+from streamclf.worker import Worker
+from tests.examples import saved, stream, trained
 
 with SAMPLE.open(encoding="utf-8", newline="") as sample:
     TEXTS, LABELS = map(list, zip(*list(csv.reader(sample))[1:], strict=True))
@@ -88,6 +89,25 @@ def test_exported_examples_train_another_model(run, worker, client):
     exported = run("export", "--examples", "-").stdout
     run("train", "-", input=exported)
     assert client.status().labels == {"a": 3, "b": 1}
+
+
+@pytest.mark.parametrize("ids", [None, [None] * 1299 + [7]], ids=["no ids", "one late id"])
+def test_a_backup_of_examples_restores_the_same_model(run, redis_url, ids):
+    texts, labels = stream(1300)
+    columns = {"ids": ids, "via": ["sample", "sample", "review", "correction"] * 325}
+    model = trained(Classifier(), texts, labels, source=[None] * 1200 + ["crm"] * 100, **columns)
+    model.save("model.sclf")
+    run("import", "model.sclf")
+    run("export", "--examples", "examples.jsonl")
+    with Worker(redis_url, "copy").running():
+        run("train", "examples.jsonl", "--id", "id", "--model", "copy")
+    run("export", "copy.sclf", "--model", "copy")
+    assert saved(Classifier.load("copy.sclf")) == saved(model)
+
+
+def test_columns_via_and_source_that_mean_something_else_are_left_alone(run, worker, client):
+    run("train", "-", input="text,label,via,source\ncard declined,billing,email,web\napp crashes,bug,review,app\n")
+    assert {(example.via, example.source) for example in client.examples()} == {("sample", None)}
 
 
 def test_without_a_worker_rows_are_queued(run, client, monkeypatch):

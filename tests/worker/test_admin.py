@@ -8,8 +8,9 @@ import pytest
 from streamclf import InputError
 from streamclf.models import Classifier, NaiveBayes
 from streamclf.worker import Worker, admin, replay
-from tests.models.test_encoder import lookup_model
-from tests.service import assert_serves, command, examples, key, link, saved, train, trained
+from tests.encoders.folders import lookup_model
+from tests.servers import eventually
+from tests.service import PROBES, assert_serves, command, examples, key, link, saved, train, trained
 
 GOOD, MORE, LATER = (examples(60, seed) for seed in range(3))
 WRONG = (examples(80, seed=5)[0], ["nonsense"] * 80)
@@ -40,6 +41,24 @@ def test_a_setting_that_cannot_change_is_refused(redis_url, raw, change, reason)
     assert not raw.xlen(key("train"))
 
 
+@pytest.mark.parametrize("has_encoder", [True, False])
+def test_a_mistyped_encoder_is_put_right_as_the_error_says_and_no_label_is_lost(
+    redis_url, client, tmp_path, has_encoder
+):
+    encoder = lookup_model(tmp_path) if has_encoder else ""
+    client.configure(encoder=str(tmp_path / "mistyped"), capacity=70)
+    client.learn_many(*GOOD)
+    with Worker(redis_url, "*").running():
+        assert "streamclf config encoder=" in eventually(lambda: client.status().problem)
+        command(redis_url, "config", f"encoder={encoder}")
+        eventually(lambda: not client.status().problem)
+        model = Classifier(encoder=encoder, capacity=70)
+        model.learn_many(*GOOD)
+        assert_serves(client, model)
+        with pytest.raises(InputError, match="retraining"):
+            client.configure(encoder=str(tmp_path / "mistyped"))
+
+
 def test_a_worker_that_asks_for_other_settings_is_told_and_does_not_diverge(redis_url, client, caplog):
     command(redis_url, "config", "method=bayes", "capacity=70")
     with pytest.raises(InputError, match=r"has method=bayes.*asks for knn"):
@@ -60,7 +79,10 @@ def test_export_gives_the_file_that_a_notebook_loads_and_the_examples(redis_url,
     assert saved(Classifier.load(tmp_path / "model")) == saved(model)
     lines = command(redis_url, "export", "--examples", "-").stdout.splitlines()
     assert [json.loads(line)["text"] for line in lines[:-1]] == GOOD[0]
-    assert json.loads(lines[-1]) == {"tokens": ["ready", "tokens"], "label": "billing", "id": "t"}
+    assert json.loads(lines[-1]) == {"tokens": ["ready", "tokens"], "label": "billing", "id": "t", "via": "sample"}
+    command(redis_url, "export", "--no-examples", tmp_path / "model")
+    assert GOOD[0][0].encode() not in (tmp_path / "model").read_bytes()
+    assert Classifier.load(tmp_path / "model").predict_many(PROBES).labels == model.predict_many(PROBES).labels
 
 
 def test_an_import_switches_all_workers_and_can_be_undone(redis_url, raw, client, worker, tmp_path):

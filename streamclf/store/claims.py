@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from streamclf.messages import Feedback
+from streamclf.messages import Entry, Feedback
 from streamclf.store import queues
 from streamclf.store.link import Link
 from streamclf.store.queues import CLAIMS, COPIES, UNDO_SECONDS, ReviewItem
@@ -37,9 +37,9 @@ class Turn(Struct, frozen=True):
 
 
 class Decision(Struct, frozen=True):
-    """The labels that a request was given. `outcome` is the worker's reply, once there is one."""
+    """The labels that the request in a review `entry` was given. `outcome` is the worker's reply, once there is one."""
 
-    item: ReviewItem
+    entry: Entry
     labels: list[str]
     outcome: dict[str, Any] | None
 
@@ -82,12 +82,12 @@ async def decision(link: Link, reviewer: str, request: str) -> Decision | None:
     """What this reviewer has labelled the request, if that is still on record."""
     [content] = await link.ask(("HGET", link.keys[CLAIMS], request))
     held = msgspec.json.decode(content or b"{}")
-    items = await queues.review_items(link, [request]) if held.get("reviewer") == reviewer else []
-    if not items or "reply" not in held:
+    entries = await queues.review_entries(link, [request]) if held.get("reviewer") == reviewer else {}
+    if not entries or "reply" not in held:
         return None
     [replies] = await link.ask(("XRANGE", link.keys[f"reply:{held['reply']}"], "-", "+"))
     outcome = msgspec.msgpack.decode(replies[0][1][1]) if replies else None
-    return Decision(items[0], msgspec.json.decode(held["labels"]), outcome)
+    return Decision(entries[request], msgspec.json.decode(held["labels"]), outcome)
 
 
 async def reopen(link: Link, reviewer: str, request: str, *, unlearnt: bool = False) -> str:

@@ -10,8 +10,9 @@ from msgspec import Struct
 from streamclf.client import AsyncClient
 from streamclf.messages import Feedback, check
 from streamclf.results import Example, fold_label
-from streamclf.store import claims, queues
+from streamclf.store import claims, queues, request_index
 from streamclf.store.claims import Decision
+from streamclf.text.items import decode_item, encode_item
 from streamclf.web.access import needs
 from streamclf.web.backend import Backend
 from streamclf.web.bodies import HttpError, read_object, reply
@@ -99,5 +100,6 @@ async def _unlearn(client: AsyncClient, decision: Decision) -> None:
 
 def _is_from(example: Example, decision: Decision) -> bool:
     labels = example.label if isinstance(example.label, list) else [example.label]
-    same_text = not isinstance(example.text, str) or example.text == decision.item.text
+    request = request_index.request_in_review(decision.entry)
+    same_text = request is None or example.text == decode_item(encode_item(request.item() or ""))
     return same_text and set(map(fold_label, labels)) == set(map(fold_label, decision.labels))

@@ -10,6 +10,7 @@ import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
 from streamclf import Client
+from streamclf.models import warm_up
 from streamclf.web import create_app
 from streamclf.worker import Worker
 from tests.dashboard.site import TICKETS, TOKEN, Site
@@ -17,6 +18,7 @@ from tests.servers import RedisServer, eventually, free_port, require
 
 LAPTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "is_mobile": True}
+CAPACITY = 40
 
 # Shortens the pauses between refreshes, which is what most of these tests wait for.
 HURRY = "{ const wait = setTimeout; setTimeout = (f, ms, ...more) => wait(f, ms == 2000 ? 500 : ms, ...more) }"
@@ -89,4 +91,26 @@ def trained(site):
         (text, label) for row in zip(*TICKETS.values(), strict=True) for text, label in zip(row, TICKETS, strict=True)
     ]
     site.client.learn_many(*zip(*pairs, strict=True), wait=True)
+    return site
+
+
+@pytest.fixture
+def crowded(trained):
+    """The same with a second worker, and a memory so full that each new example evicts another."""
+    trained.client.configure(capacity=CAPACITY)
+    trained.start_worker()
+    texts = [f"{text} {n}" for n in range(CAPACITY) for text in ("card invoice", "parcel tracking")]
+    trained.client.learn_many(texts, list(TICKETS) * CAPACITY)
+    eventually(lambda: (status := trained.client.wait()).evicted and len(status.workers) == 2)
+    return trained
+
+
+@pytest.fixture
+def tagged(site):
+    """A model of tags, with a worker."""
+    warm_up("tags")
+    site.client.configure(method="tags")
+    site.start_worker()
+    texts, tags = ["card declined", "parcel late", "my login", "hello"], [["billing"], ["shipping"], ["account"], []]
+    site.client.learn_many(texts * 3, tags * 3, wait=True)
     return site

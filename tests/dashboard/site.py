@@ -12,6 +12,8 @@ TICKETS = {
     "billing": ["my card was declined", "I was charged twice", "the invoice is wrong", "card payment failed"],
     "shipping": ["where is my parcel", "the parcel is late", "tracking shows nothing", "delivery to the wrong door"],
 }
+THREE = "the card is late", "wrong parcel invoice", "my delivery payment"
+UNDO = "Control+z"
 
 
 class Site:
@@ -53,7 +55,16 @@ class Site:
 
 def shows(page, text):
     """Wait until the review card offers this text for a label."""
-    expect(page.locator("#review:not([inert]) #review-text")).to_have_text(text)
+    expect(page.locator("#review-text:not([inert])")).to_have_text(text)
+
+
+def says(page, words):
+    expect(page.locator("#review-outcome")).to_contain_text(words)
+
+
+def keys(page, *names):
+    for name in names:
+        page.keyboard.press(name)
 
 
 def choice(scope, label):

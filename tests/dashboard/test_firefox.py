@@ -69,7 +69,7 @@ def test_signing_in_reviewing_trying_and_uploading(firefox, trained, tmp_path):
     firefox.do("Navigate", url=trained.address)
     firefox.type("[name=token]", TOKEN + ENTER)
     firefox.expect("#review-text", text)
-    firefox.type("#review-text", f"lship{ENTER}")
+    firefox.type("#review-text", f"ship{ENTER}")
     firefox.expect("#review-outcome", f"Learnt “{text}” as shipping")
     firefox.click("#review-undo")
     firefox.expect("#review-outcome", "Undone")

@@ -5,16 +5,9 @@ import pytest
 import redis
 from playwright.sync_api import expect
 
-from streamclf.models import warm_up
 from streamclf.worker import feedback
-from tests.dashboard.site import MARKUP, choice, hold, shows, until
+from tests.dashboard.site import MARKUP, THREE, UNDO, choice, hold, keys, says, shows, until
 from tests.servers import eventually
-
-THREE = "the card is late", "wrong parcel invoice", "my delivery payment"
-
-
-def says(page, words):
-    expect(page.locator("#review-outcome")).to_contain_text(words)
 
 
 def test_a_label_is_named_and_undo_returns_the_ticket_for_good(trained):
@@ -28,16 +21,16 @@ def test_a_label_is_named_and_undo_returns_the_ticket_for_good(trained):
     expect(page.locator("#review-empty")).to_contain_text("Nothing to review")
     assert (trained.client.review(), trained.label_of(text)) == ([], other)
 
-    page.keyboard.press("u")
+    page.keyboard.press(UNDO)
     says(page, "Undone")
     page.reload()
     shows(page, text)
     assert trained.label_of(text) is None
 
-    page.keyboard.press("x")
+    page.keyboard.press("Delete")
     says(page, "Dismissed")
     assert trained.client.review() == []
-    page.keyboard.press("u")
+    page.keyboard.press(UNDO)
     shows(page, text)
     assert [item.text for item in trained.client.review()] == [text]
 
@@ -52,9 +45,9 @@ def test_with_no_worker_labels_are_queued_and_undone_last_first(trained):
         says(page, f"Queued “{text}” as billing. It will be learnt when a worker runs")
     expect(page.locator("#review-others")).to_contain_text("3 labels")
 
-    page.keyboard.type("uu")
+    keys(page, UNDO, UNDO)
     shows(page, texts[1])
-    page.keyboard.press("x")
+    page.keyboard.press("Delete")
     shows(page, texts[2])
     trained.start_worker()
 
@@ -68,7 +61,7 @@ def test_undo_during_a_slow_save_takes_effect_and_a_lost_reply_is_not_a_second_l
     page = trained.open()
     shows(page, first)
     held, release = hold(page, "**/decisions/*")
-    page.keyboard.type("11u")  # The second digit comes before the next ticket does.
+    keys(page, "1", "1", UNDO)  # The second digit comes before the next ticket does.
     until(page, lambda: held)
     release()
     says(page, "Undone")
@@ -108,12 +101,12 @@ def test_two_people_get_different_tickets_and_undo_only_their_own(trained):
     says(ana, "Learnt")
     choice(ben, "shipping").tap()
     says(ben, "Learnt")
-    ana.keyboard.press("u")
+    ana.keyboard.press(UNDO)
     shows(ana, first)
     assert (trained.label_of(first), trained.label_of(second)) == (None, "shipping")
 
     assert trained.client.dismiss(trained.client.review()[0])
-    expect(ana.locator("#review-lost")).to_contain_text("Someone else")
+    expect(ana.locator("#review-empty")).to_contain_text("Someone else")
     ana.keyboard.press("1")
     expect(ana.locator("#review-undo")).to_be_disabled()
 
@@ -125,7 +118,7 @@ def test_replacing_an_example_is_announced_and_undone(trained):
     shows(page, text)
     choice(page, "shipping").click()
     says(page, "It replaced the example with the id T-1: “refund my fee” as billing")
-    page.keyboard.press("u")
+    page.keyboard.press(UNDO)
     shows(page, text)
     [example] = trained.client.examples(id="T-1")
     assert (example.text, example.label, example.source) == ("refund my fee", "billing", "ana")
@@ -133,7 +126,7 @@ def test_replacing_an_example_is_announced_and_undone(trained):
     choice(page, "shipping").click()
     says(page, "Learnt")
     trained.client.relabel("T-1", "billing")
-    page.keyboard.press("u")
+    page.keyboard.press(UNDO)
     says(page, "Not undone")
     assert trained.label_of(text) == "billing"
 
@@ -151,7 +144,7 @@ def test_only_a_ticket_that_could_be_read_is_labelled(trained):
     page.set_viewport_size({"width": 1280, "height": 400})
     page.evaluate("scrollTo(0, document.querySelector('#review-text').getBoundingClientRect().bottom)")
     expect(page.locator("#review-choices")).to_be_in_viewport()
-    page.keyboard.type("1x")
+    keys(page, "1", "Delete")
     page.evaluate("scrollTo(0, 0)")
 
     digits = page.locator("#review-choices .choices").inner_text()
@@ -175,7 +168,7 @@ def test_typing_finds_a_label_among_77_and_an_input_method_fires_nothing(trained
 
     shows(page, second)
     ime = page.context.new_cdp_session(page)
-    for key in "1xuj":
+    for key in "1", "Delete", "ArrowRight":
         ime.send("Input.dispatchKeyEvent", {"type": "rawKeyDown", "key": key, "windowsVirtualKeyCode": 229})
     page.keyboard.press("l")
     ime.send("Input.imeSetComposition", {"text": "tuikuan", "selectionStart": 7, "selectionEnd": 7})
@@ -196,7 +189,7 @@ def test_a_long_post_is_whole_and_can_be_labelled_after_every_stream_has_dropped
     shows(page, first)
     expect(page.locator("#review-why")).to_contain_text("Scroll")
     text.evaluate("box => box.scrollTop = 5000")
-    page.keyboard.press("j")
+    page.keyboard.press("ArrowRight")
     shows(page, second)
     assert text.evaluate("box => box.scrollTop") == 0
 
@@ -214,32 +207,30 @@ def test_skip_reaches_the_whole_queue(trained):
     page = trained.open()
     for text in [*texts, texts[0]]:
         page.wait_for_function(
-            "text => document.querySelector('#review:not([inert]) blockquote')?.innerText == text", arg=text
+            "text => document.querySelector('#review-text:not([inert])')?.innerText == text", arg=text
         )
-        page.keyboard.press("j")
+        page.keyboard.press("ArrowRight")
     shows(page, texts[1])
-    page.keyboard.press("k")
+    page.keyboard.press("ArrowLeft")
     shows(page, texts[0])
 
 
-def test_tags_and_fields_are_reviewed(site):
-    warm_up("tags")
-    site.client.configure(method="tags")
-    site.start_worker()
-    site.client.learn_many(["card declined", "parcel late", "hello"] * 3, [["billing"], ["shipping"], []] * 3)
+def test_tags_and_fields_are_reviewed(tagged):
     ticket = {"text": "card and parcel", "subject": MARKUP, "tier": 2}
-    site.queue(ticket)
-    page = site.open()
+    tagged.queue(ticket)
+    page = tagged.open()
     expect(page.locator("#review-text .field")).to_have_text([f"subject{MARKUP}", "tier2"])
     for label in "billing", "shipping":
         if choice(page, label).get_attribute("aria-pressed") == "false":
             choice(page, label).click()
+    if choice(page, "account").get_attribute("aria-pressed") == "true":
+        choice(page, "account").click()
     page.keyboard.type("lurgent\n\n")
     says(page, "Learnt")
-    assert sorted(site.label_of(ticket)) == ["billing", "shipping", "urgent"]
-    page.keyboard.press("u")
+    assert sorted(tagged.label_of(ticket)) == ["billing", "shipping", "urgent"]
+    page.keyboard.press(UNDO)
     says(page, "Undone")
-    assert site.label_of(ticket) is None
+    assert tagged.label_of(ticket) is None
 
 
 @pytest.mark.parametrize("body", [{"skipped": "all"}, {"unknown": 1}, []])

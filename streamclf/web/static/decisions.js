@@ -13,9 +13,9 @@ export class Decisions {
   lost = false; // Whether that claim has gone to someone else since.
   counts = null;
   history = []; // What can be undone, oldest first.
+  skipped = []; // Requests, oldest first.
   #changed;
   #reviewer = sessionStorage.reviewer ?? randomName();
-  #skipped = [];
   #queued = [];
   #chain = Promise.resolve();
   #tasks = 0;
@@ -28,7 +28,7 @@ export class Decisions {
     delete sessionStorage.reviewer;
     addEventListener("pagehide", () => {
       sessionStorage.reviewer = this.#reviewer;
-      this.release();
+      this.#release();
     });
     addEventListener("beforeunload", (event) => this.#unsaved && event.preventDefault());
   }
@@ -48,19 +48,19 @@ export class Decisions {
     });
   }
 
+  // Give the item to the other reviewers, once everything before is saved.
   release() {
-    model.call(`reviewers/${this.#reviewer}/claim`, { method: "DELETE", keepalive: true }).catch(() => {});
+    return this.#inOrder(() => this.#release());
   }
 
   skip() {
     const { request } = this.#leave();
-    this.#skipped = [...this.#skipped.filter((other) => other !== request), request].slice(-1000);
+    this.skipped = [...this.skipped.filter((other) => other !== request), request].slice(-1000);
     this.#inOrder(() => this.#claim());
   }
 
   back() {
-    if (!this.#skipped.length) return;
-    const first = this.#skipped.pop();
+    const first = this.skipped.pop();
     this.#leave();
     this.#inOrder(() => this.#claim(first));
   }
@@ -68,7 +68,7 @@ export class Decisions {
   decide(label) {
     const decision = { item: this.#leave(), label };
     this.history.push(decision);
-    this.#set(decision, "saving");
+    this.skipped = this.skipped.filter((other) => other !== decision.item.request);
     this.#save(async () => {
       const body = label === undefined ? {} : { ...model.labelling(label), via: decision.item.via };
       try {
@@ -80,15 +80,14 @@ export class Decisions {
       }
       await this.#claim(decision.state === "refused" ? decision.item.request : null);
     });
+    this.#set(decision, "saving");
   }
 
   undo() {
     const decision = this.history.pop();
-    if (!decision) return;
     const [shown, place] = [this.#leave(), this.history.length];
     decision.withdrawn = true;
-    this.#set(decision, "undoing");
-    this.#save(async () => {
+    const undone = this.#save(async () => {
       try {
         if (!decision.reason) await this.#reopen(decision);
         this.#set(decision, "undone");
@@ -101,10 +100,14 @@ export class Decisions {
         await this.#claim(shown?.request);
       }
     });
+    this.#set(decision, "undoing");
+    return undone;
   }
 
   #path = ({ item }) => `reviewers/${this.#reviewer}/decisions/${encodeURIComponent(item.request)}`;
   #call = (path, body) => model.call(`reviewers/${this.#reviewer}/${path}`, { method: "POST", body });
+  #release = () =>
+    model.call(`reviewers/${this.#reviewer}/claim`, { method: "DELETE", keepalive: true }).catch(() => {});
   #outcome = (decision) =>
     model.call(this.#path(decision)).catch((error) => ({ status: error.status === 409 ? "unknown" : "queued" }));
   #reopen = (decision) =>
@@ -117,7 +120,7 @@ export class Decisions {
   }
 
   async #claim(first) {
-    this.counts = await this.#call("claim", { first, skipped: this.#skipped });
+    this.counts = await this.#call("claim", { first, skipped: this.skipped });
     if (this.#tasks === 1) this.item = this.counts.item; // Or an Undo has come meanwhile, and will claim its own.
   }
 
@@ -137,7 +140,7 @@ export class Decisions {
 
   #save(task) {
     this.#unsaved++;
-    this.#inOrder(task).then(() => this.#unsaved--);
+    return this.#inOrder(task).then(() => this.#unsaved--);
   }
 
   // With no answer, nobody knows whether a call was carried out. These are safe to repeat, so repeat until one comes.

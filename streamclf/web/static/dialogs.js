@@ -1,7 +1,8 @@
 // Asking before an action, and telling what came of it.
 import { $, button, content, el, fill, span } from "./dom.js";
+import { freeKey } from "./input.js";
 import { model } from "./model.js";
-import { LabelPicker, shortcutKey } from "./picker.js";
+import { LabelPicker } from "./picker.js";
 
 const MOST_NOTICES = 3;
 const NOTICE_MS = 10_000;
@@ -120,9 +121,9 @@ export function askLabel(item, scores, ticked) {
     const [text, box] = [el("blockquote", { tabIndex: 0, autofocus: true }), el("div", {})];
     const picker = new LabelPicker(box, finish);
     const onkeydown = (event) => {
-      const key = shortcutKey(event);
+      const key = freeKey(event);
       if (!dialog.isConnected) removeEventListener("keydown", onkeydown);
-      else if (key && picker.shortcut(key)) event.preventDefault();
+      else if (key) picker.press(key, event);
     };
     fill(text, content(item));
     picker.offer(scores, ticked);

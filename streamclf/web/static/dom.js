@@ -1,5 +1,6 @@
 // Building the page. Strings only ever become text nodes, so that users' text stays text.
 import { NONE, percent, shortened } from "./format.js";
+import { once } from "./input.js";
 
 export const $ = (id) => document.getElementById(id);
 
@@ -39,14 +40,9 @@ export const code = (text) => el("code", {}, text);
 export const link = (href, ...children) => el("a", { href }, ...children);
 export const option = (value, name = value) => el("option", { key: value, value }, name);
 
-// The second click of a double click would land on whatever has taken the first one's place.
-export const once = (action) => (event) => event.detail > 1 || action(event);
 export const button = (name, action, className = "") =>
   el("button", { type: "button", className, onclick: once(action) }, name);
 export const actions = (...buttons) => span("actions", ...buttons);
-
-// A key that an input method is handling. Safari ends the composition before it sends the last of them.
-export const composing = (event) => event.isComposing || event.keyCode === 229;
 
 // <bdi> keeps right-to-left text from reordering what stands around it.
 export const quoted = (text, className = "") => el("bdi", { className }, text);

@@ -27,6 +27,10 @@ export function duration(seconds) {
 // Best first. JavaScript would put labels that look like integers in numeric order.
 export const ranked = (scores) => Object.entries(scores).sort((a, b) => b[1] - a[1]);
 
+// What the spellings of one label share. Going by way of upper case folds ß and the like, as the server does.
+export const labelKey = (label) =>
+  String(label).normalize("NFKC").toUpperCase().toLowerCase().replaceAll("ς", "σ").normalize("NFKC").trim();
+
 // What people type for a label: "Card arrival" for card_arrival.
 export const folded = (label) =>
   String(label)

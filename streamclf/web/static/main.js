@@ -6,6 +6,7 @@ import { $, fill, option, span } from "./dom.js";
 import { examples } from "./examples.js";
 import { showChecking, showHealth, showNoModel, showOutage } from "./health.js";
 import { history as historyPage } from "./history.js";
+import { once } from "./input.js";
 import { labels } from "./labels.js";
 import { model } from "./model.js";
 import { overview } from "./overview.js";
@@ -19,6 +20,7 @@ const PATIENCE = { seconds: 5 }; // Past this, what is shown is no longer live.
 // A page has `refresh()`, and may have `enter(parameters)` and `leave()`.
 const PAGES = { overview, files, examples, labels, routing, history: historyPage, admin };
 let page = null;
+let signingOut = false;
 
 // The cookie has taken the token's place, so keep it out of the address bar.
 const address = new URL(location);
@@ -77,7 +79,7 @@ model.refresh = async () => {
     (both) => [both],
     (cause) => [null, cause],
   );
-  if (turn < answered) return;
+  if (turn < answered || signingOut) return;
   answered = turn;
   model.reachable = !error;
   if (error) return showOutage(error);
@@ -95,11 +97,17 @@ model.refresh = async () => {
 
 $("model").onchange = () =>
   location.assign(`?${new URLSearchParams({ model: $("model").value })}${location.hash.split("?")[0]}`);
-$("sign-out").onclick = () =>
-  call("session", { method: "DELETE" }).then(
-    () => location.reload(),
-    (error) => notify(span("error", "You are still signed in. ", error.message)),
-  );
+$("sign-out").onclick = once(async () => {
+  signingOut = true;
+  await Promise.race([page?.leave?.(), pause(1000 * PATIENCE.seconds)]); // Releasing a request needs the session.
+  try {
+    await call("session", { method: "DELETE" });
+    location.reload();
+  } catch (error) {
+    signingOut = false;
+    notify(span("error", "You are still signed in. ", error.message));
+  }
+});
 $("source").onclick = async () => {
   const words =
     "The labels that you give carry this name as their source, so that they can be found and removed together.";

@@ -1,6 +1,6 @@
 // The model that the page is about: its last known status, calls to it, and what the signed-in person may do.
 import { call } from "./api.js";
-import { NONE } from "./format.js";
+import { NONE, labelKey } from "./format.js";
 
 const WORKER_SECONDS = 70; // The server itself gives up on a worker after 60.
 
@@ -45,9 +45,17 @@ export const model = {
   get takesNewLabels() {
     return !model.status.settings?.allowed_labels.length;
   },
+  // The name that a label goes by now, or null if it is retired.
+  presentName(label, { aliases } = model.status) {
+    return Object.hasOwn(aliases, labelKey(label)) ? aliases[labelKey(label)] : label;
+  },
   // Those that can be given, in order.
   get labels() {
-    const labels = model.takesNewLabels ? Object.keys(model.status.labels) : model.status.settings.allowed_labels;
-    return labels.filter((label) => label !== NONE).sort((a, b) => a.localeCompare(b, undefined, { numeric: true }));
+    const allowed = () => new Set(model.status.settings.allowed_labels.map((label) => model.presentName(label)));
+    const labels = model.takesNewLabels ? Object.keys(model.status.labels) : [...allowed()];
+    return labels
+      .filter((label) => label !== null && label !== NONE)
+      .map(String)
+      .sort((a, b) => a.localeCompare(b, undefined, { numeric: true }));
   },
 };

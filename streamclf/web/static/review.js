@@ -1,38 +1,40 @@
 // The review card: one request at a time, the keys that act on it, and what became of each decision.
 import { Decisions } from "./decisions.js";
 import { notify } from "./dialogs.js";
-import { $, content, empty, excerpt, fill, note, once, quoted, span, tags } from "./dom.js";
+import { $, content, empty, excerpt, fill, note, quoted, span, tags } from "./dom.js";
 import { count, percent, plural } from "./format.js";
+import { freeKey, once } from "./input.js";
 import { model } from "./model.js";
-import { LabelPicker, shortcutKey } from "./picker.js";
+import { LabelPicker } from "./picker.js";
 
 const LINE_PX = 24;
 
 const decisions = new Decisions((decision) => (decision ? report(decision) : draw()));
-const ready = () => decisions.item && !decisions.lost;
-const picker = new LabelPicker($("review-choices"), (label) => ready() && decisions.decide(label));
-const commands = {
-  j: () => decisions.item && decisions.skip(),
-  k: () => decisions.item && decisions.back(),
-  x: () => ready() && decisions.decide(),
-  u: () => decisions.undo(),
-};
+const picker = new LabelPicker($("review-choices"), (label) => decisions.decide(label));
+const commands = [
+  { key: "ArrowLeft", button: $("review-back"), run: () => decisions.back() },
+  { key: "ArrowRight", button: $("review-skip"), run: () => decisions.skip() },
+  { key: "Delete", button: $("review-dismiss"), run: () => decisions.decide() },
+  { key: "Undo", button: $("review-undo"), run: () => decisions.undo() },
+];
 let shown = null;
 let latest = null; // The request of the last decision or Undo. Only its progress is told.
 
 function draw() {
-  const { item, lost, counts, busy } = decisions;
-  if (item && item !== shown) present(item);
-  if (item || !busy) shown = item; // The last one stays, dimmed, until the next has come.
+  const { lost, counts, busy } = decisions;
+  const item = lost ? null : decisions.item; // One that is lost may have been erased, so it is not shown.
+  if (!item) picker.withdraw();
+  else if (item !== shown || $("review-text").inert) present(item);
+  if (item || lost || !busy) shown = item; // The last one stays, dimmed, until the next has come.
+  if (!shown) fill($("review-text"));
   $("review").hidden = !shown;
-  $("review").inert = !item;
-  $("review-choices").inert = lost;
-  $("review-skip").disabled = !item;
-  $("review-dismiss").disabled = !ready();
+  $("review-text").inert = !item;
+  $("review-back").disabled = !decisions.skipped.length;
+  $("review-skip").disabled = !decisions.item;
+  $("review-dismiss").disabled = !item;
   $("review-undo").disabled = !decisions.history.length;
   fill($("review-count"), counts?.waiting > 0 && count(counts.waiting));
-  fill($("review-lost"), lost && "Someone else has taken this one, or dealt with it. Skip to go on.");
-  fill($("review-empty"), !shown && empty(whyEmpty(counts)));
+  fill($("review-empty"), !shown && empty(whyEmpty(decisions)));
   fill(
     $("review-others"),
     shown && counts.with_others > 0 && `Other reviewers have ${plural(counts.with_others, "request")}. `,
@@ -40,11 +42,11 @@ function draw() {
   );
 }
 
-function whyEmpty(counts) {
-  if (counts?.with_others)
-    return `Nothing to review: other reviewers have the remaining ${plural(counts.with_others, "request")}.`;
-  return !counts || counts.waiting
-    ? "Fetching the next request…"
+function whyEmpty({ lost, counts }) {
+  if (lost) return "Someone else has taken this one, dealt with it or erased it. Skip to go on.";
+  if (!counts || counts.waiting > counts.with_others) return "Fetching the next request…";
+  return counts.with_others
+    ? `Nothing to review: other reviewers have the remaining ${plural(counts.with_others, "request")}.`
     : "Nothing to review. Requests that the model doubts will wait here.";
 }
 
@@ -123,16 +125,17 @@ function inSight() {
 }
 
 addEventListener("keydown", (event) => {
-  const key = shortcutKey(event);
+  const key = freeKey(event);
   if (!key || !inSight()) return;
-  if (Object.hasOwn(commands, key)) commands[key]();
-  else if (!ready() || !picker.shortcut(key)) return;
+  const command = commands.find((each) => each.key === key);
+  if (!command) return picker.press(key, event);
   event.preventDefault();
+  if (!command.button.disabled) command.run();
 });
-// After a click, Enter should save tags and not press that button again.
-$("review-card").addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
-$("review-skip").onclick = commands.j;
-$("review-dismiss").onclick = once(commands.x);
-$("review-undo").onclick = commands.u;
+for (const { button, run } of commands)
+  button.onclick = once((event) => {
+    if (event.detail) button.blur(); // Enter should then save tags, and not press this again.
+    return run();
+  });
 
 export const review = { refresh: () => void decisions.refresh(), leave: () => decisions.release() };

@@ -1,8 +1,9 @@
 // Teaching examples that are typed one by one.
 import { composer } from "./compose.js";
 import { askLabel, perform } from "./dialogs.js";
-import { $, composing, excerpt, tags } from "./dom.js";
+import { $, excerpt, tags } from "./dom.js";
 import { randomName } from "./format.js";
+import { composing } from "./input.js";
 import { model } from "./model.js";
 
 export function teachExample(item, label, via) {

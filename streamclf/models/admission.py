@@ -1,17 +1,22 @@
 """Which labels and texts a model takes. It refuses retired labels, labels that are not allowed, and erased texts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, repeat
+from typing import Any
 
-from streamclf.compiled import MISSING
+import numpy as np
+
+from streamclf.compiled import MISSING, Ints, Singles
+from streamclf.engine.items import NO_VECTORS
 from streamclf.engine.labels import Names
 from streamclf.errors import InputError
-from streamclf.fingerprints import FINGERPRINT_BYTES, fingerprint
-from streamclf.memory.examples import Memory, data_bytes, present_slots
+from streamclf.fingerprints import FINGERPRINT_BYTES, fingerprint, identity, of_copies
+from streamclf.memory.examples import data_bytes, present_slots
 from streamclf.results import NONE, Label, fold_label
 from streamclf.settings import Settings
 from streamclf.suggestions import by_key, nearest
+from streamclf.text.items import decode_item
 
 _MOST_ERASED = 1_000_000
 
@@ -59,25 +64,46 @@ class ErasedTexts:
     def __bytes__(self) -> bytes:
         return b"".join(self._fingerprints)
 
-    def add(self, texts: Iterable[bytes]) -> None:
-        self._fingerprints |= dict.fromkeys(filter(None, map(fingerprint, texts)))
+    def add(self, fingerprints: Iterable[bytes]) -> None:
+        self._fingerprints |= dict.fromkeys(sorted(fingerprints))
         for oldest in list(islice(self._fingerprints, max(len(self._fingerprints) - _MOST_ERASED, 0))):
             del self._fingerprints[oldest]
 
-    def has_all(self, texts: Iterable[bytes]) -> bool:
-        return all(each in self._fingerprints for each in map(fingerprint, texts) if each)
+    def has_all(self, fingerprints: Iterable[bytes]) -> bool:
+        return all(each in self._fingerprints for each in fingerprints)
 
-    def check(self, texts: Iterable[bytes]) -> None:
-        if self._fingerprints and not self._fingerprints.keys().isdisjoint(map(fingerprint, texts)):
+    def check(self, texts: Sequence[bytes], vectors: Singles = NO_VECTORS) -> None:
+        if self._fingerprints and not self._fingerprints.keys().isdisjoint(map(identity, texts, _rows(vectors))):
             raise InputError("This text was erased, so the model does not learn it again.", "erased")
 
 
-def copies_of(memory: Memory, texts: Iterable[bytes]) -> list[int]:
-    """The slots of the examples that have the fingerprint of one of the texts."""
-    if not (wanted := set(filter(None, map(fingerprint, texts)))):
-        return []
-    slots, data = present_slots(memory), memory.data.data
+def _rows(vectors: Singles) -> Iterable[Singles | None]:
+    return vectors if len(vectors) else repeat(None)
+
+
+def fingerprints_of(texts: Sequence[bytes], vectors: Singles) -> set[bytes]:
+    """Of all that goes with these items when they are erased. A row of NaN is no vector."""
+    given = [None if vector is None or np.isnan(vector[0]) else vector for vector in islice(_rows(vectors), len(texts))]
+    return set().union(*map(of_copies, map(decode_item, texts), given))
+
+
+def copies_of(state: Any, fingerprints: Set[bytes]) -> Ints:
+    """The slots of the examples that have one of the fingerprints."""
+    memory, data = state.memory, state.memory.data.data
+    slots = present_slots(memory)[: None if fingerprints else 0]
     examples = memory.examples[slots]
     ends = examples["first_byte"] + data_bytes(examples)
-    places = zip(slots.tolist(), (ends - examples["text_bytes"]).tolist(), ends.tolist(), strict=True)
-    return [slot for slot, start, end in places if fingerprint(bytes(data[start:end])) in wanted]
+    starts, has_vectors = ends - examples["text_bytes"], examples["has_vector"].tolist()
+    places = zip(slots.tolist(), starts.tolist(), ends.tolist(), has_vectors, strict=True)
+    return slots[
+        [
+            (fingerprint(bytes(data[start:end])) or (has_vector and identity(None, _vector_in(state, slot))))
+            in fingerprints
+            for slot, start, end, has_vector in places
+        ]
+    ]
+
+
+def _vector_in(state: Any, slot: int) -> Singles:
+    vector: Singles = state.space.points[slot, : state.space.dimensions]
+    return vector

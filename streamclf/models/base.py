@@ -1,7 +1,7 @@
 """What every model offers. It checks input, takes the lock, and hands the work to its learner."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -11,10 +11,12 @@ from streamclf.compiled import MISSING, Flags, Ints, Singles, used_bytes
 from streamclf.engine.items import Texts
 from streamclf.engine.labels import checked_key, storable
 from streamclf.errors import InputError
-from streamclf.memory.examples import present_slots, strings_of
+from streamclf.fingerprints import of_copies
+from streamclf.memory.examples import present_slots
 from streamclf.models import inspection, validation
-from streamclf.models.admission import check_labels, copies_of
+from streamclf.models.admission import check_labels, copies_of, fingerprints_of
 from streamclf.models.container import ModelContainer
+from streamclf.models.learner import handle_prefix
 from streamclf.models.predictions import Predictions
 from streamclf.models.validation import Column, Id, Item, Rows, Vector
 from streamclf.results import Drift, Example, Label, Prediction, Report, Suspect, Via
@@ -153,16 +155,21 @@ class Model(ModelContainer):
 
         Returns them. From then on the model refuses those texts, whatever their spacing, case and Unicode form.
         """
-        texts = list(validation.encode_items(Rows.of(items, None).items, None, 0)[0])
+        fingerprints = fingerprints_of(*validation.encode_items(Rows.of(items, None).items, None, 0))
+        with self._lock:
+            named = [*(() if id is None else self.examples(id=id)), *(self.examples(source=source) if source else ())]
+            if not (named or fingerprints) and (id is not None or source):
+                what, name = ("source", source) if id is None else ("id", id)
+                cure = "If it was evicted or forgotten, give its text as `items`."
+                raise InputError(f"No remembered example has the {what} {name!r}. {cure}", f"unknown_{what}")
+            return self.erase_fingerprints(fingerprints.union(*(of_copies(each.text, each.vector) for each in named)))
+
+    def erase_fingerprints(self, fingerprints: Set[bytes]) -> list[Example]:
+        """Like `erase`, for a caller that must not keep the texts. See `streamclf.fingerprints`."""
         with self._lock:
             learner = self._learner.settle()
-            memory = learner.engine.state.memory
-            named = {learner.find(validation.encode_name(id))} - {MISSING}
-            named.update(inspection.of_source(memory, validation.encode_name(source, "source")).tolist())
-            texts += [strings_of(memory, slot)[2] for slot in sorted(named)]
-            named.update(copies_of(memory, texts))
-            erased = list(self._examples(slots := np.array(sorted(named), np.int32)))
-            learner.erase(slots, texts)
+            erased = list(self._examples(slots := copies_of(learner.engine.state, fingerprints)))
+            learner.erase(slots, fingerprints)
         return erased
 
     def rename(self, old: Label, new: Label) -> None:
@@ -175,6 +182,11 @@ class Model(ModelContainer):
         """Ends a label with all that was learnt of it. From then on the model refuses it."""
         with self._lock:
             self._learner.settle().retire(label)
+
+    def redirect(self, old: Label, new: Label | None) -> None:
+        """Like `rename`, or with None `retire`, for a label of which the model has no example."""
+        with self._lock:
+            self._learner.settle().redirect(old, new)
 
     def undo_drift(self) -> None:
         """Takes back the last switch to new meanings of the labels."""
@@ -247,6 +259,12 @@ class Model(ModelContainer):
             slots = self._slots_where(id, label, predicted, source)
             return list(self._examples(slots[:: -1 if newest else 1][places].copy())), len(slots)
 
+    def handle_prefix(self, text: Item, vector: Vector | None = None) -> str:
+        """How an item's handles begin, whether or not it is remembered. The rest of a handle stands for a label."""
+        [encoded], matrix = validation.encode_items([text], [vector], 0)
+        has_own_vector = len(matrix) and not (encoded and self.settings.encoder)
+        return handle_prefix(encoded, matrix[0] if has_own_vector else np.zeros(0, np.float32))
+
     def suspects(self, n: int = 50) -> list[Suspect]:
         """Up to `n` remembered examples that the others contradict, the likeliest to be mislabelled first."""
         if not isinstance(n, int | np.integer) or n < 0:
@@ -273,7 +291,7 @@ class Model(ModelContainer):
         learner, count = self._learner, len(rows.items)
         texts, matrix = self._encode(rows)
         validation.check_not_empty(texts, matrix)
-        learner.erased.check(texts)
+        learner.erased.check(texts, matrix)
         batch, labels = learner.batch(texts, rows.labels or [])
         check_labels(labels, learner.engine.names, learner.settings)
         batch = batch._replace(

@@ -3,20 +3,20 @@
 import re
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol, Self
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Bytes, Ints, entry, pin
+from streamclf.compiled import MISSING, Bytes, Ints, Key, Singles, entry, pin
 from streamclf.drift.switch import DriftHistory
 from streamclf.engine.labels import Names, checked_key
 from streamclf.engine.learn_loop import RELEASE_LABELS
 from streamclf.engine.maintenance import NO_SLOTS
 from streamclf.engine.rules import Variant
 from streamclf.errors import InputError, StreamclfError
-from streamclf.memory.examples import Memory, find, in_use, present_slots
+from streamclf.memory.examples import Memory, find, in_use, key_of, present_slots
 from streamclf.models.admission import ErasedTexts
 from streamclf.models.interrupts import DeferredSignals
 from streamclf.results import Label, fold_label
@@ -47,6 +47,16 @@ class AnyEngine(Protocol):
 @entry
 def _slot_of(memory: Memory, name: Bytes) -> int:
     return find(memory, name)
+
+
+@entry
+def _key_of(text: Bytes, vector: Singles) -> Key:
+    return key_of(text, vector)
+
+
+def handle_prefix(text: bytes, vector: Singles) -> str:
+    """How the handles of an item begin, whatever its label."""
+    return f"#{_key_of(np.frombuffer(text, np.uint8), vector):016x}"
 
 
 class Learner(ABC):
@@ -108,19 +118,13 @@ class Learner(ABC):
         with self._editing(messages):
             self._forget(slots)
 
-    def erase(self, slots: Ints, texts: Sequence[bytes]) -> None:
-        if not len(slots) and self.erased.has_all(texts):  # The service repeats an erasure to be sure of it.
+    def erase(self, slots: Ints, fingerprints: Collection[bytes]) -> None:
+        if not len(slots) and self.erased.has_all(fingerprints):  # The service repeats an erasure to be sure of it.
             return
         with self._editing():
-            self.erased.add(texts)
+            self.erased.add(fingerprints)
             self._forget(slots)
             self._drop_traces()  # Also of a text that was forgotten earlier.
-
-    def evict_all(self) -> None:
-        """Leaves it fit only to be saved, since its rules no longer follow its settings."""
-        self.engine.state.rules["capacity"] = 0
-        self._forget(NO_SLOTS)
-        self._drop_traces()
 
     def reconfigure(self, settings: Settings) -> None:
         if settings == self.settings:
@@ -152,11 +156,23 @@ class Learner(ABC):
             self.engine.names.redirect(self.engine.names.by_column()[column], None)
             self._move_label(column, MISSING)
 
+    def redirect(self, old: Label, new: Label | None) -> None:
+        if (present := self.engine.names.resolve(old)) is not None and self.engine.names.column(old) == MISSING:
+            with self._editing():
+                self.engine.names.redirect(present, new)
+
     def undo_drift(self) -> None:
         if not self.history.switch:
             raise InputError("The model has made no switch that can be taken back.", "no_drift")
         with self._editing():
             self._undo_drift()
+            self.engine.replay()
+
+    def hold(self, slots: Ints) -> None:
+        """Leaves examples in the memory, untaught, and learns the others again as if they had come alone."""
+        with self._editing(messages=0):
+            self.engine.state.memory.examples["held"][slots] = True
+            self._teach(slots)
             self.engine.replay()
 
     def teach_held(self) -> int:
@@ -237,7 +253,7 @@ class Learner(ABC):
 
     @abstractmethod
     def _teach(self, slots: Ints) -> None:
-        """Teaches examples that are held no longer."""
+        """Teaches examples anew, except those that are held."""
 
     @abstractmethod
     def _undo_drift(self) -> None: ...

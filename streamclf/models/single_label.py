@@ -104,7 +104,7 @@ class SingleLabelModel(Model):
         state, names = self._learner.engine.state, self._learner.engine.names.by_column()
         slots = present_slots(state.memory)
         labels = np.append(state.labels["meaning"], MISSING)[state.memory.examples["column"][slots]]
-        wanted = (labels != MISSING) & (state.memory.examples["held"][slots] == 0)
+        wanted = labels != MISSING
         return slots[wanted], [names[label] for label in labels[wanted].tolist()]
 
     def _suspects(self, count: int) -> list[Suspect]:

@@ -113,7 +113,6 @@ class Tagger(Model):
     def _current_examples(self) -> tuple[Ints, list[Any]]:
         engine = self._learner.engine
         slots = engine.current_slots()
-        slots = slots[engine.state.memory.examples["held"][slots] == 0]
         return slots, engine.labels_of(slots)
 
     def _suspects(self, count: int) -> list[Suspect]:

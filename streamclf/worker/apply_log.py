@@ -226,7 +226,8 @@ def _operate(model: Model, update: Update) -> ItemResult:
         case "forget":
             return Job(update, Receipt("forgotten", count=model.forget_source(str(source))))
         case "erase":
-            examples = model.erase(id=update.id, source=source)
+            is_remembered = any(model.examples(id=update.id, source=source))
+            examples = model.erase(id=update.id, source=source) if is_remembered else []
             digests = {digest for example in examples for digest in digests_of(example.text, example.vector)}
             return Job(update, Receipt("erased", count=len(examples)), sorted(digests))
         case "rename":

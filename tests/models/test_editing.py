@@ -143,10 +143,66 @@ def test_an_erased_text_is_in_no_file_and_cannot_come_back():
     model.learn_many([secret] * 3, ["label0"] * 3, ids=["a", "b", None], source="customer")
     assert [each.id for each in model.erase(id="a")] == ["a", "b", None]
     before = saved(model)
-    assert (model.erase(id="a"), model.erase(items=[secret]), saved(model)) == ([], [], before)
+    assert (model.erase(items=[secret]), saved(model)) == ([], before)
     assert b"55501234" not in saved(model)
     for later in (reloaded(model), model.rebuilt()):
         assert refusal(later.learn, secret, "label0").code == "erased"
+
+
+def test_erasing_what_is_not_remembered_says_how_to_reach_it():
+    texts, labels = stream(100)
+    model = trained(Classifier(capacity=20), texts, labels, ids=range(100))
+    for owner in {"id": 0}, {"source": "crm"}:
+        error = refusal(model.erase, **owner)
+        assert (error.code, "`items`" in str(error)) == (f"unknown_{next(iter(owner))}", True)
+    assert model.erase(id=0, items=texts[:1]) == []
+    assert refusal(model.learn, texts[0], labels[0]).code == "erased"
+
+
+@each_method
+def test_an_erased_vector_cannot_come_back_and_texts_that_share_one_stay(make):
+    model = make()
+    model.learn_many([[0.1, 0.2], [0.1, 0.2], [0.7, 0.3]], ["a", "a", "b"], ids=[1, 2, 3])
+    model.learn_many(["mine", "yours"], ["a", "b"], ids=[4, 5], vectors=[[1, 0]] * 2)
+    assert [each.id for each in model.erase(id=1) + model.erase(id=4)] == ["1", "2", "4"]
+    assert [each.id for each in model.erase(items=[[0.7, 0.3]])] == ["3"]
+    for later in model, reloaded(model):
+        assert {refusal(later.learn, vector, "a").code for vector in ([0.1, 0.2], [0.7, 0.3], [1, 0])} == {"erased"}
+        later.learn_many([[0.1, 0.25], "theirs"], ["a", "b"], vectors=[None, [1, 0]])
+
+
+def test_a_long_field_is_erased_where_it_is_the_whole_text_and_not_where_it_is_shared():
+    body, browser = "Wilhelmina Quixley wants a refund on her card", "Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0"
+    model = Classifier()
+    model.learn_many(
+        [{"body": body, "browser": browser}, body, {"body": "late", "browser": browser}], ["a"] * 3, ids=[1, 2, 3]
+    )
+    assert [each.id for each in model.erase(id="1")] == ["1", "2"]
+
+
+@pytest.mark.parametrize("make", [Classifier, Tagger])
+def test_a_handle_can_be_told_from_the_item(make):
+    model, items = make(), ["my card", ["ready", "tokens"], {"subject": "late", "amount": 3}]
+    model.learn_many(items, ["a"] * 3)
+    if make is Classifier:
+        model.learn_many(["beside", [0.5, 1]], ["a", "b"], vectors=[[0.1, 2], None])
+    assert all(each.handle.startswith(model.handle_prefix(each.text, each.vector)) for each in model.examples())
+
+
+@pytest.mark.parametrize("method", ["blend", "bayes", "tags"])
+def test_a_rebuilt_model_goes_on_holding_what_was_held(method):
+    texts, labels = stream(5200, labels=2, signal=0.35, leak=0.2)
+    model = trained(Classifier(), texts[:4000], labels[:3000] + labels[3001:4001], ids=range(4000))
+    held = {each.id for each in model.examples() if each.held}
+    rebuilt = model.rebuilt(method=method)
+    assert len(held) > 500 and {each.id for each in rebuilt.examples() if each.held} == held
+    assert (rebuilt.settings.drift, rebuilt.drifts) == ("follow", [])
+    sound = [each for each in model.examples() if not each.held]
+    without = trained(type(rebuilt)(), [each.text for each in sound], [each.label for each in sound])
+    answers = [[each.label for each in one.predict_many(texts[4200:])] for one in (rebuilt, without)]
+    assert sum(ours == theirs for ours, theirs in zip(*answers, strict=True)) > 980
+    assert reloaded(rebuilt).teach_held() == len(held)
+    assert model.rebuilt(capacity=1000).report().held == 0  # They take no sound example's place.
 
 
 def test_a_rebuilt_model_has_the_examples_and_the_new_settings():

@@ -126,6 +126,12 @@ class Learner(ABC):
             self._forget(slots)
             self._drop_traces()  # Also of a text that was forgotten earlier.
 
+    def evict_all(self) -> None:
+        """Leaves it fit only to be saved, since its rules no longer follow its settings."""
+        self.engine.state.rules["capacity"] = 0
+        self._forget(NO_SLOTS)
+        self._drop_traces()
+
     def reconfigure(self, settings: Settings) -> None:
         if settings == self.settings:
             return

@@ -13,5 +13,11 @@ class InputError(StreamclfError, ValueError):
         self.code = code
 
 
+def not_text(error: UnicodeEncodeError) -> InputError:
+    """For wherever users' strings become bytes. JSON's escapes, and arguments in another encoding, can cause this."""
+    found = ascii(error.object[max(0, error.start - 20) : error.end + 20][:80])
+    return InputError(f"{found} holds a lone surrogate, which is not valid UTF-8.", "bad_encoding")
+
+
 class ModelFileError(StreamclfError):
     """A saved model that is damaged, or that a newer version wrote."""

@@ -63,9 +63,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         """A checked copy with some values replaced. Numbers may be given as strings, and None is the default."""
         changes = {name: _plain(name, value) for name, value in changes.items()}
         try:
-            return msgspec.convert(msgspec.structs.asdict(self) | changes, type(self), strict=False)
+            changed = msgspec.convert(msgspec.structs.asdict(self) | changes, type(self), strict=False)
+            msgspec.json.encode(changed)  # They must be storable.
+        except UnicodeError:
+            raise InputError("Bad setting: it holds a lone surrogate, which is not text.", "bad_setting") from None
         except (TypeError, ValueError) as error:
             raise InputError(f"Bad setting: {str(error).replace('$.', '')}.", "bad_setting") from None
+        return changed
 
 
 def _plain(name: str, value: Any) -> object:

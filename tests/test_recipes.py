@@ -82,7 +82,9 @@ def test_the_help_desk(worker, client):
     assert {name: source.examples for name, source in status.sources.items()} == {"history": 600, "ana": 1}
 
 
-def test_the_spam_filter(worker, client):
+def test_the_spam_filter(worker, client, monkeypatch):
+    monkeypatch.setattr("streamclf.worker.review.DOUBTFUL_MARGIN", 2)  # Every message would be worth a review.
+
     def message(text):
         made = EmailMessage()
         made["From"], made["Subject"] = "someone@example.com", text.split()[0]
@@ -105,6 +107,7 @@ def test_the_spam_filter(worker, client):
     with Path("verdicts.csv").open(encoding="utf-8") as file:
         assert [row["predicted_label"] for row in csv.DictReader(file)].count("spam") == len(junked)
     assert client.wait().learned == 201
+    assert not client.review()
 
 
 @pytest.mark.skipif(not shutil.which("node") and not os.environ.get("CI"), reason="needs Node.js")

@@ -10,7 +10,7 @@ from importlib import import_module
 import click
 
 from streamclf.cli.terminal import LogFormatter, printable
-from streamclf.errors import StreamclfError
+from streamclf.errors import StreamclfError, not_text
 
 # Name: (module, function, summary), in the order in which a newcomer needs them.
 _COMMANDS = {
@@ -58,6 +58,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except StreamclfError as error:
             raise click.ClickException(printable(error)) from None
+        except UnicodeEncodeError as error:
+            raise click.ClickException(str(not_text(error))) from None
         except OSError as error:
             if error.errno == errno.EPIPE:  # Click ends quietly when `| head` has seen enough.
                 raise

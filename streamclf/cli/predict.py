@@ -53,6 +53,7 @@ Examples:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, a line for each row.")
 @click.option("--explain", is_flag=True, help="For a text, show the deciding words and the nearest examples.")
 @click.option("--details", is_flag=True, help="Add the columns abstain and familiarity, which JSON always has.")
+@click.option("--review/--no-review", default=True, help="Whether doubtful texts may join the review queue.")
 @click.option("--id", metavar="COLUMN", help="Your own id of each row, by which its true label can be given later.")
 @file_options(labelled=False)
 @redis_options
@@ -62,6 +63,7 @@ def predict(
     as_json: bool,
     explain: bool,
     details: bool,
+    review: bool,
     layout: Layout,
     redis_url: str,
     model: str,
@@ -79,9 +81,9 @@ def predict(
     with Client(redis_url, model) as client:
         refuse_unknown(client, unless_first=True)
         if is_file:
-            _predict_file(client, subject, layout, output, as_json, details)
+            _predict_file(client, subject, layout, output, as_json, details, review)
             return
-        prediction = client.predict(_item(subject, layout), id=layout.id, explain=explain)
+        prediction = client.predict(_item(subject, layout), id=layout.id, explain=explain, review=review)
     if as_json:
         print_json(msgspec.to_builtins(prediction))
     else:
@@ -104,7 +106,7 @@ def _item(text: str, layout: Layout) -> str | dict[str, str]:
 
 
 def _predict_file(
-    client: "Client", path: str, layout: Layout, output: Path | None, as_json: bool, details: bool
+    client: "Client", path: str, layout: Layout, output: Path | None, as_json: bool, details: bool, review: bool
 ) -> None:
     on_screen = output is None and sys.stdout.isatty()
     outcomes: Counter[str] = Counter()
@@ -115,7 +117,9 @@ def _predict_file(
         client.ping()
         columns = Columns(table, transfer.layout_for(layout, client.status()))
         as_json = writers.is_json(output) if output else as_json or table.keyed
-        answered = transfer.answer(client, columns, outcomes, details=details or as_json, advance=advance)
+        answered = transfer.answer(
+            client, columns, outcomes, details=details or as_json, review=review, advance=advance
+        )
         if output:
             writers.write_file(table, answered, output)
         else:

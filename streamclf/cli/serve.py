@@ -3,6 +3,7 @@
 import click
 
 from streamclf.cli.options import option, redis_options
+from streamclf.cli.process import tune_process
 
 
 @click.command(
@@ -21,6 +22,7 @@ def serve(redis_url: str, model: str, host: str, port: int, token: str | None) -
     """Serve the HTTP API, the metrics and the dashboard. Answers come from a worker, which runs separately."""
     from streamclf import web
 
+    tune_process()
     web.serve(
         redis_url, model, host=host, port=port, token=token, on_ready=lambda link: click.echo(f"Dashboard: {link}")
     )

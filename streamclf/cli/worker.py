@@ -1,26 +1,28 @@
 """`streamclf worker`."""
 
-import ctypes
 import gc
 import logging
-import platform
 import signal
-import sys
 import threading
 from typing import Any
 
 import click
 
 from streamclf.cli.options import option, redis_options, settings_options
+from streamclf.cli.process import tune_process
 from streamclf.cli.terminal import LogFormatter
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def _seconds(given: str) -> float:
     if not 0.01 <= (seconds := float(given)) <= 10**7:
         raise ValueError("it must be from 0.01 to 10,000,000 seconds")
     return seconds
+
+
+def _days(given: str) -> float:
+    if not 0 < (days := float(given)) <= 36_500:
+        raise ValueError("it must be over 0, and at most 36,500 days")
+    return days
 
 
 @click.command(
@@ -36,6 +38,7 @@ Examples:
 @option("--claim-after", type=_seconds, metavar="SECONDS", default=10, help="When to take a silent worker's requests.")
 @option("--redis-budget", type=click.IntRange(min=1), metavar="MB", default=1500, help="Each model's room in Redis.")
 @option("--memory-budget", type=click.IntRange(min=1), metavar="MB", default=300, help="Past this, idle models sleep.")
+@option("--keep-requests", type=_days, metavar="DAYS", default=30, help="Requests and answers go at this age.")
 @settings_options
 def worker(
     redis_url: str,
@@ -44,6 +47,7 @@ def worker(
     claim_after: float,
     redis_budget: int,
     memory_budget: int,
+    keep_requests: float,
     settings: dict[str, object],
 ) -> None:
     """Learn from the train stream and answer the predict stream. Run as many as you like.
@@ -63,25 +67,14 @@ def worker(
 
     gc.disable()  # Collections over numba's many objects would slow the start.
     from streamclf.worker import Worker
+    from streamclf.worker.options import DAY
 
-    _tune_process()
+    tune_process()
     timing: dict[str, Any] = {"snapshot_every": snapshot_every, "claim_after": claim_after}
+    timing["keep_requests"] = keep_requests * DAY
     budgets = {"budget": redis_budget << 20, "memory": memory_budget << 20}
     Worker(redis_url, model, settings=settings, stopping=stopping, **timing, **budgets).run()
     logging.getLogger("streamclf").info("Stopped.")
-
-
-def _tune_process() -> None:
-    """What only the owner of a process may set."""
-    gc.freeze()  # A full collection would show in the latency of answers.
-    gc.set_threshold(50_000)
-    gc.enable()
-    sys.setswitchinterval(0.0005)  # A thread that leaves a kernel should not wait long to enter the next.
-    if platform.libc_ver()[0] == "glibc":  # Left alone, it keeps a third more memory from arrays that a prune frees.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 4 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 16 << 20)
-        mallopt(_M_ARENA_MAX, 2)  # What a sleeping model frees should serve the next, whichever thread wakes it.
 
 
 def _stop(number: int, stopping: threading.Event) -> None:

@@ -78,6 +78,7 @@ def answer(
     outcomes: Counter[str],
     *,
     details: bool = False,
+    review: bool = True,
     advance: Callable[[float], None] = lambda share: None,
 ) -> Answered:
     """The table's rows with their answers, asked for as they are consumed. `details` adds two columns.
@@ -87,7 +88,7 @@ def answer(
     tags = columns.layout.tags
 
     def rows() -> Iterator[tuple[Row, list[Any]]]:
-        for row, reply in _replies(client, columns, advance):
+        for row, reply in _replies(client, columns, review, advance):
             if "reason" in reply:
                 raise columns.table.error(row[0], reply["reason"])
             label, abstain = reply.get("labels") or [] if tags else reply["label"] or None, reply.get("abstain") or None
@@ -103,11 +104,11 @@ def answer(
 
 
 def _replies(
-    client: "Client", columns: Columns, advance: Callable[[float], None]
+    client: "Client", columns: Columns, review: bool, advance: Callable[[float], None]
 ) -> Iterator[tuple[Row, dict[str, Any]]]:
     def ask(batch: Batch) -> list[dict[str, Any]]:
         filled = [bool(text or vector) for text, vector in zip(batch.texts, batch.vectors, strict=True)]
-        replies = iter(client.send("predict", list(compress(batch.messages(), filled))))
+        replies = iter(client.send("predict", list(compress(batch.messages(review=review), filled))))
         return [next(replies) if asked else _NO_TEXT for asked in filled]
 
     reader = BatchReader(columns)

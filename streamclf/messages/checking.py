@@ -8,6 +8,7 @@ from typing import get_args
 import msgspec
 
 from streamclf.errors import InputError
+from streamclf.limits import MAX_DIMENSIONS
 from streamclf.messages.kinds import KINDS, Inbound, Message, Operation
 from streamclf.results import Via
 
@@ -18,6 +19,7 @@ _EXPECTED = {  # Where the decoder's own words would not help.
     "request": "give it as it stands in the prediction, such as 1767261600000-0",
     "reply": "a name has 1 to 128 letters, digits or _ . : @ -",
     "fields": "it maps names to texts, numbers, booleans or nulls",
+    "vector": f"it is a flat list of 1 to {MAX_DIMENSIONS:,} numbers",
     "via": "it is one of " + ", ".join(get_args(Via)),
     "op": "it is one of " + ", ".join(get_args(Operation)),
 }
@@ -44,11 +46,10 @@ def check_all(stream: Inbound, items: Sequence[object]) -> list[Message]:
 
 
 def explained(error: Exception) -> InputError:
-    """A decoder's error as a reason with a stable code."""
-    if isinstance(error, InputError):
-        return error
-    if isinstance(error.__cause__, InputError):
-        return error.__cause__
+    """A decoder's error as a reason with a stable code. It is new, since a traceback would keep the input alive."""
+    for ours in error, error.__cause__:
+        if isinstance(ours, InputError):
+            return InputError(str(ours), ours.code)
     if isinstance(error, UnicodeError) or "utf-8" in str(error).lower():
         return InputError("The message is not valid UTF-8.", "bad_encoding")
     if found := re.fullmatch(r"(.*) - at (?:`key` in )?`\$\.(\w+).*`", str(error), re.DOTALL):

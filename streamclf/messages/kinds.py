@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from streamclf.errors import InputError
-from streamclf.limits import MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_TEXT_BYTES
+from streamclf.limits import MAX_DIMENSIONS, MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_TEXT_BYTES
 from streamclf.results import Via
 from streamclf.text.items import MAIN_FIELD, encode_item
 from streamclf.vectors import checked_vector
@@ -28,6 +28,7 @@ RequestName = Annotated[str, Meta(pattern=r"^[0-9]{1,19}-[0-9]{1,19}(-[0-9]{1,6}
 SettingChanges = dict[str, str | int | float | list[str | int] | dict[str, float] | None]
 
 _Fields = dict[str, str | bool | int | float | None]
+_Floats = Annotated[list[float], Meta(max_length=MAX_DIMENSIONS)]  # So a longer one is refused before it is built.
 _Label = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH)] | int
 _Labels = Annotated[list[_Label] | None, Meta(description="For a model of tags: all that apply, or none.")]
 _Source = Annotated[Id | None, Meta(description="Who gave the label.")]
@@ -48,7 +49,7 @@ class _Content(_Message):
     text: str | None = None
     tokens: Annotated[list[str] | None, Meta(description="Ready tokens, in place of `text`.")] = None
     fields: Annotated[_Fields | None, Meta(description="Named values, alone or beside `text`.")] = None
-    vector: Annotated[list[float] | bytes | None, Meta(description="Alone, or beside the others.")] = None
+    vector: Annotated[_Floats | bytes | None, Meta(description="Alone, or beside the others.")] = None
     id: Annotated[Id | None, Meta(description="Your own name for this item.")] = None
     label: _Label | None = None
     labels: _Labels = None

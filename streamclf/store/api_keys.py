@@ -1,4 +1,4 @@
-"""API keys: what each may do, and the models that each has made. Redis holds only a hash of a key."""
+"""API keys: what each may do, the models that each has made, and sessions that were ended. Keys are kept as hashes."""
 
 import hashlib
 import hmac
@@ -14,6 +14,7 @@ from msgspec import Struct
 from streamclf.errors import InputError
 from streamclf.store.keys import Keys, Pattern
 from streamclf.store.link import Link
+from streamclf.store.scripts import Script
 
 Permission = Literal["predict", "learn", "review", "admin"]
 PERMISSIONS: tuple[Permission, ...] = get_args(Permission)
@@ -21,6 +22,7 @@ DEFAULT_MAX_MODELS = 10
 
 _KEYS = Keys.shared("keys")
 _RECORDS = _KEYS["records"]
+_SIGN_OUT = Script("sign_out", "signed_out")
 _KEY = re.compile(r"sclf_([0-9a-f]{12})_[\w-]{43}", re.ASCII)
 
 
@@ -81,6 +83,15 @@ async def find(link: Link, id: str, secret: str | None = None) -> ApiKey | None:
         return None
     record = msgspec.json.decode(stored, type=_Record)
     return record.key if secret is None or hmac.compare_digest(record.digest, _digest(secret)) else None
+
+
+async def sign_out(link: Link, session: str, expires: float) -> None:
+    await link.to(_KEYS).ask(_SIGN_OUT.command(_KEYS, session, expires, time.time()))
+
+
+async def has_signed_out(link: Link, session: str) -> bool:
+    [expires] = await link.to(_KEYS).ask(("ZSCORE", _KEYS["signed_out"], session))
+    return expires is not None
 
 
 async def reserve_model(link: Link, key: ApiKey, model: str) -> bool:

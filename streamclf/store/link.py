@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import hiredis
 
+from streamclf.errors import not_text
 from streamclf.store.keys import Keys
 from streamclf.store.scripts import SOURCES
 
@@ -80,6 +81,8 @@ class Link(ABC):
                 return await self._ask(commands)
         except self.server.FAILURES as error:
             raise self.server.explain(error) from None
+        except UnicodeEncodeError as error:
+            raise not_text(error) from None
 
     async def _ask(self, commands: tuple[Command, ...]) -> list[Any]:
         if not self.server.surveyed:

@@ -10,6 +10,7 @@ from streamclf.store.requests import SHARED
 from streamclf.store.scripts import Script
 
 _TRIM = Script("trim")
+_AGE = Script("age", *SHARED, "predictions", "review", "rejected")
 _NOTE = Script("note", "meta")
 _FULL = Script("full", "full")
 _MEASURE = Script("measure", "request_index", *STREAMS)
@@ -74,6 +75,11 @@ def trim(link: BlockingLink, excess: dict[str, int]) -> int:
     """Drop up to this many old entries of each stream, sparing what any consumer group needs. Returns how many went."""
     arguments = [part for stream, count in excess.items() for part in (count, int(stream in SHARED))]
     return int(link.call(*_TRIM.command(link.keys, _IDLE_CONSUMER_MILLISECONDS, *arguments, more_keys=list(excess))))
+
+
+def drop_old(link: BlockingLink, seconds: float) -> bool:
+    """Drop the traffic that is older, but none that the workers have yet to deal with. Returns whether more is due."""
+    return bool(link.call(*_AGE.command(link.keys, round(1000 * seconds), len(SHARED))))
 
 
 def purge(link: BlockingLink) -> float | None:

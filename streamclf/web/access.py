@@ -67,6 +67,13 @@ class Caller(Struct, frozen=True):
                     self.require("admin")
                     self.require_settings(item.get("settings"))
 
+    def withhold(self, outcomes: list[dict[str, Any]]) -> None:
+        """An explanation's neighbours are remembered examples, which only `review` may read."""
+        if "review" not in self.can:
+            for outcome in outcomes:
+                if "explanation" in outcome:
+                    outcome["explanation"]["neighbours"] = []
+
 
 def caller(request: Request) -> Caller:
     found: Caller = request.scope["caller"]

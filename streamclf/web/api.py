@@ -63,6 +63,7 @@ def _add_messages(router: APIRouter, backend: Backend) -> None:
         caller(request).require_items(items)
         async with backend.client(model) as client:
             outcomes = await client.send(stream, items, wait=wait)
+        caller(request).withhold(outcomes)
         status = 200 if wait else 202
         if isinstance(body, list):
             return reply(outcomes, status)

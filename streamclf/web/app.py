@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from streamclf.client import NoWorkerError
-from streamclf.errors import InputError, StreamclfError
+from streamclf.errors import InputError, StreamclfError, not_text
 from streamclf.web import api, keys, metrics, review, schemas, uploads
 from streamclf.web.access import caller
 from streamclf.web.backend import Backend
@@ -38,7 +38,14 @@ def create_app(redis_url: str, model: str, token: str) -> FastAPI:
     app.mount("/static", StaticFiles(directory=STATIC))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     app.add_middleware(Guard, token=token, backend=backend)
-    for kind in (HttpError, StreamclfError, RequestValidationError, HTTPException, ClientDisconnect):
+    for kind in (
+        HttpError,
+        UnicodeEncodeError,
+        StreamclfError,
+        RequestValidationError,
+        HTTPException,
+        ClientDisconnect,
+    ):
         app.add_exception_handler(kind, _explain)
     return app
 
@@ -82,6 +89,8 @@ async def _explain(request: Request, error: Exception) -> Response:
             return problem(*error.args)
         case InputError():
             return problem(422, error.code, str(error))
+        case UnicodeEncodeError():
+            return await _explain(request, not_text(error))
         case StreamclfError():
             return problem(503, "no_worker" if isinstance(error, NoWorkerError) else "unavailable", str(error))
         case RequestValidationError():

@@ -1,6 +1,5 @@
 """Who is asking. Programs send the token or a key in a header; a browser trades either, once, for a cookie."""
 
-import hmac
 import re
 from pathlib import Path
 
@@ -14,11 +13,14 @@ from streamclf.store import api_keys
 from streamclf.web.access import Caller
 from streamclf.web.backend import Backend
 from streamclf.web.bodies import HttpError, problem, read_items
+from streamclf.web.sessions import Cookies, Session, same
 
 STATIC = Path(__file__).with_name("static")
 
 _PAGES = ("/", "/docs")
 _OPEN = re.compile(r"/healthz|/static/(sign-in\.(js|css)|page\.css|icon\.svg)")
+# What holds nothing from Redis, and so can show an outage to a session that cannot be checked.
+_SHELL = re.compile(r"/|/docs|/openapi\.json|/v1/me|/(static|swagger)/.*")
 _MODEL = re.compile(r"/v1/models/([^/]+)")
 _HEADERS = {
     # Scripts come from this server's files alone, so that markup in a user's text could never run.
@@ -38,12 +40,13 @@ def check_token(token: str) -> None:
 class Guard:
     """Lets a request through only with a known caller, and only to that caller's models.
 
-    A key is looked up in Redis for every request, also behind a cookie, so revoking it takes effect at once.
+    A key is looked up in Redis for every request, also behind a cookie, so revoking it takes effect at once. So is
+    the end of a session.
     """
 
     def __init__(self, app: ASGIApp, token: str, backend: Backend) -> None:
         self._app, self._token, self._backend = app, token, backend
-        self._cookie = f"streamclf-{self._sign('name')[:8]}"  # Cookies ignore ports, so each server needs its own.
+        self._cookies = Cookies(token)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -55,8 +58,8 @@ class Guard:
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
                 for cookie in cookies:
-                    secure = "; Secure" if scope["scheme"] == "https" else ""
-                    headers.append("set-cookie", f"{self._cookie}={cookie}; HttpOnly; SameSite=Lax{secure}")
+                    secure = "; Secure" if _came_by_tls(request) else ""
+                    headers.append("set-cookie", f"{self._cookies.name}={cookie}; HttpOnly; SameSite=Lax{secure}")
             await send(message)
 
         try:
@@ -73,12 +76,14 @@ class Guard:
             return self._app
         if path == "/session" and request.method == "DELETE":
             cookies.append("; Max-Age=0")
+            if session := self._session(request):
+                await self._backend.read_keys(lambda link: api_keys.sign_out(link, session.name, session.expires))
             return Response(status_code=204)
         signing_in = path == "/session" and request.method == "POST"
         if signing_in or (path in _PAGES and "token" in request.query_params):
             who = await self._holder(await _offered(request) if signing_in else request.query_params["token"])
             if who:
-                cookies.append(f"{who.id}.{self._sign(who.id)}")
+                cookies.append(self._cookies.new(who.id))
         else:
             who = await self._identify(request)
         if who is None:
@@ -93,13 +98,23 @@ class Guard:
             return await self._holder(secret)
         # Another site can make a browser send the cookie, but not a header of its own choosing.
         ours = request.method in ("GET", "HEAD") or request.headers.get("x-requested-with") == "streamclf"
-        id, _, signature = request.cookies.get(self._cookie, "").partition(".")
-        if not ours or not _same(signature, self._sign(id)):
+        if not ours or not (session := self._session(request)):
             return None
-        return await self._key_holder(id) if id else Caller()
+        try:
+            if await self._backend.read_keys(lambda link: api_keys.has_signed_out(link, session.name)):
+                return None
+        except StreamclfError as error:
+            if session.key:
+                raise
+            if not _SHELL.fullmatch(request.scope["path"]):
+                raise HttpError(503, "unavailable", str(error)) from None
+        return await self._key_holder(session.key) if session.key else Caller()
+
+    def _session(self, request: Request) -> Session | None:
+        return self._cookies.read(request.cookies.get(self._cookies.name, ""))
 
     async def _holder(self, secret: str) -> Caller | None:
-        if _same(secret := secret.strip(), self._token):
+        if same(secret := secret.strip(), self._token):
             return Caller()
         id = api_keys.id_in(secret)
         return await self._key_holder(id, secret) if id else None
@@ -108,8 +123,12 @@ class Guard:
         key = await self._backend.read_keys(lambda link: api_keys.find(link, id, secret))
         return Caller(key) if key else None
 
-    def _sign(self, id: str) -> str:
-        return hmac.new(self._token.encode(), f"cookie:{id}".encode(errors="replace"), "sha256").hexdigest()
+
+def _came_by_tls(request: Request) -> bool:
+    """Any proxy is believed, and so is the browser: a false claim only keeps the claimant's own cookie off HTTP."""
+    claims = [request.headers.get(name, "").lower() for name in ("x-forwarded-proto", "origin")]
+    forwarded = request.headers.get("forwarded", "").lower().replace('"', "")
+    return "proto=https" in forwarded or any(claim.startswith("https") for claim in [request.scope["scheme"], *claims])
 
 
 def _bearer(request: Request) -> str | None:
@@ -122,10 +141,6 @@ async def _offered(request: Request) -> str:
         return secret
     body = await read_items(request, limit=4096)
     return str(body.get("token", "")) if isinstance(body, dict) else ""
-
-
-def _same(given: str, expected: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
 
 
 def _refusal(path: str) -> Response:

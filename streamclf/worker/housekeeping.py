@@ -43,6 +43,7 @@ class Housekeeper:
         link, extent = self._link, log.extent(self._link)
         if extent.layout != LAYOUT:
             return None
+        more_are_old = space.drop_old(link, self._options.keep_requests)
         listed, sizes, now = snapshots.listing(link), space.sizes(link), space.clock(link)
         # Measuring long streams holds Redis up for milliseconds, so that is done less often.
         entries = sizes["train"].entries + sizes["predict"].entries
@@ -50,7 +51,7 @@ class Housekeeper:
         used = _bytes_used(listed, sizes)
         budget, memory = self._capacity.budget(link, used)
         self._room = retention.snapshot_room(listed, sizes["train"], used, memory)
-        waits = [space.purge(link), self._trim(listed, sizes, budget)]
+        waits = [space.purge(link), self._trim(listed, sizes, budget), 0 if more_are_old else None]
         if (line := snapshots.timeline(listed)) and not extent.replaced:
             self._covered = range(line[0].position.count, line[-1].position.count)
             waits.append(self._thin(extent, listed, sizes["train"], budget, memory, now))

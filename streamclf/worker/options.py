@@ -6,6 +6,8 @@ from streamclf.settings import Settings
 
 DEFAULT_BUDGET = 1500 << 20
 DEFAULT_MEMORY = 300 << 20
+DAY = 86_400
+DEFAULT_KEEP_REQUESTS = 30 * DAY
 
 
 class Options(Struct, frozen=True):
@@ -15,3 +17,4 @@ class Options(Struct, frozen=True):
     claim_after: float = 10
     budget: int = DEFAULT_BUDGET  # Bytes of Redis, for each model.
     memory: int = DEFAULT_MEMORY  # Bytes of the worker, for all models that are awake.
+    keep_requests: float = DEFAULT_KEEP_REQUESTS  # Seconds, for all streams but the log.

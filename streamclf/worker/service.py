@@ -20,7 +20,7 @@ from streamclf.store.keys import Pattern
 from streamclf.store.link import ThreadedLink, finish
 from streamclf.store.server import Node, Server
 from streamclf.worker.heartbeat import Heartbeat
-from streamclf.worker.options import DEFAULT_BUDGET, DEFAULT_MEMORY, Options
+from streamclf.worker.options import DEFAULT_BUDGET, DEFAULT_KEEP_REQUESTS, DEFAULT_MEMORY, Options
 from streamclf.worker.pacing import Outages
 from streamclf.worker.replica import DeletedError
 from streamclf.worker.scheduler import Scheduler
@@ -43,6 +43,7 @@ class Worker:
         claim_after: Seconds after which a silent worker's requests and models go to another.
         budget: Bytes of Redis for each model.
         memory: Bytes of this process for models. Past that, idle ones sleep.
+        keep_requests: Seconds after which requests, answers and rejections leave Redis.
         stopping: An event that ends `run`, as `stop` does.
 
     >>> from streamclf import Client
@@ -63,6 +64,7 @@ class Worker:
         claim_after: float = 10,
         budget: int = DEFAULT_BUDGET,
         memory: int = DEFAULT_MEMORY,
+        keep_requests: float = DEFAULT_KEEP_REQUESTS,
         stopping: threading.Event | None = None,
     ) -> None:
         self.name = f"{socket.gethostname()}:{secrets.token_hex(3)}"
@@ -76,7 +78,7 @@ class Worker:
         self._threads: list[threading.Thread] = []
         self._watchers: dict[Node, threading.Thread] = {}
         self._nodes: list[Node] = []
-        options = Options(self.name, self._settings, snapshot_every, claim_after, budget, memory)
+        options = Options(self.name, self._settings, snapshot_every, claim_after, budget, memory, keep_requests)
         self._heartbeat = Heartbeat(self._link, self._pattern, options)
         self._scheduler = Scheduler(
             self._link,

@@ -2,6 +2,7 @@ import pytest
 
 from streamclf import InputError
 from streamclf.web import create_app
+from tests.servers import RedisServer
 
 PATHS = ["/", "/docs", "/openapi.json", "/metrics", "/static/main.js", "/v1/models", "/v1/models/default/status"]
 LEARN = "/v1/models/default/learn?wait=false"
@@ -47,3 +48,52 @@ def test_signing_in_and_out(http):
     assert http.get("/?token=an-old-one").status_code == 401
     assert http.delete("/session").status_code == 204
     assert http.get("/v1/me").status_code == 401
+
+
+def signed_in(http, token):
+    """The header of a browser that has just signed in."""
+    cookie = http.post("/session", json={"token": token}).headers["set-cookie"].partition(";")[0]
+    http.cookies.clear()
+    return {"Cookie": cookie}
+
+
+@pytest.mark.parametrize("by_key", [False, True])
+def test_a_copy_of_a_cookie_ends_at_sign_out_on_every_server(http, serving, redis_url, key_for, by_key):
+    other = serving(redis_url)
+    token = (key_for("*", "review") if by_key else http.headers)["Authorization"].split()[1]
+    del http.headers["Authorization"], other.headers["Authorization"]
+    ended, colleague = signed_in(http, token), signed_in(http, token)
+    assert other.get("/v1/models", headers=ended).status_code == 200
+
+    http.delete("/session", headers=ended)
+
+    assert [server.get(path, headers=ended).status_code for server in (http, other) for path in PATHS] == [401] * 14
+    assert other.get("/v1/models", headers=colleague).status_code == 200
+
+
+def test_a_cookie_expires_and_cannot_be_extended(http, monkeypatch):
+    token = http.headers.pop("Authorization").split()[1]
+    monkeypatch.setattr("streamclf.web.sessions.SESSION_SECONDS", -1)
+    cookie = signed_in(http, token)["Cookie"]
+    start, expires, signature = cookie.rsplit(".", 2)
+    for given in cookie, f"{start}.{int(expires) + 1000}.{signature}":
+        assert http.get("/v1/me", headers={"Cookie": given}).status_code == 401
+
+
+def test_a_full_redis_still_ends_a_session(serving, tmp_path):
+    with RedisServer(tmp_path) as server, server.connect() as raw:
+        http = serving(server.url)
+        cookie = signed_in(http, http.headers.pop("Authorization").split()[1])
+        raw.config_set("maxmemory", 1)
+        assert http.delete("/session", headers=cookie).status_code == 204
+        assert http.get("/v1/me", headers=cookie).status_code == 401
+
+
+def test_the_cookie_is_secure_behind_any_proxy(http):
+    def is_secure(headers):
+        return "Secure" in http.post("/session", headers=headers).headers["set-cookie"]
+
+    assert is_secure({"X-Forwarded-Proto": "https, http"})  # From two proxies, which uvicorn does not read.
+    assert is_secure({"Forwarded": 'for=_hidden;proto="https"'})
+    assert is_secure({"Origin": "https://example.com"})
+    assert not is_secure({"Origin": "http://example.com", "X-Forwarded-Proto": "http"})

@@ -140,3 +140,14 @@ def test_keys_and_erasure_on_a_cluster(serving, tmp_path):
             http.post(f"/v1/models/{model}/predict", json={"text": "hello"})
             assert http.post(f"/v1/models/{model}/erase", json={"id": 1}).json()["count"] == 1
         assert http.get("/v1/models").json() == ["shop-1", "shop-2", "shop-3"]
+
+
+def test_only_review_sees_the_neighbours_of_an_explanation(http, trained, key_for):
+    def explanation(can):
+        asked = [{"text": "card declined", "explain": True}, {"text": "parcel"}]
+        return http.post("/v1/models/default/predict", json=asked, headers=key_for("*", can)).json()[0]["explanation"]
+
+    whole = explanation("predict,review")
+    assert whole["neighbours"][0]["text"] == "my card was declined"
+    assert explanation("admin") == whole
+    assert explanation("predict") == explanation("predict,learn") == whole | {"neighbours": []}

@@ -1,6 +1,7 @@
 """Redis stays within bounds, and nothing that is still needed is trimmed."""
 
 import contextlib
+import time
 
 import msgpack
 import msgspec
@@ -128,3 +129,37 @@ def test_a_reply_stream_in_steady_use_is_bounded(raw, worker):
         raw.xadd(key("predict"), {"msgpack": batch})
     eventually(lambda: raw.hget(key("counters"), "answered") == b"260000")
     assert 100 <= raw.xlen(key("reply:me")) < 260
+
+
+def days_ago(days):
+    return f"{int(1000 * (time.time() - days * DAY))}-*"
+
+
+def test_traffic_goes_after_30_days_even_from_a_sleeping_model_and_a_forgotten_group(redis_url, raw):
+    with Worker(redis_url, "*").running():
+        train(raw, *examples(5))
+        eventually(lambda: raw.exists(key("report")))
+    for days, text in (31, "old secret"), (29, "recent"):
+        for stream in "predict", "predictions", "review", "rejected", "feedback":
+            for _ in range(150):
+                raw.xadd(key(stream), {"text": text}, days_ago(days))
+    for stream in "predict", "feedback":  # As if they had been dealt with.
+        raw.xgroup_destroy(key(stream), "workers")
+        raw.xgroup_create(key(stream), "workers", "$")
+        raw.xgroup_create(key(stream), "forgotten", "0")
+    with Worker(redis_url, "*").running():
+        eventually(lambda: {raw.xlen(key(stream)) for stream in retention.TRAFFIC} == {150})
+    assert {entry["text"] for stream in retention.TRAFFIC for entry in read(raw, stream)} == {"recent"}
+    assert raw.xlen(key("train")) == 5
+
+
+def test_age_loses_no_request_or_label_that_waited_for_a_worker(redis_url, raw):
+    raw.xgroup_create(key("predict"), "workers", "0", mkstream=True)
+    answered = raw.xadd(key("predict"), {"text": "my card"}, days_ago(50))
+    raw.xreadgroup("workers", "gone", {key("predict"): ">"}, noack=True)
+    raw.xadd(key("predict"), {"text": "unanswered", "id": "waiting"}, days_ago(45))
+    raw.xadd(key("feedback"), {"request": answered, "label": "billing"}, days_ago(40))
+    with Worker(redis_url).running(), Client(redis_url) as client:
+        assert read(raw, "predictions", 1)[0]["id"] == "waiting"
+        eventually(lambda: not raw.xlen(key("predict")) and not raw.xlen(key("feedback")))
+        assert [example.text for example in client.examples()] == ["my card"]

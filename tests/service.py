@@ -125,7 +125,7 @@ class LossyProxy:
 
     def __init__(self, port, rewrite=None):
         self._rewrite = rewrite or {}
-        self._port, self._marker, self.lost = port, None, 0
+        self.port, self._marker, self.lost = port, None, 0
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"redis://127.0.0.1:{self._listener.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()
@@ -137,7 +137,7 @@ class LossyProxy:
         with suppress(OSError):
             while True:
                 near = self._listener.accept()[0]
-                far, doomed = socket.create_connection(("127.0.0.1", self._port)), threading.Event()
+                far, doomed = socket.create_connection(("127.0.0.1", self.port)), threading.Event()
                 for source, sink, is_reply in (near, far, False), (far, near, True):
                     sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._pump, args=(source, sink, is_reply, doomed), daemon=True).start()

@@ -37,7 +37,7 @@ def watch(link: BlockingLink, pattern: Pattern) -> Iterator[Changes | None]:
 
 def _pushed(link: BlockingLink, pattern: Pattern) -> Iterator[Changes | None]:
     """Returns only if the server will not push."""
-    server, reader = link.server, hiredis.Reader()
+    server, reader, demotions = link.server, hiredis.Reader(), link.server.demotions
     prefixes = [pattern.prefix + name for name in _WATCHED] if pattern.exact else [pattern.prefix]
     commands: list[Command] = [
         ("HELLO", 3),
@@ -51,6 +51,8 @@ def _pushed(link: BlockingLink, pattern: Pattern) -> Iterator[Changes | None]:
             socket.sendall(b"".join(map(hiredis.pack_command, commands)))
             awaited, heard = 2, time.monotonic()
             while True:
+                if server.demotions != demotions:
+                    raise ConnectionError("it has become a replica")
                 try:
                     if not (data := socket.recv(1 << 20)):
                         raise ConnectionError("it closed the connection")
@@ -75,7 +77,7 @@ def _pushed(link: BlockingLink, pattern: Pattern) -> Iterator[Changes | None]:
                         keys.update(message[1] or ())
                 yield {change for change in map(split, keys) if change[1] in _WATCHED}
     except (OSError, *server.FAILURES) as error:
-        server.doubt(link.node)
+        server.doubt(link.node, error)
         raise server.explain(error) from None
 
 

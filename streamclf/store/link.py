@@ -1,7 +1,8 @@
 """Commands about one model, sent to the node that holds it, blocking or asynchronous.
 
-Replies come back as Redis sent them, which is several times faster than redis-py's parsed forms. A link never repeats
-a command that may have run: only its caller knows whether that is safe.
+A link never repeats a command that may have run: only its caller knows whether that is safe. That is why it routes
+commands itself, over redis-py's plain connections. `RedisCluster` sends a pipeline again when its reply is lost, even
+with retries off (as of 8.2), which would teach a label twice. It also takes three times as much CPU for each command.
 """
 
 import asyncio
@@ -102,20 +103,28 @@ class Link(ABC):
 
     async def _exchange(self, node: "Node", commands: tuple[Command, ...], *, check: bool = True) -> list[Any]:
         try:
-            if (connection := self._opened.get(self._place(node))) is None or self._was_closed(connection):
-                locate = partial(self.server.locate, node)
-                options = await self._block(locate) if self.server.needs_search(node) else locate()
-                connection = self._opened[self._place(node)] = self._connect(options)
+            connection = self._opened.get(self._place(node))
+            if connection is None or connection.demotions != self.server.demotions or self._was_closed(connection):
+                await self._drop(node)
+                connection = self._opened[self._place(node)] = await self._open(node)
             replies = await self._transmit(connection, commands)
-            first_error = next((reply for reply in replies if isinstance(reply, self.server.ErrorReply)), None)
-            if check and first_error and not isinstance(first_error, self.server.NoScript):
-                raise first_error
+            # No frame may hold an error whose traceback holds that frame. Such a cycle would keep every caller's
+            # variables, a whole model among them, until the next full collection.
+            errors = [at for at, reply in enumerate(replies) if isinstance(reply, self.server.ErrorReply)]
+            if check and errors and not isinstance(replies[errors[0]], self.server.NoScript):
+                raise replies.pop(errors[0])
         except BaseException as error:
             await self._drop(node)  # A reply may still be on its way, or the server may no longer be the master.
             if isinstance(error, self.server.FAILURES):
-                self.server.doubt(node, error if isinstance(error, self.server.Moved) else None)
+                self.server.doubt(node, error)
             raise
         return replies
+
+    async def _open(self, node: "Node") -> Any:
+        demotions, locate = self.server.demotions, partial(self.server.locate, node)
+        connection = self._connect(await self._block(locate) if self.server.needs_search(node) else locate())
+        connection.demotions = demotions
+        return connection
 
     def _was_closed(self, connection: Any) -> bool:
         return False
@@ -158,7 +167,7 @@ class BlockingLink(Link):
         return finish(self.ask(*commands))
 
     def _connect(self, options: dict[str, Any]) -> Any:
-        return self.server.transport(**options)
+        return self.server.connection(options)
 
     def _was_closed(self, connection: Any) -> bool:
         """Whether the server has closed an idle connection, by a restart or a timeout. That need fail no command."""
@@ -182,7 +191,7 @@ class BlockingLink(Link):
             try:
                 replies.append(connection.read_response())
             except self.server.ErrorReply as error:
-                replies.append(error)
+                replies.append(error.with_traceback(None))
         return replies
 
     async def pause(self, seconds: float) -> None:
@@ -221,7 +230,7 @@ class AsyncLink(Link):
             try:
                 replies.append(await connection.read_response())
             except self.server.ErrorReply as error:
-                replies.append(error)
+                replies.append(error.with_traceback(None))
         return replies
 
     async def pause(self, seconds: float) -> None:

@@ -7,13 +7,14 @@ import socket
 from bisect import bisect
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import redis
 import redis.asyncio
 from redis.backoff import NoBackoff
-from redis.connection import parse_url
+from redis.connection import DefaultParser, parse_url
 from redis.retry import Retry
 
 from streamclf.errors import InputError, StreamclfError
@@ -40,6 +41,14 @@ _PASSING = (
 Node = tuple[str, int] | None  # A host and a port. None is the server of the URL, or the master that Sentinels name.
 
 
+class _Parser(DefaultParser):  # type: ignore[valid-type,misc]
+    """redis-py's refers to itself, so each attempt to connect would leave its large buffer until a collection."""
+
+    def __init__(self, socket_read_size: int) -> None:
+        super().__init__(socket_read_size)
+        self.set_pubsub_push_handler(None)
+
+
 class Server:
     """A parsed URL, and what is known of its nodes. Its `name` and its errors hold no password.
 
@@ -53,6 +62,7 @@ class Server:
         self.keys = Keys(model)
         self.reached = False  # Until it is, a failure is more likely a wrong URL than an outage.
         self.surveyed = False  # Whether it has been asked if it is a Cluster.
+        self.demotions = 0  # Each ends all connections, since a replica would go on answering reads, and be behind.
         self._service = ""
         self._sentinels: list[tuple[str, int]] = []
         self._sentinel_login: dict[str, str] = {}
@@ -71,7 +81,7 @@ class Server:
                 self.transport, self.async_transport = tls.Connection, tls.AsyncConnection
                 options["url_host"] = self._sentinels[0][0] if self._sentinels else options.get("host", "localhost")
             self._options: dict[str, Any] = _DEFAULTS | options | _REQUIRED
-            self.transport(**self._options)
+            self.connection(self._options)
         except (ValueError, TypeError, redis.RedisError):
             raise InputError(
                 f"The Redis URL is not valid. Use {_FORMS}, and percent-encode any password.", "bad_url"
@@ -106,18 +116,26 @@ class Server:
         address = self._ask_sentinels() if self._sentinels else node
         return self._options | {"host": address[0], "port": address[1]} if address else self._options
 
+    def connection(self, options: dict[str, Any]) -> Any:
+        return self.transport(**options, parser_class=_Parser)
+
     @contextmanager
     def socket(self, node: Node) -> Iterator[socket.socket]:
-        """A connection that has logged in, for a caller that speaks the protocol itself."""
-        connection = self.transport(**self.locate(node))
+        """A connection that has logged in, for a caller that speaks the protocol itself.
+
+        redis-py hands on notices of changed keys only to its own cache, and has no public way to the socket.
+        """
+        connection = self.connection(self.locate(node))
         try:
             connection.connect()
             yield connection._get_socket()
         finally:
             connection.disconnect()
 
-    def doubt(self, node: Node, moved: redis.exceptions.MovedError | None = None) -> None:
+    def doubt(self, node: Node, error: Exception) -> None:
         """A node has failed, or has said that another owns a slot. The Cluster is asked before it is used again."""
+        moved = error if isinstance(error, self.Moved) else None
+        self.demotions += isinstance(error, redis.ReadOnlyError)
         if node is None:
             self.surveyed &= not moved  # It is a Cluster after all, and was too busy to say so.
         else:
@@ -139,7 +157,7 @@ class Server:
         """Ask a Cluster which node has which slots."""
         self._doubted.clear()
         for node in self._members:
-            connection = self.transport(**self.locate(node) | {"socket_timeout": 2, "socket_connect_timeout": 2})
+            connection = self.connection(self.locate(node) | {"socket_timeout": 2, "socket_connect_timeout": 2})
             with suppress(redis.ConnectionError, redis.TimeoutError):
                 try:
                     connection.send_command("CLUSTER", "SLOTS")
@@ -150,21 +168,21 @@ class Server:
                 return self.learn_slots(ranges, node)
         raise redis.ConnectionError("no node of the cluster answers")
 
-    def _probe_options(self) -> dict[str, Any]:
+    @cached_property
+    def _sentinel(self) -> redis.Sentinel:
         secure = {name: value for name, value in self._options.items() if name.startswith("ssl_")}
         quick = {"socket_timeout": 2, "socket_connect_timeout": 2, "retry": Retry(NoBackoff(), 0), "protocol": 2}
-        return secure | quick | {"ssl": self.transport is tls.Connection}
+        options = secure | quick | {"ssl": self.transport is tls.Connection} | self._sentinel_login
+        return redis.Sentinel(self._sentinels, sentinel_kwargs=options)
 
     def _ask_sentinels(self) -> tuple[str, int]:
-        options = self._probe_options() | self._sentinel_login
-        sentinel = redis.Sentinel(self._sentinels, sentinel_kwargs=options)
         try:
-            master: tuple[str, int] = sentinel.discover_master(self._service)
+            master: tuple[str, int] = self._sentinel.discover_master(self._service)
         except redis.sentinel.MasterNotFoundError:  # Its message can quote connection arguments.
             raise redis.ConnectionError(f"no Sentinel names a master for {self._service!r}") from None
         finally:
-            for connection in sentinel.sentinels:
-                connection.close()
+            for each in list(self._sentinel.sentinels):
+                each.connection_pool.disconnect(inuse_connections=False)
         return master
 
     def explain(self, error: Exception) -> StreamclfError:

@@ -1,7 +1,8 @@
 """TLS connections to the nodes that a Cluster or a Sentinel names.
 
 Managed services announce their nodes by IP address, under a certificate for the service's host name. So a node's
-certificate may be for its own address or for the host in the URL.
+certificate may be for its own address or for the host in the URL. redis-py has no option for the name to expect, so
+these override the methods with which it connects.
 """
 
 import ssl

@@ -157,8 +157,8 @@ class Worker:
 
     def _watch_nodes(self) -> None:
         """Keep a thread watching each node that may hold a model. A Cluster's nodes change."""
-        link = self._link
-        self._nodes = [link.node] if self._pattern.exact else [each.node for each in finish(link.to_each_node())]
+        masters = finish(self._link.to_each_node())
+        self._nodes = [self._link.node] if self._pattern.exact else [each.node for each in masters]
         for node in self._nodes:
             if node not in self._watchers or not self._watchers[node].is_alive():
                 self._watchers[node] = self._start(partial(self._watch, node), until=partial(self._has_gone, node))

@@ -24,7 +24,8 @@ from streamclf.compiled.arrays import (
     zeroed,
 )
 from streamclf.compiled.atomics import current, fetch_add
-from streamclf.compiled.kernels import entry, inlined, kernel, macro, vectorised
+from streamclf.compiled.entries import require
+from streamclf.compiled.kernels import entry, inlined, kernel, macro, optional, vectorised
 from streamclf.compiled.lanes import (
     LANES,
     Lanes,
@@ -86,11 +87,13 @@ __all__ = [
     "load",
     "macro",
     "move",
+    "optional",
     "padded",
     "pin",
     "prefetch",
     "recast",
     "record",
+    "require",
     "resized",
     "roots",
     "rough_log",

@@ -9,16 +9,17 @@ import logging
 import pickle
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryFile
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.registry import cpu_target
 from numba.core.serialize import dumps
 from numba.misc.appdirs import user_cache_dir
 
@@ -26,38 +27,70 @@ from streamclf.atomic import replacing
 
 # These modules teach numba new operations, which kernels use without naming them.
 _EXTENSIONS = ("streamclf.compiled.lanes", "streamclf.compiled.pins")
+_LONGEST_WAIT = 120  # Seconds. A process that holds a lock for longer may have been stopped.
 _CONSTANTS = (int, float, str, bytes, tuple, dict, np.generic, np.dtype)
 
 logger = logging.getLogger("streamclf")
 
 
-class KernelCache(NullCache):  # type: ignore[misc]
-    """Reads from any of the folders, and writes to the first that allows it."""
+def name_of(function: Any, signature: Any) -> str:
+    """Of an entry's file. It leaves out the code of other entries, which have files of their own."""
+    codegen = cpu_target.target_context.codegen()
+    build = numba.__version__, sys.version, codegen.magic_tuple(), bool(numba.config.BOUNDSCHECK), _extensions()
+    seen: set[int] = set()
+    roots = [function, signature.return_type, *signature.args]
+    parts = [repr(build), *(part for root in roots for part in _describe(root, seen))]
+    return f"{function.__name__}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:24]}.nbc"
 
-    def __init__(self, function: Any) -> None:
-        self._function, self._name = function, ""
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        build = numba.__version__, sys.version, context.codegen().magic_tuple(), bool(numba.config.BOUNDSCHECK)
-        seen: set[int] = set()
-        roots = [self._function, *signature, *(each for name in _EXTENSIONS for each in _functions(sys.modules[name]))]
-        parts = [repr(build), *(part for root in roots for part in _describe(root, seen))]
-        self._name = f"{self._function.__name__}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:24]}.nbc"
-        for folder in _folders():
-            with suppress(OSError, EOFError, pickle.UnpicklingError):
-                return CompileResult._rebuild(context, *pickle.loads((folder / self._name).read_bytes()))
-        return None
+def load(name: str, context: Any) -> tuple[Any, list[Any]] | None:
+    """numba's result and the entries that it calls, from any of the folders."""
+    context.refresh()
+    for folder in _folders():
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            callees, reduced = pickle.loads((folder / name).read_bytes())
+            return CompileResult._rebuild(context, *reduced), callees
+    return None
 
-    def save_overload(self, signature: Any, result: Any) -> None:
-        content = dumps(result._reduce())
-        for folder in _folders():
-            with suppress(OSError):
-                folder.mkdir(parents=True, exist_ok=True)
-                with replacing(folder / self._name) as file:
-                    file.write(content)
-                return
-        _warn_once()
+
+def save(name: str, result: Any, callees: list[Any]) -> None:
+    if folder := writable_folder():
+        with suppress(OSError), replacing(folder / name) as file:
+            file.write(dumps((callees, result._reduce())))
+            return
+    _warn_once()
+
+
+@contextmanager
+def locked(name: str, *, wait: bool) -> Iterator[bool]:
+    """Keeps other processes from compiling the same entry. Gives False if one is doing so, unless it is to `wait`."""
+    from filelock import FileLock, Timeout  # It is slow to import.
+
+    with ExitStack() as stack:
+        is_ours = True
+        try:
+            if folder := writable_folder():
+                stack.enter_context(FileLock(folder / f"{name}.lock", timeout=_LONGEST_WAIT if wait else 0))
+        except Timeout:
+            is_ours = wait
+        except (OSError, NotImplementedError):  # Without a lock, work may be done twice.
+            pass
+        yield is_ours
+
+
+def writable_folder() -> Path | None:
+    for folder in _folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=folder).close()
+            return folder
+    return None
+
+
+@cache
+def _extensions() -> str:
+    functions = [each for name in _EXTENSIONS for each in _functions(sys.modules[name])]
+    return repr([part for function in functions for part in _describe(function, set())])
 
 
 @cache
@@ -89,6 +122,9 @@ def _describe(value: Any, seen: set[int]) -> Iterator[str]:
         yield f"{value} {getattr(value, 'fields', '')}"
         for member in getattr(value, "types", ()) or filter(None, [getattr(value, "target", None)]):
             yield from _describe(member, seen)
+    elif hasattr(value, "is_optional"):  # Another entry.
+        result = value.__annotations__["return"]
+        yield f"{value.__module__}.{value.__name__} {result} {getattr(result, '__annotations__', '')}"
     elif isinstance(value, FunctionType) and value.__module__.startswith("streamclf.") and id(value) not in seen:
         seen.add(id(value))
         yield f"{value.__name__} {_stable_repr(options)}"

@@ -1,24 +1,21 @@
 """The kinds of kernel, as decorators."""
 
-import logging
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
 from numba import config, njit, typeof
-from numba.core import event
 
-from streamclf.compiled.cache import KernelCache
+from streamclf.compiled.entries import OPTIONS, entry_for, let_kernels_call, ready
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
 
 def entry(function: Function) -> Function:
-    """A kernel that Python calls, always with the same types. It is cached on disk and releases the GIL."""
-    dispatcher = njit(nogil=True, **_OPTIONS)(function)
-    dispatcher._cache = KernelCache(function)
+    """A kernel that is compiled and cached apart. Python may call it, always with the same types, and so may kernels.
+
+    It releases the GIL. Its result has the type of its annotation.
+    """
     compiled: Any = None
 
     @wraps(function)
@@ -26,46 +23,38 @@ def entry(function: Function) -> Function:
         nonlocal compiled
         # Finding the arguments' types takes longer than classifying a text, so only the checked build repeats it.
         if compiled is None or config.BOUNDSCHECK:
-            compiled = dispatcher.compile(tuple(map(typeof, arguments)))
-            assert len(dispatcher.signatures) == 1, dispatcher.signatures
+            ready(found := entry_for(call, tuple(map(typeof, arguments))))
+            assert compiled in (None, found.result.entry_point), f"{function.__name__} is called with other types."
+            compiled = found.result.entry_point
         return compiled(*arguments)
 
+    cast(Any, call).is_optional = False
+    let_kernels_call(call)
+    return cast(Function, call)
+
+
+def optional(function: Function) -> Function:
+    """An entry that only some models need. Kernels may call it once Python has called `require` for it."""
+    call: Any = entry(function)
+    call.is_optional = True
     return cast(Function, call)
 
 
 def kernel(function: Function) -> Function:
     """A kernel that only kernels call."""
-    return cast(Function, njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, njit(no_cpython_wrapper=True, **OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
     """A kernel so small, or called so often, that the call would cost more than the work."""
-    return cast(Function, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(Function, njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function))
 
 
 def macro(function: Function) -> Function:
-    """A kernel whose code numba pastes into its caller. Only such a one may return part of an array.
-
-    It also saves compile time where one caller has it and it calls large kernels, which are optimised at each level.
-    """
-    return cast(Function, njit(inline="always", **_OPTIONS)(function))
+    """A kernel whose code numba pastes into its caller. Only such a one may return part of an array."""
+    return cast(Function, njit(inline="always", **OPTIONS)(function))
 
 
 def vectorised(function: Function) -> Function:
     """A kernel whose sums may be reordered for SIMD. The order is fixed for one build on one kind of CPU."""
-    return cast(Function, njit(no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, **_OPTIONS)(function))
-
-
-class _CompilationNotice(event.Listener):  # type: ignore[misc]
-    given = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("streamclf."):
-            self.given = True
-            logging.getLogger("streamclf").warning("Compiling the kernels: a minute or two, this once only.")
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompilationNotice())
+    return cast(Function, njit(no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, **OPTIONS)(function))

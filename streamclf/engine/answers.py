@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Floats, Ints, Singles, inlined, kernel, signed, unsigned
+from streamclf.compiled import MISSING, Floats, Ints, Singles, entry, inlined, kernel, signed, unsigned
 from streamclf.confidence.familiarity import note_in_scope, share_less_typical, typicality
 from streamclf.confidence.routing import note_answer
 from streamclf.confidence.scope import Signs, fit_scope, out_of_scope, signs_of
@@ -150,7 +150,7 @@ def _route(state: State, label: int, confidence: float) -> int:
     return UNSURE if state.rules.precision and confidence < state.routing.threshold else label
 
 
-@kernel
+@entry
 def answer(state: State, scored: Scored, copy: int, answers: Answers, row: int) -> None:
     """Answers the item that was just scored. If `copy` is a remembered example of it, its label leads."""
     probabilities, verdict = answers.probabilities[row], scored.verdict

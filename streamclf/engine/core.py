@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Ints, Records
+from streamclf.compiled import MISSING, Ints, Records, require
 from streamclf.confidence.routing import retarget
 from streamclf.engine import learn_loop, maintenance
 from streamclf.engine.answers import Answers, new_answers
@@ -16,8 +16,11 @@ from streamclf.engine.replay_loop import JUDGEMENT, judge_slots, relearn_slots
 from streamclf.engine.scoreboard import Scoreboard, adopt_samples, new_scoreboard
 from streamclf.engine.state import State, first_stackers, pack, unpack
 from streamclf.engine.updates import unteach
+from streamclf.engine.vector_scoring import VECTOR_ENTRIES
 from streamclf.memory.examples import present_slots
+from streamclf.memory.inverted_index import nearest_texts
 from streamclf.results import Label
+from streamclf.scorers.naive_bayes import add_textbook_evidence
 from streamclf.text import trust
 from streamclf.threads import helped_by
 
@@ -29,6 +32,12 @@ class Engine:
 
     def __init__(self, state: State, scoreboard: Scoreboard, names: Names) -> None:
         self.state, self.scoreboard, self.names = state, scoreboard, names
+        if not state.rules["bayes"]:
+            require(nearest_texts)
+        if state.rules["textbook"]:
+            require(add_textbook_evidence)
+        if state.space.dimensions:
+            require(*VECTOR_ENTRIES)
 
     def copy(self) -> Self:
         """A copy to experiment on. It has a blank record."""

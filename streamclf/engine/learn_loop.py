@@ -13,7 +13,7 @@ from streamclf.compiled import (
     entry,
     inlined,
     kernel,
-    macro,
+    move,
     prefetch,
     signed,
 )
@@ -122,8 +122,7 @@ def _watch(state: State, example: Record, scored: Scored) -> bool:
     answered, serial = labels[scored.column], signed(example.serial)
     chance, covered = answered.count / scored.examples, trial.alarmed > 0
     if missed and which == SAMPLES and trial.suspicion == 0:
-        for stacker in range(len(state.stackers)):
-            state.checkpoint[stacker] = state.stackers[stacker]
+        move(state.checkpoint, signed(0), state.stackers, signed(0), len(state.stackers))
     usual = samples.expected if samples.suspicion else usual_error_rate(samples, 0.9)
     changed = update_test(trial, missed, usual, 0.0, chance, serial)
     if which == SAMPLES:
@@ -166,7 +165,7 @@ def _holds_item(state: State, slot: int, key: Key, text: Bytes) -> bool:
     return bool(example.key == key and same_bytes(text_of(state.memory, example), text))
 
 
-@macro
+@inlined
 def _learn_row(
     state: State,
     scoreboard: Scoreboard,

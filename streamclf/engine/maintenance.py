@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from streamclf.compiled import LANES, MISSING, Flags, Ints, Records, extended, pin, resized
+from streamclf.compiled import LANES, MISSING, Flags, Ints, Records, extended, pin, require, resized
 from streamclf.engine.labels import set_meaning
 from streamclf.engine.learn_loop import TILES_PER_FEATURE
 from streamclf.engine.state import State, new_scratch, pack, relinked, unpack
 from streamclf.engine.updates import forget
+from streamclf.engine.vector_scoring import VECTOR_ENTRIES
 from streamclf.memory.compaction import close_gaps
 from streamclf.memory.eviction import FIRST_LABEL
 from streamclf.memory.examples import Memory, in_use, mark_features, present_slots, renumber
@@ -53,6 +54,7 @@ def clear_column(state: State, column: int) -> None:
 
 
 def with_dimensions(state: State, dimensions: int, views: int) -> State:
+    require(*VECTOR_ENTRIES)
     head, width = state.memory.head, views * dimensions
     head["vector_bytes"] = 4 * width
     head["cost"] += head["size"] * head["vector_bytes"]

@@ -12,7 +12,6 @@ from streamclf.compiled import (
     fetch_add,
     inlined,
     kernel,
-    macro,
     signed,
     unsigned,
 )
@@ -41,7 +40,7 @@ def find_terms(state: State, reader: Reader, text: Bytes, terms: Records) -> tup
     return match(state.vocabulary, state.counts.features, examples, reader, text, terms)
 
 
-@macro
+@inlined
 def _score_words(state: State, terms: Records, norm: float) -> int:
     rules, labels, scratch = state.rules, state.labels, state.scratch
     table = scratch.words
@@ -98,7 +97,7 @@ def _class_in_scope(state: State, best: int) -> int:
     return best
 
 
-@kernel
+@entry
 def score(state: State, terms: Records, found: int, vector: Singles) -> Scored:
     """The first `found` terms are in the vocabulary."""
     labels, scratch = state.labels, state.scratch

@@ -1,6 +1,19 @@
 """Teaching a remembered example, whether it has just arrived or is being replayed."""
 
-from streamclf.compiled import LANES, MISSING, Ints, Record, Records, Singles, inlined, kernel, macro, signed, unsigned
+from streamclf.compiled import (
+    LANES,
+    MISSING,
+    Ints,
+    Record,
+    Records,
+    Singles,
+    entry,
+    inlined,
+    kernel,
+    macro,
+    signed,
+    unsigned,
+)
 from streamclf.engine.answers import Scored, calibrate
 from streamclf.engine.monitor import in_sorted_run
 from streamclf.engine.predict_loop import score
@@ -92,7 +105,7 @@ def _teach(state: State, slot: int, terms: Records, scored: Scored, rate: float)
     apply(state, slot, signed(example.column), signed(1), slot != MISSING)
 
 
-@macro
+@kernel
 def _practise(state: State, scoreboard: Scoreboard, pool: Ints, serial: int, draw: int, keeps_score: bool) -> None:
     """Takes a random example out, predicts it and learns it again. That offsets a one-sided stream."""
     slot = signed(pool[extend(extend(unsigned(draw), serial << 8), serial) % unsigned(len(pool))])
@@ -129,7 +142,7 @@ def _is_redundant(state: State, example: Record, terms: Records, scored: Scored,
     return bool(confidence >= _KNOWN_TEMPLATE and _is_template(state, terms, scored.examples))
 
 
-@kernel
+@entry
 def train(
     state: State, scoreboard: Scoreboard, slot: int, terms: Records, scored: Scored, is_sample: bool, pool: Ints
 ) -> None:

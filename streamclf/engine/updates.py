@@ -28,7 +28,7 @@ from streamclf.text.tokens import GUESS
 STEP_WEIGHT = 5  # Taking out an example that took a linear step leaves this many times as much behind as another.
 
 
-@kernel
+@entry
 def apply(state: State, slot: int, column: int, sign: int, first_time: bool) -> None:
     """Teaches a class an example with its recorded steps or, if `sign` is -1, takes that back."""
     counts, example, label = state.counts, state.memory.examples[slot], state.labels[column]

@@ -10,6 +10,7 @@ from streamclf.compiled import (
     Singles,
     inlined,
     macro,
+    optional,
 )
 from streamclf.confidence.familiarity import typicality
 from streamclf.engine.items import Items, string_at, vector_at
@@ -55,7 +56,7 @@ def are_words_enough(state: State, best: int, examples: int, covered: float) -> 
     return bool(is_sure and typicality(state.familiarity, covered, np.nan) > _LEAST_TYPICALITY)
 
 
-@macro
+@optional
 def score_vector(state: State, vector: Singles, stacker: int) -> tuple[int, float]:
     """Returns the likeliest class, and how close the nearest example in scope is."""
     rules, labels, scratch = state.rules, state.labels, state.scratch
@@ -82,3 +83,6 @@ def score_vector(state: State, vector: Singles, stacker: int) -> tuple[int, floa
         table.scores[vectors.WORDS, label] = scratch.words.logits[label]
     naive_bayes.add_prior(labels, table.scores[vectors.PRIOR])
     return stack(state.stackers, stacker, table, labels), closeness
+
+
+VECTOR_ENTRIES = score_vector, vectors.store, vectors.add_point

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamclf.compiled import Bytes, Flags, Floats, Ints, Records, Singles, entry, inlined, signed
+from streamclf.compiled import Bytes, Flags, Floats, Ints, Records, Singles, entry, inlined, require, signed
 from streamclf.engine.core import Engine
 from streamclf.engine.items import thread_reader
 from streamclf.engine.predict_loop import find_terms, weigh_terms
@@ -71,6 +71,7 @@ def _nearest_points(state: State, vector: Singles, nearest: Records) -> int:
 
 def explanation_of(engine: Engine, text: bytes, vector: Singles | None, probabilities: Floats) -> Explanation:
     """Explains a prediction that was just made, whose `probabilities` are those of the labels."""
+    require(nearest_texts)
     state, (reader, pinned) = engine.state, thread_reader()
     nearest = np.zeros(CANDIDATES, NEIGHBOUR)
     found, near = _trace(state.pinned, pinned, np.frombuffer(text, np.uint8), *_rivals(state, probabilities), nearest)

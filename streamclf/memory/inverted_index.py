@@ -8,7 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Ints, Record, Records, extended, kernel, prefetch, record, signed, unsigned
+from streamclf.compiled import (
+    MISSING,
+    Ints,
+    Record,
+    Records,
+    extended,
+    kernel,
+    optional,
+    prefetch,
+    record,
+    signed,
+    unsigned,
+)
 from streamclf.memory.examples import Memory, postings_of
 from streamclf.memory.knn import offer
 
@@ -109,7 +121,7 @@ def _accumulate(index: Index, memory: Memory, terms: Records, budget: int) -> in
     return _walk(index, memory, count, touched)
 
 
-@kernel
+@optional
 def nearest_texts(index: Index, memory: Memory, terms: Records, norm: float, budget: int, nearest: Records) -> int:
     """Fills `nearest` by the cosine, and returns how many were found."""
     _catch_up(index, memory)

@@ -5,12 +5,14 @@ from typing import Any, Literal
 
 import msgspec
 
+from streamclf.compiled import require
 from streamclf.engine.read_ahead import warm_up_reading
 from streamclf.engine.rules import Metric, Variant
 from streamclf.errors import InputError
 from streamclf.models.base import Model
 from streamclf.models.container import class_of
 from streamclf.models.single_label import SingleLabelModel
+from streamclf.scorers.naive_bayes import add_textbook_evidence
 from streamclf.settings import Method, Settings
 
 _DEFAULT = Settings()
@@ -122,6 +124,7 @@ def warm_up(method: Method = "blend") -> None:
     The three methods for one label a text have the same kernels.
     """
     has_vectors = method != "tags"
+    require(add_textbook_evidence)
     model = create(Settings(method="blend" if has_vectors else method, max_features=1000))
     enough_to_prune = " ".join(map(str, range(1000)))
     enough_to_compact = enough_to_prune * 3

@@ -15,6 +15,7 @@ from streamclf.compiled import (
     kernel,
     lane_of,
     load,
+    optional,
     prefetch,
     roots,
     rough_log,
@@ -207,7 +208,7 @@ def fit_trust(
     trust.step(fields, pushes)
 
 
-@kernel
+@optional
 def add_textbook_evidence(counts: Counts, terms: Records, labels: Records, alpha: float, logits: Floats) -> None:
     """Multinomial Naive Bayes with Laplace smoothing, less a constant that all labels share."""
     length = 0

@@ -20,6 +20,7 @@ from streamclf.compiled import (
     inlined,
     kernel,
     macro,
+    optional,
     pin,
     prefetch,
     resized,
@@ -212,7 +213,7 @@ def _whiten_label(space: Space, labels: Records, label: int) -> None:
         _whiten(space, view, space.sums[label], float(labels[label].vectors), space.whitened[label, view])
 
 
-@kernel
+@optional
 def store(space: Space, slot: int, vector: Singles) -> None:
     for axis in range(len(vector)):
         space.points[slot, axis] = vector[axis]
@@ -252,7 +253,7 @@ def _add_points(space: Space, examples: Records, slots: Ints, sign: int) -> None
         _add_to_sums(space, signed(slot), signed(examples[slot].teaches), sign)
 
 
-@kernel
+@optional
 def add_point(space: Space, slot: int, labels: Records, label: int, sign: int) -> None:
     labels[label].vectors += sign
     _add_to_sums(space, slot, label, sign)

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from streamclf.compiled import Bytes, Ints, Records, Singles, entry, signed
+from streamclf.compiled import Bytes, Ints, Records, Singles, entry, require, signed
 from streamclf.engine.items import thread_reader
 from streamclf.explain import explanation
 from streamclf.explain.spans import in_words
@@ -43,6 +43,7 @@ def _split_evidence(state: TagState, terms: Records, norm: float, columns: Ints,
 
 def explanation_of(engine: TagEngine, text: bytes, labels: list[Label]) -> Explanation:
     """Explains these labels of a text, in their order."""
+    require(nearest_texts)
     state, (reader, pinned) = engine.state, thread_reader()
     nearest = np.zeros(explanation.CANDIDATES, NEIGHBOUR)
     found, near, norm = _trace(state.pinned, pinned, np.frombuffer(text, np.uint8), nearest)

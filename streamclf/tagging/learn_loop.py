@@ -3,7 +3,7 @@
 from array import array
 from typing import NamedTuple
 
-from streamclf.compiled import MISSING, Bytes, Ints, Record, Records, entry, inlined, kernel, macro, signed
+from streamclf.compiled import MISSING, Bytes, Ints, Record, Records, entry, inlined, kernel, move, signed
 from streamclf.engine.items import Strings, string_at
 from streamclf.engine.learn_loop import MAKE_ROOM, PRUNE, RELEASE_LABELS, REPLAY, REVIEW
 from streamclf.engine.monitor import CHOSEN, SAMPLES
@@ -169,8 +169,7 @@ def _watch(state: TagState, scoreboard: TagScoreboard, example: Record, comparis
             trial.onset, trial.onset_sample = example.serial, scoreboard.head.samples
             if which == SAMPLES:
                 state.calibrations[1] = state.calibrations[0]
-                for stacker in range(len(state.stackers)):
-                    state.checkpoint[stacker] = state.stackers[stacker]
+                move(state.checkpoint, signed(0), state.stackers, signed(0), len(state.stackers))
     if trial.alarmed:
         example.trial, example.is_sample, example.held = which, False, trial.holding
         trial.rows += 1
@@ -186,7 +185,7 @@ def _admit(state: TagState, reader: Reader, text: Bytes, terms: Records, found: 
         chain.length = chain.newest = 0
 
 
-@macro
+@inlined
 def _learn_row(
     state: TagState,
     scoreboard: TagScoreboard,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Ints, Record, Records, inlined, kernel, macro, signed, unsigned
+from streamclf.compiled import MISSING, Ints, Record, Records, entry, inlined, kernel, signed, unsigned
 from streamclf.confidence.familiarity import note_in_scope
 from streamclf.confidence.routing import note_answer
 from streamclf.memory.examples import RIVALS, postings_of
@@ -105,7 +105,7 @@ def _push(cells: Cells, postings: Records, rival: int, bit: int, push: float) ->
                 cells.rows[unsigned(place)].weight -= np.float32(push * posting.weight)
 
 
-@kernel
+@entry
 def apply(state: TagState, slot: int, sign: int) -> None:
     """Teaches an example with its recorded steps or, if `sign` is -1, takes that back."""
     cells, example, tags = state.cells, state.memory.examples[slot], tags_of(state.tags, slot)
@@ -215,7 +215,7 @@ def in_sorted_run(state: TagState, tags: Records) -> bool:
     return implausible
 
 
-@macro
+@kernel
 def _practise(
     state: TagState, scoreboard: TagScoreboard, pool: Ints, serial: int, draw: int, keeps_score: bool
 ) -> None:
@@ -250,7 +250,7 @@ def _is_redundant(state: TagState, example: Record, terms: Records, comparison: 
     return bool(example.is_repeat or 5 * common > 4 * pairs)
 
 
-@kernel
+@entry
 def train(
     state: TagState,
     scoreboard: TagScoreboard,

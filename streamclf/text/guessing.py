@@ -6,7 +6,7 @@ a compound ends with, or of the words that run together in a phrase that was spe
 
 import numpy as np
 
-from streamclf.compiled import Ints, Key, Record, Records, inlined, kernel, macro, rough_log, signed
+from streamclf.compiled import Ints, Key, Record, Records, inlined, kernel, rough_log, signed
 from streamclf.text import typos
 from streamclf.text.features import SHORTEST_STEM, pair_of
 from streamclf.text.reader import Reader
@@ -68,7 +68,7 @@ def _offer_word(vocabulary: Vocabulary, features: Records, reader: Reader, word:
     return key
 
 
-@macro
+@inlined
 def _cut_phrase(
     vocabulary: Vocabulary, features: Records, examples: int, reader: Reader, word: Record, size: int
 ) -> None:

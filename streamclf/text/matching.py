@@ -50,7 +50,7 @@ def _find_fields(fields: Records, terms: Records) -> None:
         terms[at].field = trust.UNNAMED if kind_of(terms[at].key) == WHOLE else row
 
 
-@kernel
+@entry
 def match(
     vocabulary: Vocabulary, features: Records, examples: int, reader: Reader, text: Bytes, terms: Records
 ) -> tuple[int, int]:

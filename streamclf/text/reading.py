@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamclf.compiled import Bytes, Key, inlined, kernel, macro, signed, unsigned
+from streamclf.compiled import Bytes, Key, entry, inlined, kernel, signed, unsigned
 from streamclf.text import features, spelling
 from streamclf.text.items import FIELD, LITERAL, MAIN_FIELD, MAX_FIELDS, NUMBER, NUMBER_DIGITS, READY
 from streamclf.text.reader import CROWDED, Reader
@@ -40,7 +40,7 @@ def _merge(reader: Reader) -> None:
     cursor.size = merge_repeats(reader.terms, cursor.size, reader.seen, reader.owners, reader.salt[0], counted)
 
 
-@macro
+@inlined
 def _read_window(reader: Reader, text: Bytes, count: int, kinds: int, is_last: bool) -> None:
     """Derives the features of the tokens just split: as they were written, then after each step that respells some."""
     cursor, terms, letters, tokens = reader.cursor, reader.terms, reader.letters, reader.tokens
@@ -64,7 +64,7 @@ def _read_window(reader: Reader, text: Bytes, count: int, kinds: int, is_last: b
     features.advance(cursor)
 
 
-@macro
+@inlined
 def _read_text(reader: Reader, text: Bytes, start: int, end: int) -> None:
     cursor, at = reader.cursor, start
     while end > start and text[end - 1] <= 0x20:  # So that the last window has the last token.
@@ -81,7 +81,7 @@ def _read_text(reader: Reader, text: Bytes, start: int, end: int) -> None:
         features.add_length(cursor, reader.terms, start, end)
 
 
-@kernel
+@entry
 def read(reader: Reader, text: Bytes, stems: int) -> int:
     """Returns how many distinct terms the item has. They are the first of `reader.terms`.
 

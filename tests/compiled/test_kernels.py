@@ -4,18 +4,21 @@ import sys
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from numba import njit
 
-from streamclf.compiled import pin, record
+from streamclf.compiled import entry, optional, pin, record, require
 
 UNUSED_ENTRIES = """
-import gc
-from numba.core.dispatcher import Dispatcher
+import sys
+from streamclf.compiled import entries
 from streamclf.models import warm_up
 warm_up()
 warm_up("tags")
-entries = [each for each in gc.get_objects() if isinstance(each, Dispatcher) and each.targetoptions.get("nogil")]
-print(len(entries) > 5, [each.__name__ for each in entries if not each.signatures])
+values = [value for name, module in list(sys.modules.items()) if "streamclf" in name for value in vars(module).values()]
+defined = {value for value in values if hasattr(value, "is_optional") and callable(value)}
+loaded = {entry.function for entry in entries._by_symbol.values() if entry.result}
+print(len(defined) > 5, [each.__name__ for each in defined - loaded])
 """
 
 
@@ -51,7 +54,8 @@ def test_a_kernel_reads_and_changes_a_pin_as_it_would_the_tuple():
 KERNELS = """
 import sys
 from pathlib import Path
-from streamclf.compiled import cache, entry, vectorised
+from streamclf.compiled import cache, entry, helper, vectorised
+helper.start = lambda: None
 cache._folders = lambda: [Path(sys.argv[1])]
 __name__ = "streamclf.compiled"
 {comment}
@@ -62,7 +66,7 @@ def inner(value):
     return value + STEP
 
 @entry
-def outer(value):
+def outer(value) -> float:
     return inner(value)
 
 print(outer(1.0))
@@ -87,3 +91,27 @@ def test_kernels_run_where_they_cannot_be_cached(tmp_path):
     (tmp_path / "file").touch()
     result, logged = run_kernels(tmp_path / "file" / "folder", 0)
     assert (result, "cannot be cached" in logged, "Traceback" in logged) == ("2.0", True, False)
+
+
+@optional
+def doubled(value: float) -> float:
+    return 2 * value
+
+
+@entry
+def doubled_if(value: float, wanted: bool) -> float:
+    return doubled(value) if wanted else value
+
+
+def test_an_optional_entry_is_compiled_only_when_it_is_required():
+    assert doubled_if(3.0, False) == 3
+    with pytest.raises(RuntimeError, match="doubled was called before `require`"):
+        doubled_if(3.0, True)
+    require(doubled)
+    assert doubled_if(3.0, True) == 6
+
+
+def test_the_program_can_use_numba_after_kernels_were_compiled(tmp_path):
+    script = KERNELS.format(step=1, comment="").replace("value + STEP", "max(value, 0.5) + STEP")
+    own = "from numba import njit; print(njit(lambda x: max(x, 0.5))(2.0))"
+    assert subprocess.check_output([sys.executable, "-c", script + own, tmp_path], text=True) == "2.0\n2.0\n"

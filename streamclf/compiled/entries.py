@@ -84,6 +84,7 @@ class Entry:
         return result, callees
 
 
+@global_compiler_lock  # type: ignore[untyped-decorator]
 @cache
 def entry_for(function: Any, arguments: tuple[Any, ...]) -> Entry:
     return Entry(function, arguments)

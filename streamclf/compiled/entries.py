@@ -24,11 +24,12 @@ from numba.extending import lower_builtin
 
 from streamclf.compiled import cache as disk
 from streamclf.compiled import helper
+from streamclf.compiled.arrays import Key
 from streamclf.compiled.building import EntryCompiler
 
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, type(None): types.none}
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, Key: types.uint64, type(None): types.none}
 _PREFIX = "streamclf.entry."
 _REPORTS_APART = 4  # Seconds.
 

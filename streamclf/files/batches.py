@@ -1,18 +1,21 @@
 """A table's rows as the values that a model takes."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any, get_args
 
 from streamclf.errors import InputError
 from streamclf.files import cells
-from streamclf.files.cells import as_text, is_number
+from streamclf.files.cells import as_text, is_number, mostly
 from streamclf.files.columns import Columns
-from streamclf.files.table import Batch, Row, excerpt
+from streamclf.files.table import SAMPLE_ROWS, Batch, Row, excerpt
 from streamclf.results import Via
 
-_FORMATTED_NUMBER = re.compile(r"[-$€£¥]{0,2}\d[\d.,\s]{0,30}[$€£¥%]?")
+# Digits in groups, with signs, brackets or a currency around them.
+_AMOUNT = re.compile(r"(?:[A-Z]{3}|R\$)?\W{0,4}\d[\d.,'’\s]{0,30}\W{0,3}(?:[A-Z]{2,3}|kr|zł|元|円)?")
 
 
 class BatchReader:
@@ -22,6 +25,8 @@ class BatchReader:
         self._columns, self._table, self._layout = columns, columns.table, columns.layout
         self._label_of_text = lru_cache(100_000)(self._label)
         self._label_names = [self._table.columns[column] for column in columns.label]
+        self._is_one_hot = columns.is_one_hot()
+        self._amounts: list[str] | None = None  # The fields that hold numbers, until one is found to be formatted.
         first_named = next((column for column, name in enumerate(self._table.columns) if name), 0)
         self._unnamed = [
             column for column in columns.unused() if column > first_named and not self._table.columns[column]
@@ -30,8 +35,6 @@ class BatchReader:
             raise InputError(
                 "A field is called 'text', which is also the name that --text gives. Drop one.", "bad_file"
             )
-        for column in columns.fields.values():
-            self._note_formatted_numbers(column)
 
     def read(self, rows: list[Row]) -> Batch:
         columns = self._columns
@@ -48,24 +51,38 @@ class BatchReader:
     def _items(self, rows: list[Row]) -> list[Any]:
         columns = self._columns
         texts = self._convert(rows, columns.text, cells.read_text if len(columns.text) == 1 else cells.read_joined_text)
+        fields: list[dict[str, Any]] = []
         if columns.fields:
             values = zip(*(self._table.cells(rows, column) for column in columns.fields.values()), strict=True)
             fields = [dict(zip(columns.fields, row, strict=True)) for row in values]
-        else:
-            fields = self._convert(rows, columns.field_objects, _field_object)
-        return self._each(rows, _item, texts, fields) if any(fields) else texts
+        for column in columns.field_objects:
+            objects = self._table.cells(rows, column)
+            if not any(columns.sample(column)):  # Nobody chose this key, so it only stands in for a missing text.
+                objects = [None if text else cell for text, cell in zip(texts, objects, strict=True)]
+            if any(objects):
+                fields = self._each(rows, _with_object, fields or [{}] * len(rows), objects)
+        if not fields:
+            return texts
+        self._note_formatted_numbers(fields)
+        return self._each(rows, _item, texts, fields)
 
     def _labels(self, rows: list[Row]) -> list[Any]:
+        names, columns = self._label_names, self._columns.label
         if self._layout.label_all is not None:
             return [self._label(self._layout.label_all)] * len(rows)
-        if len(self._label_names) > 1:
-            return self._convert(
-                rows, self._columns.label, lambda *row: self._label(cells.read_flags(self._label_names, row))
-            )
+        if self._is_one_hot:
+            return self._convert(rows, columns, lambda *row: self._label(cells.read_flags(names, row)))
+        if len(columns) > 1:
+            return self._convert(rows, columns, self._label_of_cells)
+        if names and (classes := self._table.class_names.get(names[0])):
+            return self._convert(rows, columns, lambda cell: self._label(_class_name(classes, cell)))
         of_text, of_other = self._label_of_text, self._label
-        return self._convert(
-            rows, self._columns.label, lambda cell: of_text(cell) if type(cell) is str else of_other(cell)
-        )
+        return self._convert(rows, columns, lambda cell: of_text(cell) if type(cell) is str else of_other(cell))
+
+    def _label_of_cells(self, *row: Any) -> str | list[str] | None:
+        found = [label for label in map(self._label, row) if label is not None]
+        labels = [tag for tags in found for tag in tags] if self._layout.tags else found
+        return self._label(list(dict.fromkeys(labels))) if found else None
 
     def _label(self, cell: Any) -> str | list[str] | None:
         return cells.read_tags(cell, self._layout.tag_separator) if self._layout.tags else cells.read_label(cell)
@@ -95,14 +112,20 @@ class BatchReader:
                     self._unnamed = []
                     return
 
-    def _note_formatted_numbers(self, column: int) -> None:
+    def _note_formatted_numbers(self, fields: list[dict[str, Any]]) -> None:
         """`1,234` is a thousand in one country and about one in another."""
-        values = [value for value in self._columns.sample(column) if value]
-        formatted = [value for value in values if _FORMATTED_NUMBER.fullmatch(value) and not is_number(value)]
-        if formatted and 2 * (len(formatted) + sum(map(is_number, values))) > len(values):
-            cure = "To have them read as amounts, write them like 1234.5."
-            name = self._columns.name(column)
-            self._table.notes.append(f"In {name}, values like {excerpt(formatted[0])} are read as words. {cure}")
+        if self._amounts is None:
+            samples = defaultdict[str, list[str]](list)
+            for row in fields[:SAMPLE_ROWS]:
+                for name, cell in row.items():
+                    samples[name].append(as_text(cell))
+            self._amounts = [name for name, sample in samples.items() if mostly(_AMOUNT.fullmatch, sample)]
+        for name in self._amounts.copy():
+            texts = {cell.strip(): None for row in fields if type(cell := row.get(name)) is str}
+            if formatted := next(filter(_AMOUNT.fullmatch, filterfalse(is_number, texts)), None):
+                cure = "To have them read as amounts, write them like 1234.5."
+                self._table.notes.append(f"In {name!r}, values like {excerpt(formatted)} are read as words. {cure}")
+                self._amounts.remove(name)
 
 
 def _via(cell: Any) -> str | None:
@@ -111,13 +134,22 @@ def _via(cell: Any) -> str | None:
     return via or None
 
 
-def _field_object(cell: Any) -> dict[str, Any] | None:
+def _class_name(names: list[str], cell: Any) -> Any:
+    """The name, or names, that a number stands for. -1 is a row without a label."""
+    if isinstance(cell, list):
+        return [_class_name(names, number) for number in cell]
+    if type(cell) is int and cell >= len(names):
+        raise InputError(f"the label is number {cell}, and the file names only {len(names)}.")
+    return cell if type(cell) is not int else names[cell] if cell >= 0 else None
+
+
+def _with_object(fields: dict[str, Any], cell: Any) -> dict[str, Any]:
     if cell is not None and not isinstance(cell, dict):
         raise InputError(f"the fields {excerpt(cell)} are not a JSON object.")
-    return cell
+    return fields | (cell or {})
 
 
-def _item(text: str | list[str] | None, fields: dict[str, Any] | None) -> Any:
+def _item(text: str | list[str] | None, fields: dict[str, Any]) -> Any:
     if not fields:
         return text
     if text is not None and fields.get("text") is not None:

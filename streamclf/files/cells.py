@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -20,6 +20,7 @@ FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "x"], True) | dict.fromkeys(["
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _PRINTED_LIST = re.compile(r"""\[\s*(['"].*['"]|\d[\d,\s]*)?\s*\]""", re.DOTALL)
+_PRINTED_OBJECT = re.compile(r"""\{(\s*['"].*)?\}""", re.DOTALL)
 _PRINTED_ELEMENT = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\d+""")
 _NO_VALUE = frozenset(["NaN", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"])
 
@@ -39,6 +40,16 @@ def as_text(cell: Any) -> str:
 
 def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text))
+
+
+def is_flag(text: str) -> bool:
+    return text.lower() in FLAGS
+
+
+def mostly(test: Callable[[str], object], values: Iterable[str]) -> bool:
+    """Whether most of the values that are not blank pass the test."""
+    passed = [bool(test(value)) for value in values if value]
+    return 2 * sum(passed) > len(passed)
 
 
 def repeats(values: Sequence[str]) -> bool:
@@ -99,12 +110,15 @@ def read_tags(cell: Any, separator: str | None) -> list[str] | None:
     return tags
 
 
-def read_flags(names: Sequence[str], cells: Sequence[Any]) -> list[str]:
-    """The names of the one-hot columns that are set."""
-    try:
-        return [name for name, cell in zip(names, cells, strict=True) if FLAGS[as_text(cell).lower()]]
-    except KeyError as error:
-        raise InputError(f"a label's column holds {excerpt(error.args[0])}. Each takes 1 or 0.") from None
+def read_flags(names: Iterable[str], cells: Iterable[Any]) -> list[str]:
+    """The names of the one-hot columns, or of an object's keys, that are set."""
+    labels = []
+    for name, cell in zip(names, cells, strict=True):
+        if (flag := FLAGS.get(as_text(cell).lower())) is None:
+            raise InputError(f"the label {excerpt(name)} has the value {excerpt(as_text(cell))}. It takes 1 or 0.")
+        if flag:
+            labels.append(name)
+    return labels
 
 
 def several_labels(labels: Sequence[object]) -> InputError:
@@ -112,7 +126,12 @@ def several_labels(labels: Sequence[object]) -> InputError:
 
 
 def _listed(cell: Any) -> list[Any] | None:
-    """The elements of a list, or of one that JSON, Python or numpy printed into the cell."""
+    """The labels in a list or an object, or in one that JSON, Python or numpy printed into the cell."""
+    if isinstance(cell, str) and _PRINTED_OBJECT.fullmatch(cell.strip()):
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError):
+            cell = ast.literal_eval(cell.strip()) if cell.strip().startswith("{'") else json.loads(cell)
+    if isinstance(cell, dict):
+        return _in_object(cell)
     if not (isinstance(cell, str) and _PRINTED_LIST.fullmatch(cell.strip())):
         return cell if isinstance(cell, list) else None
     with suppress(ValueError):
@@ -121,6 +140,14 @@ def _listed(cell: Any) -> list[Any] | None:
         return list(map(ast.literal_eval, _PRINTED_ELEMENT.findall(cell)))
     except (ValueError, SyntaxError):
         return None
+
+
+def _in_object(cell: dict[Any, Any]) -> list[Any] | None:
+    """Annotation tools write `{"choices": ["billing"]}`, or `{"billing": 1, "bug": 0}`."""
+    values = list(cell.values())
+    if len(values) == 1 and isinstance(values[0], list):
+        return values[0]
+    return read_flags(cell, values) if all(isinstance(value, int | float | None) for value in values) else None
 
 
 def _label(cell: Any) -> str | None:

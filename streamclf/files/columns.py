@@ -1,13 +1,13 @@
 """Which columns hold the text, the fields, the label and the rest. Where there is a choice, the user makes it."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cache
-from typing import get_args
+from typing import Any, get_args
 
 from streamclf.errors import InputError
 from streamclf.files import names
-from streamclf.files.cells import FLAGS, as_text, is_number, repeats
+from streamclf.files.cells import FLAGS, as_text, is_flag, is_number, mostly, repeats
 from streamclf.files.names import fold_name
 from streamclf.files.table import Layout, Table, excerpt, listing
 from streamclf.results import Via
@@ -24,6 +24,9 @@ class Columns:
         self._width = len(table.columns)  # Dotted names add columns beyond it.
         self._taken: list[int] = []
         self.text = self._named(layout.text, "--text")
+        self.field_objects: list[
+            int
+        ] = []  # Those that hold an object of fields, as the key `fields` of a message does.
         self.fields = self._named_fields()
         self.vector = self._named(layout.vector, "--vector")
         self.label = self._named(layout.label_columns, "--label")
@@ -33,10 +36,9 @@ class Columns:
         if self.via and not layout.source_column:  # The rows are messages, as `export --examples` writes them.
             self.source = self._usual({"source"}, "--source-column") or (self._absent("source") if table.keyed else [])
 
-        self.id = self.id or self._usual(names.ID, "--id")
+        self.id = self.id or self._usual_id()
         self.vector = self.vector if layout.vector else self._usual_vector()
-        self.field_objects: list[int] = []  # The key `fields` of a message, which holds an object of them.
-        if table.keyed and not layout.text and not self.fields:
+        if table.keyed and not layout.text and not self.fields and not self.field_objects:
             self.field_objects = self._usual_field_objects()
         if not layout.text and not self.fields and not self.field_objects:
             self.fields = self._usual_fields()
@@ -75,6 +77,13 @@ class Columns:
     def unused(self) -> list[int]:
         return [column for column in range(self._width) if column not in self._taken]
 
+    def is_one_hot(self) -> bool:
+        """Whether each of the label's columns stands for a label, rather than holding one."""
+        if len(self.label) < 2 or self._have_one_name(self.label):
+            return False
+        samples = list(map(self.sample, self.label))
+        return all(map(_all_flags, samples)) or any(mostly(is_flag, sample) for sample in samples)
+
     def _named(self, wanted: Sequence[str | None], flag: str) -> list[int]:
         return [column for name in wanted if name for column in self._find(name, flag)]
 
@@ -84,12 +93,16 @@ class Columns:
         for wanted in self.layout.field:
             for column in self._find(wanted, "--field"):
                 name = self.table.columns[column] or str(column + 1) if wanted.replace("-", "").isdecimal() else wanted
-                fields[name.removeprefix("fields.")] = column
+                if self._rows_with_object(self.table.columns[column]):
+                    self.field_objects.append(column)
+                else:
+                    fields[name.removeprefix("fields.")] = column
         return fields
 
     def _find(self, wanted: str, flag: str) -> list[int]:
         numbers = re.fullmatch(r"([1-9]\d{0,8})(?:-(\d{1,9}))?", wanted)
-        if numbers and int(numbers[1]) <= (last := int(numbers[2] or numbers[1])) <= self._width:
+        is_name = "-" in wanted and wanted in self.table.columns
+        if numbers and not is_name and int(numbers[1]) <= (last := int(numbers[2] or numbers[1])) <= self._width:
             found = list(range(int(numbers[1]) - 1, last))
         else:
             found = self._only(self._called(wanted), flag)
@@ -113,7 +126,11 @@ class Columns:
 
     def _usual(self, usual: Container[str], flag: str) -> list[int]:
         found = [column for column in self.unused() if fold_name(self.table.columns[column]) in usual]
-        found = self._only([column for column in found if any(self.sample(column))] or found[:1], flag)
+        named = [self.table.columns[column] for column in found]
+        filled = [column for column in found if any(self.sample(column))]
+        # Columns of one name hold a list, such as a ticket's comments, and give way to a column that stands alone.
+        alone = [column for column in filled if named.count(self.table.columns[column]) == 1]
+        found = self._only((alone if flag == "--text" else []) or filled or found[:1], flag)
         self._taken += found
         return found
 
@@ -126,9 +143,28 @@ class Columns:
                 return [column]
         return []
 
+    def _usual_id(self) -> list[int]:
+        """A file can do without ids, so several such columns are no reason to refuse it."""
+        found = [column for column in self.unused() if fold_name(self.table.columns[column]) in names.ID]
+        self._taken += found
+        found = [column for column in found if any(self.sample(column))] or found[:1]
+        if len(found) > 1 and self.layout.labelled and self.layout.id is None:
+            self.table.notes.append(f"Used no ids, since there are several ({self._choices(found)}). Choose with --id.")
+        return found if len(found) == 1 else []
+
     def _usual_field_objects(self) -> list[int]:
-        has_objects = any(isinstance(cells.get("fields"), dict) for _, cells in self.table.sample)
-        return self._find("fields", "--field") if has_objects else []
+        """Beside a text, an object called `fields` is most likely another program's own."""
+        if not (rows := self._rows_with_object("fields")):
+            return []
+        texts = [key for key in self.table.columns if fold_name(key) in names.TITLE | names.BODY]
+        if 2 * sum(any(row.get(key) for key in texts) for row in rows) <= len(rows):
+            return self._find("fields", "--field")
+        if not self.layout.model_fields:
+            self.table.notes.append("Left out the object 'fields'. To read it beside the text, pass --field fields.")
+        return []
+
+    def _rows_with_object(self, key: str) -> list[dict[str, Any]]:
+        return [row for _, row in self.table.sample if self.table.keyed and isinstance(row.get(key), dict)]
 
     def _usual_fields(self) -> dict[str, int]:
         """The fields of an e-mail, or those that the model knows."""
@@ -154,7 +190,8 @@ class Columns:
         """A column called `label` comes first, unless it may be the model's own guess, written by `predict`."""
         first = {"labels", "tags"} if self.layout.tags else {"label"}
         predicted = "confidence" in self.table.columns
-        return ([] if predicted else self._usual(first, "--label")) or self._usual(names.LABEL, "--label")
+        found = ([] if predicted else self._usual(first, "--label")) or self._usual(names.LABEL, "--label")
+        return found or (self._usual({"cats"}, "--label") if self.table.keyed else [])  # As spaCy calls them.
 
     def _usual_vector(self) -> list[int]:
         """A column of that name that holds words, as a security team's might, is something else."""
@@ -169,7 +206,8 @@ class Columns:
         if self.table.header:
             unused = [column for column in unused if not names.ROW_INDEX.fullmatch(self.table.columns[column])]
         if not self.label:
-            self.label = (self._one_hot(unused) if labelled else []) or self._evident_label(unused)
+            self.label = self._one_hot(unused, _all_flags) or self._evident_label(unused)
+            self.label = self.label or self._one_hot(unused, _mostly_flags)  # So that the odd cell will be named.
             unused = [column for column in unused if column not in self.label]
         if not self._has_content():
             if len(unused) > 1 and all(map(self._is_numeric, unused)):
@@ -185,13 +223,14 @@ class Columns:
             raise self._error("has no column 'label'", "Name one, or several of 0 and 1, with --label")
         self._taken += self.label + self.text + self.vector
 
-    def _one_hot(self, unused: list[int]) -> list[int]:
+    def _one_hot(self, unused: list[int], are_flags: Callable[[list[str]], bool]) -> list[int]:
         """The columns of 0 and 1, if each row sets exactly one of them or, for tags, if little else is left."""
-        flags = [column for column in unused if all(value.lower() in FLAGS for value in self.sample(column))]
-        if len(flags) < 2 or not self.table.header:
+        if not (self.layout.needs_label_column and self.table.header):
+            return []
+        if len(flags := [column for column in unused if are_flags(self.sample(column))]) < 2:
             return []
         rows = zip(*map(self.sample, flags), strict=False)
-        exclusive = all(sum(FLAGS[value.lower()] for value in row) == 1 for row in rows)
+        exclusive = all(sum(FLAGS.get(value.lower(), False) for value in row) == 1 for row in rows)
         return flags if exclusive or len(unused) - len(flags) == (not self._has_content()) else []
 
     def _evident_label(self, unused: list[int]) -> list[int]:
@@ -218,11 +257,19 @@ class Columns:
         return bool(self.text or self.vector or self.fields or self.field_objects)
 
     def _only(self, found: list[int], flag: str) -> list[int]:
-        if len(found) > 1:
-            choices = listing([self._numbered(column, self.table.columns[column]) for column in found])
-            problem = f"has several columns that could be the {flag[2:]} ({choices})"
+        """Tags alone may fill several columns of one name, as Jira writes them."""
+        are_tags = flag == "--label" and self._have_one_name(found)
+        if len(found) > 1 and not (are_tags and self.layout.tags):
+            problem = f"has several columns that could be the {flag[2:]} ({self._choices(found)})"
+            flag += ", or pass --method tags to read them all" * are_tags
             raise InputError(f"{self.table.name} {problem}. Choose with {flag}.", "bad_file")
         return found
+
+    def _have_one_name(self, columns: list[int]) -> bool:
+        return len({self.table.columns[column] for column in columns}) == 1
+
+    def _choices(self, columns: list[int]) -> str:
+        return listing([self._numbered(column, self.table.columns[column]) for column in columns])
 
     def _absent(self, key: str) -> list[int]:
         return [] if key in self.table.columns else [self.table.add_column(key)]
@@ -238,8 +285,7 @@ class Columns:
 
     def _has_words(self, column: int) -> bool:
         """Letters near the start, other than the `e` of an exponent."""
-        values = [value for value in self.sample(column) if value]
-        return 2 * sum(any(map(str.isalpha, value[:8].replace("e", ""))) for value in values) > len(values)
+        return mostly(lambda value: any(map(str.isalpha, value[:8].replace("e", ""))), self.sample(column))
 
     def _numbered(self, column: int, name: str) -> str:
         return f"{column + 1} {excerpt(name)}" if column < self._width else excerpt(name, 100)
@@ -252,3 +298,11 @@ class Columns:
         columns = listing([self._numbered(column, name) for column, name in enumerate(shown)], 30)
         has = "its columns are" if table.header else "it has no header, and starts"
         return InputError(f"{table.name} {problem} ({has} {columns}). {cure}, by name or number.", "bad_file")
+
+
+def _all_flags(values: list[str]) -> bool:
+    return all(map(is_flag, values))
+
+
+def _mostly_flags(values: list[str]) -> bool:
+    return _all_flags(values) or mostly(is_flag, values)

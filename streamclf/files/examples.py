@@ -37,13 +37,13 @@ class Examples:
         self._blank: Any = [] if layout.tags and not layout.skip_unlabelled else NONE if layout.none == "" else None
 
     def batches(self, *, shuffle: bool = False) -> Iterator[Batch]:
-        label_of = self._labels.__getitem__
+        meant = self._labels
         for batch in self._spool.shuffled() if shuffle else self._spool:
             if self.tags:
-                labels = [[tag for tag in dict.fromkeys(map(label_of, row)) if tag != NONE] for row in batch.labels]
-                batch = batch._replace(labels=labels)
+                rows = ({tag: None for spelling in row for tag in meant[spelling]} for row in batch.labels)
+                batch = batch._replace(labels=[[tag for tag in row if tag != NONE] for row in rows])
             else:
-                batch = batch._replace(labels=list(map(label_of, batch.labels)))
+                batch = batch._replace(labels=[meant[spelling][0] for spelling in batch.labels])
             yield batch if self.uses_ids else batch._replace(ids=[None] * len(batch.ids))
 
     @property
@@ -106,11 +106,7 @@ class Examples:
             if len(vector) != self.dimensions:
                 reason = f"the vector has {len(vector)} values, and those before it have {self.dimensions}."
                 raise self._table.error(place, reason)
-        if self.tags:
-            tag_places = [place for place, row in zip(places, batch.labels, strict=True) for _ in row]
-            self._spellings.add([tag for row in batch.labels for tag in row], tag_places)
-        else:
-            self._spellings.add(batch.labels, places)
+        self._spellings.add(batch.labels, places)
         self._label_changes += label_changes(batch.labels)
         self.rows += len(places)
         if self._layout.id is None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from streamclf.errors import InputError
-from streamclf.files import delimited, folders, mailboxes, plain, records
+from streamclf.files import delimited, folders, mailboxes, markup_sheets, plain, records
 from streamclf.files.input_file import COMPRESSED_SUFFIXES, InputFile, open_input
 from streamclf.files.table import Layout, Table
 
@@ -53,10 +53,12 @@ def open_table(path: str, layout: Layout) -> Iterator[Table]:
 
 def _read(file: InputFile, layout: Layout) -> Table:
     start = file.first_bytes(16)
-    if not layout.format and (_FOREIGN_SUFFIXES.fullmatch(file.suffix) or start.startswith(_FOREIGN_SIGNATURES)):
+    is_foreign = _FOREIGN_SUFFIXES.fullmatch(file.suffix) or start.startswith(_FOREIGN_SIGNATURES)
+    is_markup = not layout.format and markup_sheets.is_markup(file)
+    if is_foreign and not is_markup and not layout.format:
         read = "CSV, TSV, xlsx, xls, ods, Parquet, JSON, JSON Lines, fastText, e-mail, plain lines and folders"
         raise InputError(f"{file.name} is in a format that is not read. These are: {read}.", "bad_file")
-    if start.startswith(_WORKBOOK_SIGNATURES):
+    if start.startswith(_WORKBOOK_SIGNATURES) or is_markup:
         from streamclf.files.workbook import read_workbook
 
         return read_workbook(file, layout)

@@ -54,13 +54,12 @@ def grid_table(
     unit = traits.get("unit", "line")
     sample = list(islice(rows, SAMPLE_ROWS))
     header = find_header(sample, layout)
-    heading = None
+    header_place, heading = sample[header.row] if header else (None, None)
     if header:
-        place, heading = sample[header.row]
         if header.row:
-            notes.append(f"The header is on {unit} {place}; what stands above it was left out.")
+            notes.append(f"The header is on {unit} {header_place}; what stands above it was left out.")
         if not header.known and not layout.header:
-            notes.append(f"Took {unit} {place} for the header. If it is a row, pass --no-header.")
+            notes.append(f"Took {unit} {header_place} for the header. If it is a row, pass --no-header.")
         sample = sample[header.row + 1 :]
     width = len(heading) if heading else usual_width(sample)
     columns = [as_text(cell) for cell in heading] if heading else [str(number + 1) for number in range(width)]
@@ -87,7 +86,8 @@ def grid_table(
         if repeated:
             notes.append(f"Left out the header where it is repeated: {unit} {listing(repeated)}.")
 
-    return Table(name, columns, body(), progress, header=bool(header), heading=heading, notes=notes, **traits)
+    traits |= {"header": bool(header), "heading": heading, "header_place": header_place}
+    return Table(name, columns, body(), progress, notes=notes, **traits)
 
 
 def usual_width(rows: Sequence[Row]) -> int:

@@ -1,16 +1,19 @@
 """Parquet, in and out."""
 
 import datetime
+import json
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import IO, Any
 
 from streamclf.errors import InputError, StreamclfError
 from streamclf.files.cells import as_text
 from streamclf.files.input_file import InputFile, explaining_errors
-from streamclf.files.table import Row, Table
+from streamclf.files.table import Answered, Original, Row, Table
 
 try:
     import pyarrow as pa
@@ -29,11 +32,12 @@ def read_parquet(file: InputFile) -> Table:
 
     try:
         with explaining_errors(file.name, "utf-8"):
-            content = parquet.ParquetFile(file.binary())
+            content = parquet.ParquetFile(file.binary(), pre_buffer=False)  # Or its threads would race `_copy`.
             schema = content.schema_arrow
     except (pa.ArrowException, OSError) as error:
         raise damaged(error) from None
-    if len(set(schema.names)) < len(schema.names):
+    names = schema.names
+    if len(set(names)) < len(names):
         raise InputError(f"{file.name} has two columns of one name. Rename one.", "bad_file")
     number = 0
 
@@ -41,20 +45,54 @@ def read_parquet(file: InputFile) -> Table:
         nonlocal number
         try:
             for batch in content.iter_batches(_READ_ROWS, use_threads=False):
-                for record in batch.to_pylist():
+                for cells in zip(*map(_values, batch.columns), strict=True):
                     number += 1
-                    yield number, record
+                    yield number, dict(zip(names, cells, strict=True))
         except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
             raise damaged(error) from None
 
     total = content.metadata.num_rows
-    return Table(file.name, list(schema.names), rows(), lambda: number / total, "row", keyed=True, schema=schema)
+    traits: dict[str, Any] = {
+        "class_names": _class_names(schema),
+        "original": Original(".parquet", partial(_copy, file)),
+    }
+    return Table(file.name, list(names), rows(), lambda: number / total, "row", keyed=True, **traits)
 
 
-def write_parquet(
-    names: Sequence[str], rows: Iterable[list[Any]], known: Any, added: Sequence[Any], file: IO[bytes]
-) -> None:
-    """`known` is the schema that the first columns came with, or None. `added` are the Python types of the last.
+def _values(column: Any) -> list[Any]:
+    try:
+        return list(column.to_pylist())
+    except (ValueError, OverflowError):  # A time that Python cannot hold, such as one with nanoseconds.
+        return list(column.cast(pa.string()).to_pylist())
+
+
+def _class_names(schema: Any) -> dict[str, list[str]]:
+    """Hugging Face stores a label as a number, and the names in the file's metadata."""
+    found = {}
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        for column, feature in json.loads(schema.metadata[b"huggingface"])["info"]["features"].items():
+            element = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+            if element.get("_type") == "ClassLabel":
+                found[column] = list(element["names"])
+    return found
+
+
+def _copy(source: InputFile, table: Table, answered: Answered, file: IO[bytes]) -> None:
+    """The file's own columns never become Python values, so that they stay as they are."""
+    content = parquet.ParquetFile(source.binary(), pre_buffer=False)
+    schema = content.schema_arrow
+    for name, kind in answered.columns.items():
+        schema = schema.append(pa.field(name, _arrow_type({kind})))
+    kinds, rows = schema.types[-len(answered.columns) :], iter(answered.rows)
+    with parquet.ParquetWriter(file, schema) as writer:
+        for batch in content.iter_batches(_GROUP_ROWS, use_threads=False):
+            added = zip(*(values for _, values in islice(rows, len(batch))), strict=True)
+            writer.write_batch(pa.record_batch([*batch.columns, *map(pa.array, added, kinds)], schema=schema))
+    next(rows, None)  # So that whatever counts them finishes.
+
+
+def write_parquet(names: Sequence[str], rows: Iterable[list[Any]], added: Sequence[Any], file: IO[bytes]) -> None:
+    """`added` are the Python types of the last columns.
 
     A column's type must suit its every cell, so the rows wait in a temporary file until all are seen.
     """
@@ -63,14 +101,13 @@ def write_parquet(
         groups, rest = 0, iter(rows)
         while group := list(islice(rest, _GROUP_ROWS)):
             columns = list(zip(*group, strict=True))
-            if known is None:
-                for found, column in zip(types, columns, strict=True):
-                    found.update(map(_type_of, column))
+            for found, column in zip(types, columns, strict=True):
+                found.update(map(_type_of, column))
             pickle.dump(columns, waiting)
             groups += 1
         types[-len(added) :] = [{kind} for kind in added]
         fields = [pa.field(name, _arrow_type(found - {None})) for name, found in zip(names, types, strict=True)]
-        schema = pa.schema(fields if known is None else [*known, *fields[len(known) :]], known and known.metadata)
+        schema = pa.schema(fields)
         waiting.seek(0)
         with parquet.ParquetWriter(file, schema) as writer:
             for _ in range(groups):
@@ -108,6 +145,6 @@ def _array(cells: Sequence[Any], kind: Any) -> Any:
     elif pa.types.is_timestamp(kind):  # A workbook gives midnight as a date.
         midnight = datetime.time()
         cells = [datetime.datetime.combine(c, midnight) if type(c) is datetime.date else c or None for c in cells]
-    elif not (pa.types.is_large_string(kind) or pa.types.is_string_view(kind) or pa.types.is_dictionary(kind)):
+    else:
         cells = [None if type(cell) is str and not cell else cell for cell in cells]  # A workbook's blanks.
     return pa.array(cells, kind)

@@ -17,12 +17,17 @@ def read_fasttext(file: InputFile) -> Table:
         for number, line in enumerate(file.lines(), 1):
             if not line.isspace():
                 parts = FASTTEXT_LABEL.split(line)
-                labels: Any = list(dict.fromkeys(parts[1::2]))
+                labels: Any = list(dict.fromkeys(_labels(parts[1::2])))
                 if len(labels) == 1 and not TAG_SEPARATORS.search(labels[0]):
                     labels = labels[0]
                 yield number, [labels or "", "".join(parts[::2]).strip()]
 
     return Table(file.name, ["label", "text"], rows(), file.progress)
+
+
+def _labels(words: list[str]) -> list[str]:
+    """People put commas between labels, which fastText would take for part of them."""
+    return [label.rstrip(",;|") for word in words for label in word.split("__label__")]
 
 
 def read_lines(file: InputFile, head: str, layout: Layout) -> Table:

@@ -1,9 +1,9 @@
 """The shape that every format is read into, and what a user may say about a file."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import Any, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 from streamclf.errors import InputError
 
@@ -27,7 +27,7 @@ class Layout:
     text: Sequence[str] = ()
     field: Sequence[str] = ()
     model_fields: Sequence[str] = ()  # Those that the model knows. They are looked for unless columns are named.
-    label: str | Sequence[str] | None = None  # Several columns are one-hot.
+    label: str | Sequence[str] | None = None  # Several columns are one-hot, or hold a tag each.
     label_all: str | None = None  # The label of every row, in place of a column.
     none: str | None = None  # The label that means "none of these". Empty for rows without a label.
     tag_separator: str | None = None
@@ -99,6 +99,20 @@ class Batch(NamedTuple):
         ]
 
 
+class Answered(NamedTuple):
+    """Each row with the values to add to it, and the names and Python types of those values."""
+
+    columns: dict[str, type]
+    rows: Iterable[tuple[Row, list[Any]]]
+
+
+class Original(NamedTuple):
+    """A file that holds more than its cells' values. Written in its own format, it is copied with columns added."""
+
+    suffix: str
+    copy: Callable[["Table", Answered, IO[bytes]], None]
+
+
 @dataclass
 class Table:
     """Rows that can be read once. `columns` are numbered where the file does not name them."""
@@ -110,9 +124,11 @@ class Table:
     unit: str = "line"  # What a row's place counts.
     header: bool = True
     heading: list[Any] | None = None  # The header's cells as they were written, where `columns` may differ.
+    header_place: Place | None = None
     keyed: bool = False  # Rows are dicts, and may have keys beyond `columns`.
     fields: Sequence[str] = ()  # The columns that the format itself makes named fields.
-    schema: Any = None  # The Arrow schema of a Parquet file.
+    class_names: dict[str, list[str]] = field(default_factory=dict)  # For columns whose numbers stand for labels.
+    original: Original | None = None
     separator: str = ","
     from_spreadsheet: bool = False
     notes: list[str] = field(default_factory=list)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import msgspec
 
@@ -20,7 +20,8 @@ from streamclf.files import records
 from streamclf.files.cells import TAG_SEPARATORS, as_text, is_number
 from streamclf.files.input_file import BOM
 from streamclf.files.names import fold_name
-from streamclf.files.table import Row, Table, listing
+from streamclf.files.table import Answered as Answered
+from streamclf.files.table import Table, counted, excerpt, listing
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".parquet", ".txt")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
@@ -31,13 +32,6 @@ _DATE_FORMATS = {
     datetime.time: "hh:mm:ss",
     datetime.timedelta: "[h]:mm:ss",
 }
-
-
-class Answered(NamedTuple):
-    """Each row with the values to add to it, and the names and Python types of those values."""
-
-    columns: dict[str, type]
-    rows: Iterable[tuple[Row, list[Any]]]
 
 
 def check_path(path: Path) -> None:
@@ -62,13 +56,17 @@ def write_file(table: Table, answered: Answered, path: Path) -> None:
     check_path(path)
     suffix, gzipped = _suffix(path), path.suffix.lower() == ".gz"
     with replacing(path) as file:
-        if suffix == ".xlsx":
+        if table.original and table.original.suffix == suffix:
+            added = dict(zip(_unused_names(answered.columns, table.columns), answered.columns.values(), strict=True))
+            answered = answered._replace(columns=added)
+            table.original.copy(table, _with_joined_tags(answered) if suffix == ".xlsx" else answered, file)
+        elif suffix == ".xlsx":
             _write_workbook(table, answered, file)
         elif suffix == ".parquet":
             from streamclf.files.parquet import write_parquet
 
             rows = _grid(table, answered)
-            write_parquet(_distinct(next(rows)), rows, table.schema, list(answered.columns.values()), file)
+            write_parquet(_distinct(next(rows)), rows, list(answered.columns.values()), file)
         else:
             with gzip.GzipFile(path.stem, "wb", 6, file) if gzipped else nullcontext(file) as output:
                 lines = _lines(table, answered, suffix)
@@ -104,18 +102,24 @@ def csv_lines(table: Table, answered: Answered, separator: str) -> Iterator[str]
         write = staticmethod(str)  # So that `writerow` returns the line.
 
     line = csv.writer(Echo(), delimiter=separator).writerow  # Ending rows in CRLF has it quote a lone CR too.
+    guarded, example = 0, ""
+
+    def written(cell: Any) -> str:
+        """A leading apostrophe is how a spreadsheet is told that a cell is text."""
+        nonlocal guarded, example
+        if type(cell) is float:
+            return repr(cell) if cell == cell else ""
+        text = cell if isinstance(cell, str) else as_text(cell)
+        if not _FORMULA.match(text) or is_number(text.strip(" ").replace(",", ".")):
+            return text
+        guarded, example = guarded + 1, example or text
+        return f"'{text}"
+
     for cells in _grid(table, _with_joined_tags(answered)):
-        yield (
-            line([cell if type(cell) is str and cell[:1].isalnum() else _csv_text(cell) for cell in cells])[:-2] + "\n"
-        )
-
-
-def _csv_text(cell: Any) -> str:
-    """A leading apostrophe is how a spreadsheet is told that a cell is text."""
-    if type(cell) is float:
-        return repr(cell) if cell == cell else ""
-    text = cell if isinstance(cell, str) else as_text(cell)
-    return f"'{text}" if _FORMULA.match(text) and not is_number(text.strip(" ").replace(",", ".")) else text
+        yield line([cell if type(cell) is str and cell[:1].isalnum() else written(cell) for cell in cells])[:-2] + "\n"
+    if guarded:
+        cells_like = f"{counted(guarded, 'cell')} like {excerpt(example)}"
+        table.notes.append(f"Put an apostrophe before {cells_like}, which a spreadsheet would take for a formula.")
 
 
 def _with_joined_tags(answered: Answered) -> Answered:

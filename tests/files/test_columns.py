@@ -86,3 +86,18 @@ def test_the_fields_of_messages_may_mix_and_appear_late(save, read):
     found = read(save("\n".join(map(json.dumps, records)), "a.jsonl"))
     assert found.pairs[:2] == [(["a b", "c"], "x"), ("plain", "x")]
     assert (found.pairs[-1], found.ids[-1], found.vectors[-1]) == ((None, "y"), "last", [0, 0])
+
+
+def test_a_name_comes_before_a_range(save, read):
+    assert read(save("nr,1-2,label\n7,hello,x\n"), text=["1-2"]).pairs == [("hello", "x")]
+
+
+def test_several_columns_of_ids_refuse_nothing(save, read, texts):
+    path = save("Id,text,label,id\nA,hello,x,B\n")
+    assert (read(path).ids, read(path, id="Id").ids, read(path, id="").notes) == ([None], ["A"], "")
+    assert "several (1 'Id', 4 'id'). Choose with --id" in read(path).notes
+    assert texts(path) == ["hello"]
+
+
+def test_a_list_of_comments_gives_way_to_the_description(save, read):
+    assert read(save("Comment,Comment,Description,Label\nseen,,it broke,bug\n")).pairs == [("it broke", "bug")]

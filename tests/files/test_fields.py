@@ -49,8 +49,29 @@ def test_a_field_that_the_model_would_refuse_is_named_with_its_line(save, read):
         read(path)
 
 
-def test_amounts_that_will_be_read_as_words_are_pointed_out(save, read):
-    assert "'1.234,50' are read as words" in read(save("text;sum;label\na;1.234,50;x\nb;7;y\n"), field=["sum"]).notes
+def test_an_object_called_fields_beside_a_text_is_read_only_if_asked(save, read):
+    records = [{"body": "hello", "fields": {"tier": "gold"}, "label": "x"}] * 2
+    path = save(json.dumps(records), "a.json")
+    assert (items(read(path)), "--field fields" in read(path).notes) == (["hello"] * 2, True)
+    assert items(read(path, field=["fields"]))[0] == {"text": "hello", "tier": "gold"}
+
+    late = [{"text": "own", "fields": {"who": {"name": "ann"}}, "label": "x"}, {"fields": {"a": "b"}, "label": "x"}]
+    path = save(json.dumps([{"text": "a", "label": "x"}] * 1000 + late), "a.json")
+    assert items(read(path))[-2:] == ["own", {"a": "b"}]
+
+
+@pytest.mark.parametrize("amount", ["1.234,50", "(€7.10)", "12.00-", "−5", "CHF 1'200", "₹ 90", "45,00 EUR", "8%"])
+@pytest.mark.parametrize("before", [0, 6000])
+def test_amounts_that_will_be_read_as_words_are_pointed_out(amount, before, save, read):
+    path = save("sum;label\n" + "7;y\n" * before + f"{amount};x\n")
+    assert f"{amount!r} are read as words" in read(path, field=["sum"]).notes
+
+
+def test_amounts_are_pointed_out_in_an_object_of_fields_too_but_not_among_words(save, read):
+    rows = [{"fields": {"sum": "$5", "note": note}, "label": "x"} for note in ("late", "lost", "1,2")]
+    assert read(save(json.dumps(rows), "a.json")).examples.notes == [
+        "In 'sum', values like '$5' are read as words. To have them read as amounts, write them like 1234.5."
+    ]
 
 
 def test_a_column_can_say_who_gave_each_label(save, read):

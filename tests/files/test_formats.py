@@ -1,7 +1,9 @@
 import csv
 import gzip
+import html
 import io
 import json
+import lzma
 
 import openpyxl
 import pyarrow as pa
@@ -43,6 +45,20 @@ def workbook(**sheets):
 def parquet_file(records):
     parquet.write_table(pa.Table.from_pylist(records), out := io.BytesIO(), row_group_size=3)
     return out.getvalue()
+
+
+def excel_2003(rows):
+    """The first column is skipped, as a blank one is."""
+
+    def cell(text, column):
+        return f'<Cell ss:Index="{column}"><Data ss:Type="String"><B>{html.escape(text)}</B></Data></Cell>'
+
+    content = "".join(f"<Row>{cell(text, 2)}{cell(label, 4)}</Row><Row/>" for text, label in rows)
+    space = "urn:schemas-microsoft-com:office:spreadsheet"
+    start = f'<?xml version="1.0"?>\n<?mso-application?>\n<Workbook xmlns="{space}" xmlns:ss="{space}">'
+    sheet = f'<Worksheet ss:Name="{{}}"><Table>{content}</Table>{{}}</Worksheet>'
+    hidden = '<WorksheetOptions xmlns="urn:x"><Visible>SheetHidden</Visible></WorksheetOptions>'
+    return f"{start}{sheet.format('Now', '')}{sheet.format('Before', hidden)}</Workbook>"
 
 
 SHEET = [("text", "label"), *PAIRS]
@@ -101,6 +117,11 @@ SAME = {
     "gzip_unnamed": gzip.compress(json.dumps(RECORDS).encode()),
     "misnamed.json": table(),
     "misnamed_and_quoted.jsonl": table(quoting=csv.QUOTE_ALL),
+    "excel_2003.xls": excel_2003(SHEET),
+    "excel_2003.xml": excel_2003(SHEET).encode("utf-16"),
+    "page.xls": "<html><table><tr><td>Report</table><table>"
+    + "".join(f"<tr><td><p>{html.escape(text)}</p><td>{label}" for text, label in SHEET),
+    "table.csv.xz": lzma.compress(table().encode()),
     "sheet.xlsx": workbook(Tickets=SHEET),
     "sheet.xlsx.gz": gzip.compress(workbook(Tickets=SHEET)),
     "title_and_margin.xlsx": workbook(Tickets=[["Tickets"], [], *[(None, *row) for row in SHEET]]),
@@ -168,6 +189,17 @@ def test_a_text_that_spills_into_unnamed_columns_is_pointed_out(save, read):
     assert (joined.pairs[1], joined.notes) == (("hello\nclaim it\nnow", "spam"), "")
 
 
+@pytest.mark.parametrize(
+    "wrap", [lambda kind: kind, lambda kind: [kind], lambda kind: {"_type": "List", "feature": kind}]
+)
+def test_numbered_labels_get_the_names_in_a_parquet_files_metadata(wrap, tmp_path, read):
+    kind = wrap({"_type": "ClassLabel", "names": ["sad", "glad"]})
+    numbers = [1, -1, 0] if "names" in kind else [[1], [], [0]]
+    metadata = {"huggingface": json.dumps({"info": {"features": {"text": {"_type": "Value"}, "label": kind}}})}
+    parquet.write_table(pa.table({"text": list("abc"), "label": numbers}, metadata=metadata), path := tmp_path / "a")
+    assert read(path, skip_unlabelled=True).pairs == [("a", "glad"), ("c", "sad")]
+
+
 def test_nested_keys_have_dotted_names(save, read):
     tasks = [{"data": {"text": x}, "annotations": [{"result": [{"value": {"choices": [y]}}]}]} for x, y in PAIRS]
     tasks = [{"id": number} | task for number, task in enumerate(tasks)]
@@ -204,6 +236,8 @@ REFUSED = [
     ("cut.parquet", parquet_file(RECORDS)[:-20], "cannot be read as Parquet"),
     ("cut.csv.gz", gzip.compress(table().encode())[:-12], "gzip"),
     ("cut.xlsx", workbook(Tickets=SHEET)[:-200], "cannot be read as a workbook"),
+    ("cut.xls", excel_2003(SHEET)[:-9], "cannot be read as Excel 2003 XML"),
+    ("feed.xml", '<?xml version="1.0"?><rss/>', "format that is not read"),
     ("months.xlsx", workbook(May=SHEET, June=SHEET), "'May', 'June'.*--sheet"),
     ("huge.csv", f"text,label\n{'字' * 400_000},x\n", "line 2: the text is over the limit of 1,048,576 bytes"),
     ("long_label.csv", f"text,label\na,{'x' * 300}\n", "line 2: the label .* is over 256"),

@@ -2,17 +2,20 @@ import csv
 import datetime
 import gzip
 import json
+import re
 import zipfile
 from decimal import Decimal
 
 import openpyxl
 import pyarrow as pa
 import pytest
+import xlsxwriter
 from pyarrow import parquet
 
 from streamclf import InputError
 from streamclf.files import Layout, open_table
-from streamclf.files.writers import Answered, write_file
+from streamclf.files.table import Answered
+from streamclf.files.writers import write_file
 
 FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", " =1+1"]
 
@@ -62,6 +65,70 @@ def test_a_workbook_keeps_its_numbers_and_dates(tmp_path):
     assert json.loads(copy(source, "out.jsonl").read_bytes())["when"] == "2024-01-02T03:04:00"
 
 
+@pytest.mark.parametrize("as_table", [False, True])
+def test_a_workbook_comes_back_as_it_was_with_columns_added(as_table, tmp_path):
+    with xlsxwriter.Workbook(source := tmp_path / "in.xlsx") as book:
+        book.add_worksheet("Notes").write("A1", "read me")
+        sheet, bold = book.add_worksheet("Open & late"), book.add_format({"bold": True})
+        sheet.write("A1", "March")
+        sheet.write_row("A3", ["text", "zip", "twice"], bold)
+        if as_table:
+            sheet.add_table(
+                "A3:C6", {"columns": [{"header": name, "header_format": bold} for name in ("text", "zip", "twice")]}
+            )
+        else:
+            sheet.autofilter("A3:C6")
+        sheet.write_url("A4", "https://example.com/1", string="card declined")
+        sheet.write("B4", 501, book.add_format({"num_format": "00000"}))
+        sheet.write_formula("C4", "=B4*2", None, 1002)
+        sheet.write_row("D4", [None] * 3, bold)
+        sheet.write("A6", "app crashes")
+        chart = book.add_chart({"type": "bar"})
+        chart.add_series({"values": "='Open & late'!B4:B6"})
+        sheet.insert_chart("H1", chart)
+    written = copy(source, "out.xlsx", label=(label := "=<b> & é"))
+
+    sheet = openpyxl.load_workbook(written, data_only=True)["Open & late"]
+    assert [row[:5] for row in sheet.values if row[0]] == [
+        ("March", None, None, None, None),
+        ("text", "zip", "twice", "label", "confidence"),
+        ("card declined", 501, 1002, label, 0.9123),
+        ("app crashes", None, None, label, 0.9123),
+    ]
+    assert (sheet["B4"].number_format, sheet["A4"].hyperlink.target) == ("00000", "https://example.com/1")
+    assert (sheet["D3"].font.b, sheet["D4"].data_type, sheet["F4"].font.b) == (True, "s", True)
+    assert (sheet.tables["Table1"] if as_table else sheet.auto_filter).ref == "A3:E6"
+    assert not as_table or sheet.tables["Table1"].column_names[3:] == ["label", "confidence"]
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(written) as new:
+        changed = {name for name in old.namelist() if old.read(name) != new.read(name)}
+        assert changed == {"xl/worksheets/sheet2.xml", "xl/tables/table1.xml" if as_table else "xl/workbook.xml"}
+
+
+def test_a_sheet_with_prefixes_and_without_cell_names_takes_columns_too(tmp_path, read):
+    book = openpyxl.Workbook()
+    for row in [("text", "due"), ("hello", "=TODAY()")]:
+        book.active.append(row)
+    book.save(usual := tmp_path / "usual.xlsx")
+    with zipfile.ZipFile(usual) as old, zipfile.ZipFile(source := tmp_path / "in.xlsx", "w") as new:
+        for name in old.namelist():
+            xml = old.read(name)
+            if "worksheets/" in name:
+                xml = re.sub(rb' r="\w+"', b"", re.sub(rb"(</?)(?=\w)", rb"\1x:", xml)).replace(b"xmlns=", b"xmlns:x=")
+            new.writestr(name, xml)
+    written = copy(source, "out.xlsx", label="a\x01_x0041_")
+    assert read(written).pairs == [("hello", "a\x01_x0041_")]
+    assert [cell.value for cell in openpyxl.load_workbook(written, read_only=True).active[2]][1::2] == [
+        "=TODAY()",
+        0.9123,
+    ]
+
+
+def test_apostrophes_are_explained(save):
+    with open_table(str(source := save("text,phone\na,+44 20\nb,-5\n")), Layout(labelled=False)) as table:
+        write_file(table, Answered({}, ((row, []) for row in table.sample)), source.with_name("out.csv"))
+    assert "before 1 cell like '+44 20', which a spreadsheet would take for a formula" in table.notes[0]
+
+
 def test_spaces_around_a_cell_are_kept(save):
     source = save(' text, note \n  indented , 7\n"two\nlines", "a, b"\n')
     assert [row[:2] for row in csv_rows(copy(source, "out.csv"))] == [
@@ -100,6 +167,9 @@ def test_parquet_keeps_its_types_and_is_written_in_every_format(tmp_path):
             "price": [Decimal("1.10"), None],
             "when": pa.array([1, 2_000_000_001], pa.timestamp("ns", "Asia/Tokyo")),
             "team": pa.array(["x", "y"]).dictionary_encode(),
+            "size": pa.DictionaryArray.from_arrays([2, 0], ["small", "medium", "large"], ordered=True),
+            "at": pa.array([1, 86_399_999_999_999], pa.time64("ns")),
+            "far": pa.array([0, 4_000_000], pa.date32()),
             "meta": [{"tags": [1]}, None],
             "raw": [b"\xff", b""],
         }
@@ -107,10 +177,21 @@ def test_parquet_keeps_its_types_and_is_written_in_every_format(tmp_path):
     parquet.write_table(given, source := tmp_path / "in.parquet")
     written = parquet.read_table(copy(source, "out.parquet", label=None))
     assert written.select(given.column_names).equals(parquet.read_table(source))
+    assert written["size"].chunk(0).dictionary.to_pylist() == ["small", "medium", "large"]
     assert written.schema.field("label").type == pa.string()
     assert csv_rows(copy(source, "out.csv"))[1][:3] == ["a", "", "1.10"]
     assert json.loads(copy(source, "out.json").read_bytes())[0]["meta"] == {"tags": [1]}
     assert list(openpyxl.load_workbook(copy(source, "out.xlsx")).active.values)[2][1] == 3
+
+
+def test_each_row_of_a_long_parquet_file_gets_its_own_answer(tmp_path, monkeypatch):
+    monkeypatch.setattr("streamclf.files.parquet._GROUP_ROWS", 700)
+    texts = list(map(str, range(12_000)))
+    parquet.write_table(pa.table({"text": texts}), source := tmp_path / "in.parquet", row_group_size=999)
+    with open_table(str(source), Layout(labelled=False)) as table:
+        rows = ((row, [row[1]["text"]]) for rows in table.batches() for row in rows)
+        write_file(table, Answered({"label": str}, rows), tmp_path / "out.parquet")
+    assert parquet.read_table(tmp_path / "out.parquet").to_pydict() == {"text": texts, "label": texts}
 
 
 def test_a_parquet_column_gets_a_type_that_suits_its_last_cell_too(save, monkeypatch):

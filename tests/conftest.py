@@ -1,13 +1,17 @@
-import fcntl
-import os
-
 import pytest
 
 import streamclf
 from tests.servers import RedisServer
 
-# These tests run no kernel, so they need not wait for any.
-WITHOUT_KERNELS = ("tests/files/", "tests/messages/", "tests/encoders/", "tests/test_mail.py", "tests/test_frames.py")
+# These tests run no kernel in this process, so they need not wait for any.
+WITHOUT_KERNELS = (
+    "tests/files/",
+    "tests/messages/",
+    "tests/encoders/",
+    "tests/image/",
+    "tests/test_mail",
+    "tests/test_frames",
+)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -17,14 +21,12 @@ def kernels_where_needed(request):
 
 
 @pytest.fixture(scope="session")
-def compiled_kernels(tmp_path_factory):
-    """Fill the cache, so that no process that a test starts has to compile. One test process does it for all."""
+def compiled_kernels():
+    """Fill the cache, so that no process that a test starts has to compile."""
     from streamclf.models import warm_up
 
-    folder = tmp_path_factory.getbasetemp()
-    with ((folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "kernels.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        warm_up()
+    warm_up()
+    warm_up("tags")
 
 
 @pytest.fixture(scope="session")

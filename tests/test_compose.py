@@ -1,8 +1,7 @@
-"""The compose file's own commands and environment, against a local Redis. No container is run."""
+"""The compose file's own commands and environment, against a local Redis. `tests/image` runs them in the image."""
 
 import os
 import re
-import shlex
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -53,6 +52,12 @@ def test_make_replaces_an_environment_of_too_old_a_python(tmp_path):
 
 
 def test_the_services_run_and_report_their_health(tmp_path):
+    path = f"PATH={Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    assert_services_work(tmp_path, lambda arguments, given: ["env", path, *map("=".join, given.items()), *arguments])
+
+
+def assert_services_work(tmp_path, launch):
+    """`launch` gives the command that runs some arguments with a service's variables."""
     with ExitStack() as stack:
         server = stack.enter_context(RedisServer(tmp_path, *services()["redis"]["command"][1:]))
         local = services(**{"redis://redis:6379": server.url, "8000": free_port(), "0.0.0.0": "127.0.0.1"})
@@ -60,28 +65,31 @@ def test_the_services_run_and_report_their_health(tmp_path):
             "redis-cli", f"redis-cli -p {server.port}"
         )
 
-        def environment(name):
-            path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-            given = {variable: value or "" for variable, value in local[name].get("environment", {}).items()}
-            return os.environ | given | {"PATH": path}
+        def command(name, arguments):
+            return launch(arguments, {variable: value or "" for variable, value in local[name]["environment"].items()})
 
         def healthy(name):
             kind, *check = local[name]["healthcheck"]["test"]
-            line = check[0] if kind == "CMD-SHELL" else shlex.join(check)
-            return subprocess.run(line, shell=True, env=environment(name), capture_output=True).returncode == 0
+            arguments = ["sh", "-c", *check] if kind == "CMD-SHELL" else command(name, check)
+            return subprocess.run(arguments, capture_output=True).returncode == 0
 
         assert [healthy(name) for name in ("redis", "worker")] == [True, False]
         processes = []
         for name in "worker", "worker", "web":
-            processes.append(subprocess.Popen(["streamclf", *local[name]["command"]], env=environment(name)))
+            processes.append(subprocess.Popen(command(name, ["streamclf", *local[name]["command"]])))
             stack.callback(processes[-1].kill)
-        eventually(lambda: healthy("worker") and healthy("web"), timeout=180)
         with Client(server.url) as client:
+            eventually(lambda: any(each.state == "serving" for each in client.status().workers), timeout=180)
+            eventually(lambda: healthy("worker") and healthy("web"), timeout=180)
             client.learn_many(*examples(50))
             assert_serves(client, trained(examples(50)))
             eventually(lambda: len(client.status().workers) == 2)
         with Client(server.url, "another") as client:
             assert client.predict("a").abstain == "untrained"
+        with Client(server.url, "tags") as client:
+            client.configure(method="tags")
+            client.learn_many(["card declined", "parcel late"], [["billing"], ["shipping"]])
+            assert client.predict("card declined").labels == ["billing"]
         config = server.connect().config_get("*")
         assert (config["appendonly"], config["maxmemory-policy"]) == ("yes", "noeviction")
         assert int(config["maxmemory"]) >= 4 / 3 * DEFAULT_BUDGET

@@ -61,10 +61,11 @@ def demo(file: str | None, serve: bool, port: int, layout: Layout, settings: dic
             raise InputError(f"{examples.name} has too few rows to learn some and test on the others.")
         with throwaway_redis() as server, Client(server.url) as client:
             click.echo(f"Starting a worker on {server.description}.")
-            with Worker(server.url, settings=settings).running():
+            method = {"method": settings.get("method", Settings().method)}  # A worker then compiles no other.
+            with Worker(server.url, settings=settings | method).running():
                 tests = _learn_in_rounds(client, examples)
             click.echo("\nStopped that worker. A new one takes the model up from Redis, and answers:\n")
-            with Worker(server.url).running():
+            with Worker(server.url, settings=method).running():
                 _show_answers(client, tests)
                 if serve:
                     client.predict_many(() if file else DOUBTFUL)

@@ -3,6 +3,7 @@
 State is named tuples of arrays and records, which kernels change in place.
 """
 
+from streamclf.compiled import baseline  # noqa: F401  # First: it must run before numba chooses a processor.
 from streamclf.compiled.arrays import (
     MISSING,
     Bytes,

@@ -32,6 +32,7 @@ class Member(Struct, frozen=True, kw_only=True):
     memory: int  # Its peak, in bytes.
     models: int  # How many it knows that match the pattern.
     busy: tuple[str, ...] = ()  # Models whose requests it cannot keep up with.
+    compiling: bool = False  # Its kernels, as it starts.
 
 
 def serving(members: list[Member], model: str) -> list[Member]:
@@ -66,6 +67,12 @@ def leave(link: BlockingLink, name: str) -> None:
 
 async def members(link: Link) -> list[Member]:
     return _members(*await link.to(_KEYS).ask(("HVALS", _KEYS["workers"]), ("TIME",)), silence=ALIVE_SECONDS)
+
+
+async def are_compiling(link: Link) -> bool:
+    """Whether the link's model has workers, but each of them has yet to compile its kernels."""
+    workers = serving(await members(link), link.keys.model)
+    return bool(workers) and all(worker.compiling for worker in workers)
 
 
 def _members(*reply: Any, silence: float) -> list[Member]:

@@ -14,6 +14,7 @@ from streamclf.worker.options import Options
 class Heartbeat:
     def __init__(self, link: BlockingLink, pattern: Pattern, options: Options) -> None:
         self.state: WorkerState = "starting"
+        self.compiling = True
         self.interval = max(0.02, min(1, options.claim_after / 4))
         self._link, self._pattern, self._name = link, pattern, options.name
         self._silence = max(2, min(ALIVE_SECONDS, options.claim_after))  # After this, a worker's models go to others.
@@ -29,6 +30,7 @@ class Heartbeat:
             memory=_peak_memory(),
             models=models,
             busy=busy,
+            compiling=self.compiling,
         )
 
     def beat(self, models: int, busy: tuple[str, ...]) -> list[Member]:

@@ -8,12 +8,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
+from typing import get_args
 
 from streamclf.errors import InputError
 from streamclf.messages.settings import spelt
 from streamclf.models import warm_up
-from streamclf.settings import ADJUSTABLE, Settings
+from streamclf.settings import ADJUSTABLE, Method, Settings
 from streamclf.store import catalog, changes, log, space
 from streamclf.store.errors import RefusedError, UnavailableError
 from streamclf.store.keys import Pattern
@@ -30,6 +31,8 @@ logger = logging.getLogger("streamclf")
 _FIRST_CONTACT_SECONDS = 1.5
 _TICK_SECONDS = 0.02
 _LONGEST_PAUSE = 0.01
+
+_warm_up_once = cache(warm_up)
 
 
 class Worker:
@@ -96,7 +99,7 @@ class Worker:
             self._check_server()
             self._threads.append(self._start(self._beat, pause=self._heartbeat.interval))
             try:
-                warm_up(self._settings.method)
+                self._compile()
                 self._outages.repeat(self._open, until=self.serving.is_set)
                 self._threads.append(self._start(self._watch_nodes, pause=1))
                 while not self._stopping.is_set():
@@ -127,6 +130,13 @@ class Worker:
             thread.join()
         if self._failure:
             raise self._failure
+
+    def _compile(self) -> None:
+        """Ready the kernels of every method that a model may have or be given, so that no request waits for any."""
+        is_fixed = self._pattern.exact and "method" in self._asked
+        for method in [self._settings.method] if is_fixed else get_args(Method):
+            _warm_up_once(method)
+        self._heartbeat.compiling = False
 
     def _open(self) -> None:
         served = repr(self._pattern.text)

@@ -3,7 +3,7 @@ ROUNDS ?= 10
 FUZZED ?= tests/text tests/models tests/drift tests/tagging tests/messages
 BIN := .venv/bin
 
-.PHONY: demo test lint fuzz unusable
+.PHONY: demo test lint fuzz image unusable
 
 demo: .venv/base
 	$(BIN)/streamclf demo
@@ -19,6 +19,11 @@ lint: .venv/test .venv/lint
 # The property tests with many more seeds, on kernels that check every index, with junk in new memory.
 fuzz: .venv/test
 	NUMBA_BOUNDSCHECK=1 MALLOC_PERTURB_=90 FUZZ_ROUNDS=$(ROUNDS) $(BIN)/pytest -q -p no:cacheprovider $(FUZZED)
+
+# Builds the Dockerfile on a stand-in for its base, and runs the services in it. It needs root, and Debian's buildah,
+# mmdebstrap, qemu-user-static and redis-server.
+image: .venv/test
+	CI=true $(BIN)/pytest -q tests/image/check.py
 
 # An environment that is broken, or that too old a Python made, is made again.
 NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))

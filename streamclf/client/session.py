@@ -112,7 +112,7 @@ class Session:
     async def _deliver(self, sender: Sender, stream: Inbound, packed: list[bytes], wait: bool) -> list[Outcome]:
         outcomes: list[Outcome] = []
         awaited: dict[str, int] = {}  # Items' names, and their places in `outcomes`.
-        for count, batch in items.batches(packed):
+        for count, batch in (batches := items.batches(packed)):
             entry = await self.retry(sender.link, partial(sender.append, stream, batch))
             names = [f"{entry}-{index}" for index in range(count)]
             if not wait:
@@ -120,7 +120,12 @@ class Session:
                 continue
             awaited.update(zip(names, range(len(outcomes), len(outcomes) + count), strict=True))
             outcomes += [{}] * count
-            await self._collect(sender, outcomes, awaited, leaving=(_BATCHES_IN_FLIGHT - 1) * count)
+            try:
+                await self._collect(sender, outcomes, awaited, leaving=(_BATCHES_IN_FLIGHT - 1) * count)
+            except NoWorkerError:
+                for _, rest in batches if stream != "predict" else ():  # Nobody could tell which labels were unsent.
+                    await self.retry(sender.link, partial(sender.append, stream, rest))
+                raise
         await self._collect(sender, outcomes, awaited, leaving=0)
         if wait and len(packed) > 100:
             await self.retry(sender.link, sender.clear)

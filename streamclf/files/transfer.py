@@ -15,6 +15,7 @@ from streamclf.files.table import Batch, Layout, Row, counted, listing
 from streamclf.files.writers import Answered
 from streamclf.results import NONE, Via, fold_label
 from streamclf.settings import Settings
+from streamclf.store.errors import NoWorkerError
 from streamclf.suggestions import by_key, nearest
 
 if TYPE_CHECKING:
@@ -58,12 +59,21 @@ def teach(
     source: str | None = None,
     shuffle: bool = False,
     wait: bool = True,
+    prepare: Callable[[Batch], Batch] = lambda batch: batch,
     advance: Callable[[float], None] = lambda share: None,
 ) -> None:
-    """Send every row, counting the statuses in `outcomes`, which so tells how far an interrupted call came."""
+    """Send every row, counting the statuses in `outcomes`, which so tells how far an interrupted call came.
+
+    If the workers stop answering, the rest is `queued`. The rows that `prepare` takes out of a batch are `skipped`.
+    """
     rejection: dict[str, Any] = {}
     for batch in examples.batches(shuffle=shuffle):
-        answers = client.send("train", batch.messages(source, via=via), wait=wait)
+        messages = prepare(batch).messages(source, via=via)
+        try:
+            answers = client.send("train", messages, wait=wait)
+        except NoWorkerError:
+            answers, wait = [{"status": "queued"}] * len(messages), False
+        outcomes["skipped"] += len(batch.texts) - len(messages)
         outcomes.update(answer["status"] for answer in answers)
         rejection = rejection or next((answer for answer in answers if answer["status"] == "rejected"), {})
         advance(outcomes.total() / examples.rows)

@@ -115,6 +115,13 @@ def test_no_redis_and_no_worker_each_name_the_cure(redis_url):
         client.predict("a")
 
 
+def test_all_labels_of_a_call_stay_queued_when_no_worker_answers(redis_url):
+    with Client(redis_url, timeout=0.1) as client:
+        with pytest.raises(NoWorkerError):
+            client.learn_many([f"text {n}" for n in range(10_000)], ["a", "b"] * 5000, wait=True)
+        assert client.status().queued["train"] == 10_000
+
+
 @pytest.mark.parametrize("url", ["localhost", "redis://:hunter2@h:port", "redis://:hunter2/x@h", "redis://h?hunter2=1"])
 def test_a_bad_url_is_refused_without_being_quoted(url):
     with pytest.raises(InputError, match="URL is not valid") as raised:

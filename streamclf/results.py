@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 Label = str | int | bool  # Decoders do not take a boolean for an integer.
-Fields = dict[str, str | float | bool | None]
+Fields = dict[str, str | bool | int | float | None]
 Via = Literal["sample", "correction", "review"]
 Abstention = Literal["untrained", "unknown", "unsure", "out_of_scope"]
 
@@ -149,6 +149,7 @@ class Drift(Struct, frozen=True):
     labels: list[Label]
     undone: bool = False
     followed: bool = True
+    became: dict[str, Label | None] = {}  # For each label, the one that its texts have now. None means that none fits.
 
 
 class Report(Struct, frozen=True):

@@ -189,12 +189,13 @@ class AsyncClient:
         words: str | None = None,
         predicted: Label | None = None,
         id: Id | None = None,
+        held: bool = False,
         offset: int = 0,
         limit: int = 100,
         newest: bool = False,
     ) -> ExamplePage:
         """A page of the remembered examples that meet every condition given, oldest first unless `newest`."""
-        conditions = {"label": label, "source": source, "words": words, "predicted": predicted, "id": id}
+        conditions = {"label": label, "source": source, "words": words, "predicted": predicted, "id": id, "held": held}
         return ExamplePage(await self._search(**conditions, offset=offset, limit=limit, newest=newest))
 
     async def configure(self, /, **settings: object) -> Settings:

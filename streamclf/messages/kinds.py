@@ -93,6 +93,7 @@ class Search(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     label: _Label | None = None
     source: Id | None = None
     predicted: _Label | None = None  # What the model answered before it learnt the example.
+    held: bool = False  # Only those that are held back.
     words: Annotated[str, Meta(max_length=1000)] | None = None
     id: Id | None = None
     offset: Annotated[int, Meta(ge=0, le=1 << 32)] = 0
@@ -127,6 +128,7 @@ class Update(_Content):
     via: Annotated[Via, Meta(description="Only samples count toward the reported accuracy.")] = "sample"
     source: _Source = None
     to: Annotated[str | int | None, Meta(description="For `rename`: the new name of `label`.")] = None
+    merge: Annotated[bool, Meta(description="For `rename`: if false, refuse a name that another label has.")] = True
     settings: Annotated[SettingChanges | None, Meta(description="For `rebuild`: what is to change.")] = None
     switch: Annotated[bool, Meta(description="For `rebuild`: serve the new model, and not only compare it.")] = False
     snapshot: Annotated[str | None, Meta(description="For `rollback`: the snapshot to return to.")] = None

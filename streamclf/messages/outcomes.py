@@ -61,7 +61,21 @@ class Receipt(Struct, omit_defaults=True, gc=False):
     code: str | None = None
     reason: str | None = None
     count: Annotated[int | None, Meta(description="How many examples were forgotten, erased or taught.")] = None
+    merged: Annotated[bool, Meta(description="Whether a rename joined two labels.")] = False
     beyond: Annotated[int | None, Meta(description="Examples, of any source, that are too old to take out.")] = None
     undo: Annotated[str | None, Meta(description="The snapshot of the model that was replaced.")] = None
     comparison: Comparison | None = None
     previous: Annotated[Example | None, Meta(description="What a label from the review queue replaced.")] = None
+
+
+class Change(Struct, frozen=True, omit_defaults=True):
+    """An operation on more than one example, as it was carried out. `entry` is where the training log holds it."""
+
+    op: str
+    entry: str
+    label: str | int | None = None
+    to: str | int | None = None
+    merged: bool = False
+    source: str | int | None = None
+    drop: str | None = None
+    count: int | None = None

@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 
 from streamclf.messages.decoding import Envelope, Form, Rejected
-from streamclf.messages.kinds import Inbound
-from streamclf.messages.outcomes import Answer, Receipt
+from streamclf.messages.kinds import Inbound, Update
+from streamclf.messages.outcomes import Answer, Change, Receipt
 from streamclf.messages.tables import Chunk, Table
 
 Value = str | bytes | int | float
@@ -126,6 +126,14 @@ class Outbox:
                 routes.setdefault(stream, []).append(outcome)
         for stream, records in routes.items():
             self.add(stream, envelope.form, records)
+
+    def record(self, update: Update, receipt: Receipt) -> None:
+        """List an operation among the model's changes, unless it was about one example or changed nothing."""
+        is_about_one = update.op == "learn" or (update.id is not None and update.op != "erase")
+        if not is_about_one and receipt.status not in ("rejected", "compared"):
+            given: dict[str, Any] = {name: getattr(update, name) for name in ("label", "to", "source", "drop")}
+            change = Change(update.op, receipt.entry, merged=receipt.merged, count=receipt.count, **given)
+            self.add("changes", Form.MAP, [change])
 
     def reject(self, source: Inbound, receipt: Receipt, rejected: Rejected) -> Receipt:
         """List and count the item that `receipt` is addressed to. Returns its rejection."""

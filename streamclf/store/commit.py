@@ -6,7 +6,7 @@ import msgspec
 
 from streamclf.messages.outgoing import Outbox
 from streamclf.settings import Settings
-from streamclf.store.keys import REPLY_SECONDS, Keys
+from streamclf.store.keys import KEPT_CHANGES, REPLY_SECONDS, Keys
 from streamclf.store.link import BlockingLink, Command
 from streamclf.store.log import Position
 from streamclf.store.scripts import Script
@@ -35,7 +35,8 @@ def _command(keys: Keys, source: str, entries: list[str], outbox: Outbox, header
     destinations = []
     for stream, runs in outbox.streams.items():
         shapes = [(len(run.names), len(run.values) // len(run.names)) for run in runs]
-        destinations.append({"runs": shapes, "seconds": REPLY_SECONDS if stream.startswith("reply:") else 0})
+        seconds, most = REPLY_SECONDS * stream.startswith("reply:"), KEPT_CHANGES * (stream == "changes")
+        destinations.append({"runs": shapes, "seconds": seconds, "most": most})
         for run in runs:
             arguments += run.names
             arguments += run.values

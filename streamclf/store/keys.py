@@ -10,6 +10,7 @@ from streamclf.errors import InputError
 GROUP = "workers"
 STREAMS = ("train", "predict", "feedback", "predictions", "review", "rejected")
 REPLY_SECONDS = 600
+KEPT_CHANGES = 100
 
 _NAME = re.compile(r"[\w.-]{1,64}")
 _WILDCARD = re.compile(r"[*?]|\[!?[\w.-]+\]")
@@ -20,9 +21,9 @@ class Keys:
     """`keys["train"]` is the full name of a key.
 
     Beside the streams and `reply:NAME` there are `meta` (layout, epoch, settings, progress), `counters`, `report`,
-    `workers`, `snapshots` (their descriptions), `snapshot:NAME` (chunks), `lease`, `sent:NAME` (a client's latest
-    write), `vectors` (see vectors.lua) and `expiring` (see prelude.lua). `deleted` is the one that outlives the model,
-    so it lacks the prefix.
+    `workers`, `changes` (the latest operations), `snapshots` (their descriptions), `snapshot:NAME` (chunks), `lease`,
+    `sent:NAME` (a client's latest write), `vectors` (see vectors.lua) and `expiring` (see prelude.lua). `deleted` is
+    the one that outlives the model, so it lacks the prefix.
     """
 
     def __init__(self, model: str) -> None:

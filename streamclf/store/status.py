@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from streamclf.messages.outcomes import Change
 from streamclf.results import Report
 from streamclf.settings import Settings
 from streamclf.store import log, registry, snapshots
@@ -80,6 +81,7 @@ class Status(Report, frozen=True, kw_only=True):
     unknown_fields: dict[str, int]  # Names that senders used and that mean nothing, with how often.
     requests_since: float | None  # When the oldest request came that a late label can still find.
     jobs: int  # Erasures, rebuilds and the like that are waiting or under way.
+    changes: list[Change]  # The latest renames, removals and the like, oldest first.
 
 
 def beat(link: BlockingLink, name: str, state: Beat, epoch: str, report: Report | None) -> bool:
@@ -117,7 +119,7 @@ async def has_workers(link: Link) -> bool:
 
 async def read(link: Link) -> Status:
     keys: Keys = link.keys
-    meta, published, records, counted, listed, clock, streams, reply, jobs = await link.ask(
+    meta, published, records, counted, listed, clock, streams, reply, jobs, changes = await link.ask(
         ("HMGET", keys["meta"], "format", "settings", "bytes", "failure", "problem"),
         ("HMGET", keys["report"], "epoch", "count", "content"),
         ("HGETALL", keys["workers"]),
@@ -127,6 +129,7 @@ async def read(link: Link) -> Status:
         _GROUPS.command(keys),
         log.EXTENT.command(keys),
         ("XLEN", keys["jobs"]),
+        ("XRANGE", keys["changes"], "-", "+"),
     )
     now, extent, settings = seconds(clock), log.Extent.parse(reply), log.parse_settings(*meta[:2])
     reported = published[0] == extent.epoch.encode()
@@ -176,6 +179,7 @@ async def read(link: Link) -> Status:
         unknown_fields=_breakdown(counts, "unknown:"),
         requests_since=written_at(sampled[1][2].decode()) if lengths["predict"] else None,
         jobs=jobs,
+        changes=[msgspec.msgpack.decode(fields[1], type=Change) for _, fields in changes],
     )
 
 

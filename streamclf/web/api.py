@@ -142,6 +142,7 @@ def _add_review(router: APIRouter, backend: Backend) -> None:
         words: str | None = None,
         predicted: str | None = None,
         id: str | None = None,
+        held: bool = False,
         offset: Annotated[int, Query(ge=0)] = 0,
         limit: Limit = 100,
         newest: bool = False,
@@ -151,7 +152,7 @@ def _add_review(router: APIRouter, backend: Backend) -> None:
         given = {"label": label, "source": source, "words": words, "predicted": predicted, "id": id}
         conditions = {name: value or None for name, value in given.items()}
         async with backend.client(model) as client:
-            page = await client.examples(**conditions, offset=offset, limit=limit, newest=newest)
+            page = await client.examples(**conditions, held=held, offset=offset, limit=limit, newest=newest)
         return reply(ExamplePage(list(page), page.total, page.next))
 
     @router.get("/{model}/suspects", **reviewing, openapi_extra=returning(list[Suspect]))

@@ -17,6 +17,7 @@ from streamclf.messages.outgoing import Outbox, addressed
 from streamclf.messages.settings import changed_settings
 from streamclf.messages.tables import entry_ids, item_count
 from streamclf.models import Model
+from streamclf.results import fold_label
 from streamclf.store.keys import order
 from streamclf.turns import give_way
 
@@ -123,7 +124,9 @@ def _respond(envelope: Envelope[Update], results: list[ItemResult], outbox: Outb
             continue
         if isinstance(item, Update) and item.review_entry:
             outbox.reviewed.append(item.review_entry)
-        outcomes.append(addressed(Receipt(result) if isinstance(result, str) else result, envelope, index))
+        outcomes.append(receipt := addressed(Receipt(result) if isinstance(result, str) else result, envelope, index))
+        if isinstance(item, Update):
+            outbox.record(item, receipt)
     outbox.respond("train", envelope, outcomes)
 
 
@@ -231,18 +234,26 @@ def _operate(model: Model, update: Update) -> ItemResult:
             digests = {digest for example in examples for digest in digests_of(example.text, example.vector)}
             return Job(update, Receipt("erased", count=len(examples)), sorted(digests))
         case "rename":
-            model.rename(str(update.label), str(update.to))
-            return "renamed"
+            return _rename(model, str(update.label), str(update.to), merge=update.merge)
         case "retire":
             model.retire(str(update.label))
-            return "retired"
+            return Receipt("retired")
         case "undo_drift":
             model.undo_drift()
-            return "undone"
+            return Receipt("undone")
         case "teach_held":
             return Receipt("taught", count=model.teach_held())
         case "rebuild" | "rollback":  # The job does it all, and changes the model by a switch.
             return Job(update, Receipt("switched"))
+
+
+def _rename(model: Model, old: str, new: str, *, merge: bool) -> Receipt:
+    report = model.report()
+    others = set(map(fold_label, report.labels)) - {fold_label(report.aliases.get(fold_label(old)) or old)}
+    if (merged := fold_label(new) in others) and not merge:
+        raise InputError(f"There is a label {new!r} already, so this would merge the two.", "label_exists")
+    model.rename(old, new)
+    return Receipt("renamed", merged=merged)
 
 
 def _configure(model: Model, entry: Entry) -> Applied:

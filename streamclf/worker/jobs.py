@@ -30,6 +30,7 @@ def run(link: BlockingLink) -> None:
                 raise
             receipt = outbox.reject("train", job.receipt, Rejected.of(job.update, _reason(error, job)))
         logger.info("Model %r, %s at entry %s: %s.", link.keys.model, job.update.op, job.entry, receipt.status)
+        outbox.record(job.update, receipt)
         if job.update.reply:
             outbox.add(f"reply:{job.update.reply}", job.form, [receipt])
         jobs.finish(link, name, outbox)

@@ -36,8 +36,9 @@ def _matches(
         if wanted.among == "suspects":
             suspects = model.suspects(places.stop + 1)
             return suspects[places], len(suspects)
-        if not wanted.words:
+        if not wanted.words and not wanted.held:
             return model.page_of_examples(places, newest=wanted.newest, **where)
-        found = model.examples(words=wanted.words, **where)
-    matches = list(found)  # The slow part works on a copy, so the model can go on learning meanwhile.
+        found = model.examples(words=wanted.words or "", **where)
+    # The slow part works on a copy, so the model can go on learning meanwhile.
+    matches = [example for example in found if example.held or not wanted.held]
     return matches[:: -1 if wanted.newest else 1][places], len(matches)

@@ -46,6 +46,7 @@ for index, destination in ipairs(header.destinations) do
       redis.call('XADD', key, '*', unpack(fields))
     end
   end
+  if destination.most > 0 then redis.call('XTRIM', key, 'MAXLEN', destination.most) end
   if destination.seconds > 0 then
     expire(meta, expiring, key, destination.seconds)
     local length = redis.call('XLEN', key)

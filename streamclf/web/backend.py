@@ -151,7 +151,7 @@ class Backend:
     async def statuses(self, caller: Caller) -> list[Status]:
         """Of every model that can be read. One that a newer version wrote must not hide the others."""
         found = []
-        for model in await self.models(caller):
+        for model in await self.models(caller, made=False):
             try:
                 found.append(_as_seen_by(caller, await self.read(model, status.read)))
             except UnavailableError:
@@ -164,12 +164,17 @@ class Backend:
         async with self.client(model):
             return list(self._models[model].throughput)
 
-    async def models(self, caller: Caller) -> list[str]:
-        """Ours first, then the others. Finding those scans all of Redis, so the list is kept for a moment."""
+    async def models(self, caller: Caller, *, made: bool = True) -> list[str]:
+        """Ours first, if it has been `made` or that is not asked for, then the others.
+
+        Finding those scans all of Redis, so the list is kept for a moment.
+        """
         if time.monotonic() - self._listed[0] >= LISTING_SECONDS:
             names = await self._reads.read(catalog.names)
             self._listed = time.monotonic(), names
-        return [name for name in dict.fromkeys([self.model, *self._listed[1]]) if caller.sees(name)]
+        ours = [self.model] if not made or await self.read(self.model, status.exists) else []
+        others = [name for name in self._listed[1] if name != self.model]
+        return [name for name in ours + others if caller.sees(name)]
 
     def forget(self, model: str) -> None:
         """Drop what is kept about a model that was deleted."""

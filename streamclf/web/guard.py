@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -88,6 +89,8 @@ class Guard:
             who = await self._identify(request)
         if who is None:
             return _refusal(path)
+        if (raw := _MODEL.match(request.scope["raw_path"].decode("latin-1"))) and "/" in (name := unquote(raw[1])):
+            raise HttpError(422, "bad_model", f"{name[:80]!r} cannot name a model, because it has a slash.")
         if named := _MODEL.match(path):
             who.require_model(named[1])
         request.scope["caller"] = who

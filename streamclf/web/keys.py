@@ -24,6 +24,7 @@ class Identity(Struct):
     pattern: str
     can: list[Permission]
     redis: str | None
+    model: str | None  # The one that the server was started for, if the caller may use it.
 
 
 class KeyRequest(Struct, forbid_unknown_fields=True):
@@ -50,7 +51,8 @@ def routes(backend: Backend) -> APIRouter:
         """What the caller may do."""
         who = caller(request)
         redis = backend.public_url if who.administrator else None
-        return reply(Identity(who.administrator, who.id, who.name, who.pattern, who.can, redis))
+        model = backend.model if who.sees(backend.model) else None
+        return reply(Identity(who.administrator, who.id, who.name, who.pattern, who.can, redis, model))
 
     @router.get("/keys", **reserved, openapi_extra=returning(list[ApiKey]))
     async def keys() -> Response:

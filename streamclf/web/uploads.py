@@ -8,13 +8,12 @@ import tempfile
 import threading
 import zlib
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -26,20 +25,21 @@ from streamclf import turns
 from streamclf.client import Client
 from streamclf.errors import InputError, StreamclfError
 from streamclf.files import Columns, Layout, Table, open_table, read_examples, transfer, writers
-from streamclf.files.cells import as_text
+from streamclf.files.table import Batch
 from streamclf.limits import MAX_ID_LENGTH
+from streamclf.web import preview
 from streamclf.web.access import caller, needs
 from streamclf.web.backend import Backend
 from streamclf.web.bodies import HttpError, reply
+from streamclf.web.known_rows import KnownRows
+from streamclf.web.preview import Role
 
 T = TypeVar("T")
-Role = Literal["text", "field", "label", "id", "vector"]
 
 MAX_FILE_BYTES = 1 << 30
 
 _AT_ONCE, _MOST_THREADS = 2, 256  # Uploads of one caller, and of all.
 _TOO_LARGE = f"An upload may have {MAX_FILE_BYTES:,} bytes, also when it is unpacked. Use the command line."
-_PREVIEW_ROWS, _PREVIEW_CHARACTERS = 5, 200
 
 
 class Upload:
@@ -54,7 +54,7 @@ class Upload:
         except msgspec.DecodeError as error:
             raise InputError(f"{str(error).replace('$.', '')}.", "bad_parameter") from None
         if self.roles is not None:
-            self.layout = _with_roles(self.layout, self.roles)
+            self.layout = preview.with_roles(self.layout, self.roles)
         self.path = Path(tempfile.mkdtemp(prefix="streamclf-"), name)
 
     async def receive(self, request: Request) -> None:
@@ -87,6 +87,9 @@ class Upload:
     def unlocated(self, message: str) -> str:
         """The message, without the folder that the file is in on this server."""
         return message.replace(str(self.path.with_name("_"))[:-1], "")
+
+    def notes(self, table: Table) -> list[str]:
+        return list(map(self.unlocated, dict.fromkeys(table.notes)))
 
     def delete(self) -> None:
         shutil.rmtree(self.path.parent)
@@ -140,8 +143,8 @@ def routes(backend: Backend) -> APIRouter:
             leaving.cancel()
 
     @router.post("/check", dependencies=[needs("learn", "predict")])
-    async def check(model: str, request: Request) -> Response:
-        return reply(await while_wanted(model, request, _check))
+    async def check(model: str, request: Request, either_purpose: bool = False) -> Response:
+        return reply(await while_wanted(model, request, partial(_check, either_purpose)))
 
     @router.post("/learn", dependencies=[needs("learn", creates=True)])
     async def learn(model: str, request: Request, source: Annotated[str, Query(max_length=MAX_ID_LENGTH)]) -> Response:
@@ -167,67 +170,17 @@ def _giving_way(rows: Iterator[T]) -> Iterator[T]:
         yield row
 
 
-def _with_roles(layout: Layout, roles: dict[str, Role]) -> Layout:
-    def having(wanted: Role) -> list[str]:
-        return [column for column, role in roles.items() if role == wanted]
-
-    named: dict[str, Any] = {role: having(role) for role in ("text", "field", "label", "vector")}
-    return replace(layout, **named, id=next(iter(having("id")), ""))
-
-
-def _roles(columns: Columns, width: int) -> dict[str, Role]:
-    """By each column's number, or past the file's own `width` by its dotted name."""
-    table = columns.table
-    found: dict[Role, Iterable[int]] = {
-        "text": columns.text,
-        "field": columns.fields.values(),
-        "label": columns.label,
-        "id": columns.id,
-        "vector": columns.vector,
-    }
-    roles = {str(at + 1) if at < width else table.columns[at]: role for role in found for at in found[role]}
-    objects = [table.columns[at] for at in columns.field_objects]
-    return roles | {name: "field" for name in table.nested_names() if name.partition(".")[0] in objects}
-
-
-def _preview(table: Table, width: int, roles: dict[str, Role]) -> list[dict[str, Any]]:
-    """Each column, with the `key` by which `roles` names it and its first cells."""
-    rows = [row for row in table.sample[:_PREVIEW_ROWS] if table.keyed or len(row[1]) >= width]
-    own = [
-        (str(at + 1), name if table.header and name else f"Column {at + 1}", at)
-        for at, name in enumerate(table.columns[:width])
-    ]
-    nested = [(name, name, table.add_column(name)) for name in table.nested_names()]
-    return [
-        {
-            "key": key,
-            "name": name,
-            "role": roles.get(key, ""),
-            "cells": [as_text(cell)[:_PREVIEW_CHARACTERS] for cell in table.cells(rows, at)],
-        }
-        for key, name, at in own + nested
-    ]
-
-
-def _check(client: Client, upload: Upload) -> dict[str, Any]:
-    """The file's columns, with what reading all of it finds, or its `problem`."""
+def _check(either_purpose: bool, client: Client, upload: Upload) -> dict[str, Any]:
+    """If its columns were `guessed`, the later steps must be given their roles."""
+    given = upload.layout
+    if upload.roles is None:
+        with upload.table() as table:
+            upload.layout = preview.likely_layout(table, given, client.status(), either_purpose=either_purpose)
     with upload.table() as table:
-        width, roles, found = len(table.columns), upload.roles or {}, dict[str, Any]()
-        try:
-            roles = _roles(Columns(table, upload.layout), width)
-            if upload.layout.labelled:
-                with read_examples(table, upload.layout) as examples:
-                    roles = {key: role for key, role in roles.items() if role != "id" or examples.uses_ids}
-                    transfer.check_fit(examples, client.status())
-                    found = {"rows": examples.rows, "labels": list(examples.counts)}
-                    if examples.grouped:  # The row before would give each answer away.
-                        table.notes.append("The rows are grouped by label, so they will be taught in random order.")
-            else:
-                found = {"rows": sum(map(len, table.batches()))}
-        except InputError as error:
-            found = {"problem": upload.unlocated(str(error))}
-        notes = [upload.unlocated(note) for note in dict.fromkeys(table.notes)]
-        return found | {"columns": _preview(table, width, roles), "notes": notes}
+        found = preview.check(client, table, upload.layout, upload.roles or {})
+    if "problem" in found:
+        found["problem"] = upload.unlocated(found["problem"])
+    return found | {"notes": upload.notes(table), "guessed": upload.layout != given}
 
 
 class _Teaching:
@@ -236,29 +189,33 @@ class _Teaching:
     def __init__(self, source: str) -> None:
         self._source, self._outcomes, self._share = source, Counter[str](), 0.0
 
-    def run(self, client: Client, upload: Upload) -> None:
+    def run(self, client: Client, upload: Upload) -> int:
+        """Returns how many entries of the log a worker must have applied to have all of the file."""
         with upload.table() as table, read_examples(table, upload.layout) as examples:
-            status = client.status()
-            transfer.check_fit(examples, status)
+            transfer.check_fit(examples, status := client.status())
+            known = KnownRows(client, status)
+
+            def prepare(batch: Batch) -> Batch:
+                batch = known.without(batch) if known else batch
+                return batch._replace(sources=[self._source] * len(batch.sources))  # Undo finds the rows by this.
+
             options: dict[str, Any] = {"shuffle": examples.grouped, "wait": bool(status.workers)}
-            transfer.teach(client, examples, self._outcomes, source=self._source, advance=self._advance, **options)
-        if status.workers:
-            client.wait()
+            transfer.teach(client, examples, self._outcomes, prepare=prepare, advance=self._advance, **options)
+        return client.status().appended
 
     def _advance(self, share: float) -> None:
         self._share = share
 
-    async def lines(self, done: "asyncio.Future[None]") -> AsyncIterator[str]:
+    async def lines(self, done: "asyncio.Future[int]") -> AsyncIterator[str]:
         """The share that has been sent, now and then; and last the count of each outcome, with any `problem`."""
         while not done.done():
             yield json.dumps({"share": self._share}) + "\n"
             await asyncio.wait([done], timeout=0.3)
-        problem = {}
         try:
-            done.result()
+            end: dict[str, Any] = {"appended": done.result()}
         except StreamclfError as error:
-            problem = {"problem": str(error)}
-        yield json.dumps({**self._outcomes, **problem}) + "\n"
+            end = {"problem": str(error)}
+        yield json.dumps({**self._outcomes, **end}) + "\n"
 
 
 def _label(folder: Path, client: Client, upload: Upload) -> dict[str, Any]:
@@ -268,4 +225,4 @@ def _label(folder: Path, client: Client, upload: Upload) -> dict[str, Any]:
         own = path.suffix.lower() in writers.SUFFIXES and path.suffix.lower() != ".txt"
         name = f"{path.stem}-labelled{path.suffix if own else '.xlsx' if table.from_spreadsheet else '.csv'}"
         writers.write_file(table, transfer.answer(client, Columns(table, upload.layout), outcomes), folder / name)
-    return {"name": name, "rows": outcomes.total(), "labelled": outcomes["labelled"]}
+    return {"name": name, "rows": outcomes.total(), "labelled": outcomes["labelled"], "notes": upload.notes(table)}

@@ -90,7 +90,8 @@ def trained(site):
     pairs = [
         (text, label) for row in zip(*TICKETS.values(), strict=True) for text, label in zip(row, TICKETS, strict=True)
     ]
-    site.client.learn_many(*zip(*pairs, strict=True), wait=True)
+    site.client.learn_many(*zip(*pairs, strict=True))
+    site.client.wait()
     return site
 
 
@@ -112,5 +113,6 @@ def tagged(site):
     site.client.configure(method="tags")
     site.start_worker()
     texts, tags = ["card declined", "parcel late", "my login", "hello"], [["billing"], ["shipping"], ["account"], []]
-    site.client.learn_many(texts * 3, tags * 3, wait=True)
+    site.client.learn_many(texts * 3, tags * 3)
+    site.client.wait()
     return site

@@ -1,5 +1,6 @@
 """What the dashboard's tests do again and again."""
 
+import re
 from contextlib import ExitStack
 
 from playwright.sync_api import expect
@@ -14,6 +15,11 @@ TICKETS = {
 }
 THREE = "the card is late", "wrong parcel invoice", "my delivery payment"
 UNDO = "Control+z"
+DROP = """([name, bytes]) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+}"""
 
 
 class Site:
@@ -62,6 +68,10 @@ def says(page, words):
     expect(page.locator("#review-outcome")).to_contain_text(words)
 
 
+def drop(page, name, content):
+    page.evaluate(DROP, [name, list(content)])
+
+
 def keys(page, *names):
     for name in names:
         page.keyboard.press(name)
@@ -69,6 +79,10 @@ def keys(page, *names):
 
 def choice(scope, label):
     return scope.locator(f'.choices:visible button[data-key="{label}"]')
+
+
+def press(scope, text, name):
+    scope.locator("li, tr", has_text=text).first.get_by_role("button", name=name).click()
 
 
 def notice(page, words):
@@ -79,7 +93,13 @@ def notice(page, words):
 
 def undo(page, words):
     notice(page, words).get_by_role("button", name="Undo").click()
-    notice(page, "Undone")
+    notice(page, re.compile("^Undone"))
+
+
+def undo_is_refused(page, words):
+    notice(page, words).get_by_role("button", name="Undo").click()
+    refusal = notice(page, "Not undone")
+    refusal.get_by_role("button", name="Close").click()
 
 
 def agree(page, verb):

@@ -4,13 +4,9 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.dashboard.site import agree, choice, notice, undo
+from tests.dashboard.site import agree, choice, notice, press, undo
 from tests.servers import eventually
 from tests.service import examples
-
-
-def press(scope, text, name):
-    scope.locator("li, tr", has_text=text).first.get_by_role("button", name=name).click()
 
 
 def test_an_example_without_an_id_is_found_relabelled_forgotten_and_erased(trained):
@@ -36,7 +32,7 @@ def test_an_example_without_an_id_is_found_relabelled_forgotten_and_erased(train
     expect(listed.locator(".tag")).to_have_text("shipping")
 
     press(listed, text, "Erase")
-    expect(page.locator("dialog")).to_contain_text("earlier snapshots go too")
+    expect(page.locator("dialog")).to_contain_text("It cannot be undone")
     page.keyboard.press("Enter")  # The focus is on Cancel.
     expect(page.locator("dialog")).to_have_count(0)
     assert trained.label_of(text) == "shipping"
@@ -97,7 +93,7 @@ def test_the_target_is_chosen_on_the_curve(site):
     page = site.open("routing")
     curve = page.locator("#routing-curve svg")
     curve.click(position={"x": curve.bounding_box()["width"] - 9, "y": 50})
-    expect(page.locator("#routing-forecast")).to_contain_text(re.compile(r"given \d+% at 99% precision"))
+    expect(page.locator("#routing-forecast")).to_contain_text(re.compile(r"withheld about \d+% for 99% precision"))
     assert site.client.status().settings.precision == 0
 
     page.get_by_role("button", name="Set the target").click()

@@ -8,18 +8,8 @@ import openpyxl
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.site import MARKUP, TICKETS, choice, notice, undo
+from tests.dashboard.site import MARKUP, TICKETS, choice, drop, notice, undo
 from tests.servers import eventually
-
-DROP = """([name, bytes]) => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
-}"""
-
-
-def drop(page, name, content):
-    page.evaluate(DROP, [name, list(content)])
 
 
 def test_a_workbook_is_confirmed_and_learnt_and_another_file_comes_back_labelled(site, tmp_path):
@@ -33,9 +23,10 @@ def test_a_workbook_is_confirmed_and_learnt_and_another_file_comes_back_labelled
     page = site.open()
     page.get_by_role("link", name="Teach it from a file").click()
     page.locator("#file").set_input_files(tmp_path / "工单.xlsx")
-    expect(page.locator("#upload-verdict .error")).to_contain_text("工单.xlsx has no usual names")
+    expect(page.locator("#upload-verdict")).to_contain_text("Choose “Label” above the column")
     expect(page.locator("#preview")).to_contain_text("<b>bold</b>")
 
+    page.get_by_label("Use of Who wrote").select_option("not used")  # It is the longest, so it was taken for the text.
     page.get_by_label("Use of What they said").select_option("Text")
     page.get_by_label("Use of Desk").select_option("Label")
     expect(page.locator("#upload-verdict")).to_contain_text("8 rows and 2 labels")
@@ -52,7 +43,7 @@ def test_a_workbook_is_confirmed_and_learnt_and_another_file_comes_back_labelled
     rows = list(csv.reader(download.value.path().read_text("utf-8-sig").splitlines()))
     assert [row[:2] for row in rows[1:]] == [["card declined", "billing"], ["'=1+1 parcel tracking", "shipping"]]
 
-    undo(page, "Learnt 8 rows")
+    undo(page, "Sent 8 rows")
     assert len(site.client.examples()) == 0
 
 
@@ -67,7 +58,8 @@ def test_a_file_in_another_encoding_says_so_and_is_queued_without_a_worker(site)
     page.locator("#upload-start").tap()
     expect(page.locator("#upload-progress")).to_contain_text("Queued 2 rows")
     site.start_worker()
-    assert site.client.wait().labels == {"账单": 1, "物流": 1}
+    expect(page.locator("#upload-progress")).to_contain_text("Learnt 2 rows")
+    assert site.client.status().labels == {"账单": 1, "物流": 1}
 
 
 def test_examples_are_typed_by_keyboard_alone(site):

@@ -3,11 +3,13 @@ import { call, latestOnly, query } from "./api.js";
 import { confirm, notify, perform } from "./dialogs.js";
 import { $, actions, button, code, el, empty, error, fill, link, note, quoted, row, span, table } from "./dom.js";
 import { date } from "./format.js";
+import { once } from "./input.js";
 import { model } from "./model.js";
 
 const modelPath = (name) => `v1/models/${encodeURIComponent(name)}`;
 
 async function makeModel(name, method) {
+  if (/^\.{0,2}$/.test(name)) throw new Error("A web address cannot hold that name. Choose another.");
   if ((await call(`${modelPath(name)}/status`)).exists) throw new Error("There is a model of that name already.");
   await call(`${modelPath(name)}/settings`, { method: "PATCH", body: { method } });
   location.assign(`?${query({ model: name })}#files`);
@@ -34,7 +36,10 @@ async function revoke({ id, name }) {
   )
     return;
   fill($("new-key"));
-  perform({ call: () => call(`v1/keys/${id}`, { method: "DELETE" }), done: ["Revoked ", quoted(name || id), "."] });
+  return perform({
+    call: () => call(`v1/keys/${id}`, { method: "DELETE" }),
+    done: ["Revoked ", quoted(name || id), "."],
+  });
 }
 
 function keyTable(keys) {
@@ -56,17 +61,13 @@ const showKeys = latestOnly(
 );
 
 function submitted(form, action) {
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    const values = new FormData(form);
-    form.inert = true;
-    await action(values).then(
+  form.onsubmit = once(() =>
+    action(new FormData(form)).then(
       () => form.reset(),
       (cause) =>
         notify(span("error", cause.unanswered ? "Not confirmed. " : "Not done. ", cause.message), { stay: true }),
-    );
-    form.inert = false;
-  };
+    ),
+  );
 }
 
 submitted($("model-form"), (values) => makeModel(values.get("name").trim(), values.get("method")));

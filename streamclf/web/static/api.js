@@ -13,6 +13,16 @@ const silence = (cause) =>
     unanswered: true,
   });
 
+// A browser refuses to read a file that has changed since it was chosen, and reports that as a fault of the network.
+const unreadable = (file) =>
+  file
+    .slice(0, 1)
+    .arrayBuffer()
+    .then(
+      () => null,
+      () => failure("The file has been changed or moved since you chose it. Choose it again."),
+    );
+
 // Resolves to the response, if it is a success. A body is a file, or else is sent as JSON.
 export async function request(path, { method = "GET", body, seconds = 20, keepalive, signal } = {}) {
   const isFile = body instanceof Blob;
@@ -22,7 +32,7 @@ export async function request(path, { method = "GET", body, seconds = 20, keepal
     headers: { ...OWN_REQUEST, "Content-Type": isFile ? "application/octet-stream" : "application/json" },
     body: isFile ? body : JSON.stringify(body),
     signal: AbortSignal.any([signal, !isFile && AbortSignal.timeout(1000 * seconds)].filter(Boolean)),
-  }).catch((cause) => Promise.reject(silence(cause)));
+  }).catch(async (cause) => Promise.reject((isFile && (await unreadable(body))) || silence(cause)));
   if (response.ok) return response;
   const { status } = response;
   const { code, reason } = (await response.json().catch(() => null)) ?? {};

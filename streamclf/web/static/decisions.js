@@ -16,6 +16,7 @@ export class Decisions {
   skipped = []; // Requests, oldest first.
   #changed;
   #reviewer = sessionStorage.reviewer ?? randomName();
+  #released = null; // The request that was in view when the reviewer left the page.
   #queued = [];
   #chain = Promise.resolve();
   #tasks = 0;
@@ -30,6 +31,10 @@ export class Decisions {
       sessionStorage.reviewer = this.#reviewer;
       this.#release();
     });
+    addEventListener("erasure", () => {
+      for (const { item, previous } of this.history)
+        for (const quoted of [item, previous ?? {}]) Object.assign(quoted, { text: "…", fields: null });
+    });
     addEventListener("beforeunload", (event) => this.#unsaved && event.preventDefault());
   }
 
@@ -42,7 +47,7 @@ export class Decisions {
     if (this.busy) return;
     await this.#inOrder(async () => {
       const { item } = this;
-      if (!item) return this.#claim();
+      if (!item) return this.#claim(this.#released);
       this.counts = await this.#call("claim", { holding: item.request });
       this.lost = this.item === item && !this.counts.request;
     });
@@ -50,6 +55,7 @@ export class Decisions {
 
   // Give the item to the other reviewers, once everything before is saved.
   release() {
+    this.#released = this.#leave()?.request;
     return this.#inOrder(() => this.#release());
   }
 
@@ -120,6 +126,7 @@ export class Decisions {
   }
 
   async #claim(first) {
+    this.#released = null;
     this.counts = await this.#call("claim", { first, skipped: this.skipped });
     if (this.#tasks === 1) this.item = this.counts.item; // Or an Undo has come meanwhile, and will claim its own.
   }

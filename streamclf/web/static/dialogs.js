@@ -9,46 +9,53 @@ const NOTICE_MS = 10_000;
 export const DECLINED = Symbol("declined");
 
 // A notice goes when later ones push it out, or soon if it offers nothing. One that must `stay` waits to be closed.
-export function notify(words, { undo, stay = false } = {}) {
+// `undo` takes back what it tells of, and `offer` is any other button.
+export function notify(words, { undo, offer, stay = false } = {}) {
   const close = Object.assign(
     button("×", () => notice.remove(), "close"),
     { ariaLabel: "Close" },
   );
-  const undoing = () => {
-    notice.remove();
-    perform({ call: undo, doing: "Undoing", done: ["Undone: ", ...[...said.childNodes]] });
+  const undoing = async () => {
+    const done = () => ["Undone: ", ...said.childNodes];
+    if (await perform({ call: undo, doing: "Undoing", done, failed: "Not undone" })) notice.remove();
   };
   const said = el("p", {}, words);
   const notice = el(
     "div",
     { className: stay ? "notice stay" : "notice" },
     said,
+    offer,
     undo && button("Undo", undoing, "plain"),
     close,
   );
   $("notices").append(notice);
   for (const old of [...$("notices").querySelectorAll(".notice:not(.stay)")].slice(0, -MOST_NOTICES)) old.remove();
-  if (!undo && !stay) setTimeout(() => notice.remove(), NOTICE_MS);
+  if (!undo && !offer && !stay) setTimeout(() => notice.remove(), NOTICE_MS);
   return notice;
 }
 
 // Make a change, and say what came of it: done, queued for a worker, refused, or not known.
 // `done` and `undo` may be functions of the reply. A call that gives DECLINED did nothing, and nothing is said.
+// Undo goes ahead only if `intact` finds what the change touched as it left it, so that no later change is lost.
 // Resolves to whether the change was made or queued.
-export async function perform({ call, doing = "Saving", done, undo }) {
+export async function perform({ call, doing = "Saving", done, failed = "Not done", undo, intact = () => true, offer }) {
   const waiting = notify(`${doing}…`, { stay: true });
+  const undoing = (reply) => async () => {
+    if (!(await intact())) throw new Error("It has been changed again since, and that stays.");
+    return undo(reply);
+  };
   try {
     const reply = await call();
     if (reply === DECLINED) return false;
-    notify(typeof done === "function" ? done(reply) : done, { undo: undo && (() => undo(reply)) });
+    notify(typeof done === "function" ? done(reply) : done, { undo: undo && undoing(reply), offer });
     return true;
   } catch (error) {
     // An undo that needs no reply can be queued behind the change.
     if (error.queued)
       notify("Queued. No worker has answered yet, and the change is made when one does.", {
-        undo: undo?.length === 0 && undo,
+        undo: undo?.length === 0 && undoing(),
       });
-    else notify(span("error", error.unanswered ? "Not confirmed. " : "Not done. ", error.message), { stay: true });
+    else notify(span("error", error.unanswered ? "Not confirmed" : failed, ". ", error.message), { stay: true });
     return Boolean(error.queued);
   } finally {
     waiting.remove();
@@ -56,6 +63,15 @@ export async function perform({ call, doing = "Saving", done, undo }) {
     model.refresh();
   }
 }
+
+// Takes back exactly the operation that gave this reply, and keeps all that came after it.
+export const dropEntry = ({ entry }) => model.post("rollback", { drop: entry });
+
+// The page cannot know which text was erased, so it lets go of all that it quotes.
+addEventListener("erasure", () => {
+  for (const dialog of document.querySelectorAll("dialog:has(blockquote, .excerpt)")) dialog.close();
+  for (const quotation of document.querySelectorAll(".excerpt")) fill(quotation, "…");
+});
 
 // Resolves to what `finish` is called with, or to undefined if the dialog is closed.
 function open(title, build) {

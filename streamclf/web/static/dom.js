@@ -88,7 +88,7 @@ export function summary(item, most = 40) {
     shortened([text, ...fields.map(([, value]) => String(value))].filter(Boolean).join(" · "), most) || "(a vector)"
   );
 }
-export const excerpt = (item) => ["“", quoted(summary(item)), "”"];
+export const excerpt = (item) => ["“", quoted(summary(item), "excerpt"), "”"];
 
 export function rate(share) {
   const bar = span("");

@@ -2,7 +2,7 @@
 import { latestOnly, query } from "./api.js";
 import { askLabel, confirm, perform } from "./dialogs.js";
 import { actions, button, content, el, empty, error, excerpt, fill, quoted, span, summary, tags } from "./dom.js";
-import { plural } from "./format.js";
+import { labelKey, plural } from "./format.js";
 import { model } from "./model.js";
 
 const SHORT = 240; // Characters. A longer example is folded.
@@ -12,17 +12,21 @@ const contentOf = ({ text, vector }) => ({
   [Array.isArray(text) ? "tokens" : text instanceof Object ? "fields" : "text"]: text,
   vector,
 });
+export const hasLabel = (example, label) =>
+  same(...[example.label, label].map((each) => [each].flat().map(labelKey).sort()));
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
-// The list may be old, so an example is read again before it is changed. Resolves to it, with its vector.
-async function unchanged(example, conditions = { id: nameOf(example) }) {
+// The example as the model has it now, with its vector, unless it has been changed or forgotten.
+async function remembered(example, conditions = { id: nameOf(example) }) {
   const { examples } = await model.read(`examples?${query(conditions)}`);
-  const found = examples.find(
-    (each) =>
-      each.id === example.id &&
-      same(each.text, example.text) &&
-      same([each.label].flat().sort(), [example.label].flat().sort()),
+  return examples.find(
+    (each) => each.id === example.id && same(each.text, example.text) && hasLabel(each, example.label),
   );
+}
+
+// The list may be old, so an example is read again before it is changed.
+async function unchanged(example) {
+  const found = await remembered(example);
   if (!found) throw new Error("That example has been changed or forgotten since.");
   return found;
 }
@@ -30,24 +34,24 @@ async function unchanged(example, conditions = { id: nameOf(example) }) {
 export function relabel(example, label) {
   const { source } = model;
   const give = (found, ...labelling) => model.post("relabel", { id: nameOf(found), ...model.labelling(...labelling) });
-  // An example without an id gets a new handle along with its label.
-  const relabelled = () => unchanged({ ...example, label }, { id: example.id, source, newest: true });
+  let relabelled; // An example without an id gets a new handle along with its label.
   return perform({
     call: async () => give(await unchanged(example), label),
     done: ["Relabelled ", excerpt(example), " as ", tags(label), "."],
-    undo: async () => give(await relabelled(), example.label, example.source),
+    intact: async () =>
+      (relabelled = await remembered({ ...example, label }, { id: example.id, source, newest: true })),
+    undo: () => give(relabelled, example.label, example.source),
   });
 }
 
 async function chooseLabel(example) {
   const label = await askLabel(example, {}, [example.label].flat());
-  if (label !== undefined) relabel(example, label);
+  if (label !== undefined) return relabel(example, label);
 }
 
 async function forget(example) {
   if (!model.can("learn") && !(await confirm("Forget this example?", "Your key cannot teach it again.", "Forget")))
     return;
-  const call = async () => model.post("forget", { id: nameOf((example = await unchanged(example))) });
   const teachAgain = () =>
     model.post("learn", {
       ...contentOf(example),
@@ -55,22 +59,27 @@ async function forget(example) {
       id: example.id,
       via: "correction",
     });
-  perform({ call, done: ["Forgot ", excerpt(example), "."], undo: model.can("learn") && teachAgain });
+  return perform({
+    call: async () => model.post("forget", { id: nameOf((example = await unchanged(example))) }),
+    done: ["Forgot ", excerpt(example), "."],
+    intact: async () => !example.id || !(await model.read(`examples?${query({ id: example.id })}`)).total,
+    undo: model.can("learn") && teachAgain,
+    offer: model.can("admin") && button("Erase", () => erase(() => contentOf(example), excerpt(example)), "plain"),
+  });
 }
 
-// `which` resolves to the id or the source.
+// `which` resolves to the id, the source or the content.
 export async function erase(which, what) {
   const words = [
     "This removes ",
     what,
-    " from the model and from all of Redis, and refuses the same text from now on. It cannot be undone. ",
-    "All earlier snapshots go too, so no earlier change can be taken back either.",
+    " from the model and from all of Redis, and refuses the same text from now on. It cannot be undone.",
   ];
-  if (!(await confirm("Erase for good?", words, "Erase"))) return;
-  perform({
+  if (!(await confirm("Erase for good?", words, "Erase"))) return false;
+  return perform({
     call: async () => model.post("erase", await which()),
     doing: "Erasing",
-    done: (reply) => `Erased ${plural(reply.count, "example")}.`,
+    done: ({ count }) => (count ? `Erased ${plural(count, "example")}.` : "Erased. The model no longer remembered it."),
   });
 }
 

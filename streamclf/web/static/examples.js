@@ -1,8 +1,9 @@
 // The page of remembered examples: searching them, beside the suspects and the sources.
 import { query } from "./api.js";
-import { $, actions, button, el, empty, fill, note, option, spelt } from "./dom.js";
-import { listed, loader } from "./example.js";
+import { $, actions, button, el, empty, excerpt, fill, note, option, quoted, spelt } from "./dom.js";
+import { erase, listed, loader } from "./example.js";
 import { count, plural } from "./format.js";
+import { once } from "./input.js";
 import { model } from "./model.js";
 import { showSources } from "./sources.js";
 import { showSuspects } from "./suspects.js";
@@ -86,6 +87,7 @@ function refresh() {
 
 function enter(parameters) {
   showFilters(parameters);
+  form.held.checked = parameters.has("held");
   for (const name of ["words", "id"]) form.elements[name].value = parameters.get(name) ?? "";
   [offset, loaded] = [0, null];
   fill($("example-list"), empty("Searching…"));
@@ -103,6 +105,15 @@ $("examples-reload").onclick = () => {
   loaded = null;
   refresh();
 };
+$("erase-form").onsubmit = once(async ({ target }) => {
+  const [by, value] = [target.by.value, target.what.value.trim()];
+  const what = by === "id" ? ["every text that has had the id ", quoted(value)] : excerpt({ text: value });
+  if (await erase(() => ({ [by]: value }), what)) target.what.value = "";
+});
 addEventListener("modelchange", () => (loaded = null));
+addEventListener("erasure", () => {
+  loaded = null;
+  for (const list of ["example-list", "suspects"]) fill($(list), empty("Searching…"));
+});
 
 export const examples = { enter, refresh };

@@ -27,12 +27,21 @@ function startWorker() {
 }
 
 export function showHealth() {
-  const { workers, holding, held, stalled, drifts, learned, problem } = model.status;
+  const { workers, holding, held, stalled, drifts, learned, problem, exists, lengths } = model.status;
+  const isAbsent = !exists && !lengths.train && !lengths.predict;
   const history = link("#history", "See the history.");
   const drift = drifts.findLast((each) => !each.undone);
-  const untrained = model.labels.length < (model.tags ? 1 : 2) && model.can("learn") && location.hash !== "#files";
+  const untrained = !model.isTrained && !isAbsent && model.can("learn") && location.hash !== "#files";
   const banners = [
     problem && banner("down", problem),
+    isAbsent &&
+      banner(
+        "warning",
+        "There is no model ",
+        code(model.name),
+        ": it has been deleted, or was never made. ",
+        model.can("learn") && link("#files", "Teaching it makes a new one."),
+      ),
     !workers.length &&
       banner(
         "warning",
@@ -68,11 +77,12 @@ export function showHealth() {
     untrained &&
       banner(
         "",
-        `The model needs examples of ${model.tags ? "a tag" : "two labels"}, and knows ${plural(model.labels.length, "label")}. `,
+        `The model needs examples of ${model.tags ? "a tag" : "two labels"}, and knows ${plural(Object.keys(model.status.labels).length, "label")}. `,
         link("#files", "Teach it from a file, or type some."),
       ),
   ];
   if (problem) show("waiting", "Problem", banners);
+  else if (isAbsent) show("waiting", "No model", banners);
   else if (model.serving) show("serving", "Live", banners);
   else show("waiting", workers.length ? "Starting" : "No worker", banners);
 }

@@ -1,10 +1,12 @@
-// What has happened to the model, each with its way back: drift, labels held back, imports and snapshots.
-import { DECLINED, confirm, perform } from "./dialogs.js";
-import { $, actions, button, el, empty, fill, note, row, table, tags } from "./dom.js";
+// What has happened to the model, each with its way back: drift, labels held back, changes, imports and snapshots.
+import { latestOnly } from "./api.js";
+import { DECLINED, confirm, dropEntry, perform } from "./dialogs.js";
+import { $, actions, button, el, empty, excerpt, fill, link, note, quoted, row, table, tag, tags } from "./dom.js";
 import { count, date, megabytes, plural } from "./format.js";
 import { model } from "./model.js";
 
 const MOST_LABELS = 8;
+const MOST_HELD = 5;
 const KINDS = {
   new: "The empty model",
   base: "The start of a new log",
@@ -12,7 +14,7 @@ const KINDS = {
   before: "Before a change",
   import: "Imported",
   rollback: "Rolled back",
-  drop: "Labels dropped",
+  drop: "Part of the log taken back",
   forget: "A source removed",
   erase: "After an erasure",
   rebuild: "Rebuilt",
@@ -31,41 +33,62 @@ async function goBack(name) {
     : DECLINED;
 }
 
-async function irreversibly(path, title, words, verb, done) {
-  if (await confirm(title, words, verb)) perform({ call: () => model.post(path, {}), done });
+async function undoDrift() {
+  if (await confirm("Take back this switch?", "The model returns to what these labels meant before.", "Take it back"))
+    return perform({ call: () => model.post("undo_drift", {}), done: "The switch is taken back." });
 }
+
+async function teachHeld() {
+  const words = [
+    "They were held back because they would have harmed the model. Teach them only if you know that they are right.",
+  ];
+  if (await confirm("Teach these labels?", words, "Teach them"))
+    return perform({
+      call: () => model.post("teach_held", {}),
+      done: (reply) => `Taught ${plural(reply.count, "label")} that had been held back.`,
+      undo: dropEntry,
+    });
+}
+
+const item = (key, words, action, more) =>
+  el(
+    "li",
+    { key },
+    el("div", { className: "about" }, el("div", {}, words), model.can("admin") && actions(action)),
+    more,
+  );
+
+function describeDrift({ labels, became = {} }) {
+  const moves = Object.entries(became).map(([old, now]) =>
+    el("p", {}, "What was ", tag(old), now === null ? " now fits no label." : [" is now ", tag(now), "."]),
+  );
+  const rest = (moves.length || labels.length) - MOST_LABELS;
+  return [
+    moves.length
+      ? moves.slice(0, MOST_LABELS)
+      : el("p", {}, "A change of meaning in ", tags(labels.slice(0, MOST_LABELS))),
+    rest > 0 && el("p", {}, `And ${plural(rest, "other label")}.`),
+  ];
+}
+
+let heldExamples = []; // The newest few.
+let heldCount = null; // How many were held when those were read.
+
+const readHeld = latestOnly(
+  (signal) => model.read(`examples?held=true&newest=true&limit=${MOST_HELD}`, signal).catch(() => ({ examples: [] })),
+  ({ examples }) => {
+    heldExamples = examples;
+    showAlerts(model.status);
+  },
+);
 
 function showAlerts({ drifts, held, holding }) {
   const last = drifts.findLast((drift) => drift.followed && !drift.undone);
-  const undoDrift = () =>
-    irreversibly(
-      "undo_drift",
-      "Take back this switch?",
-      "The model returns to what these labels meant before.",
-      "Take it back",
-      "The switch is taken back.",
-    );
-  const teachHeld = () =>
-    irreversibly(
-      "teach_held",
-      "Teach these labels?",
-      "They were held back because they would have harmed the model. Teach them only if you know that they are right.",
-      "Teach them",
-      "The labels are taught.",
-    );
-  const alert = (key, words, action) =>
-    el("li", { key }, el("div", { className: "about" }, el("div", {}, words), model.can("admin") && actions(action)));
   const drift = (each) =>
-    alert(
+    item(
       each.at,
       [
-        el(
-          "p",
-          {},
-          "A change of meaning in ",
-          tags(each.labels.slice(0, MOST_LABELS)),
-          each.labels.length > MOST_LABELS && ` and ${count(each.labels.length - MOST_LABELS)} more`,
-        ),
+        describeDrift(each),
         note(
           `After ${plural(each.at, "message")}. `,
           each.undone
@@ -81,8 +104,14 @@ function showAlerts({ drifts, held, holding }) {
     el("p", {}, `Held back: ${plural(held, "label")}`),
     note("They are remembered, but not taught. ", holding && "More are still arriving."),
   ];
+  const some = el(
+    "section",
+    { id: "held" },
+    heldExamples.map((each) => el("p", { className: "alias" }, excerpt(each), " as ", tags(each.label))),
+    Object.assign(link("#examples?held=true", "See all of them"), { className: "plain" }),
+  );
   const alerts = [
-    ...(held ? [alert("held", withheld, button("Teach them", teachHeld))] : []),
+    ...(held ? [item("held", withheld, button("Teach them", teachHeld), model.can("review") && some)] : []),
     ...drifts.toReversed().map(drift),
   ];
   fill(
@@ -93,6 +122,50 @@ function showAlerts({ drifts, held, holding }) {
   );
 }
 
+const changeAt = (entry) => model.status.changes.find((change) => change.entry === entry);
+
+function describe({ op, label, to, merged, source, drop, count = 0 }) {
+  return (
+    {
+      rename: () => [merged ? "Merged " : "Renamed ", tag(label), merged ? " into " : " to ", tag(to)],
+      retire: () => ["Retired ", tag(label)],
+      forget: () => [`Removed ${plural(count, "label")} from `, quoted(source)],
+      erase: () => (source ? ["Erased all that came from ", quoted(source)] : "Erased a text"),
+      teach_held: () => `Taught ${plural(count, "label")} that had been held back`,
+      undo_drift: () => "Took back a switch of meaning",
+      rebuild: () => "Rebuilt with other settings",
+      rollback: () => (changeAt(drop) ? ["Undone: ", describe(changeAt(drop))] : KINDS[drop ? "drop" : "rollback"]),
+    }[op]?.() ?? op
+  );
+}
+
+function showChanges({ changes }) {
+  const takeBack = async (change) =>
+    (await confirm("Take this back?", [describe(change), ". Everything that came after it stays."], "Take it back")) &&
+    perform({ call: () => dropEntry(change), doing: "Undoing", done: ["Undone: ", describe(change), "."] });
+  const line = (change) =>
+    item(
+      change.entry,
+      [el("p", {}, describe(change)), note(date(parseInt(change.entry) / 1000))],
+      ["forget", "teach_held"].includes(change.op) &&
+        !model.isUndone(change.entry) &&
+        button("Take it back", () => takeBack(change)),
+    );
+  fill(
+    $("changes"),
+    changes.length
+      ? el("ul", { className: "examples" }, changes.toReversed().map(line))
+      : empty("No label has been renamed or retired, and no source removed."),
+  );
+}
+
+// A snapshot that an operation made goes by the name of that operation.
+function describeSnapshot({ kind, dropped }) {
+  const change = dropped && changeAt(dropped[1]);
+  if (change && kind === "forget") return describe(change);
+  return change && dropped[0] === dropped[1] ? ["Undone: ", describe(change)] : (KINDS[kind] ?? kind);
+}
+
 function showSnapshots({ snapshots }) {
   const back = (name) =>
     perform({
@@ -101,7 +174,7 @@ function showSnapshots({ snapshots }) {
       done: "The model is back at that snapshot.",
       undo: (reply) => goBack(reply.undo),
     });
-  const line = ({ name, kind, time, learned, size, switch: isChange }, n) => {
+  const line = ({ name, kind, time, learned, size, dropped, switch: isChange }, n) => {
     const before = isChange && snapshots[n - 1]?.kind === "before" && snapshots[n - 1];
     const ways = actions(
       before && button("Take it back", () => back(before.name)),
@@ -109,7 +182,7 @@ function showSnapshots({ snapshots }) {
     );
     return row(
       name,
-      [el("p", {}, KINDS[kind] ?? kind), note(date(time))],
+      [el("p", {}, describeSnapshot({ kind, dropped })), note(date(time))],
       count(learned),
       megabytes(size),
       model.can("admin") && ways,
@@ -123,9 +196,16 @@ function showSnapshots({ snapshots }) {
   );
 }
 
+addEventListener("erasure", () => ([heldExamples, heldCount] = [[], null]));
+
 export const history = {
   refresh() {
+    if (model.status.held && model.serving && model.can("review") && heldCount !== model.status.held) {
+      heldCount = model.status.held;
+      readHeld();
+    }
     showAlerts(model.status);
+    showChanges(model.status);
     showSnapshots(model.status);
   },
 };

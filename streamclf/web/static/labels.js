@@ -2,7 +2,7 @@
 import { query } from "./api.js";
 import { askText, confirm, perform } from "./dialogs.js";
 import { $, actions, button, el, empty, fill, labelName, link, note, rate, row, span, spelt, tag } from "./dom.js";
-import { NONE, count, folded, matches, plural } from "./format.js";
+import { NONE, count, folded, labelKey, matches, plural } from "./format.js";
 import { model } from "./model.js";
 import { evidence } from "./overview.js";
 
@@ -12,8 +12,26 @@ const wanted = (label) => matches(spelt(label), $("label-filter").value);
 const toExamples = (parameters, ...words) =>
   model.can("review") ? link(`#examples?${query(parameters)}`, words) : span("", words);
 
+const oldNames = (label, { aliases }) => Object.keys(aliases).filter((old) => aliases[old] === label);
+
+// The worker refuses to merge unless that is asked for, since this page's list of labels may be old.
+function giveNewName(label, to) {
+  const names = [labelKey(label), ...oldNames(label, model.status)];
+  return perform({
+    call: () => model.post("rename", { label, to, merge: false }),
+    done: ["Renamed ", tag(label), " to ", tag(to), "."],
+    async intact() {
+      const status = await model.settled();
+      return Object.hasOwn(status.labels, to) && oldNames(to, status).every((old) => names.includes(old));
+    },
+    undo: () => model.post("rename", { label: to, to: label, merge: false }),
+  });
+}
+
 async function rename(label) {
-  const others = model.labels.filter((other) => other !== label);
+  const others = [...new Set([...model.labels, ...Object.keys(model.status.labels)])].filter(
+    (other) => other !== label && other !== NONE,
+  );
   const words = [
     "Give ",
     tag(label),
@@ -21,15 +39,8 @@ async function rename(label) {
   ];
   const typed = await askText("Rename or merge", words, { value: label, verb: "Rename", suggestions: others });
   if (!typed || typed === label) return;
-  const into = others.find((other) => other === typed) ?? others.find((other) => folded(other) === folded(typed));
-  const to = into ?? typed;
-  const call = () => model.post("rename", { label, to });
-  if (!into)
-    return perform({
-      call,
-      done: ["Renamed ", tag(label), " to ", tag(to), "."],
-      undo: () => model.post("rename", { label: to, to: label }),
-    });
+  const to = others.find((other) => other === typed) ?? others.find((other) => folded(other) === folded(typed));
+  if (!to) return giveNewName(label, typed);
   const warning = [
     "Everything that ",
     tag(label),
@@ -38,7 +49,10 @@ async function rename(label) {
     ". They cannot be told apart again.",
   ];
   if (await confirm("Merge these labels?", warning, "Merge"))
-    perform({ call, done: ["Merged ", tag(label), " into ", tag(to), "."] });
+    return perform({
+      call: () => model.post("rename", { label, to }),
+      done: ["Merged ", tag(label), " into ", tag(to), "."],
+    });
 }
 
 async function retire(label) {
@@ -48,7 +62,7 @@ async function retire(label) {
     ` and its ${plural(model.status.labels[label], "example")}, and never answers with it again. This cannot be undone.`,
   ];
   if (await confirm("Retire this label?", words, "Retire"))
-    perform({ call: () => model.post("retire", { label }), done: ["Retired ", tag(label), "."] });
+    return perform({ call: () => model.post("retire", { label }), done: ["Retired ", tag(label), "."] });
 }
 
 function compare(a, b) {

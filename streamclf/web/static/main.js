@@ -43,9 +43,11 @@ function listModels(names) {
   model.names = names;
   fill(
     $("model"),
-    [...new Set([...names, model.name])]
-      .filter(Boolean)
-      .map((name) => Object.assign(option(name), { defaultSelected: name === model.name })),
+    [...new Set([...names, model.name])].filter(Boolean).map((name) =>
+      Object.assign(option(name, names.includes(name) ? name : `${name} (none)`), {
+        defaultSelected: name === model.name,
+      }),
+    ),
   );
 }
 
@@ -70,6 +72,8 @@ function draw() {
   page?.refresh();
 }
 
+const lastErasure = ({ changes }) => changes.findLast(({ op }) => op === "erase")?.entry;
+
 // An answer counts unless a later one has come first. Waiting for the latest alone would starve on a slow line.
 let [asked, answered] = [0, 0];
 model.refresh = async () => {
@@ -83,7 +87,9 @@ model.refresh = async () => {
   answered = turn;
   model.reachable = !error;
   if (error) return showOutage(error);
+  const isErasure = model.status && lastErasure(result[1]) !== lastErasure(model.status);
   model.status = result[1];
+  if (isErasure) dispatchEvent(new Event("erasure"));
   listModels(result[0]);
   onhashchange = route;
   try {
@@ -123,7 +129,7 @@ document.onvisibilitychange = () => {
 
 model.me = await insist("v1/me");
 const names = await insist("v1/models");
-model.name = address.searchParams.get("model") ?? names[0];
+model.name = address.searchParams.get("model") ?? names[0] ?? model.me.model;
 listModels(names);
 document.title = [model.name, "streamclf"].filter(Boolean).join(" · ");
 $("api").search = model.name ? new URLSearchParams({ model: model.name }) : "";

@@ -1,8 +1,12 @@
 // The model that the page is about: its last known status, calls to it, and what the signed-in person may do.
-import { call } from "./api.js";
+import { call, pause } from "./api.js";
 import { NONE, labelKey } from "./format.js";
 
+const LOOK_MS = 100;
 const WORKER_SECONDS = 70; // The server itself gives up on a worker after 60.
+
+// How many entries of the training log the status covers.
+export const applied = ({ appended, backlog }) => appended - backlog.train;
 
 export const model = {
   name: null,
@@ -20,6 +24,19 @@ export const model = {
   // Our own questions are not traffic: they stay out of the review queue and the counters.
   ask: (body, signal) => model.post("predict", { ...body, review: false, counted: false }, signal),
 
+  // The status, once it shows all that has been sent so far. The usual one trails the workers by a moment.
+  async settled() {
+    for (let goal; ; await pause(LOOK_MS)) {
+      const status = await model.call("status");
+      if (applied(status) >= (goal ??= status.appended)) return status;
+      if (!status.workers.length) throw new Error("No worker is running.");
+    }
+  },
+  // Whether the operation at this entry of the log has been taken back.
+  isUndone: (entry) =>
+    model.status.changes.some(({ drop }) => drop === entry) ||
+    model.status.snapshots.some(({ kind, dropped }) => kind === "drop" && dropped?.every((end) => end === entry)),
+
   can: (permission) => [permission, "admin"].some((each) => model.me.can.includes(each)),
   // The fields of a message that gives this label, or these tags.
   labelling: (label, source = model.source) => ({ [Array.isArray(label) ? "labels" : "label"]: label, source }),
@@ -32,11 +49,14 @@ export const model = {
   },
   // Differs whenever the model's answers may, and whenever it comes back after an outage.
   get version() {
-    const { learned, appended, backlog, settings } = model.status;
-    return JSON.stringify([model.serving, learned, appended - backlog.train, settings]);
+    const { learned, settings } = model.status;
+    return JSON.stringify([model.serving, learned, applied(model.status), settings]);
   },
   get tags() {
     return model.status.settings?.method === "tags";
+  },
+  get isTrained() {
+    return Object.keys(model.status.labels).length >= (model.tags ? 1 : 2);
   },
   // What `status.accuracy` measures.
   get score() {

@@ -40,7 +40,7 @@ const figure = (name, value, detail, className = "") =>
 
 // What the accuracy, and every figure that comes with it, rests on.
 export function evidence({ samples, stale, age }) {
-  if (!samples) return "no samples yet";
+  if (!samples) return age ? `no recent samples: the last ${plural(age, "label")} were no fair test` : "no samples yet";
   if (stale) return `out of date: ${plural(samples, "sample")}, then ${count(age)} labels that were no fair sample`;
   return samples < FEW_SAMPLES ? `only ${plural(samples, "sample")}` : `last ${plural(samples, "sample")}`;
 }

@@ -2,7 +2,8 @@
 import { lineChart } from "./chart.js";
 import { perform } from "./dialogs.js";
 import { $, actions, button, el, fill, labelName, note, option, row, table, tag } from "./dom.js";
-import { percent, plural } from "./format.js";
+import { labelKey, percent, plural } from "./format.js";
+import { once } from "./input.js";
 import { model } from "./model.js";
 import { evidence } from "./overview.js";
 
@@ -31,10 +32,54 @@ const drawCurve = lineChart($("routing-curve"), {
   chosen: ([precision]) => model.can("admin") && propose(precision),
 });
 
-function change(name, value, done) {
-  const before = model.status.settings[name];
-  isEdited = false;
-  perform({ call: () => model.configure({ [name]: value }), done, undo: () => model.configure({ [name]: before }) });
+// The value of a setting, or of `thresholds.LABEL`, as `model.configure` takes it.
+function valueOf(settings, key) {
+  const [, label] = key.match(/^thresholds\.(.*)/s) ?? [];
+  if (label === undefined) return settings[key];
+  return Object.entries(settings.thresholds).find(([name]) => labelKey(name) === labelKey(label))?.[1] ?? null;
+}
+
+// Sends only what it changes, so that what someone else has set meanwhile stays.
+function change(changes, done) {
+  const keys = Object.keys(changes);
+  let before;
+  return perform({
+    async call() {
+      const { settings } = await model.call("status");
+      before = Object.fromEntries(keys.map((key) => [key, settings && valueOf(settings, key)]));
+      await model.configure(changes);
+      isEdited = false;
+    },
+    done,
+    async intact() {
+      const settings = await model.call("settings");
+      return keys.every((key) => valueOf(settings, key) === changes[key]);
+    },
+    undo: () => model.configure(before),
+  });
+}
+
+// A threshold that was set under a label's old name acts on the label too, unless that has one of its own.
+function thresholdsByLabel() {
+  const found = new Map();
+  for (const [name, least] of Object.entries(model.status.settings?.thresholds ?? {}).sort()) {
+    const label = model.presentName(name) ?? name;
+    const other = found.get(labelKey(label));
+    const own = labelKey(name) === labelKey(label);
+    found.set(labelKey(label), {
+      ...(other?.own ? other : { label, least, own }),
+      names: [...(other?.names ?? []), name],
+    });
+  }
+  return found;
+}
+
+function setThreshold(label, least, done) {
+  const names = [...(thresholdsByLabel().get(labelKey(label))?.names ?? [])].filter(
+    (name) => labelKey(name) !== labelKey(label),
+  );
+  const cleared = Object.fromEntries(names.map((name) => [`thresholds.${name}`, null]));
+  return change({ ...cleared, [`thresholds.${label}`]: least }, done);
 }
 
 function policy({ precision, min_confidence }) {
@@ -53,23 +98,28 @@ function policy({ precision, min_confidence }) {
   ];
 }
 
-function forecast(precision) {
-  const found = (precision ? [precision] : [0.9, 0.95, 0.99]).map((wanted) =>
-    points().find((each) => each.precision >= wanted - 1e-9),
-  );
-  const shares = found
-    .filter(Boolean)
-    .map((point) => `${percent(point.share)} at ${percent(point.precision)} precision`);
-  return shares.length > 0 && `Of its recent ${answers()}, the model could have given ${shares.join(", ")}.`;
+// The curve ends at 99%, and a higher target withholds no less than that does.
+function withheld(precision) {
+  const point = points().find((each) => each.precision >= precision - 1e-9);
+  const last = points().at(-1);
+  return point ? `about ${percent(1 - point.share)}` : last && `at least ${percent(1 - last.share)}`;
 }
 
-function showThresholds({ thresholds }) {
-  const without = (label) => Object.fromEntries(Object.entries(thresholds).filter(([other]) => other !== label));
-  const remove = (label) =>
-    change("thresholds", without(label), [tag(label), " no longer has a threshold of its own."]);
-  const line = ([label, least]) =>
+function forecast(precision) {
+  if (!points().length) return "There are no recent samples, so it is not known how much a target will withhold.";
+  const shares = (precision ? [precision] : [0.9, 0.95, 0.99]).map(
+    (wanted) => `${withheld(wanted)} for ${exactly(wanted)} precision`,
+  );
+  const caution = " It withholds more while it has too few samples to promise the target.";
+  const isPromised = precision === model.status.settings.precision && model.status.routing?.promised;
+  return `Of its recent ${answers()}, the model would have withheld ${shares.join(", ")}.${isPromised ? "" : caution}`;
+}
+
+function showThresholds() {
+  const remove = (label) => setThreshold(label, null, [tag(label), " no longer has a threshold of its own."]);
+  const line = ({ label, least }) =>
     row(label, labelName(label), exactly(least), model.can("admin") && actions(button("Remove", () => remove(label))));
-  const lines = Object.entries(thresholds).map(line);
+  const lines = [...thresholdsByLabel().values()].map(line);
   fill($("thresholds"), lines.length ? table(["Label", "Least confidence", ""], lines) : note("No label has one."));
   fill(
     $("threshold-form").label,
@@ -78,7 +128,7 @@ function showThresholds({ thresholds }) {
 }
 
 function refresh() {
-  const settings = model.status.settings ?? { precision: 0, thresholds: {} };
+  const settings = model.status.settings ?? { precision: 0 };
   if (!isEdited) target.value = settings.precision ? parseFloat(exactly(settings.precision)) : "";
   const proposed = target.value / 100;
   drawCurve(
@@ -89,25 +139,22 @@ function refresh() {
   fill($("routing-policy"), policy(settings));
   fill($("routing-forecast"), forecast(proposed));
   $("routing-clear").disabled = !settings.precision;
-  showThresholds(settings);
+  showThresholds();
 }
 
 target.oninput = () => {
   isEdited = true;
   refresh();
 };
-$("routing-form").onsubmit = (event) => {
-  event.preventDefault();
-  change("precision", target.value / 100, `The target is now ${target.value}% precision.`);
-};
-$("routing-clear").onclick = () => change("precision", 0, "The target is removed.");
-$("threshold-form").onsubmit = (event) => {
-  event.preventDefault();
-  const [label, least] = [event.target.label.value, event.target.least.value];
-  change("thresholds", { ...model.status.settings.thresholds, [label]: least / 100 }, [
-    tag(label),
-    ` now needs a confidence of ${least}%.`,
-  ]);
-};
+$("routing-form").onsubmit = once(() =>
+  change(
+    { precision: target.value / 100 },
+    `The target is now ${target.value}% precision. ${forecast(target.value / 100)}`,
+  ),
+);
+$("routing-clear").onclick = once(() => change({ precision: 0 }, "The target is removed."));
+$("threshold-form").onsubmit = once(({ target: { label, least } }) =>
+  setThreshold(label.value, least.value / 100, [tag(label.value), ` now needs a confidence of ${least.value}%.`]),
+);
 
 export const routing = { refresh };

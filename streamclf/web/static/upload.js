@@ -1,10 +1,11 @@
 // A file: confirming its columns, then teaching the model its rows or having them labelled.
 // The server keeps nothing between steps, so each step sends the file again.
 import { call, latestOnly, query, request } from "./api.js";
-import { notify } from "./dialogs.js";
-import { $, el, error, fill, note, option, quoted, rate, tag } from "./dom.js";
-import { count, date, percent, plural } from "./format.js";
+import { $, el, error, fill, note, option, quoted, tags } from "./dom.js";
+import { count, date, plural } from "./format.js";
+import { once } from "./input.js";
 import { model } from "./model.js";
+import { Teaching } from "./teaching.js";
 
 const ROLES = { "": "not used", text: "Text", field: "Field", label: "Label", id: "Id", vector: "Vector" };
 const OPTIONS = [
@@ -27,58 +28,44 @@ let file = null;
 let roles = null; // Of each column, once the person has changed any. Until then the server infers them.
 let columns = [];
 let checked = null;
+let taught = null; // The last upload, while its outcome is on show.
 
 const used = (columns) => Object.fromEntries(columns.filter(({ role }) => role).map(({ key, role }) => [key, role]));
 const teaching = () => form.purpose.value === "learn";
 
-// The reader's errors name the flags of `streamclf train`. Here each is a control of the same name.
+// The reader's messages name the flags of `streamclf train`. Most have a control of the same name here.
+const FLAGS = [...OPTIONS, ...Object.keys(ROLES).filter(Boolean)].map((name) => name.replace("_", "-"));
+const FLAG = new RegExp(`(?<=^|\\s)--(no-)?(${FLAGS.join("|")})(?![\\w-])`, "g");
+const control = (flag) => `“${flag[0].toUpperCase()}${flag.slice(1).replace("-", " ")}”`;
 const inPageTerms = (reason) =>
   reason
-    .replace(/, by name or number/, "")
-    .replace(
-      /(?<=^|\s)--(?:no-)?([a-z][a-z-]+)/g,
-      (_, name) => `“${name[0].toUpperCase()}${name.slice(1).replace("-", " ")}”`,
-    );
+    .replace(", by name or number", "")
+    .replace("--none ''", "tick “Blank means none”")
+    .replace("pass --skip-", "tick --skip-")
+    .replace("pass --no-", "set --no-")
+    .replace(FLAG, (_, no, flag) => control(flag) + (no ? " to no" : ""));
 
 function address(step, more) {
   const values = new FormData(form);
   const layout = Object.fromEntries(OPTIONS.map((name) => [name, values.get(name) || undefined]));
   const parameters = {
     name: file.name,
-    layout: JSON.stringify({ ...layout, labelled: teaching() }),
+    layout: JSON.stringify({ ...layout, ...(values.has("blank_is_none") && { none: "" }), labelled: teaching() }),
     roles: roles && JSON.stringify(roles),
     ...more,
   };
   return model.path(`files/${step}?${query(parameters)}`);
 }
 
-const inspect = (signal) =>
-  call(address("check"), { method: "POST", body: file, signal }).catch((cause) => ({ problem: cause.message }));
-
-// A file in which no label is found is probably meant to be labelled.
-async function inspectNew(signal) {
-  const asExamples = await inspect(signal);
-  if (
-    signal.aborted ||
-    !teaching() ||
-    asExamples.columns?.some(({ role }) => role === "label") ||
-    !model.can("predict") ||
-    model.labels.length < 2
-  )
-    return asExamples;
-  form.purpose.value = "predict";
-  const asRequests = await inspect(signal);
-  if (signal.aborted || !asRequests.problem) return asRequests;
-  form.purpose.value = "learn";
-  return asExamples;
-}
-
-const check = latestOnly((signal, inspecting = inspect) => {
-  checked = null;
+// Until the person has chosen, the server also guesses whether the file is to be taught or labelled.
+const check = latestOnly((signal, either_purpose) => {
+  checked = taught = null;
   $("upload-start").disabled = true;
   fill($("upload-progress"));
   fill($("upload-verdict"), note("Reading the file…"));
-  return inspecting(signal);
+  return call(address("check", { either_purpose }), { method: "POST", body: file, signal }).catch((cause) => ({
+    problem: cause.message,
+  }));
 }, showChecked);
 
 function assign(column, role) {
@@ -114,77 +101,82 @@ function showColumns() {
     .forEach((select, n) => (select.value = columns[n].role));
 }
 
+const warning = (...words) => el("p", { className: "banner warning" }, words);
+const some = (labels) => [tags(labels.slice(0, MOST_LABELS)), labels.length > MOST_LABELS && " …"];
+
+function aboutLabels({ labels, new_labels }) {
+  if (!model.isTrained || !new_labels.length) return null;
+  if (new_labels.length < labels.length) return note("New to this model: ", some(new_labels));
+  return warning("All of these labels are new to this model. Is the right column used as the label?");
+}
+
+function aboutKnownRows({ rows, known, known_from }) {
+  if (known === null) return note("With no worker running, it cannot be checked whether the model knows these rows.");
+  return (
+    known > 0 &&
+    warning(
+      known === rows
+        ? "The model already knows all of these rows"
+        : `The model already knows ${count(known)} of these rows`,
+      known_from.map((source, n) => [n ? " and “" : ", from “", quoted(source), "”"]),
+      ". They are not taught again.",
+      known < rows && model.status.evicted > 0 && " Its memory is full, so it may have learnt the others too.",
+    )
+  );
+}
+
+function verdict(result) {
+  const { problem, lacks_label, rows, labels, notes } = result;
+  if (problem) return error(inPageTerms(problem));
+  if (lacks_label)
+    return el(
+      "p",
+      {},
+      "Choose “Label” above the column that holds the labels. ",
+      !model.isTrained &&
+        "If this file has none, the model must first be taught from another before it can label this one.",
+    );
+  return [
+    el("p", {}, plural(rows, "row"), labels ? [` and ${plural(labels.length, "label")}: `, some(labels)] : "."),
+    labels && [aboutLabels(result), aboutKnownRows(result)],
+    notes.map((each) => note(inPageTerms(each))),
+  ];
+}
+
 function showChecked(result) {
-  const { problem, rows, labels, notes = [] } = (checked = result);
+  const { problem, labelled, guessed } = (checked = result);
   columns = result.columns ?? [];
-  roles &&= used(columns);
+  roles = roles || guessed ? used(columns) : null;
+  if (labelled !== undefined) form.purpose.value = labelled ? "learn" : "predict";
   showColumns();
-  const named = labels?.slice(0, MOST_LABELS).map((label) => [" ", tag(label)]);
-  const found = labels
-    ? [`${plural(rows, "row")} and ${plural(labels.length, "label")}:`, named, labels.length > MOST_LABELS && " …"]
-    : `${plural(rows ?? 0, "row")}.`;
-  fill(
-    $("upload-verdict"),
-    problem ? error(inPageTerms(problem)) : [el("p", {}, found), notes.map((each) => note(inPageTerms(each)))],
-  );
-  $("file-options").open ||= Boolean(
-    problem && OPTIONS.some((name) => new RegExp(`--(no-)?${name.replace("_", "-")}`).test(problem)),
-  );
+  fill($("upload-verdict"), verdict(result));
+  const flags = [...(problem ?? "").matchAll(FLAG)].map(([, , flag]) => flag.replace("-", "_"));
+  $("file-options").open ||= flags.some((flag) => OPTIONS.includes(flag));
   refresh();
 }
 
-function refresh() {
-  const waits = !teaching() && !model.serving;
-  $("upload-start").disabled = !checked || Boolean(checked.problem) || waits;
-  fill($("upload-start"), waits ? "Waiting for a worker…" : teaching() ? "Teach these rows" : "Label and download");
+// What keeps the file from being used, other than its own faults.
+function obstacle() {
+  if (teaching()) return checked?.known > 0 && checked.known === checked.rows && "Nothing new to teach";
+  if (!model.serving) return "Waiting for a worker…";
+  return !model.isTrained && "The model must be taught before it can label";
 }
 
-// The reply is a line of JSON for each step forward. The last has the outcome.
-async function* lines(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", chunk; !(chunk = await reader.read()).done;) {
-    const whole = (rest + chunk.value).split("\n");
-    rest = whole.pop();
-    yield* whole.map((line) => JSON.parse(line));
-  }
+function refresh() {
+  $("upload-start").disabled = !checked?.rows || Boolean(obstacle());
+  fill($("upload-start"), obstacle() || (teaching() ? "Teach these rows" : "Label and download"));
+  if (taught) fill($("upload-progress"), taught.outcome(inPageTerms));
 }
 
 async function teachRows() {
   const source = `${file.name.slice(0, 80)}, ${date(Date.now() / 1000)}`;
-  for await (const step of lines(await request(address("learn", { source }), { method: "POST", body: file }))) {
-    if (step.share !== undefined) {
-      fill(
-        $("upload-progress"),
-        el("p", {}, rate(step.share)),
-        model.status.accuracy !== null && note(`${model.score} so far: ${percent(model.status.accuracy, 1)}`),
-      );
-      continue;
-    }
-    const { learned = 0, replaced = 0, queued = 0, problem } = step;
-    const remedy = ["Whatever it taught has the source ", quoted(source), ", which can be removed under Examples."];
-    if (problem) return [error(inPageTerms(problem)), note(remedy)];
-    const words = queued
-      ? `Queued ${plural(queued, "row")}. They will be learnt when a worker runs.`
-      : `Learnt ${plural(learned + replaced, "row")}${replaced ? `, ${count(replaced)} of them in place of examples with the same id` : ""}.`;
-    notify(words, { undo: model.can("admin") && (() => model.post("forget", { source })) });
-    await model.refresh();
-    const { accuracy, samples, stale } = model.status;
-    return el(
-      "p",
-      {},
-      words,
-      !queued &&
-        accuracy !== null &&
-        !stale &&
-        ` ${model.score} on the last ${plural(samples, "sample")}: ${percent(accuracy, 1)}.`,
-    );
-  }
-  throw new Error("The connection broke off.");
+  const response = await request(address("learn", { source }), { method: "POST", body: file });
+  await (taught = new Teaching(source)).follow(response, refresh);
 }
 
 async function labelRows() {
   const response = await request(address("predict"), { method: "POST", body: file });
-  const { labelled, rows, name } = JSON.parse(response.headers.get("Streamclf-Summary"));
+  const { labelled, rows, name, notes } = JSON.parse(response.headers.get("Streamclf-Summary"));
   const download = el(
     "a",
     { href: URL.createObjectURL(await response.blob()), download: name, className: "primary" },
@@ -192,24 +184,31 @@ async function labelRows() {
   );
   download.click();
   const rest = rows > labelled && " The label is empty where the model gave no answer.";
-  return [el("p", {}, `Labelled ${count(labelled)} of ${plural(rows, "row")}, in `, quoted(name), ".", rest), download];
+  fill(
+    $("upload-progress"),
+    el("p", {}, `Labelled ${count(labelled)} of ${plural(rows, "row")}, in `, quoted(name), ".", rest),
+    notes.filter((each) => !checked.notes.includes(each)).map((each) => note(inPageTerms(each))),
+    download,
+  );
 }
 
 form.onsubmit = (event) => event.preventDefault();
-$("upload-start").onclick = async () => {
+$("upload-start").onclick = once(async () => {
   $("file").disabled = form.inert = true;
   fill($("upload-progress"), note("Sending the file…"));
-  const outcome = await (teaching() ? teachRows() : labelRows()).then(
-    (nodes) => ((form.hidden = true), nodes),
-    (cause) =>
-      error(
-        inPageTerms(cause.message),
-        teaching() && !cause.status && " Some rows may have been learnt: see the sources under Examples.",
-      ),
-  );
+  try {
+    await (teaching() ? teachRows() : labelRows());
+    form.hidden = true;
+  } catch (cause) {
+    const isUnknown = teaching() && (taught || cause.unanswered);
+    taught = null;
+    fill(
+      $("upload-progress"),
+      error(inPageTerms(cause.message), isUnknown && " The rows may have been learnt: see the sources under Examples."),
+    );
+  }
   $("file").disabled = form.inert = false;
-  fill($("upload-progress"), outcome);
-};
+});
 
 form.onchange = ({ target }) => {
   if (target.name) roles = null; // The columns themselves may differ now.
@@ -224,7 +223,7 @@ function open(chosen) {
   form.hidden = $("file-options").open = false;
   fill($("file-name"), quoted(file.name));
   fill($("preview"));
-  check(inspectNew);
+  check(model.can("learn") && model.can("predict"));
 }
 
 $("file").onchange = () => open($("file").files[0]);

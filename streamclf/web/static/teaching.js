@@ -1,0 +1,92 @@
+// An upload that is being taught. What is said of it follows the model's status, so it stays true.
+import { notify } from "./dialogs.js";
+import { el, error, link, note, quoted, rate } from "./dom.js";
+import { count, percent, plural } from "./format.js";
+import { applied, model } from "./model.js";
+
+// The reply is a line of JSON for each step forward. The last has the outcome.
+async function* lines(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = "", chunk; !(chunk = await reader.read()).done;) {
+    const whole = (rest + chunk.value).split("\n");
+    rest = whole.pop();
+    yield* whole.map((line) => JSON.parse(line));
+  }
+}
+
+const sent = ({ learned = 0, replaced = 0, queued = 0 }) => learned + replaced + queued;
+
+export class Teaching {
+  #source;
+  #step = { share: 0 };
+  #before = model.status;
+  #after = null; // The first status that covers all of the rows.
+
+  constructor(source) {
+    this.#source = source;
+  }
+
+  // Resolves once all rows are in Redis.
+  async follow(response, changed) {
+    for await (this.#step of lines(response)) changed();
+    if ("share" in this.#step) throw new Error("The connection broke off.");
+    const undo = model.can("admin") && (() => model.post("forget", { source: this.#source }));
+    if (sent(this.#step))
+      notify([`Sent ${plural(sent(this.#step), "row")} from `, quoted(this.#source), "."], { undo });
+    model.refresh();
+  }
+
+  // `reworded` puts a message of the server's in the page's terms.
+  outcome(reworded) {
+    const { status } = model;
+    const { share, problem, appended, queued = 0 } = this.#step;
+    const removal = status.changes.findLast(({ op, source }) => op === "forget" && source === this.#source);
+    if (share !== undefined) return el("p", {}, rate(share));
+    if (removal && !model.isUndone(removal.entry)) return el("p", {}, "This upload has been taken back.");
+    if (problem)
+      return [
+        error(reworded(problem)),
+        sent(this.#step) > 0 && note(`${plural(sent(this.#step), "row")} had been sent. Undo takes them back.`),
+      ];
+    if (this.#after ?? (applied(status) >= appended && (this.#after = status))) return this.#learnt();
+    if (!queued || model.serving) return el("p", {}, "The worker is learning the rows…");
+    return el(
+      "p",
+      {},
+      `Queued ${plural(queued, "row")}. They will be learnt when a worker runs, even if you close this page.`,
+      queued < sent(this.#step) && ` The other ${count(sent(this.#step) - queued)} are learnt already.`,
+    );
+  }
+
+  #learnt() {
+    const [before, after, rows] = [this.#before, this.#after, sent(this.#step)];
+    const { replaced, skipped, queued } = this.#step;
+    const held = Math.min(rows, Math.max(0, after.held - before.held));
+    // Held examples are the first to leave a full memory, and then nobody knows how many there were.
+    const isUncounted = after.evicted > before.evicted && (held > 0 || after.holding);
+    const isRejected = queued > 0 && after.counters.rejected > before.counters.rejected;
+    return [
+      el(
+        "p",
+        {},
+        isUncounted || isRejected
+          ? `The worker has read ${plural(rows, "row")}`
+          : `Learnt ${plural(rows - held, "row")}`,
+        replaced > 0 && `, ${count(replaced)} of them in place of examples with the same id`,
+        ".",
+        skipped > 0 && ` Left out ${plural(skipped, "row")} that the model already knew.`,
+        after.accuracy !== null &&
+          !after.stale &&
+          ` ${model.score} on the last ${plural(after.samples, "sample")}: ${percent(after.accuracy, 1)}.`,
+      ),
+      (held > 0 || isUncounted) &&
+        el(
+          "p",
+          { className: "banner warning" },
+          `Held back ${isUncounted ? "some of the rows" : plural(held, "row")}, whose labels would have harmed the model. `,
+          link("#history", "See the history."),
+        ),
+      isRejected && note("Some messages were rejected meanwhile. Overview lists them."),
+    ];
+  }
+}

@@ -18,7 +18,7 @@ lint: .venv/test .venv/lint
 
 # The property tests with many more seeds, on kernels that check every index, with junk in new memory.
 fuzz: .venv/test
-	NUMBA_BOUNDSCHECK=1 MALLOC_PERTURB_=90 FUZZ_ROUNDS=$(ROUNDS) $(BIN)/pytest -q -p no:cacheprovider $(FUZZED)
+	NUMBA_BOUNDSCHECK=1 MALLOC_PERTURB_=90 FUZZ_ROUNDS=$(ROUNDS) $(BIN)/pytest -q -n auto --dist worksteal -p no:cacheprovider $(FUZZED)
 
 # Builds the Dockerfile on a stand-in for its base, and runs the services in it. It needs root, and Debian's buildah,
 # mmdebstrap, qemu-user-static and redis-server.

@@ -14,6 +14,12 @@ WITHOUT_KERNELS = (
 )
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """More processes than cores, since many tests mostly wait for a server."""
+    return (yield) + 2
+
+
 @pytest.fixture(scope="module", autouse=True)
 def kernels_where_needed(request):
     if not request.node.nodeid.startswith(WITHOUT_KERNELS):

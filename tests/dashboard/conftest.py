@@ -1,6 +1,7 @@
 """One Redis, one server and one browser for all these tests. Each test has a model of its own."""
 
 import itertools
+import shutil
 import threading
 from contextlib import ExitStack, contextmanager
 
@@ -50,7 +51,7 @@ def http(redis_url):
 
 @pytest.fixture(scope="package")
 def browser():
-    chromium = require("chromium")
+    chromium = shutil.which("chromium-headless-shell") or require("chromium")  # The first needs half the CPU.
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
         yield browser

@@ -9,13 +9,14 @@ from typing import Any, get_args
 
 from streamclf.errors import InputError
 from streamclf.files import cells
-from streamclf.files.cells import as_text, is_number, mostly
+from streamclf.files.cells import as_text, mostly
 from streamclf.files.columns import Columns
 from streamclf.files.table import SAMPLE_ROWS, Batch, Row, excerpt
 from streamclf.results import Via
 
-# Digits in groups, with signs, brackets or a currency around them.
-_AMOUNT = re.compile(r"(?:[A-Z]{3}|R\$)?\W{0,4}\d[\d.,'’\s]{0,30}\W{0,3}(?:[A-Z]{2,3}|kr|zł|元|円)?")
+# Digits with signs, brackets, an exponent, a currency or a unit. The model reads only a plain one as a number.
+_AMOUNT = re.compile(r"(?:[A-Z]{3}|R\$)?\W{0,4}\d[\d.,'’\s]{0,30}(?:[eE][-+]?\d+)?\W{0,3}[^\W\d]{0,3}")
+_PLAIN_AMOUNT = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
 class BatchReader:
@@ -122,7 +123,7 @@ class BatchReader:
             self._amounts = [name for name, sample in samples.items() if mostly(_AMOUNT.fullmatch, sample)]
         for name in self._amounts.copy():
             texts = {cell.strip(): None for row in fields if type(cell := row.get(name)) is str}
-            if formatted := next(filter(_AMOUNT.fullmatch, filterfalse(is_number, texts)), None):
+            if formatted := next(filter(_AMOUNT.fullmatch, filterfalse(_PLAIN_AMOUNT.fullmatch, texts)), None):
                 cure = "To have them read as amounts, write them like 1234.5."
                 self._table.notes.append(f"In {name!r}, values like {excerpt(formatted)} are read as words. {cure}")
                 self._amounts.remove(name)

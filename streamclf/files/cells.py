@@ -147,7 +147,8 @@ def _in_object(cell: dict[Any, Any]) -> list[Any] | None:
     values = list(cell.values())
     if len(values) == 1 and isinstance(values[0], list):
         return values[0]
-    return read_flags(cell, values) if all(isinstance(value, int | float | None) for value in values) else None
+    numbers = all(isinstance(value, int | float | None) for value in values)
+    return read_flags(cell, values) if numbers or (len(values) > 1 and mostly(is_flag, map(as_text, values))) else None
 
 
 def _label(cell: Any) -> str | None:

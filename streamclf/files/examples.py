@@ -38,12 +38,13 @@ class Examples:
 
     def batches(self, *, shuffle: bool = False) -> Iterator[Batch]:
         meant = self._labels
+        label_of = {spelling: labels[0] for spelling, labels in meant.items() if labels}.__getitem__
         for batch in self._spool.shuffled() if shuffle else self._spool:
             if self.tags:
                 rows = ({tag: None for spelling in row for tag in meant[spelling]} for row in batch.labels)
                 batch = batch._replace(labels=[[tag for tag in row if tag != NONE] for row in rows])
             else:
-                batch = batch._replace(labels=[meant[spelling][0] for spelling in batch.labels])
+                batch = batch._replace(labels=list(map(label_of, batch.labels)))
             yield batch if self.uses_ids else batch._replace(ids=[None] * len(batch.ids))
 
     @property

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from shlex import quote
 from typing import Any
 
@@ -23,15 +24,13 @@ class Spellings:
 
     def add(self, labels: Sequence[Any], places: Sequence[Place]) -> None:
         """Take each row's label, or its list of tags."""
-        if self._layout.tags:
-            self._several = self._several or any(len(row) > 1 for row in labels)
-            places = [place for place, row in zip(places, labels, strict=True) for _ in row]
-            labels = [tag for row in labels for tag in row]
-        known = len(self._counts)
-        self._counts.update(labels)
+        tags, known = self._layout.tags, len(self._counts)
+        self._several = self._several or (tags and any(len(row) > 1 for row in labels))
+        self._counts.update(chain.from_iterable(labels) if tags else labels)
         if len(self._counts) > known:
-            for label, place in zip(labels, places, strict=True):
-                self._first_places.setdefault(label, place)
+            for row, place in zip(labels, places, strict=True):
+                for label in row if tags else (row,):
+                    self._first_places.setdefault(label, place)
 
     def settle(self) -> tuple[dict[str, list[str]], Counter[str]]:
         """The label, or the tags, that each spelling stands for, and how many rows each label has."""

@@ -149,6 +149,8 @@ def _file_name(part: Message) -> str | None:
 
 
 def _hosts(text: str) -> list[str]:
+    if "://" not in text and "www." not in text.lower():  # Far quicker than the search.
+        return []
     hosts = []
     for authority in dict.fromkeys(_URL.findall(text)):
         with suppress(ValueError):

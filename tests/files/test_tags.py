@@ -150,3 +150,13 @@ def test_an_odd_cell_among_flags_is_named(tags, save, read):
         read(save("words,fees,loans\nhello,1,0\nthere,0,1\nagain,?,0\n"), tags=tags)
     with pytest.raises(InputError, match=r"record 1: the label 'fees' has the value '0\.7'"):
         read(save('{"text": "a", "cats": {"fees": 0.7, "loans": 0}}', "a.json"), tags=tags)
+
+
+def test_an_object_is_flags_only_if_its_values_are(save, read):
+    def labelled(label):
+        return read(save(json.dumps([{"text": "a", "label": label}]), "a.json")).pairs[0][1]
+
+    assert labelled({"fees": "0", "loans": "1"}) == "loans"
+    for label in ({"value": "yes"}, {"id": 1, "name": "fees"}):
+        with pytest.raises(InputError, match=r"is not a name.*dotted name"):
+            labelled(label)

@@ -54,6 +54,16 @@ class InputFile:
         self._bytes.seek(0)
         return self._bytes
 
+    def unpacks_past(self, limit: int, pause: Callable[[], None] = lambda: None) -> bool:
+        """Whether the file has more bytes than this once it is unpacked. `pause` is called now and then."""
+        if self._bytes is self._file:
+            return self._size > limit
+        with explaining_errors(self.name, self.encoding):
+            unpacked = self.binary()
+            while unpacked.tell() <= limit and unpacked.read(1 << 20):
+                pause()
+            return unpacked.tell() > limit
+
     def byte_blocks(self, size: int) -> Generator[bytes]:
         """Undecoded lines, or UTF-8 if the file `is_wide`, about `size` at a time. Each line ends in LF."""
         source, target = (self.encoding, "utf-8") if self.is_wide else ("latin-1", "latin-1")

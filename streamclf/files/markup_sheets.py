@@ -10,7 +10,6 @@ import turbohtml
 
 from streamclf.errors import InputError
 from streamclf.files.input_file import InputFile
-from streamclf.files.table import excerpt
 
 Sheets = dict[str, list[tuple[int, list[Any]]]]  # Each sheet's rows, with their numbers.
 
@@ -19,6 +18,7 @@ _SS = f"{{{_NAMESPACE}}}"
 _XML = re.compile(rf"\s*<[^<]*(<[?!][^<]*)*(<(\w+:)?Workbook\b[^<]*)?{_NAMESPACE}".encode())
 _HTML = re.compile(rb"\s*(<\?xml[^<]*)?<(!doctype|html|head|meta|body|style|div|table)\b", re.IGNORECASE)
 _MOST_COLUMNS = 16_384
+MOST_CELLS = 50_000_000  # Blank ones included, of which a few bytes can stand for thousands.
 
 
 def is_markup(file: InputFile) -> bool:
@@ -27,22 +27,31 @@ def is_markup(file: InputFile) -> bool:
 
 
 def read_sheets(file: InputFile, *, hidden: bool) -> Sheets:
-    if _HTML.match(_start(file)):
-        return _html_tables(file)
-    sheets: Sheets = {}
-    rows: list[tuple[int, list[Any]]] = []
     try:
-        for _, element in iterparse(file.binary()):
-            if element.tag == f"{_SS}Row":
-                rows.append((int(element.get(f"{_SS}Index", rows[-1][0] + 1 if rows else 1)), _cells(element)))
-                element.clear()
-            elif element.tag == f"{_SS}Worksheet":
-                if hidden or "Hidden" not in element.findtext("{*}WorksheetOptions/{*}Visible", ""):
-                    sheets[element.get(f"{_SS}Name", "")] = rows
-                rows = []
+        return _html_tables(file) if _HTML.match(_start(file)) else _xml_sheets(file, hidden)
+    except InputError:
+        raise
     except (ParseError, ValueError, LookupError) as error:
         cure = "Open it in a spreadsheet, and save it as xlsx or CSV."
-        raise InputError(f"{file.name} cannot be read as Excel 2003 XML ({error}). {cure}", "bad_file") from None
+        raise InputError(f"{file.name} cannot be read as a workbook ({error}). {cure}", "bad_file") from None
+
+
+def _xml_sheets(file: InputFile, hidden: bool) -> Sheets:
+    sheets: Sheets = {}
+    rows: list[tuple[int, list[Any]]] = []
+    height = width = 0
+    for _, element in iterparse(file.binary()):
+        if element.tag == f"{_SS}Row":
+            cells = _cells(element)
+            rows.append((int(element.get(f"{_SS}Index", rows[-1][0] + 1 if rows else 1)), cells))
+            element.clear()
+            height, width = height + 1, max(width, len(cells))
+            if height * width > MOST_CELLS:
+                raise ValueError(f"it spans more than {MOST_CELLS:,} cells")
+        elif element.tag == f"{_SS}Worksheet":
+            if hidden or "Hidden" not in element.findtext("{*}WorksheetOptions/{*}Visible", ""):
+                sheets[element.get(f"{_SS}Name", "")] = rows
+            rows = []
     return sheets
 
 
@@ -56,7 +65,7 @@ def _cells(row: Element) -> list[Any]:
     for cell in row.findall(f"{_SS}Cell"):
         column = int(cell.get(f"{_SS}Index", column))
         if not len(cells) < column <= _MOST_COLUMNS:
-            raise ValueError(f"a cell is in column {excerpt(column)}")
+            raise ValueError(f"a cell is in column {column}")
         if (data := cell.find(f"{_SS}Data")) is not None:
             cells += [""] * (column - 1 - len(cells)) + [_value(data)]
         column += 1 + int(cell.get(f"{_SS}MergeAcross", 0))

@@ -99,14 +99,15 @@ def _padded(rows: list[tuple[int, list[Any]]]) -> Iterator[tuple[int, list[Any]]
 
 
 def _check_size(file: InputFile) -> None:
-    size = sum(map(len, islice(iter(partial(file.binary().read, 1 << 20), b""), 1 + (MAX_UNPACKED_BYTES >> 20))))
-    # Only xlsx and ods are archives, and the reader explains a damaged one.
-    if size <= MAX_UNPACKED_BYTES:
-        with suppress(BadZipFile, NotImplementedError, ValueError), ZipFile(file.binary()) as archive:
-            size = sum(part.file_size for part in archive.infolist())
-    if size > MAX_UNPACKED_BYTES:
+    if file.unpacks_past(MAX_UNPACKED_BYTES) or _size_of_parts(file) > MAX_UNPACKED_BYTES:
         reason = f"unpacks to more than a workbook's limit of {MAX_UNPACKED_BYTES:,} bytes"
         raise InputError(f"{file.name} {reason}. Save it as CSV, which may have any size.", "bad_file")
+
+
+def _size_of_parts(file: InputFile) -> int:
+    with suppress(BadZipFile, NotImplementedError, ValueError), ZipFile(file.binary()) as archive:
+        return sum(part.file_size for part in archive.infolist())
+    return 0  # An xls file is no archive, and the reader explains a damaged one.
 
 
 def _long_integers(file: InputFile) -> dict[tuple[str, float], int]:

@@ -60,7 +60,9 @@ def test_an_object_called_fields_beside_a_text_is_read_only_if_asked(save, read)
     assert items(read(path))[-2:] == ["own", {"a": "b"}]
 
 
-@pytest.mark.parametrize("amount", ["1.234,50", "(€7.10)", "12.00-", "−5", "CHF 1'200", "₹ 90", "45,00 EUR", "8%", "1e-05", "3 kg"])
+@pytest.mark.parametrize(
+    "amount", ["1.234,50", "(€7.10)", "12.00-", "−5", "CHF 1'200", "₹ 90", "45,00 EUR", "8%", "1e-05", "3 kg"]
+)
 @pytest.mark.parametrize("before", [0, 6000])
 def test_amounts_that_will_be_read_as_words_are_pointed_out(amount, before, save, read):
     path = save("sum;label\n" + "7;y\n" * before + f"{amount};x\n")

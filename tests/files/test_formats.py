@@ -236,7 +236,8 @@ REFUSED = [
     ("cut.parquet", parquet_file(RECORDS)[:-20], "cannot be read as Parquet"),
     ("cut.csv.gz", gzip.compress(table().encode())[:-12], "gzip"),
     ("cut.xlsx", workbook(Tickets=SHEET)[:-200], "cannot be read as a workbook"),
-    ("cut.xls", excel_2003(SHEET)[:-9], "cannot be read as Excel 2003 XML"),
+    ("cut.xls", excel_2003(SHEET)[:-9], "cannot be read as a workbook"),
+    ("spans.xls", "<table><tr><td colspan=1000 rowspan=9000>a" + "<tr><td>" * 9000, "cannot be read as a workbook"),
     ("feed.xml", '<?xml version="1.0"?><rss/>', "format that is not read"),
     ("months.xlsx", workbook(May=SHEET, June=SHEET), "'May', 'June'.*--sheet"),
     ("huge.csv", f"text,label\n{'字' * 400_000},x\n", "line 2: the text is over the limit of 1,048,576 bytes"),
@@ -265,6 +266,16 @@ def test_a_workbook_that_unpacks_past_the_limit_is_refused(save, read, monkeypat
     assert read(save(workbook(Tickets=SHEET), "small.xlsx")).pairs == PAIRS
     with pytest.raises(InputError, match=r"unpacks to .* Save it as CSV"):
         read(save(workbook(Tickets=SHEET * 500), "large.xlsx"))
+
+
+def test_a_workbook_in_xml_that_spans_too_many_cells_is_refused(save, read, monkeypatch):
+    monkeypatch.setattr("streamclf.files.markup_sheets.MOST_CELLS", 20_000)
+    with pytest.raises(InputError, match="spans more than 20,000 cells"):
+        read(save(excel_2003(SHEET).replace('Index="4"', 'Index="16000"'), "a.xls"))
+
+
+def test_a_line_break_in_an_html_cell_parts_its_words(save, texts):
+    assert texts(save("<table><tr><th>text<tr><td>too<br>late<p>again", "a.xls")) == ["too\nlate\nagain"]
 
 
 def test_a_stray_cell_in_a_sheets_far_corner_is_named_as_the_cause(save, read):

@@ -24,9 +24,7 @@ class Columns:
         self._width = len(table.columns)  # Dotted names add columns beyond it.
         self._taken: list[int] = []
         self.text = self._named(layout.text, "--text")
-        self.field_objects: list[
-            int
-        ] = []  # Those that hold an object of fields, as the key `fields` of a message does.
+        self.field_objects: list[int] = []  # Those that hold an object of fields.
         self.fields = self._named_fields()
         self.vector = self._named(layout.vector, "--vector")
         self.label = self._named(layout.label_columns, "--label")

@@ -20,6 +20,7 @@ SECTIONS = (
     "review",
     "service",
     "many_models",
+    "neighbours",
     "clients",
     "operations",
     "interfaces",

@@ -1,21 +1,22 @@
-"""Whether memory levels off and speed holds under ever new words: python -m benchmarks.soak (Linux only)"""
+"""Whether memory levels off under ever new words, restarts and refusals: python -m benchmarks.soak (Linux only)"""
 
-import os
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
+import httpx
 
 from benchmarks import traffic
+from benchmarks.deployment import COMPOSE_REDIS, connect, cpu_seconds, deployed, descriptors, megabytes
 from benchmarks.tables import print_table
 from streamclf import Client
 from tests.servers import RedisServer, eventually
 from tests.service import WorkerProcess, key
 
 STEP = 5000
-COMPOSE_REDIS = ("--appendonly", "yes", "--save", "", "--maxmemory", "2gb")
 COLUMNS = {
     "lessons a CPU second": ",.0f",
     "worker, MB": ",.0f",
@@ -39,7 +40,7 @@ def soak(lessons: int, stages: int, *options: str, **shape: int) -> Iterator[lis
         worker.serving()
         raw, wire, client, sent = server.connect(), traffic.connect(server.port), Client(server.url), 0
         for _ in range(stages):
-            started, peak = _cpu_seconds(worker.pid), 0
+            started, peak = cpu_seconds(worker.pid), 0
             for _ in range(lessons // stages // STEP):
                 texts, labels = traffic.take(source, STEP)
                 commands = traffic.packed(
@@ -53,25 +54,60 @@ def soak(lessons: int, stages: int, *options: str, **shape: int) -> Iterator[lis
                 sent, peak = sent + STEP, max(peak, raw.info("memory")["used_memory"])
             status = client.wait()
             eventually(lambda sent=sent: traffic.counter(raw, "answered") == sent // 10)
-            speed = lessons / stages / (_cpu_seconds(worker.pid) - started)
-            memory = [_megabytes(worker.pid, "VmRSS"), _megabytes(worker.pid, "VmHWM"), peak / 1e6]
+            speed = lessons / stages / (cpu_seconds(worker.pid) - started)
+            memory = [megabytes(worker.pid, "VmRSS"), megabytes(worker.pid, "VmHWM"), peak / 1e6]
             kept = [raw.xlen(key("train")), len(status.snapshots), status.snapshots[-1].size / 1e6]
             yield [speed, *memory, *kept, status.features]
 
 
-def _cpu_seconds(pid: int) -> float:
-    """Of a process and the children that wrote its snapshots."""
-    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:17])) / os.sysconf("SC_CLK_TCK")
+def restarts_and_refusals(minutes: float, rows: int = 10) -> Iterator[list[object]]:
+    """Rounds of ordinary traffic, refusals and a restart of Redis. The models are small, so that a leak shows."""
+    source, rounds, started = traffic.endless(), 0, time.monotonic()
+    with deployed("--model", "*", "--capacity", "1000", "--max-features", "20000") as deployment:
+        processes = deployment.worker.pid, deployment.web.pid
+        with connect(deployment.url, deployment.key("*")) as http:
+            for row in range(1, rows + 1):
+                while time.monotonic() - started < 60 * minutes * row / rows:
+                    deployment.redis.stop()
+                    http.get("/v1/models/m0/status")  # Refused too.
+                    deployment.redis.start()
+                    _use_and_misuse(http, source, rounds := rounds + 1)
+                usage = (figure for pid in processes for figure in (megabytes(pid), descriptors(pid)))
+                yield [(time.monotonic() - started) / 60, rounds, *usage]
 
 
-def _megabytes(pid: int, field: str) -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0]) * 1024 / 1e6
+def _use_and_misuse(http: httpx.Client, source: Iterator[tuple[str, str]], number: int) -> None:
+    def post(route: str, status: int, **request: Any) -> None:
+        response = http.post(f"/v1/models/{route}", **request)
+        assert response.status_code == status, (route, response.text[:500])
+
+    for model in "m0", "m1", "m2":
+        texts, labels = traffic.take(source, 200)
+        lessons = [{"text": text, "label": label} for text, label in zip(texts, labels, strict=True)]
+        post(f"{model}/learn", 200, json=lessons)
+        post(f"{model}/predict", 200, json=[{"text": text, "explain": not row} for row, text in enumerate(texts)])
+        post(f"{model}/feedback", 200, json=[{"request": "1-1", "label": "unknown request"}] * 100)
+    post("m0/learn", 200, json=[{"text": "too many labels", "labels": ["a", "b"]}, {"text": 1}] * 500)
+    post("m0/learn", 422, content=b'{"vector":[' + b"0.5," * 7_500_000 + b"0]}")
+    post("m0/learn", 400, content=b"[" + b" " * 5_000_000)
+    post("m0/predict", 413, content=b"[" + b"{}," * 500_000 + b"{}]")
+    post("m0/predict", 401, json={"text": "a"}, headers={"Authorization": f"Bearer wrong{number}"})
+    post("m0/files/check?name=a.csv", 422, content=b"\xff" * 1_000_000)
+    post('m0/files/predict?name=a.txt&layout={"labelled":false}', 200, content="\n".join(texts))
 
 
 @click.command()
 @click.option("--millions", default=5, show_default=True, help="Lessons in the long run; 0 skips it.")
 @click.option("--scaled", default=500_000, show_default=True, help="Lessons in each scaled run; 0 skips them.")
-def main(millions: int, scaled: int) -> None:
+@click.option("--minutes", default=10.0, show_default=True, help="Of restarts and refusals; 0 skips them.")
+def main(millions: int, scaled: int, minutes: float) -> None:
+    if minutes:
+        processes = {f"{name}, {figure}": ",.0f" for name in ("worker", "server") for figure in ("MB", "descriptors")}
+        print_table(
+            "A worker and an HTTP server. After each restart of Redis come labels, requests, uploads and refusals.",
+            {"minutes": ".1f", "restarts": "d"} | processes,
+            restarts_and_refusals(minutes),
+        )
     if millions:
         print_table(
             "One worker at its defaults and the compose file's Redis. Two words of every twelve are new.",

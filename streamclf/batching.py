@@ -1,12 +1,26 @@
-"""Finding the bad items of a batch without giving up the speed of batches."""
+"""Cutting batches to size, and finding the bad items of one without giving up the speed of batches."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import TypeVar
 
 from streamclf.turns import give_way
 
 Result = TypeVar("Result")
 Failure = TypeVar("Failure")
+
+
+def stretches(sizes: Iterable[int], *, size: int, rows: int) -> Iterator[slice]:
+    """Consecutive stretches of at most so many `rows`. Each ends with the row that brings it to `size`.
+
+    >>> [(part.start, part.stop) for part in stretches([9, 2, 3, 1, 1, 1, 1], size=5, rows=3)]
+    [(0, 1), (1, 3), (3, 6), (6, 7)]
+    """
+    before, start = [0, *accumulate(sizes)], 0
+    while start < len(before) - 1:
+        stop = min(bisect_left(before, before[start] + size), start + rows, len(before) - 1)
+        yield slice(start, start := stop)
 
 
 def isolate_failures(

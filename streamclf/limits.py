@@ -1,6 +1,7 @@
 """The largest inputs that streamclf takes. They are part of the learning algorithm: replicas must agree on them."""
 
 MAX_TEXT_BYTES = 1 << 20
+SHORT_TEXT = MAX_TEXT_BYTES // 4  # Characters. Whatever they are, so few are within that limit.
 MAX_LABEL_LENGTH = 256
 MAX_TAGS = 100  # Labels of one example.
 MAX_ID_LENGTH = 256

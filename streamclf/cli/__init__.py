@@ -12,30 +12,43 @@ import click
 from streamclf.cli.terminal import LogFormatter, printable
 from streamclf.errors import StreamclfError, not_text
 
-# Name: (module, function, summary), in the order in which a newcomer needs them.
-_COMMANDS = {
-    "demo": ("demo", "demo", "Watch a model learn, on a throwaway Redis."),
-    "eval": ("evaluate", "evaluate", "Measure how well a model learns a file. Needs no Redis."),
-    "worker": ("worker", "worker", "Learn from the train stream and answer the predict stream."),
-    "train": ("train", "train", "Teach the model the labelled rows of a file."),
-    "predict": ("predict", "predict", "Label a text, or every row of a file."),
-    "status": ("admin", "status", "Show what the model has learnt, its workers and its backlog."),
-    "serve": ("serve", "serve", "Serve the HTTP API, the metrics and the dashboard."),
-    "config": ("admin", "config", "Show or change the model's settings."),
-    "labels": ("labels", "labels", "List, rename, merge or retire labels."),
-    "drift": ("labels", "drift", "Show when labels changed their meaning, or take a switch back."),
-    "examples": ("examples", "examples", "Search the remembered examples."),
-    "suspects": ("examples", "suspects", "List the examples that are likeliest to be mislabelled."),
-    "relabel": ("examples", "relabel", "Label a request or an example by its id."),
-    "forget": ("examples", "forget", "Unlearn an example, or all of a source's labels."),
-    "erase": ("examples", "erase", "Remove texts from the model and from all of Redis."),
-    "rebuild": ("admin", "rebuild", "Try other settings on the remembered examples, and switch to them."),
-    "export": ("admin", "export", "Write the model, or its remembered examples, to a file."),
-    "import": ("admin", "import_", "Replace the model with a saved one."),
-    "rollback": ("admin", "rollback", "Return to a snapshot, or drop a stretch of the training log."),
-    "models": ("tenants", "models", "List the models, or delete one."),
-    "keys": ("tenants", "keys", "List, create or revoke keys for the HTTP API."),
+# Name: (module, function, summary), by job, in the order in which a newcomer needs them.
+_JOBS = {
+    "Try it": {
+        "demo": ("demo", "demo", "Watch a model learn, on a throwaway Redis."),
+        "eval": ("evaluate", "evaluate", "Measure how well a model learns a file. Needs no Redis."),
+    },
+    "Run the service": {
+        "worker": ("worker", "worker", "Learn from the train stream and answer the predict stream."),
+        "serve": ("serve", "serve", "Serve the HTTP API, the metrics and the dashboard."),
+        "status": ("admin", "status", "Show what the model has learnt, its workers and its backlog."),
+        "config": ("admin", "config", "Show or change the model's settings."),
+    },
+    "Teach and ask": {
+        "train": ("train", "train", "Teach the model the labelled rows of a file."),
+        "predict": ("predict", "predict", "Label a text, or every row of a file."),
+        "relabel": ("examples", "relabel", "Label a request or an example by its id."),
+    },
+    "Look after labels and examples": {
+        "labels": ("labels", "labels", "List, rename, merge or retire labels."),
+        "drift": ("labels", "drift", "Show when labels changed their meaning, or take a switch back."),
+        "examples": ("examples", "examples", "Search the remembered examples."),
+        "suspects": ("examples", "suspects", "List the examples that are likeliest to be mislabelled."),
+        "forget": ("examples", "forget", "Unlearn an example, or all of a source's labels."),
+        "erase": ("examples", "erase", "Remove texts from the model and from all of Redis."),
+    },
+    "Retrain, back up and undo": {
+        "rebuild": ("admin", "rebuild", "Try other settings on the remembered examples, and switch to them."),
+        "export": ("admin", "export", "Write the model, or its remembered examples, to a file."),
+        "import": ("admin", "import_", "Replace the model with a saved one."),
+        "rollback": ("admin", "rollback", "Return to a snapshot, or drop a stretch of the training log."),
+    },
+    "Manage customers": {
+        "models": ("tenants", "models", "List the models, or delete one."),
+        "keys": ("tenants", "keys", "List, create or revoke keys for the HTTP API."),
+    },
 }
+_COMMANDS = {name: command for commands in _JOBS.values() for name, command in commands.items()}
 
 
 class _Commands(click.Group):
@@ -50,8 +63,10 @@ class _Commands(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, _, summary) in _COMMANDS.items()])
+        width = max(map(len, _COMMANDS))
+        for job, commands in _JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, _, summary) in commands.items()])
 
     def invoke(self, ctx: click.Context) -> object:
         try:

@@ -15,7 +15,8 @@ from streamclf.cli.names import refuse_unknown
 from streamclf.cli.options import aimed, redis_options
 from streamclf.cli.reading import file_options
 from streamclf.cli.terminal import note, percent, print_json, print_table, printable, printable_json, progress, shorten
-from streamclf.files import Columns, Layout, Table, open_table, transfer, writers
+from streamclf.client import transfer
+from streamclf.files import Columns, Layout, Table, open_table, writers
 from streamclf.files.formats import SUFFIXES
 from streamclf.files.table import counted
 from streamclf.results import Evidence, Explanation, Prediction

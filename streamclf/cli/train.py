@@ -14,8 +14,9 @@ from streamclf.cli.options import redis_options, same_model
 from streamclf.cli.reading import file_options, labelled_file
 from streamclf.cli.status import drift_notes
 from streamclf.cli.terminal import note, printable, progress
+from streamclf.client import transfer
 from streamclf.errors import InputError, StreamclfError
-from streamclf.files import Examples, Layout, transfer
+from streamclf.files import Examples, Layout
 from streamclf.files.table import counted
 from streamclf.results import Via
 from streamclf.settings import Method

@@ -1,14 +1,13 @@
 """Python arguments to messages, and outcomes to Python values."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
-from itertools import accumulate
 from typing import Any
 
 import msgspec
 
 from streamclf import frames, indicators
+from streamclf.batching import stretches
 from streamclf.errors import InputError
 from streamclf.messages import Entry, Inbound, Update, check
 from streamclf.messages.checking import NAMES, check_all, explained
@@ -144,12 +143,9 @@ def _pack_one(stream: Inbound, fields: Any, reply: str | None) -> bytes | InputE
 
 def batches(packed: list[bytes]) -> Iterator[tuple[int, bytes]]:
     """How many items each batch has, and its bytes."""
-    before, start = [0, *accumulate(map(len, packed))], 0
-    while start < len(packed):
-        stop = min(bisect_left(before, before[start] + _BATCH_BYTES), start + _BATCH_ITEMS, len(packed))
-        header = b"\xdc" + (stop - start).to_bytes(2)  # msgpack's, for an array with a 16-bit length.
-        yield stop - start, b"".join([header, *packed[start:stop]])
-        start = stop
+    for rows in stretches(map(len, packed), size=_BATCH_BYTES, rows=_BATCH_ITEMS):
+        header = b"\xdc" + (count := rows.stop - rows.start).to_bytes(2)  # msgpack's, for an array of a 16-bit length.
+        yield count, b"".join([header, *packed[rows]])
 
 
 def rejection(fields: object, error: InputError) -> Outcome:

@@ -16,11 +16,13 @@ from streamclf.store import status
 from streamclf.store.errors import NoWorkerError, RefusedError, UnavailableError
 from streamclf.store.link import AsyncLink, BlockingLink, Link
 from streamclf.store.sender import Sender
+from streamclf.turns import requeue
 
 T = TypeVar("T")
 
 _BATCHES_IN_FLIGHT = 8
 _MOST_TASKS = 64  # That wait for a worker, and as many that do not. Each has a connection.
+_PIECE_ITEMS = 200
 _READ_SECONDS = 1.0
 _ABSENT_SECONDS = 5.0  # Long enough for a worker to restart.
 
@@ -96,7 +98,7 @@ class Session:
     async def send(self, stream: Inbound, given: Sequence[object], *, wait: bool, strict: bool) -> list[Outcome]:
         """One outcome for each item. If `strict`, a bad item raises, and a malformed one before any is sent."""
         async with self.sender(waits=wait) as sender:
-            checked = items.pack(stream, given, sender.name if wait else None)
+            checked = await _pack(stream, given, sender.name if wait else None)
             sound = [item for item in checked if isinstance(item, bytes)]
             outcomes = [] if strict and len(sound) < len(checked) else await self._deliver(sender, stream, sound, wait)
         if len(sound) < len(checked):
@@ -145,6 +147,17 @@ class Session:
                     patience.check(has_workers)
                     continue
             patience = Patience(self)
+
+
+async def _pack(stream: Inbound, given: Sequence[object], reply: str | None) -> list[bytes | InputError]:
+    """In pieces, between which a server's other callers get their turns."""
+    packed = list[bytes | InputError]()
+    for start in range(0, len(given), _PIECE_ITEMS):
+        started = time.monotonic()
+        packed += items.pack(stream, given[start : start + _PIECE_ITEMS], reply)
+        if len(given) > _PIECE_ITEMS:
+            await requeue(started)
+    return packed
 
 
 class Patience:

@@ -1,8 +1,8 @@
 """Users' files to examples, and predictions back to files.
 
 Every format becomes a `Table`. `Columns` decides what its columns mean, and `BatchReader` reads their cells.
-`Examples` checks and keeps the labelled rows, `transfer` sends rows to a served model, and the writers give them back
-with its answers. Whatever is inferred or left out is recorded in `Table.notes`.
+`Examples` checks and keeps the labelled rows, and the writers give rows back with a model's answers.
+Whatever is inferred or left out is recorded in `Table.notes`.
 """
 
 from streamclf.files.batches import BatchReader

@@ -18,18 +18,25 @@ def changed_settings(settings: Settings, changes: Mapping[str, Any]) -> Settings
     Any value may be a string: a list as `a,b`, a dict as `a=0.9,b=0.5`, or either as JSON.
     """
     values: dict[str, Any] = {}
+    by_key: dict[str, tuple[str, Any]] | None = None  # The thresholds, once single ones have been changed.
     for key, value in changes.items():
         name, dot, label = key.partition(".")
         if name not in SETTABLE or (dot and (name != "thresholds" or not label.strip())):
             raise InputError(f"There is no setting {key[:80]!r}. There are {', '.join(SETTABLE)}.", "bad_setting")
         cleared = value is None or value == ""
         if dot:
-            known = values.get(name, settings.thresholds).items()
-            others = {other: bar for other, bar in known if fold_label(other) != fold_label(label)}
-            values[name] = others if cleared else others | {label: value}
+            if by_key is None:
+                known = settings.changed(thresholds=values.get(name, settings.thresholds)).thresholds
+                by_key = {fold_label(other): (other, bar) for other, bar in known.items()}
+            by_key.pop(fold_label(label), None)
+            if not cleared:
+                by_key[fold_label(label)] = label, value
         else:
             default = getattr(Settings(), name)
             values[name] = default if cleared else _collection(name, value, default)
+            by_key = None if name == "thresholds" else by_key
+    if by_key is not None:
+        values["thresholds"] = dict(by_key.values())
     return settings.changed(**values)
 
 

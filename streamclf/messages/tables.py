@@ -1,46 +1,66 @@
 """Reading the usual entries a column at a time, with no object and no Python step for each item.
 
 Most traffic is texts whose other fields are all alike. Anything else, and anything unsound, is left to `decoding`,
-which alone says what an entry means: a table holds only what that would accept, with the same values.
+which alone says what an entry means: a table holds only what that would accept, with the same values. The
+fields' types, defaults and limits come from `kinds`.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import chain, pairwise
-from operator import attrgetter, itemgetter
-from types import GenericAlias
-from typing import Any, Self, overload
+from operator import attrgetter, itemgetter, or_
+from types import GenericAlias, UnionType
+from typing import Annotated, Any, Self, Union, get_args, get_origin, overload
 
 import msgspec
+from msgspec import inspect
 
-from streamclf.limits import MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_TEXT_BYTES
+from streamclf.limits import SHORT_TEXT
 from streamclf.messages.checking import NAMES, check
 from streamclf.messages.decoding import MAX_BATCH_ITEMS, MAX_ENTRY_BYTES, Entry, Envelope, Form, Rejected, decode
-from streamclf.messages.kinds import DEFAULT_TOP, Inbound
+from streamclf.messages.kinds import KINDS, Inbound
 
 _FEW_ENTRIES = 8
 _LARGE_BATCH = 200  # Items. Smaller batches gain more by sharing a chunk with whatever surrounds them.
 
-# The fields that may differ from item to item, and those that must not, with their types and defaults.
-_VARYING = {"train": ("text", "id", "label", "source"), "predict": ("text", "id")}
-_COMMON: dict[str, dict[str, tuple[Any, Any]]] = {
-    "train": {"reply": (str | None, None), "via": (str, "sample")},
-    "predict": {
-        "reply": (str | None, None),
-        "top": (int, DEFAULT_TOP),
-        "review": (bool, True),
-        "counted": (bool, True),
-    },
-}
-_LONGEST = {"text": MAX_TEXT_BYTES // 4, "id": MAX_ID_LENGTH, "label": MAX_LABEL_LENGTH, "source": MAX_ID_LENGTH}
+# What the readers of a table take as columns, and from its first item. An entry with any other field is no table.
+_VARYING: dict[Inbound, tuple[str, ...]] = {"train": ("text", "id", "label", "source"), "predict": ("text", "id")}
+_COMMON: dict[Inbound, tuple[str, ...]] = {"train": ("reply", "via"), "predict": ("reply", "top", "review", "counted")}
 
 
-def _batch_decoder(stream: str) -> "msgspec.msgpack.Decoder[Any]":
-    fields: list[Any] = [("text", str), *((name, str | int | None, None) for name in _VARYING[stream][1:])]
-    fields += [(name, *rest) for name, rest in _COMMON[stream].items()]
-    row = msgspec.defstruct("Row", fields, forbid_unknown_fields=True, gc=False)
+def _unconstrained(annotation: Any) -> Any:
+    if get_origin(annotation) is Annotated:
+        return _unconstrained(get_args(annotation)[0])
+    is_union = get_origin(annotation) in (Union, UnionType)
+    return reduce(or_, map(_unconstrained, get_args(annotation))) if is_union else annotation
+
+
+def _longest(kind: inspect.Type) -> int:
+    """The most characters of a string that passes as this type with no further look."""
+    if isinstance(kind, inspect.Metadata):
+        return _longest(kind.type)
+    if isinstance(kind, inspect.UnionType):
+        return max(map(_longest, kind.types))
+    return (kind.max_length or SHORT_TEXT) if isinstance(kind, inspect.StrType) else 0
+
+
+def _batch_decoder(stream: Inbound) -> "msgspec.msgpack.Decoder[Any]":
+    """It checks types alone. Constraints are checked once for the common fields, and once for each column."""
+    others = {*_VARYING[stream], *_COMMON[stream]} - {"text"}
+    fields: list[Any] = [
+        (field.name, _unconstrained(field.type), field.default)
+        for field in msgspec.structs.fields(KINDS[stream])
+        if field.name in others
+    ]
+    row = msgspec.defstruct("Row", [("text", str), *fields], forbid_unknown_fields=True, gc=False)
     return msgspec.msgpack.Decoder(GenericAlias(list, row))
 
 
+_LONGEST = {
+    (stream, field.name): _longest(inspect.type_info(field.type))
+    for stream in _VARYING
+    for field in msgspec.structs.fields(KINDS[stream])
+}
 _BATCHES = {stream: _batch_decoder(stream) for stream in _VARYING}
 
 
@@ -194,7 +214,7 @@ def _are_sound(stream: Inbound, columns: dict[str, list[str]]) -> bool:
     """Whether every value passes its check unchanged. Only the text of a request may be blank."""
     for name, column in columns.items():
         values = set(column) if name == "label" else column
-        if max(map(len, values)) > _LONGEST[name]:
+        if max(map(len, values)) > _LONGEST[stream, name]:
             return False
         if (stream, name) != ("predict", "text") and (not all(values) or any(map(str.isspace, values))):
             return False

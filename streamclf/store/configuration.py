@@ -11,20 +11,22 @@ from streamclf.store.link import BlockingLink
 from streamclf.store.log import Position
 from streamclf.store.snapshots import Snapshot
 
+MAX_THRESHOLDS = 10_000  # As many as a model can have labels. Every status and snapshot carries them.
+
 
 def configure(
     link: BlockingLink, changes: Mapping[str, Any], complete: Callable[[Settings], Settings] = lambda given: given
 ) -> Settings:
     """`complete` fills in a new model's derived settings."""
     if log.settings(link) is None:
-        settings = complete(changed_settings(Settings(), changes))
+        settings = complete(_changed(Settings(), changes))
         if _begin(link, settings, ""):
             # If Redis has just lost the model, a worker will put its own copy in place of this one, under the same log.
             _log_changes(link, changes, ADJUSTABLE, settings)
             return settings
     if (stored := log.settings(link)) is None:
         raise StreamclfError("The model was changed by someone else meanwhile, so nothing was done. Try again.")
-    wanted = changed_settings(stored, changes)
+    wanted = _changed(stored, changes)
     different = differences(stored, wanted)
     fixed = [name for name in different if name not in ADJUSTABLE]
     if fixed == ["encoder"] and (epoch := _unused_epoch(link)):  # The first may be mistyped, so that nothing loads.
@@ -39,6 +41,13 @@ def configure(
         )
     _log_changes(link, changes, different.keys() - {"encoder"}, wanted)
     return wanted
+
+
+def _changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    changed = changed_settings(settings, changes)
+    if len(changed.thresholds) > max(MAX_THRESHOLDS, len(settings.thresholds)):
+        raise InputError(f"A model may have {MAX_THRESHOLDS:,} thresholds. Clear some.", "bad_setting")
+    return changed
 
 
 def _begin(link: BlockingLink, settings: Settings, epoch: str) -> bool:

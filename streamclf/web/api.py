@@ -203,7 +203,7 @@ def _add_state(router: APIRouter, backend: Backend) -> None:
     async def configure(model: ModelName, request: Request) -> Response:
         """Change settings, or make the model with them. `null` restores a default."""
         caller(request).require_settings(changes := await read_object(request))
-        async with backend.client(model) as client:
+        async with request.scope["share"].configuring, backend.client(model) as client:
             return reply(await client.configure(**changes))
 
     @router.delete("/{model}", tags=["Change"], dependencies=[needs("admin")], status_code=204)

@@ -16,6 +16,7 @@ from streamclf.web.access import caller
 from streamclf.web.backend import Backend
 from streamclf.web.bodies import HttpError, problem, reply
 from streamclf.web.guard import STATIC, Guard, check_token
+from streamclf.web.shares import Shares
 
 
 def create_app(redis_url: str, model: str, token: str) -> FastAPI:
@@ -37,6 +38,7 @@ def create_app(redis_url: str, model: str, token: str) -> FastAPI:
         app.include_router(dashboard, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
+    app.add_middleware(Shares)
     app.add_middleware(Guard, token=token, backend=backend)
     for kind in (
         HttpError,

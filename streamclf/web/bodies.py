@@ -2,16 +2,21 @@
 
 import json
 import re
+import time
 from typing import Any
 
 import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
+from streamclf.turns import requeue
+from streamclf.web.shares import admit_large_body
+
 MAX_BODY_BYTES = 32 << 20
 MAX_ITEMS = 100_000
 MAX_CONTAINERS = 4 * MAX_ITEMS + 1  # Objects and lists. Three bytes of JSON make one, which takes 60 or more in memory.
 
+_LARGE_BYTES = 1 << 20
 _SLICE_BYTES = 1 << 18
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[{'))
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -41,14 +46,20 @@ async def read_items(request: Request, limit: int = MAX_BODY_BYTES) -> dict[str,
         raise _too_large(f"A body may have {limit:,} bytes.")
     body = bytearray()
     async for chunk in request.stream():
+        if len(body) <= _LARGE_BYTES < len(body) + len(chunk):
+            await admit_large_body(request)
         body += chunk
         if len(body) > limit:
             raise _too_large(f"A body may have {limit:,} bytes.")
+    if len(body) > _SLICE_BYTES:
+        await requeue()
+    started = time.monotonic()
     if body.count(b"{") + body.count(b"[") > MAX_CONTAINERS and _count_containers(body) > MAX_CONTAINERS:
         raise _too_large(f"A body may have {MAX_ITEMS:,} items, with {MAX_CONTAINERS - 1:,} objects and lists in all.")
     try:
         text = body.decode("utf-8-sig").strip(" \t\r\n")
-        content = _parse_list(text) if text[:1] == "[" and text.count(",") >= MAX_ITEMS else _DECODER.decode(text)
+        is_long_list = text[:1] == "[" and (len(text) > _LARGE_BYTES or text.count(",") >= MAX_ITEMS)
+        content = await _parse_list(text, started) if is_long_list else await _parse(text, started)
     except (ValueError, RecursionError) as error:
         raise HttpError(400, "bad_json", f"The body is not JSON in UTF-8: {error}.") from None
     if not isinstance(content, dict | list):
@@ -78,15 +89,27 @@ def _count_containers(body: bytearray) -> int:
     return count
 
 
-def _parse_list(text: str) -> list[Any]:
-    """An item at a time, so that one too many ends the work."""
-    items, at = list[Any](), 0
+async def _parse(text: str, started: float) -> Any:
+    try:
+        return _DECODER.decode(text)
+    finally:
+        await requeue(started)
+
+
+async def _parse_list(text: str, started: float) -> list[Any]:
+    """An item at a time, so that one too many ends the work, and so that other callers get their turns."""
+    if text[_skip_space(text, 1) :] == "]":
+        return []
+    items, at, piece_start = list[Any](), 0, 0
     while text[at : at + 1] == ("," if items else "["):
         if len(items) == MAX_ITEMS:
             raise _too_large(f"A list may have {MAX_ITEMS:,} items.")
         item, at = _DECODER.raw_decode(text, _skip_space(text, at + 1))
         items.append(item)
         at = _skip_space(text, at)
+        if at - piece_start > _SLICE_BYTES:
+            await requeue(started)
+            piece_start, started = at, time.monotonic()
     if text[at:] != "]":
         raise json.JSONDecodeError("Expecting ',' or the list's end", text, at)
     return items

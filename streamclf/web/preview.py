@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
-from streamclf.client import Client, Status
+from streamclf.client import Client, Status, transfer
 from streamclf.errors import InputError
-from streamclf.files import Columns, Layout, Table, names, read_examples, transfer
+from streamclf.files import Columns, Layout, Table, names, read_examples
 from streamclf.files.cells import TAG_SEPARATORS, as_text
 from streamclf.results import NONE, fold_label
 from streamclf.web.known_rows import KnownRows

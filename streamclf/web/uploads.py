@@ -14,7 +14,6 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
-from weakref import WeakValueDictionary
 
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
@@ -22,13 +21,13 @@ from fastapi.responses import FileResponse, StreamingResponse
 from starlette.background import BackgroundTask
 
 from streamclf import turns
-from streamclf.client import Client
+from streamclf.client import Client, transfer
 from streamclf.errors import InputError, StreamclfError
-from streamclf.files import Columns, Layout, Table, open_table, read_examples, transfer, writers
+from streamclf.files import Columns, Layout, Table, open_table, read_examples, writers
 from streamclf.files.table import Batch
 from streamclf.limits import MAX_ID_LENGTH
 from streamclf.web import preview
-from streamclf.web.access import caller, needs
+from streamclf.web.access import needs
 from streamclf.web.backend import Backend
 from streamclf.web.bodies import HttpError, reply
 from streamclf.web.known_rows import KnownRows
@@ -38,7 +37,7 @@ T = TypeVar("T")
 
 MAX_FILE_BYTES = 1 << 30
 
-_AT_ONCE, _MOST_THREADS = 2, 256  # Uploads of one caller, and of all.
+_MOST_THREADS = 256  # For all callers. Each has only a few.
 _TOO_LARGE = f"An upload may have {MAX_FILE_BYTES:,} bytes, also when it is unpacked. Use the command line."
 
 
@@ -98,7 +97,6 @@ class Upload:
 def routes(backend: Backend) -> APIRouter:
     router = APIRouter(prefix="/v1/models/{model}/files")
     threads = ThreadPoolExecutor(_MOST_THREADS, "upload")
-    places = WeakValueDictionary[str, asyncio.Semaphore]()  # By caller, so that one's uploads wait only for each other.
 
     async def receive(model: str, request: Request) -> Upload:
         given = request.query_params
@@ -123,13 +121,13 @@ def routes(backend: Backend) -> APIRouter:
             finally:
                 upload.delete()
 
-        await (place := places.setdefault(caller(request).id, asyncio.Semaphore(_AT_ONCE))).acquire()
+        await (share := request.scope["share"]).uploads.acquire()
         try:
             done = asyncio.wrap_future(threads.submit(run, await receive(model, request)))
         except BaseException:
-            place.release()
+            share.uploads.release()
             raise
-        done.add_done_callback(lambda _: place.release())
+        done.add_done_callback(lambda _: share.uploads.release())
         return asyncio.shield(done)
 
     async def while_wanted(model: str, request: Request, work: Callable[[Client, Upload], T]) -> T:

@@ -1,15 +1,14 @@
 """Requests to predictions."""
 
 import logging
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from functools import partial
-from itertools import accumulate, repeat
+from itertools import repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from streamclf.batching import isolate_failures
+from streamclf.batching import isolate_failures, stretches
 from streamclf.errors import InputError
 from streamclf.messages import Chunk, Envelope, Form, Rejected, Request, Table
 from streamclf.messages.outcomes import Answer
@@ -24,6 +23,7 @@ MAX_BATCH_WEIGHT = 1_200_000
 
 _ROWS = 2000  # At a time, since a model gives every label's probability for each.
 _TURN_CHARACTERS = 256 << 10  # Likewise, so that small requests get the model between large ones.
+_turns = partial(stretches, size=_TURN_CHARACTERS, rows=_ROWS)
 _SEARCH_WEIGHT = 200_000
 _LIGHT_TOP = 10  # With no more scores than this, no batch is too heavy.
 _DETAILS = attrgetter("top", "explain", "review", "counted", "search")
@@ -62,7 +62,7 @@ class Answerer:
         outbox, texts, names = Outbox(), table.columns["text"], table.names()
         ids = table.columns.get("id", names)
         answers: list[Answer] = []
-        for rows in _turns(list(map(len, texts))):
+        for rows in _turns(map(len, texts)):
             batch = _Batch(table.common, texts[rows], None, ids[rows], names[rows])
             answers += self._predict(batch, partial(_request_for, batch.items), outbox)
         outbox.answer(table, answers)
@@ -159,14 +159,6 @@ def _reason(error: Exception) -> InputError:
 
 def _request_for(texts: list[str], row: int) -> Request:
     return Request(text=texts[row])
-
-
-def _turns(sizes: list[int]) -> Iterator[slice]:
-    """Stretches of rows that are each small enough to be predicted at once."""
-    before, start = [0, *accumulate(sizes)], 0
-    while start < len(sizes):
-        stop = min(bisect_right(before, before[start] + _TURN_CHARACTERS), start + _ROWS)
-        yield slice(start, start := stop)
 
 
 def _sizes(requests: Iterable[Request]) -> list[int]:

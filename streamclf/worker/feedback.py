@@ -10,7 +10,7 @@ from streamclf.messages import Entry, Envelope, Feedback, Rejected, Update
 from streamclf.messages.decoding import MAX_ENTRY_BYTES
 from streamclf.messages.outgoing import Outbox
 from streamclf.results import Example, Via
-from streamclf.store import queues, request_index
+from streamclf.store import counters, queues, request_index
 from streamclf.store.link import BlockingLink, finish
 from streamclf.store.status import named
 from streamclf.text.items import encode_item
@@ -64,8 +64,7 @@ class _Requests:
         for name in self._queued.keys() - self._known.keys():  # The review queue can outlive `predict`.
             if request := request_index.request_in_review(self._queued[name]):
                 self._known[name] = request
-        doubtful, other = (int(count or 0) for count in link.call("HMGET", link.keys["counters"], _DOUBTFUL, _OTHER))
-        self._counts = {_DOUBTFUL: doubtful, _OTHER: other}
+        self._counts = counters.read(link, _DOUBTFUL, _OTHER)
 
     def update_for(self, feedback: Feedback, origin: str, outbox: Outbox) -> Update:
         given: dict[str, Any] = {name: getattr(feedback, name) for name in ("label", "labels", "source", "reply")}

@@ -3,13 +3,13 @@
 A text's vector is the same whoever computes it, so a replica that gets none in time computes its own.
 """
 
-import hashlib
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from streamclf import fingerprints
 from streamclf.compiled import Singles
 from streamclf.settings import ALGORITHM
 from streamclf.store import vectors
@@ -77,4 +77,4 @@ class SharedEncoding:
 
 
 def _digest(encoder: "Encoder", text: str) -> bytes:
-    return hashlib.blake2b(f"{ALGORITHM} {encoder.digest} {text}".encode(), digest_size=16).digest()
+    return fingerprints.digest(f"{ALGORITHM} {encoder.digest} {text}".encode())

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from streamclf import InputError
@@ -41,3 +43,12 @@ def test_what_is_shown_can_be_given_back():
 def test_a_bad_change_names_its_setting(changes):
     with pytest.raises(InputError, match=next(iter(changes)).partition(".")[0]):
         changed_settings(START, changes)
+
+
+def test_the_cost_of_many_thresholds_grows_no_faster_than_their_number():
+    def seconds(count):
+        started = time.thread_time()
+        assert len(changed_settings(START, {f"thresholds.{n}": 0.5 for n in range(count)}).thresholds) == count + 2
+        return time.thread_time() - started
+
+    assert seconds(5000) < 30 * seconds(500)

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import compress
 from multiprocessing.pool import ThreadPool
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from streamclf.client.blocking import Client
 from streamclf.errors import InputError, StreamclfError
 from streamclf.files.batches import BatchReader
 from streamclf.files.columns import Columns
@@ -16,21 +17,19 @@ from streamclf.files.writers import Answered
 from streamclf.results import NONE, Via, fold_label
 from streamclf.settings import Settings
 from streamclf.store.errors import NoWorkerError
+from streamclf.store.status import Status
 from streamclf.suggestions import by_key, nearest
-
-if TYPE_CHECKING:
-    from streamclf.client import Client, Status
 
 _NO_TEXT: dict[str, Any] = {"label": "", "confidence": 0.0, "abstain": "empty"}
 
 
-def layout_for(layout: Layout, status: "Status") -> Layout:
+def layout_for(layout: Layout, status: Status) -> Layout:
     """The layout, with what the served model settles: whether rows have tags, and which fields to look for."""
     tags = layout.tags or (status.settings is not None and status.settings.method == "tags")
     return replace(layout, tags=tags, model_fields=list(status.fields))
 
 
-def check_fit(examples: Examples, status: "Status") -> None:
+def check_fit(examples: Examples, status: Status) -> None:
     """Refuse a file of which the model would learn some rows and reject others."""
     settings = status.settings or Settings()
     renamed = [old for old, new in status.aliases.items() if new is not None]
@@ -51,7 +50,7 @@ def check_fit(examples: Examples, status: "Status") -> None:
 
 
 def teach(
-    client: "Client",
+    client: Client,
     examples: Examples,
     outcomes: Counter[str],
     *,
@@ -83,7 +82,7 @@ def teach(
 
 
 def answer(
-    client: "Client",
+    client: Client,
     columns: Columns,
     outcomes: Counter[str],
     *,
@@ -114,7 +113,7 @@ def answer(
 
 
 def _replies(
-    client: "Client", columns: Columns, review: bool, advance: Callable[[float], None]
+    client: Client, columns: Columns, review: bool, advance: Callable[[float], None]
 ) -> Iterator[tuple[Row, dict[str, Any]]]:
     def ask(batch: Batch) -> list[dict[str, Any]]:
         filled = [bool(text or vector) for text, vector in zip(batch.texts, batch.vectors, strict=True)]

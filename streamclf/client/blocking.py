@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Coroutine, Generator
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from streamclf.client.calls import DEFAULT_TIMEOUT, DEFAULT_URL, AsyncClient
+from streamclf.client.calls import DEFAULT_URL, AsyncClient
 from streamclf.results import Prediction
 from streamclf.store.link import finish
 
@@ -32,7 +32,8 @@ class Client:
     Args:
         url: Where Redis is. Connections are made when they are needed.
         model: The model's name.
-        timeout: How many seconds a call waits, without progress, for Redis or a worker.
+        timeout: How many seconds a call waits, without progress, for Redis or a worker. By default it waits 60,
+            and for as long as a worker is compiling.
 
     Example:
         >>> def route(text):
@@ -40,7 +41,7 @@ class Client:
         ...         return client.predict(text).label
     """
 
-    def __init__(self, url: str = DEFAULT_URL, model: str = "default", *, timeout: float = DEFAULT_TIMEOUT) -> None:
+    def __init__(self, url: str = DEFAULT_URL, model: str = "default", *, timeout: float | None = None) -> None:
         self.model = model
         self._calls = _BlockingCalls(url, model, timeout=timeout)
 

@@ -30,7 +30,6 @@ Id = str | int
 Vector = Iterable[float]
 
 DEFAULT_URL = "redis://localhost:6379"
-DEFAULT_TIMEOUT = 60.0
 
 _PAGE_ENTRIES = 100
 
@@ -41,7 +40,8 @@ class AsyncClient:
     Args:
         url: Where Redis is. Connections are made when they are needed.
         model: The model's name.
-        timeout: How many seconds a call waits, without progress, for Redis or a worker.
+        timeout: How many seconds a call waits, without progress, for Redis or a worker. By default it waits 60,
+            and for as long as a worker is compiling.
 
     Example:
         >>> async def route(text):
@@ -51,7 +51,7 @@ class AsyncClient:
 
     _blocking = False
 
-    def __init__(self, url: str = DEFAULT_URL, model: str = "default", *, timeout: float = DEFAULT_TIMEOUT) -> None:
+    def __init__(self, url: str = DEFAULT_URL, model: str = "default", *, timeout: float | None = None) -> None:
         self.model = model
         self._session = Session(url, model, timeout, blocking=self._blocking)
 
@@ -267,7 +267,7 @@ class AsyncClient:
                     return found
                 if applied != progress:
                     patience, progress = Patience(self._session), applied
-                patience.check(bool(found.workers))
+                await patience.check(sender.link, bool(found.workers))
                 await sender.link.pause(0.02)
 
     async def review(self, limit: int = 50) -> list[ReviewItem]:

@@ -1,6 +1,7 @@
 """A client's connections, and getting items to the workers and their outcomes back through outages."""
 
 import asyncio
+import logging
 import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -12,7 +13,7 @@ from streamclf.client import items
 from streamclf.client.items import Outcome
 from streamclf.errors import InputError
 from streamclf.messages import Inbound
-from streamclf.store import status
+from streamclf.store import registry, status
 from streamclf.store.errors import NoWorkerError, RefusedError, UnavailableError
 from streamclf.store.link import AsyncLink, BlockingLink, Link
 from streamclf.store.sender import Sender
@@ -20,20 +21,27 @@ from streamclf.turns import requeue
 
 T = TypeVar("T")
 
+DEFAULT_TIMEOUT = 60.0
+
 _BATCHES_IN_FLIGHT = 8
 _MOST_TASKS = 64  # That wait for a worker, and as many that do not. Each has a connection.
 _PIECE_ITEMS = 200
 _READ_SECONDS = 1.0
 _ABSENT_SECONDS = 5.0  # Long enough for a worker to restart.
+_LOADING_SECONDS = 3.0  # Long enough for a worker to load kernels that are compiled already.
+
+logger = logging.getLogger("streamclf")
 
 
 class Session:
     """The connections of one client."""
 
-    def __init__(self, url: str, model: str, timeout: float, *, blocking: bool) -> None:
+    def __init__(self, url: str, model: str, timeout: float | None, *, blocking: bool) -> None:
         from streamclf.store.server import Server  # Slow, so not at import.
 
-        self.server, self.timeout, self._blocking = Server(url, model), timeout, blocking
+        self.server, self._blocking = Server(url, model), blocking
+        self.timeout = DEFAULT_TIMEOUT if timeout is None else timeout
+        self.outwaits_compiling = timeout is None  # Whoever sets a timeout relies on it.
         self._idle: list[Sender] = []
         self._owner: object = None
         self._turns: list[AbstractAsyncContextManager[Any]] = []
@@ -144,7 +152,7 @@ class Session:
             if not received:
                 has_workers = await self.retry(sender.link, partial(status.has_workers, sender.link))
                 if not (has_workers and await self.retry(sender.link, sender.awaits_job)):
-                    patience.check(has_workers)
+                    await patience.check(sender.link, has_workers)
                     continue
             patience = Patience(self)
 
@@ -166,9 +174,12 @@ class Patience:
     def __init__(self, session: Session) -> None:
         self._session, self._started = session, time.monotonic()
         self._absent_since: float | None = None
+        self._has_told = False
 
-    def check(self, has_workers: bool) -> None:
+    async def check(self, link: Link, has_workers: bool) -> None:
         now, server, timeout = time.monotonic(), self._session.server, self._session.timeout
+        if has_workers and now - self._started > min(_LOADING_SECONDS, timeout):
+            await self._allow_for_compiling(link)
         self._absent_since = None if has_workers else self._absent_since or now
         late = now - self._started > timeout
         if self._absent_since and (late or now - self._absent_since > _ABSENT_SECONDS):
@@ -179,3 +190,15 @@ class Patience:
         if late:
             cure = f"See their lag: {server.keys.command('status')}"
             raise NoWorkerError(f"The workers did not answer within {timeout:g} s. {cure}")
+
+    async def _allow_for_compiling(self, link: Link) -> None:
+        session = self._session
+        if not await session.retry(link, partial(registry.are_compiling, link)):
+            return
+        news = "The worker is still compiling its kernels, which happens only once."
+        if session.outwaits_compiling:
+            if not self._has_told:
+                logger.warning("%s Waiting for it.", news)
+            self._started, self._has_told = time.monotonic(), True
+        elif time.monotonic() - self._started > session.timeout:
+            raise NoWorkerError(f"No answer came within {session.timeout:g} s. {news} What was sent stays queued.")

@@ -15,7 +15,6 @@ import msgspec
 from msgspec import Struct
 
 from streamclf.client import AsyncClient, Status, UnavailableError
-from streamclf.client.calls import DEFAULT_TIMEOUT
 from streamclf.client.session import Session
 from streamclf.errors import StreamclfError
 from streamclf.store import api_keys, catalog, status
@@ -84,7 +83,7 @@ class Backend:
         self.url = redis_url
         parts = urlsplit(redis_url)
         self.public_url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-        self._reads = Session(redis_url, model, DEFAULT_TIMEOUT, blocking=False)  # Shared by all models.
+        self._reads = Session(redis_url, model, None, blocking=False)  # Shared by all models.
         self._models = OrderedDict({model: _Model(AsyncClient(redis_url, model))})
         self._listed: tuple[float, list[str]] = (-LISTING_SECONDS, [])
 

@@ -24,7 +24,8 @@ from streamclf.files.input_file import InputFile
 from streamclf.files.table import Answered, Table
 
 _MOST_COLUMNS = 16_384
-_DIMENSION = re.compile(rb"""(dimension\s+ref=["']\w+:)([A-Z]+)""")
+_DIMENSION = re.compile(rb"""dimension\s+ref=["']\w+:([A-Z]+)""")
+_BEFORE_RANGE = r"""<(?:\w+:)?(?:autoFilter|sortState|table)\s[^<>]*?\bref=["']"""
 _UNWRITABLE = re.compile(r"[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")  # Excel writes these as _x0000_.
 
 
@@ -66,32 +67,31 @@ def _changed_parts(archive: ZipFile, name: str, table: Table, answered: Answered
     rows = chain(header, ((place, values) for (place, _), values in answered.rows))
     xml = b"".join(sheet.with_cells(rows, table.header_place))
 
-    # Sorting by a filter or in a table moves only the columns within its range, which would part rows from labels.
     last, new_last = xl_col_to_name(sheet.width - 1), xl_col_to_name(sheet.width + len(names) - 1)
 
-    def widened(part: bytes, start: str) -> bytes:
-        pattern = rf"({start}[$A-Z]+\$?\d+:\$?){last}(?=\$?\d)"
+    # Sorting by a filter or in a table moves only the columns within its range, which would part rows from labels.
+    def widened(part: bytes, before_range: str = _BEFORE_RANGE) -> bytes:
+        pattern = rf"({before_range}[$A-Z]+\$?\d+:\$?){last}(?=\$?\d)"
         return re.sub(pattern.encode(), rb"\g<1>" + new_last.encode(), part)
 
-    ranges = r"""<(?:\w+:)?(?:autoFilter|sortState|table)\s[^<>]*?\bref=["']"""
-    yield (
-        path,
-        _DIMENSION.sub(
-            lambda found: found[1] + max(found[2], new_last.encode(), key=_by_column), widened(xml, ranges), 1
-        ),
-    )
+    yield path, _with_dimension(widened(xml), new_last.encode())
     filter_name = rf'<(?:\w+:)?definedName\s(?=[^<>]*_FilterDatabase)(?=[^<>]*localSheetId="{number}")[^<]*!'
     yield book_path, widened(book, filter_name)
     for table_path in _related(archive, path, "table").values():
         part = archive.read(table_path)
         definition = ElementTree.fromstring(part)
         starts_at_header = xl_cell_to_rowcol(definition.get("ref", ""))[0] + 1 == table.header_place
-        if starts_at_header and "tableType" not in definition.attrib and (wider := widened(part, ranges)) != part:
+        is_query = "tableType" in definition.attrib  # Its columns come from elsewhere.
+        if starts_at_header and not is_query and (wider := widened(part)) != part:
             yield table_path, _with_table_columns(wider, definition, names)
 
 
-def _by_column(letters: bytes) -> tuple[int, bytes]:
-    return len(letters), letters
+def _with_dimension(xml: bytes, column: bytes) -> bytes:
+    """Some readers stop at the last column that a sheet declares."""
+    found = _DIMENSION.search(xml, 0, 10_000)
+    if not found or (len(found[1]), found[1]) >= (len(column), column):
+        return xml
+    return xml[: found.start(1)] + column + xml[found.end(1) :]
 
 
 def _related(archive: ZipFile, path: str, kind: str) -> dict[str, str]:

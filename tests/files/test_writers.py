@@ -95,6 +95,7 @@ def test_a_workbook_comes_back_as_it_was_with_columns_added(as_table, tmp_path):
         ("card declined", 501, 1002, label, 0.9123),
         ("app crashes", None, None, label, 0.9123),
     ]
+    assert openpyxl.load_workbook(written, read_only=True)["Open & late"].max_column == 6
     assert (sheet["B4"].number_format, sheet["A4"].hyperlink.target) == ("00000", "https://example.com/1")
     assert (sheet["D3"].font.b, sheet["D4"].data_type, sheet["F4"].font.b) == (True, "s", True)
     assert (sheet.tables["Table1"] if as_table else sheet.auto_filter).ref == "A3:E6"
@@ -116,6 +117,7 @@ def test_a_sheet_with_prefixes_and_without_cell_names_takes_columns_too(tmp_path
                 xml = re.sub(rb' r="\w+"', b"", re.sub(rb"(</?)(?=\w)", rb"\1x:", xml)).replace(b"xmlns=", b"xmlns:x=")
             new.writestr(name, xml)
     written = copy(source, "out.xlsx", label="a\x01_x0041_")
+    assert openpyxl.load_workbook(written, read_only=True).active.max_column == 4
     assert read(written).pairs == [("hello", "a\x01_x0041_")]
     assert [cell.value for cell in openpyxl.load_workbook(written, read_only=True).active[2]][1::2] == [
         "=TODAY()",

@@ -49,6 +49,12 @@ def test_old_figures_and_held_labels_are_marked(trained):
     expect(page.locator("#alerts")).to_contain_text("Held back: 37 labels")
 
 
+def test_samples_that_repeats_have_outdated_are_not_said_to_be_yet_to_come(trained):
+    trained.client.learn_many(["my card was declined"] * 120, ["billing"] * 120)
+    page = trained.open()
+    expect(page.locator("#figures")).to_contain_text("no recent samples: the last 120 labels were no fair test")
+
+
 def test_a_label_with_mistakes_is_never_said_to_have_none(trained):
     page = trained.tab()
     amend_status(page, confusions=[], per_label={"billing": {"precision": 1, "recall": 0.5, "support": 4}})

@@ -1,8 +1,13 @@
 """What the page says of a file is true, before it is taught and after."""
 
+import csv
+import io
 import json
 import os
+import shutil
+import subprocess
 
+import openpyxl
 import pytest
 from playwright.sync_api import expect
 
@@ -137,6 +142,29 @@ def test_the_wrong_label_column_is_pointed_out_and_held_rows_are_not_called_lear
     expect(page.locator("#example-list")).to_contain_text(f"of {status.held} remembered")
 
 
+def test_rows_that_a_full_memory_held_and_dropped_are_not_called_learnt(site):
+    site.client.configure(capacity=1000)
+    site.start_worker()
+    site.client.learn_many(*examples(1000))
+    site.client.wait()
+    page = site.open("files")
+    drop(page, "a.csv", sheet("text,label", examples(350, seed=1)[0], examples(350, seed=2)[1]))
+    page.get_by_role("button", name="Teach these rows").click()
+    outcome(page, "Held back some of the rows")
+    expect(page.locator("#upload-progress")).not_to_contain_text("Learnt")
+
+
+def test_a_column_of_tags_is_found_by_its_values_and_its_rows_are_known_in_any_order(tagged):
+    def check(tags):
+        content = sheet("text,Who,Desks", ["card and parcel", "my login"], ["ana", "ben"], tags)
+        return tagged.http.post(f"{tagged.api}/files/check?name=a.csv&either_purpose=true", content=content).json()
+
+    tagged.client.learn("card and parcel", ["billing", "shipping"], wait=True)
+    found = check(["shipping; Billing", "account; urgent"])
+    assert [column["role"] for column in found["columns"]] == ["text", "", "label"]
+    assert (found["known"], found["new_labels"]) == (1, ["urgent"])
+
+
 @pytest.mark.parametrize(
     ("header", "second", "purpose", "roles"),
     [
@@ -164,6 +192,28 @@ def test_a_sheet_without_usual_names_is_labelled_and_its_apostrophes_are_explain
         page.get_by_role("button", name="Label and download").click()
     assert "'+44 20 7946,my card was declined,gold,billing" in download.value.path().read_text()
     outcome(page, "apostrophe")
+
+
+def test_libreoffice_opens_a_download_with_its_text_whole_and_no_formula(trained, tmp_path):
+    office = shutil.which("soffice") or pytest.skip("LibreOffice is not installed")
+    texts = ["=1+1", "退款 card", 'my "parcel", late\nagain']
+    book = openpyxl.Workbook()
+    for row, text in enumerate(["text", *texts], 1):
+        book.active.cell(row, 1, text).data_type = "s"
+    book.save(content := io.BytesIO())
+    download = trained.http.post(
+        f"{trained.api}/files/predict",
+        params={"name": "a.xlsx", "layout": '{"labelled": false}'},
+        content=content.getvalue(),
+    )
+    (tmp_path / "a.xlsx").write_bytes(download.content)
+
+    as_utf8 = "csv:Text - txt - csv (StarCalc):44,34,76"
+    command = [office, f"-env:UserInstallation={tmp_path.as_uri()}", "--headless", "--convert-to", as_utf8, "a.xlsx"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=120)
+    with (tmp_path / "a.csv").open(encoding="utf-8", newline="") as file:
+        rows = [row[:2] for row in csv.reader(file)]
+    assert rows == [["text", "label"], *map(list, zip(texts, ["", "billing", "shipping"], strict=True))]
 
 
 def test_each_refusal_says_what_to_do_on_the_page(site, tmp_path):

@@ -110,7 +110,7 @@ function forecast(precision) {
   const shares = (precision ? [precision] : [0.9, 0.95, 0.99]).map(
     (wanted) => `${withheld(wanted)} for ${exactly(wanted)} precision`,
   );
-  const caution = " It withholds more while it has too few samples to promise the target.";
+  const caution = " It may withhold more while it has too few samples to promise the target.";
   const isPromised = precision === model.status.settings.precision && model.status.routing?.promised;
   return `Of its recent ${answers()}, the model would have withheld ${shares.join(", ")}.${isPromised ? "" : caution}`;
 }

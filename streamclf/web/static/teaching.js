@@ -46,7 +46,8 @@ export class Teaching {
     if (problem)
       return [
         error(reworded(problem)),
-        sent(this.#step) > 0 && note(`${plural(sent(this.#step), "row")} had been sent. Undo takes them back.`),
+        sent(this.#step) > 0 &&
+          note(`${plural(sent(this.#step), "row")} had been sent, and stay unless their source is removed.`),
       ];
     if (this.#after ?? (applied(status) >= appended && (this.#after = status))) return this.#learnt();
     if (!queued || model.serving) return el("p", {}, "The worker is learning the rows…");

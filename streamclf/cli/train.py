@@ -96,7 +96,7 @@ def train(
         after = client.wait()
 
     replaced = f", {outcomes['replaced']:,} of them in place of examples with the same id" * bool(outcomes["replaced"])
-    click.echo(f"Learnt {counted(outcomes['learned'] + outcomes['replaced'], 'row')}{replaced}.")
+    click.echo(f"Learnt {counted(outcomes['learned'] + outcomes['replaced'] + outcomes['queued'], 'row')}{replaced}.")
     for line in (_accuracy(after, examples.tags), *_changes(before, after)):
         click.echo(printable(line))
 

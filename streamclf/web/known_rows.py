@@ -7,10 +7,24 @@ from contextlib import suppress
 from itertools import compress
 from typing import Any
 
+import msgspec
+
 from streamclf.client import Client, NoWorkerError, Status
 from streamclf.files.table import Batch
 from streamclf.results import Example, fold_label
 from streamclf.text.items import encode_item
+
+
+def settled_status(client: Client) -> Status:
+    """The status once it shows all that was sent before. If the workers do not answer in time, it lists none."""
+    status = client.status()
+    if not (status.workers and status.backlog["train"]):
+        return status
+    try:
+        client.examples(limit=0)  # Unlike `wait`, this gives up on a long backlog.
+        return client.wait()
+    except NoWorkerError:
+        return msgspec.structs.replace(status, workers=[])
 
 
 class KnownRows:

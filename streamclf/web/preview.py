@@ -54,28 +54,29 @@ def likely_layout(table: Table, layout: Layout, status: Status, *, either_purpos
     return layout
 
 
-def check(client: Client, table: Table, layout: Layout, roles: dict[str, Role]) -> dict[str, Any]:
+def check(client: Client, status: Status, table: Table, layout: Layout, roles: dict[str, Role]) -> dict[str, Any]:
     """The file's columns, with what reading all of it finds, or else its `problem` or that it `lacks_label`."""
     width, found = len(table.columns), dict[str, Any]()
     try:
-        if layout.labelled and not _columns(table, layout) and not layout.label:
-            roles, found = _roles(Columns(table, replace(layout, labelled=False)), width) | roles, {"lacks_label": True}
-            roles = {key: role for key, role in roles.items() if role != "label"}
-        elif layout.labelled:
-            roles = _roles(Columns(table, layout), width)
-            found = _check_examples(client, table, layout)
-            roles = {key: role for key, role in roles.items() if role != "id" or found["uses_ids"]}
+        if layout.labelled and not layout.label and not _columns(table, layout):
+            content = _roles(Columns(table, replace(layout, labelled=False)), width)
+            roles, found = {key: role for key, role in content.items() if role != "label"}, {"lacks_label": True}
         else:
             roles = _roles(Columns(table, layout), width)
-            found = {"rows": sum(map(len, table.batches()))}
+            found = _check_examples(client, status, table, layout) if layout.labelled else _count_rows(table)
+            roles = {key: role for key, role in roles.items() if role != "id" or found.get("uses_ids")}
     except InputError as error:
         found = {"problem": str(error)}
     return found | {"labelled": layout.labelled, "columns": _described(table, width, roles), "notes": table.notes}
 
 
-def _check_examples(client: Client, table: Table, layout: Layout) -> dict[str, Any]:
+def _count_rows(table: Table) -> dict[str, Any]:
+    return {"rows": sum(map(len, table.batches()))}
+
+
+def _check_examples(client: Client, status: Status, table: Table, layout: Layout) -> dict[str, Any]:
     with read_examples(table, layout) as examples:
-        transfer.check_fit(examples, status := client.status())
+        transfer.check_fit(examples, status)
         labels, known = _known_labels(status) | {NONE}, KnownRows(client, status)
         for batch in examples.batches() if known else ():
             known.without(batch)

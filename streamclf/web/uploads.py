@@ -30,7 +30,7 @@ from streamclf.web import preview
 from streamclf.web.access import needs
 from streamclf.web.backend import Backend
 from streamclf.web.bodies import HttpError, reply
-from streamclf.web.known_rows import KnownRows
+from streamclf.web.known_rows import KnownRows, settled_status
 from streamclf.web.preview import Role
 
 T = TypeVar("T")
@@ -170,12 +170,12 @@ def _giving_way(rows: Iterator[T]) -> Iterator[T]:
 
 def _check(either_purpose: bool, client: Client, upload: Upload) -> dict[str, Any]:
     """If its columns were `guessed`, the later steps must be given their roles."""
-    given = upload.layout
+    given, status = upload.layout, settled_status(client)
     if upload.roles is None:
         with upload.table() as table:
-            upload.layout = preview.likely_layout(table, given, client.status(), either_purpose=either_purpose)
+            upload.layout = preview.likely_layout(table, given, status, either_purpose=either_purpose)
     with upload.table() as table:
-        found = preview.check(client, table, upload.layout, upload.roles or {})
+        found = preview.check(client, status, table, upload.layout, upload.roles or {})
     if "problem" in found:
         found["problem"] = upload.unlocated(found["problem"])
     return found | {"notes": upload.notes(table), "guessed": upload.layout != given}
@@ -190,7 +190,7 @@ class _Teaching:
     def run(self, client: Client, upload: Upload) -> int:
         """Returns how many entries of the log a worker must have applied to have all of the file."""
         with upload.table() as table, read_examples(table, upload.layout) as examples:
-            transfer.check_fit(examples, status := client.status())
+            transfer.check_fit(examples, status := settled_status(client))
             known = KnownRows(client, status)
 
             def prepare(batch: Batch) -> Batch:

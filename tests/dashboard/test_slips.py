@@ -101,6 +101,15 @@ def test_undo_takes_back_one_label_however_it_is_pressed(crowded):
     assert [crowded.label_of(text) is not None for text in texts] == [True, False, False, False]
 
 
+def test_a_double_tap_acts_once_also_where_taps_are_not_counted(trained):
+    page = trained.open("files", phone=True)
+    page.get_by_role("button", name="Add a field").evaluate(
+        """button => [50, 55].forEach(clientX =>
+            button.dispatchEvent(new MouseEvent("click", { detail: 1, clientX, bubbles: true, cancelable: true })))"""
+    )
+    expect(page.get_by_label("Value")).to_have_count(1)
+
+
 def test_undo_leaves_a_colleagues_label_for_the_same_id(crowded):
     tickets = [{"subject": subject, "body": "card or parcel"} for subject in ("first", "second")]
     crowded.queue(*tickets, ids=["T-1", "T-1"])

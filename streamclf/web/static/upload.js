@@ -111,7 +111,7 @@ function aboutLabels({ labels, new_labels }) {
 }
 
 function aboutKnownRows({ rows, known, known_from }) {
-  if (known === null) return note("With no worker running, it cannot be checked whether the model knows these rows.");
+  if (known === null) return note("No worker has answered, so it cannot be said whether the model knows these rows.");
   return (
     known > 0 &&
     warning(

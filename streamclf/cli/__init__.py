@@ -43,6 +43,9 @@ _JOBS = {
         "import": ("admin", "import_", "Replace the model with a saved one."),
         "rollback": ("admin", "rollback", "Return to a snapshot, or drop a stretch of the training log."),
     },
+    "For scripts": {
+        "operate": ("operate", "operate", "Do any operation by its own name and fields, and print JSON."),
+    },
     "Manage customers": {
         "models": ("tenants", "models", "List the models, or delete one."),
         "keys": ("tenants", "keys", "List, create or revoke keys for the HTTP API."),

@@ -3,7 +3,7 @@
 from streamclf.client.blocking import Client
 from streamclf.client.calls import AsyncClient
 from streamclf.client.items import ExamplePage, PredictionList
-from streamclf.messages.outcomes import Comparison
+from streamclf.messages.outcomes import Comparison, Receipt
 from streamclf.store.errors import NoWorkerError, UnavailableError
 from streamclf.store.queues import Rejection, ReviewItem
 from streamclf.store.snapshots import Snapshot
@@ -17,6 +17,7 @@ __all__ = [
     "Latency",
     "NoWorkerError",
     "PredictionList",
+    "Receipt",
     "Rejection",
     "ReviewItem",
     "Snapshot",

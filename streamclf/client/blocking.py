@@ -49,6 +49,7 @@ class Client:
     learn_many = _blocking(AsyncClient.learn_many)
     predict = _blocking(AsyncClient.predict)
     predict_many = _blocking(AsyncClient.predict_many)
+    operate = _blocking(AsyncClient.operate)
     forget = _blocking(AsyncClient.forget)
     correct = _blocking(AsyncClient.correct)
     relabel = _blocking(AsyncClient.relabel)

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from time import monotonic
-from typing import Self
+from typing import Self, cast
 
 import msgspec
 
@@ -16,7 +16,8 @@ from streamclf.client.session import Patience, Session
 from streamclf.errors import InputError
 from streamclf.messages import Inbound
 from streamclf.messages.kinds import DEFAULT_TOP, KINDS, Preference
-from streamclf.messages.outcomes import Comparison, Found
+from streamclf.messages.operations import OPERATIONS
+from streamclf.messages.outcomes import Comparison, Found, Receipt
 from streamclf.results import Label, Prediction, Suspect, Via
 from streamclf.settings import Settings
 from streamclf.store import catalog, configuration, queues, status
@@ -144,33 +145,42 @@ class AsyncClient:
         """
         await self._call("feedback", id=id, via=via, source=source, prefer=prefer, **items.labelled(label))
 
+    async def operate(self, op: str, /, **fields: object) -> Receipt:
+        """Do any operation of the `train` stream, given its fields, and return its outcome once it is done."""
+        if op not in OPERATIONS:
+            raise InputError(f"There is no operation {op!r}. There are {', '.join(OPERATIONS)}.", "bad_op")
+        if unknown := fields.keys() - (known := OPERATIONS[op].fields):
+            takes = ", ".join(known) or "none"
+            raise InputError(f"The operation {op} has no field {min(unknown)!r}. It has {takes}.", "bad_message")
+        return msgspec.convert(await self._call("train", op=op, **fields), Receipt)
+
     async def forget(self, id: Id) -> None:
         """Unlearn the example with this id."""
-        await self._call("train", op="forget", id=id)
+        await self.operate("forget", id=id)
 
     async def forget_source(self, name: str) -> int:
         """Unlearn all that a source taught, as far back as the log reaches. Returns how many examples that was."""
-        return int((await self._call("train", op="forget", source=name))["count"])
+        return (await self.operate("forget", source=name)).count or 0
 
     async def erase(self, id: Id | None = None, *, source: str | None = None) -> int:
         """Remove an id's or a source's texts from the model and from all of Redis. Returns how many there were."""
-        return int((await self._call("train", op="erase", id=id, source=source))["count"])
+        return (await self.operate("erase", id=id, source=source)).count or 0
 
     async def rename(self, old: Label, new: Label) -> None:
         """Give a label another name, or merge it into `new` if that exists. The old name leads to the new one."""
-        await self._call("train", op="rename", label=old, to=new)
+        await self.operate("rename", label=old, to=new)
 
     async def retire(self, label: Label) -> None:
         """Never answer with this label again."""
-        await self._call("train", op="retire", label=label)
+        await self.operate("retire", label=label)
 
     async def undo_drift(self) -> None:
         """Take back the last switch to a new meaning of the labels."""
-        await self._call("train", op="undo_drift")
+        await self.operate("undo_drift")
 
     async def teach_held(self) -> int:
         """Teach the labels that were held back as harmful. Returns how many there were."""
-        return int((await self._call("train", op="teach_held"))["count"])
+        return (await self.operate("teach_held")).count or 0
 
     async def suspects(self, n: int = 20) -> list[Suspect]:
         """The remembered examples that the others contradict most, likeliest first."""
@@ -204,12 +214,11 @@ class AsyncClient:
 
     async def rebuild(self, /, *, switch: bool = False, **settings: object) -> Comparison:
         """Compare the model with one of other settings, taught its remembered examples. `switch` serves that one."""
-        outcome = await self._call("train", op="rebuild", settings=settings, switch=switch)
-        return msgspec.convert(outcome["comparison"], Comparison)
+        return cast(Comparison, (await self.operate("rebuild", settings=settings, switch=switch)).comparison)
 
     async def rollback(self, snapshot: str) -> str | None:
         """Return to one of `status().snapshots`. Returns the name of a snapshot of what it replaced."""
-        return (await self._call("train", op="rollback", snapshot=snapshot)).get("undo")
+        return (await self.operate("rollback", snapshot=snapshot)).undo
 
     async def send(
         self, stream: Inbound, messages: Sequence[Mapping[str, object]], *, wait: bool = True

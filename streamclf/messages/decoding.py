@@ -60,7 +60,7 @@ def _containers(annotation: Any) -> list[Any]:
 
 
 # In an entry of plain fields, a value that is not a scalar is written as JSON.
-_JSON = {
+JSON_FIELDS = {
     field.encode_name: msgspec.json.Decoder(container)
     for kind in KINDS.values()
     for field in msgspec.structs.fields(kind)
@@ -117,7 +117,7 @@ def decode(stream: Inbound, entry: Entry) -> Envelope[Any]:
         for field in values:
             value = next(values)
             if key := known.get(field):
-                fields[key] = _json_value(key, value) if key in _JSON else value.decode()
+                fields[key] = json_value(key, value) if key in JSON_FIELDS else value.decode()
         unknown = _unknown(stream, flat[::2]) if 2 * len(fields) < len(flat) else ()
         return Envelope(name, Form.PLAIN, [check(stream, fields)], unknown)
     except ValueError as error:
@@ -138,10 +138,10 @@ def _unknown(stream: Inbound, names: Iterable[bytes]) -> tuple[str, ...]:
     return tuple(name.decode(errors="replace") for name in islice(unknown, MAX_UNKNOWN_NAMES))
 
 
-def _json_value(field: str, value: bytes) -> object:
+def json_value(field: str, value: bytes) -> object:
     _check_entry_size(value)
     try:
-        return _JSON[field].decode(value)
+        return JSON_FIELDS[field].decode(value)
     except msgspec.DecodeError as error:
         raise InputError(f"Bad {field}: it is not the JSON that is needed ({error}).", f"bad_{field}") from None
 

@@ -9,7 +9,8 @@ from msgspec import Struct
 from streamclf import messages
 from streamclf.client import Rejection, ReviewItem, Status
 from streamclf.messages import Feedback, Inbound, Update
-from streamclf.messages.kinds import Operation, SettingChanges
+from streamclf.messages.kinds import SettingChanges
+from streamclf.messages.operations import OPERATIONS
 from streamclf.messages.outcomes import Answer, Receipt
 from streamclf.results import Example, Suspect
 from streamclf.settings import Settings
@@ -23,19 +24,6 @@ from streamclf.web.schemas import exchange, returning, taking
 ModelName = Annotated[str, Path(openapi_examples={"default": {"value": "default"}})]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Wait = Annotated[bool, Query(description="If false, return 202 as soon as Redis has the items.")]
-
-# Each is `/learn` with that `op`: what it does, and an example that harms no model if it is tried.
-_OPERATIONS: dict[Operation, tuple[str, dict[str, object]]] = {
-    "relabel": ("Give a remembered example another label.", {"id": "example-1", "label": "billing"}),
-    "forget": ("Unlearn an `id`, or all that a `source` taught.", {"id": "example-1"}),
-    "erase": ("Remove the texts of an `id` or a `source` from all of Redis, for good.", {"id": "example-1"}),
-    "rename": ("Rename `label`, or merge it into `to`.", {"label": "old name", "to": "new name"}),
-    "retire": ("Never answer with `label` again.", {"label": "old name"}),
-    "undo_drift": ("Take back the last switch to a new meaning of the labels.", {}),
-    "teach_held": ("Teach the labels that were held back as harmful.", {}),
-    "rebuild": ("Compare with a model of other `settings`; `switch` serves it.", {"settings": {"method": "bayes"}}),
-    "rollback": ("Return to a `snapshot`, or `drop` entries of the log.", {"snapshot": "9f3c01ab"}),
-}
 
 
 class ExamplePage(Struct):
@@ -54,7 +42,7 @@ def routes(backend: Backend) -> APIRouter:
 
 
 def _add_messages(router: APIRouter, backend: Backend) -> None:
-    async def send(model: str, stream: Inbound, request: Request, wait: bool, op: Operation | None = None) -> Response:
+    async def send(model: str, stream: Inbound, request: Request, wait: bool, op: str | None = None) -> Response:
         body = await read_items(request)
         items = body if isinstance(body, list) else [body]
         if op:
@@ -101,21 +89,21 @@ def _add_messages(router: APIRouter, backend: Backend) -> None:
         """Give the true label of a past request. This also takes it off the review queue."""
         return await send(model, "feedback", request, wait)
 
-    def operation(op: Operation) -> Callable[..., Awaitable[Response]]:
+    def handler(op: str) -> Callable[..., Awaitable[Response]]:
         async def operate(model: ModelName, request: Request, wait: Wait = True) -> Response:
             return await send(model, "train", request, wait, op)
 
         return operate
 
-    for op, (description, example) in _OPERATIONS.items():
+    for op, operation in OPERATIONS.items():  # Each is `/learn` with that `op`.
         router.post(
             f"/{{model}}/{op}",
             name=op,
-            description=description,
+            description=operation.summary,
             tags=["Change"],
-            dependencies=[needs("learn", "review") if op in ("relabel", "forget") else needs("admin")],
-            openapi_extra=exchange(Update, Receipt, example),
-        )(operation(op))
+            dependencies=[needs("learn", "review") if operation.everyday else needs("admin")],
+            openapi_extra=exchange(Update, Receipt, dict(operation.example)),
+        )(handler(op))
 
 
 def _add_review(router: APIRouter, backend: Backend) -> None:

@@ -18,7 +18,7 @@ from streamclf.cli.terminal import note, percent, print_json, print_table, print
 from streamclf.client import transfer
 from streamclf.files import Columns, Layout, Table, open_table, writers
 from streamclf.files.formats import SUFFIXES
-from streamclf.files.table import counted
+from streamclf.files.table import Answered, counted
 from streamclf.results import Evidence, Explanation, Prediction
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ def _predict_file(
         note(line)
 
 
-def _print_rows(table: Table, answered: writers.Answered, as_json: bool, on_screen: bool) -> None:
+def _print_rows(table: Table, answered: Answered, as_json: bool, on_screen: bool) -> None:
     lines = writers.json_lines(table, answered) if as_json else writers.csv_lines(table, answered, table.separator)
     if not on_screen:
         sys.stdout.buffer.writelines(map(str.encode, lines))

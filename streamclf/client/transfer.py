@@ -12,8 +12,7 @@ from streamclf.errors import InputError, StreamclfError
 from streamclf.files.batches import BatchReader
 from streamclf.files.columns import Columns
 from streamclf.files.examples import Examples
-from streamclf.files.table import Batch, Layout, Row, counted, listing
-from streamclf.files.writers import Answered
+from streamclf.files.table import Answered, Batch, Layout, Row, counted, listing
 from streamclf.results import NONE, Via, fold_label
 from streamclf.settings import Settings
 from streamclf.store.errors import NoWorkerError

@@ -20,8 +20,7 @@ from streamclf.files import records
 from streamclf.files.cells import TAG_SEPARATORS, as_text, is_number
 from streamclf.files.input_file import BOM
 from streamclf.files.names import fold_name
-from streamclf.files.table import Answered as Answered
-from streamclf.files.table import Table, counted, excerpt, listing
+from streamclf.files.table import Answered, Table, counted, excerpt, listing
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".parquet", ".txt")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")

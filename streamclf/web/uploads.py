@@ -1,16 +1,14 @@
 """Files from the dashboard, read as `train` and `predict` read them. The body is the file, and none is kept."""
 
 import asyncio
-import gzip
 import json
 import shutil
 import tempfile
 import threading
-import zlib
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -24,6 +22,7 @@ from streamclf import turns
 from streamclf.client import Client, transfer
 from streamclf.errors import InputError, StreamclfError
 from streamclf.files import Columns, Layout, Table, open_table, read_examples, writers
+from streamclf.files.input_file import open_input, unpacked_name
 from streamclf.files.table import Batch
 from streamclf.limits import MAX_ID_LENGTH
 from streamclf.web import preview
@@ -67,21 +66,15 @@ class Upload:
 
     @contextmanager
     def table(self) -> Iterator[Table]:
-        self._check_unpacked_size()
         try:
+            with open_input(str(self.path), self.layout.encoding) as file:
+                if file.unpacks_past(MAX_FILE_BYTES, turns.give_way):
+                    raise InputError(_TOO_LARGE, "too_large")
             with open_table(str(self.path), self.layout) as table:
                 table.rows = _giving_way(table.rows)
                 yield table
         except InputError as error:
             raise InputError(self.unlocated(str(error)), error.code) from None
-
-    def _check_unpacked_size(self) -> None:
-        # A file that is not gzipped has been measured, and the reader says what is wrong with a damaged one.
-        with gzip.open(self.path) as file, suppress(gzip.BadGzipFile, EOFError, zlib.error):
-            while file.read(1 << 20):
-                turns.give_way()
-                if file.tell() > MAX_FILE_BYTES:
-                    raise InputError(_TOO_LARGE, "too_large")
 
     def unlocated(self, message: str) -> str:
         """The message, without the folder that the file is in on this server."""
@@ -218,7 +211,7 @@ class _Teaching:
 
 def _label(folder: Path, client: Client, upload: Upload) -> dict[str, Any]:
     """Write the rows with their answers into the folder, in the file's own format if that can be written."""
-    outcomes, path = Counter[str](), Path(upload.path.name.removesuffix(".gz"))
+    outcomes, path = Counter[str](), Path(unpacked_name(upload.path.name))
     with upload.table() as table:
         own = path.suffix.lower() in writers.SUFFIXES and path.suffix.lower() != ".txt"
         name = f"{path.stem}-labelled{path.suffix if own else '.xlsx' if table.from_spreadsheet else '.csv'}"

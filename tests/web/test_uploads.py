@@ -1,6 +1,8 @@
 """One caller's uploads do not hold up another's."""
 
+import bz2
 import gzip
+import lzma
 import socket
 import threading
 from contextlib import contextmanager
@@ -56,10 +58,11 @@ def test_uploads_wait_only_for_their_own_caller_and_stop_when_it_leaves(http, cl
     eventually(lambda: not endless)
 
 
-def test_the_limit_holds_for_the_unpacked_file(http, monkeypatch):
+@pytest.mark.parametrize("packer", [gzip, bz2, lzma])
+def test_the_limit_holds_for_the_unpacked_file(packer, http, monkeypatch):
     monkeypatch.setattr(uploads, "MAX_FILE_BYTES", 10_000)
     fitting, larger = (
-        http.post(CHECK, params={"name": "a.csv.gz"}, content=gzip.compress(SMALL + b"more,billing\n" * rows))
+        http.post(CHECK, params={"name": "a.csv.gz"}, content=packer.compress(SMALL + b"more,billing\n" * rows))
         for rows in (700, 800)
     )
     assert fitting.json()["rows"] == 702

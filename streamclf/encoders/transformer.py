@@ -27,6 +27,7 @@ from streamclf.encoders.digests import (
 from streamclf.encoders.encoder import Encoder, Vectors, unit_rows
 from streamclf.encoders.files import Files
 from streamclf.threads import thread_count
+from streamclf.turns import give_way
 
 onnxruntime.disable_telemetry_events()  # In case the program loaded it before we could set ORT_DISABLE_TELEMETRY.
 
@@ -86,7 +87,9 @@ class TransformerEncoder(Encoder):
             vectors.update(zip(missing, map(self._run, missing.values()), strict=True))
         else:
             with ThreadPoolExecutor(thread_count()) as pool:  # No thread outlives the call: workers fork.
-                vectors.update(zip(missing, pool.map(self._run, missing.values()), strict=True))
+                for key, vector in zip(missing, pool.map(self._run, missing.values()), strict=True):
+                    vectors[key] = vector
+                    give_way()
         with self._lock:
             for key, vector in vectors.items():
                 self._cache[key] = vector

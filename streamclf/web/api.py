@@ -49,6 +49,8 @@ def _add_messages(router: APIRouter, backend: Backend) -> None:
             items = [item | {"op": op} if isinstance(item, dict) else item for item in items]
             await backend.require(model)
         caller(request).require_items(items)
+        if caller(request).key:
+            await backend.require_room(model)
         async with backend.client(model) as client:
             outcomes = await client.send(stream, items, wait=wait)
         caller(request).withhold(outcomes)

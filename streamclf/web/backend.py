@@ -17,7 +17,7 @@ from msgspec import Struct
 from streamclf.client import AsyncClient, Status, UnavailableError
 from streamclf.client.session import Session
 from streamclf.errors import StreamclfError
-from streamclf.store import api_keys, catalog, status
+from streamclf.store import api_keys, catalog, crowding, status
 from streamclf.store.api_keys import ApiKey
 from streamclf.store.keys import Keys
 from streamclf.store.link import Link
@@ -29,6 +29,7 @@ STEPS = 900
 _LONGEST_STEP_SECONDS = 10.0
 IDLE_CLIENTS = 64
 LISTING_SECONDS = 1.0
+CROWDING_SECONDS = 0.2
 RESERVED_SECONDS = 60.0  # By then, a model that a key was about to make has appeared or never will.
 
 T = TypeVar("T")
@@ -48,6 +49,8 @@ class Throughput(Struct, frozen=True):
 class _Model:
     client: AsyncClient
     users: int = 0
+    must_wait: bool = False
+    crowding_checked: float = -CROWDING_SECONDS
     sampled: tuple[float, dict[str, int]] | None = None
     throughput: deque[Throughput] = field(default_factory=lambda: deque(maxlen=STEPS))
 
@@ -141,6 +144,17 @@ class Backend:
         if not await self.read_keys(lambda link: api_keys.reserve_model(link, key, model)):
             reason = f"This key may make {key.max_models:,} models. Delete one, or ask for a key that may make more."
             raise HttpError(403, "too_many_models", reason)
+
+    async def require_room(self, model: str) -> None:
+        """Keep a key from filling Redis, which would stop every model, with messages that no worker has got to."""
+        async with self.client(model):
+            used = self._models[model]
+            if time.monotonic() - used.crowding_checked >= CROWDING_SECONDS:
+                used.crowding_checked = time.monotonic()
+                used.must_wait = await self.read(model, crowding.must_wait)
+        if used.must_wait:
+            reason = "Redis is nearly full, and the workers are behind with this model. Send it again later."
+            raise HttpError(429, "backlog", reason)
 
     async def status(self, model: str, caller: Caller | None = None) -> Status:
         async with self.client(model):

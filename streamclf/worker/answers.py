@@ -15,6 +15,7 @@ from streamclf.messages.outcomes import Answer
 from streamclf.messages.outgoing import Outbox
 from streamclf.models import Model
 from streamclf.store.errors import UnavailableError
+from streamclf.turns import give_way
 from streamclf.worker.review import Reviewer
 from streamclf.worker.search import search
 
@@ -103,6 +104,7 @@ class Answerer:
         return isolate_failures(len(requests), attempt, lambda row, error: Rejected.of(requests[row], _reason(error)))
 
     def _predict(self, batch: _Batch, request: Callable[[int], Request], outbox: Outbox) -> list[Answer]:
+        give_way()
         first = batch.first
         with self._borrow() as model:
             predictions = model.predict_many(batch.items, vectors=batch.vectors, explain=first.explain)

@@ -1,10 +1,12 @@
 import shutil
+import threading
+import time
 
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from streamclf import InputError
+from streamclf import InputError, turns
 from streamclf.encoders.files import locate
 from tests.encoders.folders import MINILM, TABLE, TEXTS, encoder_at, from_hub, lookup_model
 
@@ -131,3 +133,15 @@ def test_a_checkpoint_with_the_older_names_is_the_same_encoder(minilm, tmp_path)
     save_file(weights, tmp_path / "model.safetensors")
     with pytest.raises(InputError, match=r"lacks the weights 'encoder\.layer\.5\.output\.dense\.bias'"):
         encoder_at(tmp_path)
+
+
+def test_a_long_batch_ends_when_its_turn_is_stopped(tmp_path, monkeypatch):
+    encoder, stopping, ran = encoder_at(lookup_model(tmp_path)), threading.Event(), []
+    run = encoder._run
+    monkeypatch.setattr(encoder, "_run", lambda tokens: (ran.append(time.sleep(0.05)), run(tokens))[1])
+    monkeypatch.setattr(encoder, "_tokens", lambda text: np.zeros(len(text), np.int64).tobytes())
+    monkeypatch.setattr(turns, "_GRACE_SECONDS", 0)
+    stopping.set()
+    with pytest.raises(turns.Stopped), turns.turn("model", stopping):
+        encoder.encode(["a" * length for length in range(1, 1000)])
+    assert len(ran) < 500

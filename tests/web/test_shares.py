@@ -4,10 +4,12 @@ import asyncio
 import json
 import socket
 
+import pytest
+
 from streamclf import turns
 from streamclf.client import AsyncClient
 from streamclf.web import bodies, shares
-from tests.servers import eventually
+from tests.servers import RedisServer, eventually
 
 LEARN = "/v1/models/default/learn?wait=false"
 LARGE = json.dumps([{"text": "word " * 100_000, "label": "long"}] * 3).encode()
@@ -79,3 +81,20 @@ def test_thresholds_cannot_pile_up(http):
         return http.patch("/v1/models/default/settings", json={f"thresholds.{number}": 0.5 for number in numbers})
 
     assert [patch(numbers).status_code for numbers in (range(10_000), [10_000], [7])] == [200, 422, 200]
+
+
+@pytest.mark.parametrize("route", ["learn", "predict"])
+def test_a_keys_backlog_cannot_fill_redis(serving, tmp_path, monkeypatch, route):
+    monkeypatch.setattr("streamclf.web.backend.CROWDING_SECONDS", 0)
+    with RedisServer(tmp_path, "--maxmemory", "40mb", "--save", "") as server, server.connect() as raw:
+        http = serving(server.url)
+        key = http.post("/v1/keys", json={"pattern": "*", "can": ["learn", "predict"]}).json()["key"]
+        http.headers["Authorization"] = f"Bearer {key}"
+        item = {"text": "x" * 500_000, "label": "a" if route == "learn" else None}
+
+        def send(model):
+            return http.post(f"/v1/models/{model}/{route}?wait=false", json=item).status_code
+
+        assert next(status for _ in range(100) if (status := send("heavy")) != 202) == 429
+        assert 0.75 < raw.info("memory")["used_memory"] / (40 << 20) < 0.9  # No sooner than it must.
+        assert send("neighbour") == 202

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from streamclf.messages.outcomes import Change
-from streamclf.results import Report
+from streamclf.results import Report, spelling_of
 from streamclf.settings import Settings
 from streamclf.store import log, registry, snapshots
 from streamclf.store.keys import GROUP, STREAMS, Keys, seconds, written_at
@@ -86,14 +86,21 @@ class Status(Report, frozen=True, kw_only=True):
 
 def beat(link: BlockingLink, name: str, state: Beat, epoch: str, report: Report | None) -> bool:
     """Record a worker's progress. Returns whether the published report is as new as its model."""
-    content = msgspec.json.encode(report) if report else ""
+    content = _as_json(report) if report else ""
     arguments = (name, msgspec.json.encode(state), ALIVE_SECONDS, epoch, state.applied, content)
     return bool(link.call(*_HEARTBEAT.command(link.keys, *arguments)))
 
 
 def announce(link: BlockingLink, epoch: str, applied: int, report: Report) -> None:
     """Publish the report of a model that has just replaced the served one, in case no worker is running."""
-    link.call("HSET", link.keys["report"], "epoch", epoch, "count", applied, "content", msgspec.json.encode(report))
+    link.call("HSET", link.keys["report"], "epoch", epoch, "count", applied, "content", _as_json(report))
+
+
+def _as_json(report: Report) -> bytes:
+    """Labels that are keys are spelt as on the streams. JSON would refuse the booleans of an imported model."""
+    labels = {spelling_of(label): count for label, count in report.labels.items()}
+    scores = {spelling_of(label): score for label, score in report.per_label.items()}
+    return msgspec.json.encode(msgspec.structs.replace(report, labels=labels, per_label=scores))
 
 
 def published(link: BlockingLink, epoch: str) -> tuple[int, Report]:

@@ -110,7 +110,7 @@ class Answerer:
             predictions = model.predict_many(batch.items, vectors=batch.vectors, explain=first.explain)
             learned, tagged = model.learned, model.settings.method == "tags"
         scores: list[Any] = predictions.top(first.top)
-        if int in map(type, predictions.classes):  # An imported model's. On the wire, labels are strings.
+        if {int, bool} & set(map(type, predictions.classes)):  # An imported model's. On the wire, labels are strings.
             scores = [{str(label): score for label, score in row.items()} for row in scores]
         if tagged:
             rows: list[Any] = predictions.labels

@@ -195,15 +195,15 @@ def rollback(redis_url: str, model: str, show: bool, to: str | None, drop: str |
         if show:
             print_snapshots(snapshots.listing(link))
             return
-        from streamclf.worker import admin, replay
+        from streamclf.worker import admin
 
         with _noting_settings(link):
             if to:
                 message, replaced = f"Returned to snapshot {to}.", admin.roll_back(link, to)
             elif drop:
-                message, replaced = f"Rebuilt the model without {drop}.", replay.drop(link, replay.parse_range(drop))
+                message, replaced = f"Rebuilt the model without {drop}.", admin.drop(link, drop)
             else:
-                replay.accept_gap(link)
+                admin.accept_gap(link)
                 message, replaced = "Rebuilt the model from what is left. Workers can start.", None
     _done(message, replaced)
 

@@ -13,6 +13,11 @@ from streamclf.text.items import encode_item, readable
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _TEXT_WIDTH = 80
+_AOF = {
+    "rewritten": "Redis has rewritten its AOF. ",
+    "kept": "Redis did not rewrite its AOF, which may still hold them: run BGREWRITEAOF. ",
+    "off": "",
+}
 
 
 @click.command(epilog='\b\nExamples:\n  streamclf examples --label billing --words "gift card"')
@@ -112,10 +117,10 @@ def forget(redis_url: str, model: str, id: str | None, source: str | None) -> No
 @click.option("--id", metavar="ID", help="The texts of the example and the requests with this id.")
 @click.option("--source", metavar="NAME", help="The texts of all of this source's examples.")
 def erase(redis_url: str, model: str, id: str | None, source: str | None) -> None:
-    """Remove texts from the model and from all of Redis, for good. Earlier snapshots and the log go too."""
+    """Remove texts from the model and from all of Redis, for good."""
     outcome = _operate(redis_url, model, "erase", id, source)
     click.echo(printable(f"Erased {id or source}, with {outcome['count']:,} remembered examples."))
-    click.echo("The model's history begins here. Redis' AOF, dumps and backups keep the texts until they are replaced.")
+    click.echo(f"{_AOF[outcome['aof']]}Dumps, replicas' files and backups keep the texts until they are replaced.")
 
 
 def existing(url: str, model: str) -> Client:

@@ -12,6 +12,11 @@ class Job(Struct):
 
     update: Update
     receipt: Receipt
-    digests: list[bytes] = []  # Of the texts that an erasure took out of the model.
+    digests: list[bytes] = []  # Of the text that an erasure gave, and then of those that it took out of the model.
     entry: str = ""
     form: Form = Form.PLAIN
+
+    @property
+    def place(self) -> tuple[int, int, int]:
+        milliseconds, sequence = map(int, self.entry.split("-"))
+        return milliseconds, sequence, self.receipt.item or 0

@@ -133,6 +133,9 @@ class Update(_Content):
     switch: Annotated[bool, Meta(description="For `rebuild`: serve the new model, and not only compare it.")] = False
     snapshot: Annotated[str | None, Meta(description="For `rollback`: the snapshot to return to.")] = None
     drop: Annotated[str | None, Meta(description="For `rollback`: an entry, or FROM..TO, to take back.")] = None
+    keep: Annotated[list[str] | None, Meta(description="For `rollback`: refuse it if these settings would change.")] = (
+        None
+    )
     origin: RequestName | None = field(default=None, name="_feedback")  # The item of feedback that this began as.
     review_entry: RequestName | None = field(default=None, name="_review")  # It leaves the queue once this is learnt.
 
@@ -150,11 +153,16 @@ class Update(_Content):
         if blank and self.vector is None and not (self.fields and encode_item(self.fields)):
             raise InputError("The text is empty." if self.fields is None else "Every field is empty.", "empty")
 
+    def given_labels(self) -> list[str]:
+        return [str(self.label)] if self.labels is None else list(map(str, self.labels))
+
     def _check_operation(self) -> None:
         for name in _REQUIRED.get(self.op, ()):
             if (value := getattr(self, name)) is None or not str(value).strip():
                 raise InputError(f"The operation {self.op} needs `{name}`.", f"bad_{name}")
-        if self.op in ("forget", "erase") and self.id is None and self.source is None:
+        if self.op == "erase" and self.content():
+            self._check_content()
+        elif self.op in ("forget", "erase") and self.id is None and self.source is None:
             raise InputError(f"To {self.op} an example, give its id; or give a source for all of its own.", "bad_id")
         if self.op == "erase" and self.id is not None and self.source is not None:
             raise InputError("To erase, give an id or a source, not both.", "bad_id")

@@ -9,6 +9,7 @@ from streamclf.results import Abstention, Example, Explanation, Label, Suspect
 Done = Literal[
     "learned", "replaced", "forgotten", "erased", "renamed", "retired", "undone", "taught", "compared", "switched"
 ]
+Aof = Literal["rewritten", "kept", "off"]
 
 
 class Answer(Struct, omit_defaults=True, gc=False):
@@ -64,6 +65,7 @@ class Receipt(Struct, omit_defaults=True, gc=False):
     merged: Annotated[bool, Meta(description="Whether a rename joined two labels.")] = False
     beyond: Annotated[int | None, Meta(description="Examples, of any source, that are too old to take out.")] = None
     undo: Annotated[str | None, Meta(description="The snapshot of the model that was replaced.")] = None
+    aof: Annotated[Aof | None, Meta(description="What an erasure did to Redis's append-only file.")] = None
     comparison: Comparison | None = None
     previous: Annotated[Example | None, Meta(description="What a label from the review queue replaced.")] = None
 

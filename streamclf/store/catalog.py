@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from streamclf.store import vectors
 from streamclf.store.keys import Pattern, split
+from streamclf.store.layout import LAYOUT
 from streamclf.store.link import BlockingLink, Link, finish
 from streamclf.store.scripts import Script
 
@@ -26,7 +27,7 @@ class Work(Struct, frozen=True, array_like=True):
 
 
 def probe(link: BlockingLink) -> Work:
-    *flags, used = link.call(*_PROBE.command(link.keys))
+    *flags, used = link.call(*_PROBE.command(link.keys, LAYOUT))
     return msgspec.convert([*map(bool, flags), used], Work)
 
 

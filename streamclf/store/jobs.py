@@ -10,22 +10,28 @@ from streamclf.store.link import BlockingLink
 from streamclf.store.scripts import Script
 
 _JOIN = Script("join", "meta", "jobs")
+_MOST_TOGETHER = 1000
 
 
-def take(link: BlockingLink) -> tuple[str, Job] | None:
-    """The oldest unfinished job, and its name."""
-    key = link.keys["jobs"]
-    while oldest := link.call("XRANGE", key, "-", "+", "COUNT", 1):
-        [(name, fields)] = oldest
+def take(link: BlockingLink) -> dict[str, Job]:
+    """The oldest unfinished job, by its name. An erasure comes with the erasures that follow it."""
+    key, taken = link.keys["jobs"], dict[str, Job]()
+    for name, fields in link.call("XRANGE", key, "-", "+", "COUNT", _MOST_TOGETHER):
+        job = msgspec.msgpack.decode(fields[1], type=Job)
+        if taken and not job.update.op == next(iter(taken.values())).update.op == "erase":
+            break
+        taken[name.decode()] = job
+    if taken:
         link.call(*_JOIN.command(link.keys, GROUP))
         link.call("XREADGROUP", "GROUP", GROUP, "lease", "STREAMS", key, ">")
-        if link.call("XPENDING", key, GROUP, name, name, 1):
-            return name.decode(), msgspec.msgpack.decode(fields[1], type=Job)
-        link.call("XDEL", key, name)  # Its worker died just after finishing it.
-    return None
+        pending = {row[0].decode() for row in link.call("XPENDING", key, GROUP, "-", "+", len(taken))}
+        if finished := taken.keys() - pending:  # Their worker died just after finishing them.
+            link.call("XDEL", key, *finished)
+            return take(link)
+    return taken
 
 
-def finish(link: BlockingLink, name: str, outbox: Outbox) -> None:
-    """Write the job's outcome, unless another worker has."""
-    commit.acknowledge(link, "jobs", [name], outbox)
-    link.call("XDEL", link.keys["jobs"], name)
+def finish(link: BlockingLink, names: list[str], outbox: Outbox) -> None:
+    """Write the jobs' outcomes, unless another worker has."""
+    commit.acknowledge(link, "jobs", names, outbox)
+    link.call("XDEL", link.keys["jobs"], *names)

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from streamclf.messages import Entry
+from streamclf.messages.blanking import is_blanked
 from streamclf.settings import Settings
 from streamclf.store import layout
 from streamclf.store.keys import order
@@ -36,7 +37,7 @@ class Extent(Struct, frozen=True):
     """Where the log stands. The epoch names the model's base. The mark is the last entry that any worker applied."""
 
     layout: int  # 0 if there is no model.
-    upgraded: str  # The last entry that was written in layout 1.
+    upgraded: str  # For each earlier layout, the last entry that was written in it.
     deletion: str  # A token that changes whenever a model of this name is deleted.
     epoch: str
     mark: str
@@ -54,18 +55,28 @@ class Extent(Struct, frozen=True):
         return cls(*values)
 
     def translated(self, entries: list[Entry]) -> list[Entry]:
-        """The entries, with those of layout 1 made to mean what they meant then."""
-        if self.layout == 1:
-            return list(map(layout.translate, entries))
-        if not entries or order(entries[0][0].decode()) > (last := order(self.upgraded)):
+        """The entries, with those of earlier layouts made to mean what they meant then."""
+        if not entries or self._layout_of(min(entries[0], entries[-1], key=_order)) in (0, layout.LAYOUT):
             return entries
-        return [layout.translate(entry) if order(entry[0].decode()) <= last else entry for entry in entries]
+        return [layout.translate(entry, self._layout_of(entry)) for entry in entries]
+
+    def _layout_of(self, entry: Entry) -> int:
+        ends = enumerate(map(order, self.upgraded.split()), 1)
+        return next((version for version, last in ends if _order(entry) <= last), self.layout)
+
+    @property
+    def outdated(self) -> bool:
+        return 0 < self.layout < layout.LAYOUT
 
     @property
     def replaced(self) -> bool:
         """Whether this is another stream than the one that the workers were following."""
         holds_mark = self.length and order(self.first) <= order(self.mark)
         return not self.epoch or (self.added if holds_mark else self.added - self.length) < self.mark_count
+
+
+def _order(entry: Entry) -> tuple[int, int]:
+    return order(entry[0].decode())
 
 
 class Page(Struct, frozen=True):
@@ -95,8 +106,9 @@ def read(link: BlockingLink, position: Position, count: int, *, backlog: bool = 
     else:
         reply, found, entries = link.call(*EXTENT.command(link.keys, position.entry, count))
     extent = Extent.parse(reply)
-    # A snapshot of layout 1 has the checksum of the entry as it was written, and a later one that of its translation.
-    anchored = any(Position.at(anchor, position.count) == position for anchor in found + extent.translated(found))
+    # The checksum is that of the entry as it was written, or of its translation. An erasure leaves none to compare.
+    anchors = found + extent.translated(found)
+    anchored = any(is_blanked(anchor) or Position.at(anchor, position.count) == position for anchor in anchors)
     return Page(extent.translated(entries), extent, _diagnose(position, bool(found), anchored, extent), anchored)
 
 
@@ -155,5 +167,6 @@ def configure(link: BlockingLink, changes: dict[str, object], result: Settings) 
     link.call(*_CONFIGURE.command(link.keys, msgspec.json.encode(changes), msgspec.json.encode(result)))
 
 
-def holds(link: BlockingLink, first: str, last: str) -> bool:
-    return bool(link.call("XRANGE", link.keys["train"], first, last, "COUNT", 1))
+def first_between(link: BlockingLink, first: str, last: str) -> str | None:
+    found = link.call("XRANGE", link.keys["train"], first, last, "COUNT", 1)
+    return found[0][0].decode() if found else None

@@ -83,10 +83,6 @@ def _update(link: BlockingLink, seconds: float) -> str:
     return cursor
 
 
-def remove(link: BlockingLink, id: str) -> None:
-    link.call("ZREM", link.keys[_INDEX], id)
-
-
 def _requests_in(entry: Entry) -> list[tuple[str, Request]]:
     envelope = decode("predict", entry)
     pairs = zip(envelope.names(), envelope.items, strict=True)

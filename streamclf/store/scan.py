@@ -5,6 +5,7 @@ from itertools import chain
 
 from streamclf.messages import Entry
 from streamclf.store.link import BlockingLink
+from streamclf.turns import give_way
 
 _PAGE_BYTES = 2 << 20
 _MOST_ENTRIES = 200
@@ -22,6 +23,7 @@ def pages(
     command, start, end = ("XREVRANGE", until, "(" + after) if backwards else ("XRANGE", "(" + after, until)
     while page := link.call(command, key, start, end, "COUNT", count):
         yield page
+        give_way()
         size = sum(sum(map(len, flat)) for _, flat in page)
         start, fitting = "(" + page[-1][0].decode(), len(page) * _PAGE_BYTES // (size + 1)
         count = max(1, min(_MOST_ENTRIES, 4 * count, fitting))

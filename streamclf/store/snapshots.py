@@ -12,6 +12,7 @@ from msgspec import Struct
 from streamclf.errors import ModelFileError
 from streamclf.settings import Settings
 from streamclf.store import layout, vectors
+from streamclf.store.edits import Edit, Place
 from streamclf.store.errors import UnavailableError
 from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink
@@ -22,8 +23,8 @@ CHUNK_BYTES = 1 << 19
 
 _UNPUBLISHED_SECONDS = 30
 _CHUNK = Script("chunk", "meta", "expiring")
-_PUBLISH = Script("publish", "meta", "train", "snapshots", "expiring", "deleted", *vectors.KEYS)
-_DISCARD = Script("discard", "meta", "train", "snapshots")
+_PUBLISH = Script("publish", "meta", "train", "snapshots", "edits", "expiring", "deleted", *vectors.KEYS)
+_DISCARD = Script("discard", "meta", "train", "snapshots", "edits")
 
 # new: the empty model. base: the model that a new log began from. before: what a switch replaced.
 # rescued: a worker's copy that the log no longer leads to; only a rollback uses it.
@@ -47,7 +48,8 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     position: Position
     settings: Settings
     learned: int
-    dropped: tuple[str, str] | None = None
+    dropped: tuple[str, str] | None = None  # Only in earlier layouts.
+    erased_labels: dict[str, Place] = {}  # Those that erasures have left without an example in it.
     parent: str = ""  # The epoch that a base came from.
     job: str = ""  # The job that made it, if one did.
     compressed: bool = False  # Each chunk by itself, with zlib.
@@ -76,6 +78,19 @@ def parse_listing(records: list[bytes]) -> list[Snapshot]:
 
 def listing(link: BlockingLink) -> list[Snapshot]:
     return parse_listing(link.call("HVALS", link.keys["snapshots"]))
+
+
+def edits(link: BlockingLink, listed: list[Snapshot]) -> list[Edit]:
+    """Those that made the switches since the oldest snapshot, oldest first. Some outlast their own snapshots."""
+    flat = link.call("HGETALL", link.keys["edits"])
+    found = {
+        switch.decode(): msgspec.structs.replace(msgspec.msgpack.decode(packed, type=Edit), switch=switch.decode())
+        for switch, packed in zip(flat[::2], flat[1::2], strict=True)
+    }
+    for snapshot in listed:
+        if snapshot.switch and snapshot.switch not in found:
+            found[snapshot.switch] = layout.unrecorded_edit(link, snapshot, list(found.values()))
+    return [found[switch] for switch in sorted(found, key=order)]
 
 
 def timeline(snapshots: list[Snapshot]) -> list[Snapshot]:
@@ -121,9 +136,15 @@ def keep(link: BlockingLink, snapshot: Snapshot, epoch: str) -> bool:
     return _publish(link, "keep", snapshot, epoch)
 
 
-def switch(link: BlockingLink, snapshot: Snapshot, epoch: str, last_switch: str) -> bool:
+def switch(link: BlockingLink, snapshot: Snapshot, edit: Edit, epoch: str, last_switch: str) -> bool:
     """Replace the model, unless someone else has since `last_switch`."""
-    return _publish(link, "switch", snapshot, epoch, last_switch)
+    return _publish(link, "switch", snapshot, epoch, last_switch, edit=edit)
+
+
+def overwrite(link: BlockingLink, old: Snapshot, new: Snapshot, epoch: str) -> None:
+    """Give a listed snapshot the content of one that was just uploaded. It keeps its name and its time."""
+    if not _publish(link, "replace", new, epoch, old.name, [old]) and old in listing(link):
+        raise UnavailableError(f"Snapshot {old.name} could not be overwritten.")
 
 
 def last_switch(link: BlockingLink) -> str:
@@ -149,14 +170,14 @@ def _publish(
     extra: str = "",
     replaced: Sequence[Snapshot] = (),
     deletion: str | None = None,
+    edit: Edit | None = None,
 ) -> bool:
     entry = "0-0" if snapshot.kind == "rescued" else snapshot.position.entry
-    description, settings = msgspec.json.encode(snapshot), msgspec.json.encode(snapshot.settings)
-    arguments = (way, snapshot.name, description, snapshot.chunks, epoch, entry, settings, extra, layout.LAYOUT)
-    token = () if deletion is None else (deletion,)
-    if not (
-        published := link.call(*_PUBLISH.command(link.keys, *arguments, *token, more_keys=_keys([snapshot, *replaced])))
-    ):
+    described = msgspec.structs.replace(snapshot, name=extra) if way == "replace" else snapshot
+    description, settings = msgspec.json.encode(described), msgspec.json.encode(snapshot.settings)
+    arguments = [way, snapshot.name, description, snapshot.chunks, epoch, entry, settings, extra, layout.LAYOUT]
+    arguments += [msgspec.msgpack.encode(edit)] + ([] if deletion is None else [deletion])
+    if not (published := link.call(*_PUBLISH.command(link.keys, *arguments, more_keys=_keys([snapshot, *replaced])))):
         _abandon(link, snapshot.name)
     return bool(published)
 

@@ -36,10 +36,10 @@ class Size(Struct, frozen=True):
 
 def check_server(link: BlockingLink) -> None:
     """Refuse a server on which the promises cannot be kept."""
-    name, version = link.server.name, _info(link, "server").get("redis_version", "")
+    name, version = link.server.name, read_info(link, "server").get("redis_version", "")
     if version and int(version.partition(".")[0]) < _OLDEST_REDIS:
         raise StreamclfError(f"Redis at {name} is version {version}. streamclf needs Redis 7.0 or later, or Valkey.")
-    if (policy := _info(link, "memory").get("maxmemory_policy", "")).startswith("allkeys"):
+    if (policy := read_info(link, "memory").get("maxmemory_policy", "")).startswith("allkeys"):
         raise StreamclfError(
             f"Redis at {name} has maxmemory-policy {policy}, which would drop streams when it fills up. Choose "
             "noeviction or a volatile- policy: in the service's own settings if it is managed, or else with "
@@ -48,17 +48,17 @@ def check_server(link: BlockingLink) -> None:
 
 
 def memory(link: BlockingLink) -> Memory:
-    info = _info(link, "memory")
+    info = read_info(link, "memory")
     used = int(info.get("used_memory", 0)) - int(info.get("mem_not_counted_for_evict", 0))
     policy, full = info.get("maxmemory_policy", ""), bool(link.call(*_FULL.command(link.keys)))
     limit = int(info.get("maxmemory", 0))
     evicting = policy.startswith("volatile") and used > 0.95 * limit > 0 and not full
-    databases = _info(link, "keyspace").values() if evicting else ()
+    databases = read_info(link, "keyspace").values() if evicting else ()
     expiring = sum(int(counts.partition("expires=")[2].partition(",")[0] or 0) for counts in databases)
     return Memory(used, limit, policy, full, caches=expiring > 100)
 
 
-def _info(link: BlockingLink, section: str) -> dict[str, str]:
+def read_info(link: BlockingLink, section: str) -> dict[str, str]:
     try:
         lines = link.call("INFO", section).decode().splitlines()
     except RefusedError:

@@ -66,6 +66,8 @@ class Caller(Struct, frozen=True):
                 if op not in (None, "learn", "relabel") and not (op == "forget" and item.get("id") not in (None, "")):
                     self.require("admin")
                     self.require_settings(item.get("settings"))
+                if op == "rollback":  # Undoing a rebuild or an import brings back the settings that it replaced.
+                    item["keep"] = list(_ADMINISTRATORS_SETTINGS)
 
     def withhold(self, outcomes: list[dict[str, Any]]) -> None:
         """An explanation's neighbours are remembered examples, which only `review` may read."""

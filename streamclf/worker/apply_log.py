@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from streamclf.errors import InputError
+from streamclf.fingerprints import identity, of_copies
 from streamclf.messages import Chunk, Entry, Envelope, Form, Rejected, Table, Update, decode_in_chunks
-from streamclf.messages.erased import digests_of
 from streamclf.messages.jobs import Job
 from streamclf.messages.kinds import SettingChanges
 from streamclf.messages.outcomes import Done, Receipt
@@ -18,6 +18,7 @@ from streamclf.messages.settings import changed_settings
 from streamclf.messages.tables import entry_ids, item_count
 from streamclf.models import Model
 from streamclf.results import fold_label
+from streamclf.settings import Settings
 from streamclf.store.keys import order
 from streamclf.turns import give_way
 
@@ -193,7 +194,7 @@ def _takes_tags(model: Model) -> bool:
 
 def _label(model: Model, update: Update) -> Any:
     """A list for a model of tags, and one label for the others."""
-    labels = [update.label] if update.labels is None else update.labels
+    labels = update.given_labels()
     if _takes_tags(model):
         return labels
     if len(labels) != 1:
@@ -229,10 +230,7 @@ def _operate(model: Model, update: Update) -> ItemResult:
         case "forget":
             return Job(update, Receipt("forgotten", count=model.forget_source(str(source))))
         case "erase":
-            is_remembered = any(model.examples(id=update.id, source=source))
-            examples = model.erase(id=update.id, source=source) if is_remembered else []
-            digests = {digest for example in examples for digest in digests_of(example.text, example.vector)}
-            return Job(update, Receipt("erased", count=len(examples)), sorted(digests))
+            return _erase(model, update)
         case "rename":
             return _rename(model, str(update.label), str(update.to), merge=update.merge)
         case "retire":
@@ -247,6 +245,22 @@ def _operate(model: Model, update: Update) -> ItemResult:
             return Job(update, Receipt("switched"))
 
 
+def _erase(model: Model, update: Update) -> Job:
+    """Takes out what is remembered. The job finds the rest."""
+    digests = of_copies(update.item(), update.vector)
+    if update.id is not None or update.source is not None:
+        for example in model.examples(id=update.id, source=None if update.source is None else str(update.source)):
+            digests |= of_copies(example.text, example.vector)
+    receipt, given = (
+        Receipt("erased", count=len(model.erase_fingerprints(digests))),
+        identity(update.item(), update.vector),
+    )
+    named = Update(
+        op="erase", id=update.id, source=update.source, reply=update.reply, text="" if update.content() else None
+    )
+    return Job(named, receipt, sorted(digests, key=lambda digest: (digest != given, digest)))
+
+
 def _rename(model: Model, old: str, new: str, *, merge: bool) -> Receipt:
     report = model.report()
     others = set(map(fold_label, report.labels)) - {fold_label(report.aliases.get(fold_label(old)) or old)}
@@ -256,11 +270,14 @@ def _rename(model: Model, old: str, new: str, *, merge: bool) -> Receipt:
     return Receipt("renamed", merged=merged)
 
 
+def configured(settings: Settings, entry: Entry) -> Settings:
+    return changed_settings(settings, msgspec.json.decode(entry[1][-1], type=SettingChanges))
+
+
 def _configure(model: Model, entry: Entry) -> Applied:
     name, content = entry[0].decode(), entry[1][-1]
     try:
-        changes = msgspec.json.decode(content, type=SettingChanges)
-        model.reconfigure(changed_settings(model.settings, changes))
+        model.reconfigure(configured(model.settings, entry))
     except (ValueError, msgspec.DecodeError) as error:
         rejected = Rejected("bad_setting", str(error), content[:4096].decode(errors="backslashreplace"))
         return Applied([Envelope(name, Form.PLAIN, [rejected])], [rejected])

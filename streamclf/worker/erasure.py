@@ -1,51 +1,81 @@
 """Removing texts from every key of a model.
 
-The log's `erase` entry has taken the remembered examples out of the model. This job finds the texts that the model no
-longer held, switches to a snapshot without any of them, rewrites the streams, and then discards the log and the
-snapshots before that one. Every step can be repeated, so a worker may die at any point.
+The log's `erase` item has taken the remembered examples out of the model. This job finds all the texts that it names,
+and records their digests. It blanks them in the snapshots and the log, switches to the model that never met them, and
+then blanks them in the other streams. Every step can be repeated, so a worker may die at any point.
 """
 
+import logging
 import time
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import suppress
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from streamclf.errors import InputError, ModelFileError
-from streamclf.messages import Rejected, decode
-from streamclf.messages.decoding import may_mention
-from streamclf.messages.erased import Erased, content_of, digests_of, opened
+from streamclf.fingerprints import identity
+from streamclf.messages import Entry, Rejected, Update, decode
+from streamclf.messages.blanking import blank_in, blanked, without_content
 from streamclf.messages.jobs import Job
 from streamclf.models import Model
-from streamclf.store import log, request_index, snapshots, status
+from streamclf.store import layout, log, request_index, rewriting, snapshots, space, status
+from streamclf.store.edits import START, Edit, Place, end_of, place_of
 from streamclf.store.errors import UnavailableError
 from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink, finish
 from streamclf.store.scan import entries, key_names
+from streamclf.store.snapshots import Snapshot
 from streamclf.store.status import named
 from streamclf.store.writing import write
+from streamclf.turns import give_way
 from streamclf.worker import admin, recovery
-from streamclf.worker.scrubbing import records_in, scrub
+from streamclf.worker.erased import Erased, around, cause_of, content_of, opened
+from streamclf.worker.history import History
+from streamclf.worker.replay import name_of
+from streamclf.worker.scrubbing import scrub
 
-_ROUNDS = 3  # Of switching, while a sender keeps writing an erased text to the log.
+logger = logging.getLogger("streamclf")
+
 _PATIENCE_SECONDS = 5
-_PROGRESS = "erasure"  # The key that holds the job's entry and the digests found, until the job is done.
-# Redis frees a stream's entries in nodes of 4 KB. An entry larger than that starts a new one.
-_PADDING = ("op", "config", "settings", "{}" + " " * 8192)
+_PROGRESS = "erasure"  # The key that holds what was found, since it cannot be found again once it is blanked.
 
 
-def erase(link: BlockingLink, job: Job) -> None:
-    _await_earlier_requests(link, job.entry)
-    erased, items = _collect(link, job)
-    for _ in range(_ROUNDS):
-        write(link, "XADD", "train", "*", *_PADDING)
-        admin.replace(link, "erase", lambda live, _: _without(live, erased, items), keep_replaced=False)
-        scrub(link, erased)
-        _discard_history(link)
-        texts_alone = Erased(erased.digests)
-        if not any(texts_alone.appears_in(records_in(entry)) for entry in entries(link, "train")):
-            break
+class _Progress(Struct):
+    digests: dict[bytes, Place]
+    wholes: set[bytes]
+    found: set[Place]
+
+
+def erase(link: BlockingLink, jobs: list[Job]) -> set[Place]:
+    """Do several erasures at the cost of one. Returns the places of those that named something."""
+    _await_earlier_requests(link, jobs[-1].entry)
+    erased = _collect(link, jobs, admin.current(link))
+    is_resumed = _resume(link, erased, jobs)
+    if not erased.found:
+        return set()
+    write(link, "SET", _PROGRESS, msgspec.msgpack.encode(_Progress(erased.digests, erased.wholes, erased.found)))
+    rewriting.delete_unfinished(link)
+    listed = snapshots.listing(link)
+    holding = _blank_snapshots(link, erased, listed)
+    first = min(_blank_log(link, erased), *erased.found)
+    _switch(
+        link, erased, START if is_resumed or any(end_of(each.position.entry) < first for each in holding) else first
+    )
+    names = {each.name for each in listed}
+    _blank_snapshots(
+        link, erased, [each for each in snapshots.listing(link) if each.name not in names and each.kind != "erase"]
+    )
+    scrub(link, erased)
+    uploaded = key_names(link, "snapshot:*")  # Some may be a dead worker's, which would linger until they expire.
+    for name in uploaded - {f"snapshot:{snapshot.name}" for snapshot in snapshots.listing(link)}:
+        link.call("UNLINK", link.keys[name])
+    return erased.found
+
+
+def conclude(link: BlockingLink) -> None:
+    """Call it once the outcomes are written."""
     link.call("DEL", link.keys[_PROGRESS])
 
 
@@ -58,99 +88,170 @@ def _await_earlier_requests(link: BlockingLink, entry: str) -> None:
         time.sleep(0.02)
 
 
-def _collect(link: BlockingLink, job: Job) -> tuple[Erased, list[Any]]:
-    """What to remove, and the texts that were found."""
-    id, source = (None if value is None else str(value) for value in (job.update.id, job.update.source))
-    erased, items, found = Erased(job.digests, id, source), [], bool(job.digests)
-    for item, vector in chain(
-        _in_log(link, erased, job.entry), _in_snapshots(link, erased), _asked(link, erased, job), _refused(link, erased)
-    ):
-        items += [item] if item else []
-        erased.digests.update(digests_of(item, vector))
-        found = True
-    if stored := link.call("GET", link.keys[_PROGRESS]):
-        entry, earlier = msgspec.msgpack.decode(stored)
-        if entry == job.entry:
-            erased.digests, found = erased.digests | set(earlier), True
-    if not found:  # A typing mistake must neither look like success nor cost the model its history.
-        what = "id" if id else "source"
-        raise InputError(f"Nothing that is kept has the {what} {id or source!r}.", f"unknown_{what}")
-    write(link, "SET", _PROGRESS, msgspec.msgpack.encode([job.entry, erased.digests]))
-    return erased, items
+def _resume(link: BlockingLink, erased: Erased, jobs: list[Job]) -> bool:
+    if not (stored := link.call("GET", link.keys[_PROGRESS])):
+        return False
+    if earlier := layout.unfinished_erasure(stored):
+        erased.add_digests(earlier[1], jobs[0].place if jobs[0].entry == earlier[0] else place_of(earlier[0]))
+        return True
+    progress = msgspec.msgpack.decode(stored, type=_Progress)
+    erased.digests |= progress.digests
+    erased.wholes |= progress.wholes
+    erased.found |= progress.found
+    return True
 
 
-def _in_log(link: BlockingLink, erased: Erased, until: str) -> Iterator[tuple[Any, Any]]:
-    for entry in entries(link, "train", until=until):
-        if may_mention(entry, erased.id or erased.source or ""):
-            for item in decode("train", entry).items:
-                if isinstance(item, Rejected):
-                    if item.id == erased.id is not None or _message_is_owned(item, erased):
-                        yield _content_in(item)
-                elif item.op == "learn" and erased.owns({"id": item.id, "source": item.source}):
-                    yield item.item(), item.vector
+# Finding the texts.
 
 
-def _in_snapshots(link: BlockingLink, erased: Erased) -> Iterator[tuple[Any, Any]]:
-    """Any other snapshot holds only what these and the log hold."""
-    for place, snapshot in enumerate(snapshots.listing(link)):
-        if place == 0 or snapshot.kind in ("base", "import", "rescued"):
-            try:
-                model = recovery.restore(link, snapshot)
-            except ModelFileError:
-                continue
-            yield from ((each.text, each.vector) for each in model.examples(id=erased.id, source=erased.source))
-
-
-def _asked(link: BlockingLink, erased: Erased, job: Job) -> Iterator[tuple[Any, Any]]:
-    """The requests with that id, of which the review queue may hold the only copy."""
-    if erased.id is None:
-        return
-    for entry in entries(link, "predict", until=str(order(job.entry)[0])):
-        if erased.id.startswith(entry[0].decode()) or may_mention(entry, erased.id):
-            envelope = decode("predict", entry)
-            for name, item in zip(envelope.names(), envelope.items, strict=True):
-                if erased.id in (name, item.id):
-                    yield _content_in(item) if isinstance(item, Rejected) else (item.item(), item.vector)
-    for entry in entries(link, "review"):
-        if erased.owns(named(entry[1])) and (request := request_index.request_in_review(entry)):
-            yield request.item(), request.vector
-
-
-def _refused(link: BlockingLink, erased: Erased) -> Iterator[tuple[Any, Any]]:
-    """The list of rejections can outlive the entries that it quotes. It also quotes operations, which hold no text."""
-    for entry in entries(link, "rejected"):
+def _collect(link: BlockingLink, jobs: list[Job], live: Model) -> Erased:
+    erased = Erased()
+    for job in jobs:
+        erased.add_digests(job.digests, job.place)
+        for field in ("id", "source"):
+            if (value := getattr(job.update, field)) is not None:
+                erased.owners[field, name_of(value) if field == "id" else value].append((job.place, job.place))
+        if job.update.content():
+            erased.wholes.update(job.digests[:1])
+    _find_in_log(link, erased, live)
+    for snapshot, model in _restored(link, snapshots.listing(link)):
+        sent = START if snapshot.kind == "rescued" else end_of(snapshot.position.entry)
+        for example in model.examples():
+            if erasure := erased.erasure_of({"id": example.id or example.handle, "source": example.source}, sent):
+                erased.add(example.text, example.vector, erasure)
+    if any(field == "id" for field, _ in erased.owners):
+        _find_in_requests(link, erased, jobs[-1].entry)
+    for entry in entries(link, "rejected"):  # The list can outlive the entries that it quotes.
         fields = named(entry[1])
-        item = Rejected(fields.get("code", ""), "", fields.get("message", ""))
-        if erased.owns(fields) or _message_is_owned(item, erased):
-            content = _content_in(item)
-            if any(content) or (item.message and opened(item.message) is None):  # A message that was cut is no JSON.
-                yield content
+        rejected = Rejected(fields.get("code", ""), "", fields.get("message", ""), fields.get("id"))
+        _find_in_rejected(erased, rejected, cause_of(fields, entry[0]))
+    return erased
 
 
-def _message_is_owned(item: Rejected, erased: Erased) -> bool:
-    message = opened(item.message)
-    return isinstance(message, dict) and erased.owns(message)
+def _find_in_log(link: BlockingLink, erased: Erased, live: Model) -> None:
+    """It goes backwards, since a source that relabels an example takes over what that id had before."""
+    has_handles = any(name.startswith("#") for _, name in erased.owners)
+    for page in History(link).pages("0-0", None, backwards=True):
+        for envelope in (decode("train", entry) for entry in page):
+            for index, item in reversed(list(enumerate(envelope.items))):
+                place = place_of(envelope.entry, index)
+                if isinstance(item, Rejected):
+                    _find_in_rejected(erased, item, place)
+                    continue
+                sent = around(item.origin) if item.origin else place
+                if item.op == "relabel" and (erasure := erased.erasure_of({"source": item.source}, sent)):
+                    erased.owners["id", name_of(item.id)].append((place, erasure))
+                    has_handles |= str(item.id).startswith("#")
+                elif item.op == "learn":
+                    id = item.id or (live.handle_prefix(item.item(), item.vector) if has_handles else None)
+                    if erasure := erased.erasure_of({"id": id, "source": item.source}, sent):
+                        erased.add(item.item(), item.vector, erasure)
 
 
-def _content_in(item: Rejected) -> tuple[Any, Any]:
-    message = opened(item.message)
-    return content_of(message) if isinstance(message, dict) and item.code != "too_large" else (None, None)
+def _find_in_requests(link: BlockingLink, erased: Erased, until: str) -> None:
+    """The review queue may hold the only copy of one."""
+    for entry in entries(link, "predict", until=str(order(until)[0])):
+        envelope = decode("predict", entry)
+        for name, item in zip(envelope.names(), envelope.items, strict=True):
+            if isinstance(item, Rejected):
+                _find_in_rejected(erased, item, around(name))
+            elif erasure := erased.erasure_of({"id": item.id, "request": name}, around(name)):
+                erased.add(item.item(), item.vector, erasure)
+    for entry in entries(link, "review"):
+        fields = named(entry[1])
+        erasure = erased.erasure_of(fields, cause_of(fields, entry[0]))
+        if erasure and (request := request_index.request_in_review(entry)):
+            erased.add(request.item(), request.vector, erasure)
 
 
-def _without(model: Model | None, erased: Erased, items: list[Any]) -> Model:
-    """A rollback may have brought examples back since the log's entry. One that only shares a field stays."""
-    assert model
-    remembered = (example.text for example in model.examples() if example.text)
-    model.erase(items=items + [item for item in remembered if erased.digests.intersection(digests_of(item)[:1])])
-    return model
+def _find_in_rejected(erased: Erased, item: Rejected, sent: Place) -> None:
+    """A rejected operation holds no text, and so is not what an erasure was looking for."""
+    message = opened(item.message)  # One that was cut is no JSON.
+    fields = message if isinstance(message, dict) else {}
+    if erasure := erased.erasure_of(fields | {"id": item.id}, sent):
+        content, vector = (None, None) if item.code == "too_large" else content_of(fields)
+        if content or vector or (item.message and message is None):
+            erased.add(content, vector, erasure)
 
 
-def _discard_history(link: BlockingLink) -> None:
-    listed = snapshots.listing(link)
-    newest = max(snapshot.place for snapshot in listed if snapshot.kind == "erase")
-    older = [snapshot for snapshot in listed if snapshot.place < newest or snapshot.kind == "rescued"]
-    if not snapshots.discard(link, log.extent(link).epoch, listed, older):
-        raise admin.RacedError
-    uploaded = key_names(link, "snapshot:*")  # Some may be a dead worker's, which would linger until they expire.
-    for name in uploaded - {f"snapshot:{snapshot.name}" for snapshot in snapshots.listing(link)}:
-        link.call("UNLINK", link.keys[name])
+# Removing them.
+
+
+def _restored(link: BlockingLink, listed: list[Snapshot]) -> Iterator[tuple[Snapshot, Model]]:
+    for snapshot in listed:
+        give_way()
+        with suppress(ModelFileError):
+            if snapshot.kind != "new":
+                yield snapshot, recovery.restore(link, snapshot)
+
+
+def _blank_snapshots(link: BlockingLink, erased: Erased, listed: list[Snapshot]) -> list[Snapshot]:
+    """Returns those that held a text. One that does not load may hold one too, and loses its content."""
+    holding, damaged = [], {each.name for each in listed}
+    for snapshot, model in _restored(link, listed):
+        damaged.remove(snapshot.name)
+        labels = set(model.report().labels)
+        if model.erase_fingerprints(erased.digests.keys()):
+            lost = dict.fromkeys(map(str, labels - set(model.report().labels)), max(erased.found))
+            description = msgspec.structs.replace(snapshot, erased_labels=snapshot.erased_labels | lost)
+            snapshots.overwrite(link, snapshot, recovery.upload(link, model, description), log.extent(link).epoch)
+            holding.append(snapshot)
+    for name in damaged:
+        link.call("UNLINK", link.keys[f"snapshot:{name}"])
+    return holding
+
+
+def _blank_log(link: BlockingLink, erased: Erased) -> Place:
+    """Returns the place of the first item that held a text. What no replica has applied yet is left alone."""
+    extent, holding = log.extent(link), set[bytes]()
+    first = end_of(extent.mark)
+    for page in History(link).pages("0-0", extent.mark):
+        for entry in page:
+            if remains := _remains(entry, erased)[1]:
+                holding.add(entry[0])
+                first = min(first, place_of(entry[0].decode(), min(remains)))
+
+    def change(entry: Entry) -> list[bytes] | None:
+        if entry[0] not in holding:
+            return None
+        [entry] = extent.translated([entry])
+        return blanked(entry, *_remains(entry, erased))
+
+    _make_room_for_a_copy(link)
+    rewriting.rewrite(link, "train", change, until=extent.mark)
+    return first
+
+
+def _remains(entry: Entry, erased: Erased) -> tuple[Any, dict[int, Any]]:
+    """An entry's form, and what is left of those of its items that are erased."""
+    envelope, remains = decode("train", entry), dict[int, Any]()
+    for index, item in enumerate(envelope.items):
+        if isinstance(item, Update):
+            if erasure := erased.digests.get(identity(item.item(), item.vector)):
+                remains[index] = without_content(item, erasure)
+        elif not (blank_in(item) or (entry[1][0] == b"op" and entry[1][1] in (b"config", b"switch"))):
+            place = place_of(envelope.entry, index)
+            if erased.erasure_of({"id": item.id}, place) or erased.appears_in(item.message, place):
+                remains[index] = None
+    return envelope.form, remains
+
+
+def _make_room_for_a_copy(link: BlockingLink) -> None:
+    """If a second log would not fit in Redis, the oldest history goes."""
+    while (memory := space.memory(link)).limit and memory.used + space.sizes(link)["train"].bytes > memory.limit:
+        line = snapshots.timeline(listed := snapshots.listing(link))
+        if len(line) < 2 or not snapshots.discard(link, log.extent(link).epoch, listed, line[:1]):
+            return
+        logger.warning("Redis had no room to copy the log of %r, so its oldest snapshot went.", link.keys.model)
+
+
+def _switch(link: BlockingLink, erased: Erased, first: Place) -> None:
+    editor = admin.Editor(link)
+    edit = Edit("erase", first, max(erased.found), digests=frozenset(erased.digests))
+    try:
+        model = editor.replayed(edit)
+    except (InputError, ModelFileError) as error:  # As when an earlier encoder is gone. Nothing may stop an erasure.
+        logger.warning("The log of %r cannot be learnt again, so evicted texts stay taught. %s", link.keys.model, error)
+        assert editor.live
+        (model := editor.live).erase_fingerprints(edit.digests)
+    editor.switch("erase", edit, model)

@@ -76,7 +76,7 @@ class Housekeeper:
         line = snapshots.timeline(snapshots.listing(self._link))
         if not line or not replica.saveable:
             return False
-        if order(replica.position.entry) <= line[-1].place:
+        if _covers(line[-1], replica.position.entry, replica.extent):
             return True
         if self._too_large[0] <= self._room or time.monotonic() > self._too_large[1]:
             with self.lease.taken() as held:
@@ -93,7 +93,7 @@ class Housekeeper:
     def _thin(
         self, extent: Extent, listed: list[Snapshot], train: Size, budget: int, memory: Memory, now: float
     ) -> float | None:
-        unwanted = retention.thinned(listed, now)
+        unwanted = retention.thinned(listed, now, extent.added - extent.length)
         if not unwanted and retention.over_budget(listed, train, budget):
             unwanted = [victim] if (victim := retention.next_to_evict(listed, train, memory)) else []
         if not unwanted:
@@ -108,7 +108,7 @@ class Housekeeper:
         learning = replica.seconds_learning if replica else 0
         if self._newest[0] != newest.name or learning < self._newest[1]:
             self._newest = (newest.name, learning)
-        if order(extent.mark) <= newest.place:
+        if _covers(newest, extent.mark, extent):
             self._too_large = 0, 0
             return None
         if (trimmed := self.at_risk(extent)) and not self._warned:
@@ -134,7 +134,7 @@ class Housekeeper:
         started = time.monotonic()
         with ExitStack() as stack:
             with replica.lock:
-                if not replica.saveable or order(replica.position.entry) <= newest.place:
+                if not replica.saveable or _covers(newest, replica.position.entry, replica.extent):
                     return False
                 epoch, tight = replica.epoch, 2 * replica.nbytes > self._room
                 more = {"compressed": True} if tight else {}
@@ -169,6 +169,11 @@ class Housekeeper:
             logger.error("Model %r: %s.", self._link.keys.model, problem)
         self._reported = problem
         return problem
+
+
+def _covers(snapshot: Snapshot, entry: str, extent: Extent) -> bool:
+    """A switch needs the entries that came while it was made, and someone else may have trimmed those."""
+    return order(entry) <= snapshot.place and extent.added - extent.length <= snapshot.position.count
 
 
 def _bytes_used(listed: list[Snapshot], sizes: dict[str, Size]) -> int:

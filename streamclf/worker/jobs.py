@@ -1,57 +1,80 @@
 """Finishing the updates that take long: erasure, forgetting a source, a rebuild and a rollback."""
 
 import logging
-from functools import partial
 
 from streamclf.errors import InputError, StreamclfError
 from streamclf.messages import Rejected
 from streamclf.messages.jobs import Job
-from streamclf.messages.outcomes import Receipt
 from streamclf.messages.outgoing import Outbox
-from streamclf.store import jobs
+from streamclf.store import aof, jobs, layout
 from streamclf.store.errors import RefusedError, UnavailableError
 from streamclf.store.link import BlockingLink
-from streamclf.worker import admin, erasure, replay
+from streamclf.worker import admin, erasure
+from streamclf.worker.recovery import GapError
 
 logger = logging.getLogger("streamclf")
 
 
-def run(link: BlockingLink) -> None:
-    """Do the waiting jobs in order. The caller holds the lease. One that is interrupted is done again later."""
-    while taken := jobs.take(link):
-        name, job = taken
-        outbox = Outbox()
-        try:
-            receipt = _do(link, name, job)
-        except admin.RacedError:
-            return
-        except Exception as error:
-            if isinstance(error, UnavailableError) and not isinstance(error, RefusedError):
-                raise
-            receipt = outbox.reject("train", job.receipt, Rejected.of(job.update, _reason(error, job)))
+def run(link: BlockingLink) -> bool:
+    """Do the oldest job, and say whether one was done. The caller holds the lease. An interrupted one is done again."""
+    layout.upgrade(link)
+    if not (taken := jobs.take(link)):
+        return False
+    [(name, job), *_], is_erased = taken.items(), False
+    try:
+        if job.update.op == "erase":
+            errors, is_erased = _erase(link, list(taken.values())), True
+        else:
+            _edit(link, name, job)
+            errors = [None]
+    except (admin.RacedError, GapError):  # If someone has trimmed the log, a worker is about to save its copy.
+        return False
+    except Exception as error:
+        if isinstance(error, UnavailableError) and not isinstance(error, RefusedError):
+            raise
+        errors = [_reason(error, job)] * len(taken)
+    outbox = Outbox()
+    for job, cause in zip(taken.values(), errors, strict=True):
+        receipt = outbox.reject("train", job.receipt, Rejected.of(job.update, cause)) if cause else job.receipt
         logger.info("Model %r, %s at entry %s: %s.", link.keys.model, job.update.op, job.entry, receipt.status)
         outbox.record(job.update, receipt)
         if job.update.reply:
             outbox.add(f"reply:{job.update.reply}", job.form, [receipt])
-        jobs.finish(link, name, outbox)
+    jobs.finish(link, list(taken), outbox)
+    if is_erased:
+        erasure.conclude(link)
+    return True
 
 
-def _do(link: BlockingLink, name: str, job: Job) -> Receipt:
+def _erase(link: BlockingLink, batch: list[Job]) -> list[InputError | None]:
+    found = erasure.erase(link, batch)
+    on_disk = aof.rewrite(link) if found else None
+    for job in batch:
+        job.receipt.aof = on_disk
+    return [None if job.place in found else _nothing_has(job) for job in batch]
+
+
+def _nothing_has(job: Job) -> InputError:
+    """A typing mistake must not look like success."""
+    what = "id" if job.update.id else "source" if job.update.source else "text"
+    return InputError(f"Nothing that is kept has the {what} {getattr(job.update, what)!r}.", f"unknown_{what}")
+
+
+def _edit(link: BlockingLink, name: str, job: Job) -> None:
+    """Fills in the job's receipt."""
     update, receipt, replaced = job.update, job.receipt, None
-    if update.op == "erase":
-        erasure.erase(link, job)
-    elif update.op == "forget":
-        count, receipt.beyond = replay.forget_source(link, str(update.source), job.entry, name)
+    order = admin.Order(job.place, name, update.keep or ())
+    if update.op == "forget":
+        count, receipt.beyond = admin.forget_source(link, str(update.source), order)
         receipt.count = max(count, receipt.count or 0)
     elif update.op == "rebuild":
-        receipt.comparison, replaced = admin.rebuild(link, update.settings or {}, update.switch, name)
+        receipt.comparison, replaced = admin.rebuild(link, update.settings or {}, update.switch, order)
         receipt.status = "switched" if update.switch else "compared"
     elif update.drop is not None:
-        replaced = replay.drop(link, replay.parse_range(update.drop), name)
+        replaced = admin.drop(link, update.drop, order)
     else:
-        replaced = admin.roll_back(link, str(update.snapshot), name, partial(replay.apply_later, link, job))
+        replaced = admin.roll_back(link, str(update.snapshot), order)
     receipt.undo = replaced.name if replaced else None
-    return receipt
 
 
 def _reason(error: Exception, job: Job) -> InputError:

@@ -52,13 +52,11 @@ def restore(link: BlockingLink, snapshot: Snapshot) -> Model:
     return load(content)
 
 
-def newest_sound(
-    link: BlockingLink, candidates: list[Snapshot], *, accept_gap: bool = False
-) -> tuple[Snapshot, Model, list[Snapshot]]:
+def newest_sound(link: BlockingLink, candidates: list[Snapshot]) -> tuple[Snapshot, Model, list[Snapshot]]:
     """The newest candidate that loads and that the log continues from, its model, and the damaged ones after it."""
     damaged, cause = list[Snapshot](), "there is no snapshot"
     for snapshot in reversed(candidates):
-        if not accept_gap and log.read(link, snapshot.position, 0).broken:
+        if log.read(link, snapshot.position, 0).broken:
             cause = f"entries after {snapshot.position.entry} are gone"
             break
         try:

@@ -132,9 +132,9 @@ class Replica:
         if extent.deletion not in ("", self._base.deletion):
             self.epoch = ""
             raise DeletedError(f"Model {self._link.keys.model!r} has been deleted.")
-        if self._serves and extent.layout == 1 and layout.upgrade(self._link):
+        if self._serves and extent.outdated and layout.upgrade(self._link):
             logger.info("Upgraded model %r. Workers of the earlier version will stop.", self._link.keys.model)
-        return self._base.layout == 1 and (self._serves or extent.layout != 1)
+        return self._base.outdated and (self._serves or not extent.outdated)
 
     def _read(self) -> tuple[Page, list[apply_log.Segment]]:
         if self._prefetcher and (found := self._prefetcher.take(self.position)):
@@ -182,7 +182,7 @@ class Replica:
 
     def _send_outcomes(self) -> None:
         """Send the outcomes of what was just applied, except those that another replica has sent."""
-        while self._unsent and self.extent.layout != 1 and order(self._mark) < order(self.position.entry):
+        while self._unsent and not self.extent.outdated and order(self._mark) < order(self.position.entry):
             unsent = self._unsent.after(self._mark)
             settings = self.model.settings if self.model.settings != self._settings_sent else None
             found = commit.advance_mark(
@@ -204,7 +204,7 @@ class Replica:
                     raise GapError(self._link, cause) from None
                 self._load([snapshot for snapshot in listed if snapshot.place > target.place], page)
             logger.info("Model %r switched to the %s at entry %s.", self._link.keys.model, target.kind, name)
-        elif not listed or listed[0].place > order(name):  # It has been discarded since the page was read.
+        elif not listed or listed[-1].place >= order(name):  # It has been discarded, and a later one does as well.
             self._load(listed, page)
         else:
             return False  # Anyone can write such an entry; without a snapshot it means nothing.
@@ -241,7 +241,7 @@ class Replica:
 
     def _publish_base(self, page: Page) -> None:
         """Publish this replica's model, or an empty one, as the base that the log in Redis is applied to."""
-        if page.extent.layout == 1:
+        if page.extent.outdated:
             layout.upgrade(self._link)
             return
         if page.extent.deletion and not self.epoch and not catalog.probe(self._link).exists:

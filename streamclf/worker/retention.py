@@ -27,6 +27,7 @@ HISTORY_SHARE = 0.75  # The log, the snapshots, and room for one more.
 _COMFORTABLE, CROWDED, _SHORT, _LAST = 0.75, 0.8, 0.85, 0.92
 
 _RECENT = 3
+_SPARE = ("periodic", "erase")  # The kinds that nobody needs to return to.
 _HOUR, _DAY = 3600, 86_400
 
 
@@ -78,17 +79,19 @@ def excess(size: Size, allowance: Allowance, budget: int) -> int:
     return max(0, size.entries - int(min(allowance.entries, max(1, fitting))))
 
 
-def thinned(listed: list[Snapshot], now: float) -> list[Snapshot]:
+def thinned(listed: list[Snapshot], now: float, trimmed: int = 0) -> list[Snapshot]:
     """The snapshots that age makes needless: kept are the recent ones, one an hour for a day, one a day for a month.
 
-    The oldest stays, since the log is kept from there on. So does whatever an import or a rollback made or replaced.
+    The oldest stays, since the log is kept from there on, and so does the oldest after the entries that someone else
+    has `trimmed`. So does whatever an import or a rollback made or replaced.
     """
-    needless, periods = [], set()
-    for snapshot in timeline(listed)[1:-_RECENT]:
+    needless, periods, line = [], set(), timeline(listed)
+    start = next((snapshot for snapshot in line if snapshot.position.count >= trimmed), None)
+    for snapshot in line[1:-_RECENT]:
         age = now - snapshot.time
         length = _HOUR if age < _DAY else _DAY if age < 30 * _DAY else 30 * _DAY
         period = (length, snapshot.time // length)
-        if snapshot.kind == "periodic" and period in periods:
+        if snapshot.kind in _SPARE and period in periods and snapshot is not start:
             needless.append(snapshot)
         periods.add(period)
     rescued = sorted((snapshot for snapshot in listed if snapshot.kind == "rescued"), key=lambda kept: kept.time)
@@ -106,7 +109,7 @@ def _history_needs(listed: list[Snapshot], log: Size) -> int:
 def next_to_evict(listed: list[Snapshot], log: Size, memory: Memory) -> Snapshot | None:
     """The snapshot to give up when over budget. Giving up the oldest also frees the log up to the next."""
     line = timeline(listed)
-    between = [snapshot for snapshot in line[1:-2] if snapshot.kind == "periodic"]
+    between = [snapshot for snapshot in line[1:-2] if snapshot.kind in _SPARE]
     if between and sum(snapshot.size for snapshot in listed) > 2 * log.bytes:
         return between[len(between) // 2]
     if len(line) > 2:

@@ -161,10 +161,10 @@ class ServedModel:
         if not self.assigned or not catalog.probe(self.link).jobs:
             return None
         with self._job_lease.taken() as held:
-            if held:
-                jobs.run(self.link)
-                self._lanes.upkeep.add(self.name)
-        return _JOB_SECONDS
+            is_done = held and jobs.run(self.link)
+        if held:
+            self._lanes.upkeep.add(self.name)
+        return 0 if is_done else _JOB_SECONDS
 
     def renew(self, older_than: float) -> None:
         """Keep the claims and the lease of turns that take long."""

@@ -7,7 +7,8 @@ import pytest
 
 from streamclf import InputError
 from streamclf.models import Classifier, NaiveBayes
-from streamclf.worker import Worker, admin, replay
+from streamclf.worker import Worker, admin
+from streamclf.worker.history import History
 from tests.encoders.folders import lookup_model
 from tests.servers import eventually
 from tests.service import PROBES, assert_serves, command, examples, key, link, saved, train, trained
@@ -114,23 +115,22 @@ def test_dropping_a_stretch_keeps_the_labels_after_it_and_earlier_drops(redis_ur
     assert command(redis_url, "rollback", "--list").stdout.count("drop") == 2
     undo(redis_url, result)
     assert_serves(client, trained(GOOD, WRONG, MORE, LATER))
-    assert (
-        "replaced the model" in command(redis_url, "rollback", "--drop", f"{first[0]}..{first[5]}", check=False).stderr
-    )
+    command(redis_url, "rollback", "--drop", f"{first[0]}..{first[-1]}")
+    assert_serves(client, trained(GOOD, MORE, LATER))
 
 
 def test_labels_that_arrive_during_a_rebuild_are_kept(redis_url, raw, client, worker, monkeypatch):
     train(raw, *GOOD)
     wrong = train(raw, *WRONG)
-    original = replay._replay
+    original = History.replay
 
     def slow_replay(*arguments):
         train(raw, *MORE)
         client.wait()
         return original(*arguments)
 
-    monkeypatch.setattr(replay, "_replay", slow_replay)
-    replay.drop(link(redis_url), (wrong[0], wrong[-1]))
+    monkeypatch.setattr(History, "replay", slow_replay)
+    admin.drop(link(redis_url), f"{wrong[0]}..{wrong[-1]}")
     train(raw, *LATER)
     assert_serves(client, trained(GOOD, MORE, LATER))
     assert saved(admin.current(link(redis_url))) == saved(trained(GOOD, MORE, LATER))

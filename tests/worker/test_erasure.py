@@ -187,7 +187,7 @@ def test_an_unknown_id_is_an_error_and_costs_no_history(redis_url, raw, client, 
     assert (raised.value.code, len(read(raw, "train"))) == ("unknown_id", 3)
 
 
-@pytest.mark.parametrize("step", ["_without", "scrub", "_discard_history"])
+@pytest.mark.parametrize("step", ["_blank_snapshots", "_blank_log", "_switch", "scrub"])
 def test_an_erasure_that_is_interrupted_is_finished_by_the_next_worker(server, monkeypatch, step):
     with server.connect() as raw, Client(server.url) as client:
         with Worker(server.url).running():

@@ -254,7 +254,7 @@ def test_when_the_log_loses_its_tail_replicas_follow_it_and_keep_their_copy_asid
         assert_holds(running, FIRST, SECOND)
 
 
-@pytest.mark.parametrize(("field", "value"), [("format", "3"), ("settings", '{"new": 1, "algorithm": 999}')])
+@pytest.mark.parametrize(("field", "value"), [("format", "4"), ("settings", '{"new": 1, "algorithm": 999}')])
 def test_a_worker_that_cannot_follow_the_model_stops_and_says_why(redis_url, raw, field, value):
     replica(redis_url)
     raw.hset(key("meta"), field, value)

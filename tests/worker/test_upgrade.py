@@ -57,7 +57,7 @@ def test_reading_changes_nothing(redis_url, raw, client):
 def test_workers_take_it_over_whole_and_go_on_learning(redis_url, raw, client, pattern):
     expected = admin.current(link(redis_url))
     with Worker(redis_url, pattern, snapshot_every=0.1).running(), Worker(redis_url, pattern).running():
-        eventually(lambda: raw.hget(key("meta"), "format") == b"2")
+        eventually(lambda: raw.hget(key("meta"), "format") == b"3")
         assert_whole(admin.current(link(redis_url)))
         train(raw, *examples(50, seed=2))
         expected.learn_many(*examples(50, seed=2))
@@ -79,7 +79,7 @@ def test_released_workers_are_stopped_in_the_same_step_that_upgrades(redis_url, 
     (epoch, _), last = seen_by_a_released_worker(raw), log.extent(link(redis_url)).last
     assert [layout.upgrade(link(redis_url)) for _ in range(2)] == [True, False]
     new_epoch, stored_layout = seen_by_a_released_worker(raw)
-    assert (new_epoch != epoch, stored_layout) == (True, b"2")
+    assert (new_epoch != epoch, stored_layout) == (True, b"3")
     assert len(raw.xrange(key("train"), f"({last}")) == 1  # So that one looks at the epoch before it answers again.
 
 
@@ -88,7 +88,7 @@ def test_a_client_stops_them_only_for_what_they_would_misread(redis_url, raw, cl
     client.learn("my card", "billing", id="plain")
     assert seen_by_a_released_worker(raw) == before
     command(redis_url, "config", "drift=report")
-    assert seen_by_a_released_worker(raw)[1] == b"2"
+    assert seen_by_a_released_worker(raw)[1] == b"3"
     assert admin.current(link(redis_url)).settings.drift == "report"
 
 
@@ -103,13 +103,13 @@ def test_a_client_stops_them_only_for_what_they_would_misread(redis_url, raw, cl
 def test_new_fields_enter_the_log_only_after_the_upgrade(redis_url, raw, stream, item):
     entry = finish(Sender(link(redis_url)).append(stream, packed := msgpack.packb([item])))
     extent = log.extent(link(redis_url))
-    assert extent.layout == 2
+    assert extent.layout == 3
     if stream == "train":
         assert extent.translated([(entry.encode(), [b"msgpack", packed])])[0][1][1] == packed
 
 
 def test_a_later_layout_is_named_before_anything_else_is_decoded(redis_url, raw, client):
-    raw.hset(key("meta"), mapping={"format": 3, "settings": "not JSON"})
+    raw.hset(key("meta"), mapping={"format": 4, "settings": "not JSON"})
     raw.hset(key("snapshots"), "new", "something else")
     for call in client.status, Worker(redis_url).run, lambda: admin.current(link(redis_url)):
         with pytest.raises(StreamclfError, match="later version"):

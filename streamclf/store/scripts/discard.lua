@@ -1,5 +1,5 @@
--- Delete snapshots (their keys follow in KEYS), and the part of the log that all the others cover.
-local meta, train, listed = KEYS[1], KEYS[2], KEYS[3]
+-- Delete snapshots (their keys follow in KEYS), and the part of the log and the edits that all the others cover.
+local meta, train, listed, edits = unpack(KEYS, 1, 4)
 local epoch, expected_count, floor = ARGV[1], tonumber(ARGV[2]), ARGV[3]
 
 if redis.call('HGET', meta, 'epoch') ~= epoch or redis.call('HLEN', listed) ~= expected_count then return 0 end
@@ -8,7 +8,10 @@ for i = 4, #ARGV do
 end
 for i = 4, #ARGV do
   redis.call('HDEL', listed, ARGV[i])
-  redis.call('UNLINK', KEYS[i])
+  redis.call('UNLINK', KEYS[i + 1])
 end
 redis.call('XTRIM', train, 'MINID', floor)
+for _, switch in ipairs(redis.call('HKEYS', edits)) do
+  if before(switch, floor) then redis.call('HDEL', edits, switch) end
+end
 return 1

@@ -9,7 +9,7 @@ if not state[1] then
 end
 
 local added, published = extent_of(train)[1], redis.call('HMGET', report, 'epoch', 'count')
-local applied = state[3] ~= '1' and tonumber(state[2]) == added
+local applied = state[3] == ARGV[1] and tonumber(state[2]) == added
 local reported = published[1] == state[1] and tonumber(published[2]) == added
 local requests = backlog_of(predict) + backlog_of(feedback) > 0
 return {1, 0, flag(not (applied and reported)), flag(requests), flag(redis.call('XLEN', jobs) > 0), tonumber(state[4] or 0)}

@@ -9,7 +9,8 @@ import msgspec
 
 from streamclf.errors import InputError
 from streamclf.limits import MAX_DIMENSIONS
-from streamclf.messages.kinds import KINDS, Inbound, Message, Operation
+from streamclf.messages.kinds import KINDS, Inbound, Message
+from streamclf.messages.operations import Op
 from streamclf.results import Via
 
 NAMES = {stream: frozenset(kind.__struct_encode_fields__) for stream, kind in KINDS.items()}  # As on the wire.
@@ -21,7 +22,7 @@ _EXPECTED = {  # Where the decoder's own words would not help.
     "fields": "it maps names to texts, numbers, booleans or nulls",
     "vector": f"it is a flat list of 1 to {MAX_DIMENSIONS:,} numbers",
     "via": "it is one of " + ", ".join(get_args(Via)),
-    "op": "it is one of " + ", ".join(get_args(Operation)),
+    "op": "it is one of " + ", ".join(get_args(Op)),
 }
 
 

@@ -10,7 +10,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from streamclf.errors import InputError
-from streamclf.limits import MAX_DIMENSIONS, MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_TEXT_BYTES
+from streamclf.limits import MAX_DIMENSIONS, MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_TEXT_BYTES, SHORT_TEXT
+from streamclf.messages.operations import OPERATIONS, Op
 from streamclf.results import Via
 from streamclf.text.items import MAIN_FIELD, encode_item
 from streamclf.vectors import checked_vector
@@ -19,9 +20,6 @@ DEFAULT_TOP = 3
 
 Inbound = Literal["train", "predict", "feedback"]
 Preference = Literal["request", "example"]
-Operation = Literal[
-    "learn", "relabel", "forget", "erase", "rename", "retire", "undo_drift", "teach_held", "rebuild", "rollback"
-]
 Id = Annotated[str, Meta(max_length=MAX_ID_LENGTH)] | int
 ReplyName = Annotated[str, Meta(max_length=128, pattern=r"^[\w.:@-]+\Z")]
 RequestName = Annotated[str, Meta(pattern=r"^[0-9]{1,19}-[0-9]{1,19}(-[0-9]{1,6})?\Z")]
@@ -32,9 +30,6 @@ _Floats = Annotated[list[float], Meta(max_length=MAX_DIMENSIONS)]  # So a longer
 _Label = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH)] | int
 _Labels = Annotated[list[_Label] | None, Meta(description="For a model of tags: all that apply, or none.")]
 _Source = Annotated[Id | None, Meta(description="Who gave the label.")]
-
-# The fields that each operation cannot do without. `learn`, `forget` and `erase` have rules of their own.
-_REQUIRED = {"relabel": ["id"], "rename": ["label", "to"], "retire": ["label"], "rebuild": ["settings"]}
 
 
 class _Message(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -78,7 +73,7 @@ class _Content(_Message):
             except InputError as error:
                 raise InputError(str(error), error.code.replace("bad_text", "bad_fields")) from None
         elif self.text is not None:
-            if len(self.text) > MAX_TEXT_BYTES // 4:
+            if len(self.text) > SHORT_TEXT:
                 _check_size(self.text)
         elif self.vector is None and self.fields is None:
             raise InputError("The message has no text, tokens, fields or vector.", "empty")
@@ -124,7 +119,7 @@ class Request(_Content):
 class Update(_Content):
     """An item of the `train` stream: an example to learn, or another operation on the model."""
 
-    op: Operation = "learn"
+    op: Op = "learn"
     via: Annotated[Via, Meta(description="Only samples count toward the reported accuracy.")] = "sample"
     source: _Source = None
     to: Annotated[str | int | None, Meta(description="For `rename`: the new name of `label`.")] = None
@@ -157,18 +152,18 @@ class Update(_Content):
         return [str(self.label)] if self.labels is None else list(map(str, self.labels))
 
     def _check_operation(self) -> None:
-        for name in _REQUIRED.get(self.op, ()):
+        operation = OPERATIONS[self.op]
+        for name in operation.needs:
             if (value := getattr(self, name)) is None or not str(value).strip():
                 raise InputError(f"The operation {self.op} needs `{name}`.", f"bad_{name}")
-        if self.op == "erase" and self.content():
+        if has_content := "text" in operation.takes and self.content():
             self._check_content()
-        elif self.op in ("forget", "erase") and self.id is None and self.source is None:
-            raise InputError(f"To {self.op} an example, give its id; or give a source for all of its own.", "bad_id")
-        if self.op == "erase" and self.id is not None and self.source is not None:
-            raise InputError("To erase, give an id or a source, not both.", "bad_id")
-        if self.op == "rollback" and (self.snapshot is None) == (self.drop is None):
-            raise InputError("The operation rollback needs one of `snapshot` and `drop`.", "bad_snapshot")
-        if self.op in ("relabel", "rename", "retire"):
+        given = {name for name in operation.one_of if getattr(self, name) is not None}
+        too_many = len(given.difference(operation.takes)) > 1
+        if too_many or (operation.one_of and not given and not has_content):
+            choices = " or ".join(f"`{name}`" for name in operation.one_of) + ", not both" * too_many
+            raise InputError(f"The operation {self.op} needs {choices}.", f"bad_{operation.one_of[0]}")
+        if "label" in operation.needs or "label" in operation.takes:
             _check_labels(self)
 
 

@@ -5,7 +5,9 @@ from this table. The function of the same name in `worker/operations.py` carries
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+CONTENT = ("text", "tokens", "fields", "vector")
 
 
 class Operation(NamedTuple):
@@ -14,8 +16,8 @@ class Operation(NamedTuple):
     summary: str
     statuses: tuple[str, ...]  # Of its receipt.
     needs: tuple[str, ...] = ()
-    one_of: tuple[str, ...] = ()  # It needs exactly one of these, not counting further ones that it also `takes`.
-    takes: tuple[str, ...] = ()
+    one_of: tuple[str, ...] = ()  # It needs one of these or, if it `takes` that, content.
+    takes: tuple[str, ...] = ()  # Optional fields. One of `one_of` that is also here may stand beside another.
     everyday: bool = False  # With an `id`, a key that can learn or review may do it. All else needs `admin`.
     example: Mapping[str, object] = {}  # For the HTTP docs. It harms no model if it is tried.
 
@@ -42,9 +44,10 @@ OPERATIONS = {
         example={"id": "example-1"},
     ),
     "erase": Operation(
-        "Remove the texts of an `id` or a `source` from all of Redis, for good.",
+        "Remove a `text`, or the texts of an `id` or a `source`, from all of Redis, for good.",
         ("erased",),
         one_of=("id", "source"),
+        takes=CONTENT,
         example={"id": "example-1"},
     ),
     "rename": Operation(
@@ -70,6 +73,14 @@ OPERATIONS = {
         "Return to a `snapshot`, or `drop` entries of the log.",
         ("switched",),
         one_of=("snapshot", "drop"),
+        takes=("keep",),
         example={"snapshot": "9f3c01ab"},
     ),
 }
+
+if TYPE_CHECKING:
+    Op = str
+    Done = str
+else:
+    Op = Literal["learn", *OPERATIONS]
+    Done = Literal["learned", "replaced", *(status for each in OPERATIONS.values() for status in each.statuses)]

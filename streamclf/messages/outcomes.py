@@ -4,11 +4,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from streamclf.messages.operations import Done
 from streamclf.results import Abstention, Example, Explanation, Label, Suspect
 
-Done = Literal[
-    "learned", "replaced", "forgotten", "erased", "renamed", "retired", "undone", "taught", "compared", "switched"
-]
 Aof = Literal["rewritten", "kept", "off"]
 
 

@@ -8,8 +8,10 @@ from streamclf.store import commit
 from streamclf.store.keys import GROUP
 from streamclf.store.link import BlockingLink
 from streamclf.store.scripts import Script
+from streamclf.store.writing import write
 
 _JOIN = Script("join", "meta", "jobs")
+_PROGRESS = "erasure"
 _MOST_TOGETHER = 1000
 
 
@@ -35,3 +37,18 @@ def finish(link: BlockingLink, names: list[str], outbox: Outbox) -> None:
     """Write the jobs' outcomes, unless another worker has."""
     commit.acknowledge(link, "jobs", names, outbox)
     link.call("XDEL", link.keys["jobs"], *names)
+
+
+def note_progress(link: BlockingLink, found: bytes) -> None:
+    """Keep what an erasure has found, since it cannot be found again once it is blanked."""
+    write(link, "SET", _PROGRESS, found)
+
+
+def progress_of_erasure(link: BlockingLink) -> bytes | None:
+    found: bytes | None = link.call("GET", link.keys[_PROGRESS])
+    return found
+
+
+def clear_progress(link: BlockingLink) -> None:
+    """Call it once the erasure's outcomes are written."""
+    link.call("DEL", link.keys[_PROGRESS])

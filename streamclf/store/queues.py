@@ -101,6 +101,10 @@ async def dismiss(link: Link, request: str) -> bool:
     return bool(entry and (await link.ask(("XDEL", link.keys["review"], entry[0]), *_release(link, request)))[0])
 
 
+async def remove_from_review(link: Link, entry: bytes) -> None:
+    await link.ask(("XDEL", link.keys["review"], entry))
+
+
 async def erase_claimed(link: Link, matches: Callable[[Entry], bool]) -> None:
     """Delete the copies that claims keep of the matching review entries."""
     [requests] = await link.ask(("HKEYS", link.keys[COPIES]))

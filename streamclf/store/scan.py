@@ -41,3 +41,8 @@ def key_names(link: BlockingLink, pattern: str) -> set[str]:
         found |= {name.decode().removeprefix(link.keys.prefix) for name in names}
         if cursor == b"0":
             return found
+
+
+def stream_names(link: BlockingLink, *names: str) -> list[str]:
+    """Those of the model's keys that exist and are streams."""
+    return [name for name in names if link.call("TYPE", link.keys[name]) == b"stream"]

@@ -17,6 +17,7 @@ from streamclf.store.errors import UnavailableError
 from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink
 from streamclf.store.log import Position
+from streamclf.store.scan import key_names
 from streamclf.store.scripts import Script
 
 CHUNK_BYTES = 1 << 19
@@ -187,6 +188,17 @@ def discard(link: BlockingLink, epoch: str, listed: list[Snapshot], unwanted: li
     floor = min((kept.position.entry for kept in timeline(listed) if kept not in unwanted), key=order)
     names = [snapshot.name for snapshot in unwanted]
     return bool(link.call(*_DISCARD.command(link.keys, epoch, len(listed), floor, *names, more_keys=_keys(unwanted))))
+
+
+def delete_chunks(link: BlockingLink, names: Iterable[str]) -> None:
+    for name in names:
+        link.call("UNLINK", link.keys[f"snapshot:{name}"])
+
+
+def delete_unlisted(link: BlockingLink) -> None:
+    """Delete the uploads that have not been published."""
+    uploaded = {name.removeprefix("snapshot:") for name in key_names(link, "snapshot:*")}
+    delete_chunks(link, uploaded - {snapshot.name for snapshot in listing(link)})
 
 
 def _keys(snapshots: Sequence[Snapshot]) -> list[str]:

@@ -5,10 +5,14 @@ from msgspec import Struct
 from streamclf.errors import StreamclfError
 from streamclf.store.errors import RefusedError
 from streamclf.store.keys import STREAMS, seconds
-from streamclf.store.link import BlockingLink
+from streamclf.store.link import BlockingLink, Link, finish
 from streamclf.store.requests import SHARED
 from streamclf.store.scripts import Script
 
+CROWDED = 0.8  # Of maxmemory. Workers keep what they can trim below this.
+
+_BEHIND = Script("behind", "meta", "train", *SHARED)
+_LONG_BACKLOG = 10_000  # Entries.
 _TRIM = Script("trim")
 _AGE = Script("age", *SHARED, "predictions", "review", "rejected")
 _NOTE = Script("note", "meta")
@@ -59,12 +63,23 @@ def memory(link: BlockingLink) -> Memory:
 
 
 def read_info(link: BlockingLink, section: str) -> dict[str, str]:
+    return finish(_ask_info(link, section))
+
+
+async def _ask_info(link: Link, section: str) -> dict[str, str]:
     try:
-        lines = link.call("INFO", section).decode().splitlines()
+        [text] = await link.ask(("INFO", section))
     except RefusedError:
-        link.call("PING")  # Raises if it is the login that was refused.
+        await link.ask(("PING",))  # Raises if it is the login that was refused.
         return {}
-    return dict(line.split(":", 1) for line in lines if ":" in line)
+    return dict(line.split(":", 1) for line in text.decode().splitlines() if ":" in line)
+
+
+async def must_wait(link: Link) -> bool:
+    """Whether Redis is nearly full, while much that this model was sent waits for a worker. Nothing can trim that."""
+    info = await _ask_info(link, "memory")
+    is_crowded = int(info.get("used_memory", 0)) > CROWDED * int(info.get("maxmemory", 0)) > 0
+    return is_crowded and bool((await link.ask(_BEHIND.command(link.keys, _LONG_BACKLOG)))[0])
 
 
 def sizes(link: BlockingLink) -> dict[str, Size]:

@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import Depends, Request
 from msgspec import Struct
 
+from streamclf.messages.operations import OPERATIONS
 from streamclf.store.api_keys import PERMISSIONS, ApiKey, Permission
 from streamclf.store.keys import Pattern
 from streamclf.web.bodies import HttpError
@@ -63,7 +64,7 @@ class Caller(Struct, frozen=True):
                 op = item.get("op")
                 if item.get("search") is not None:
                     self.require("review")
-                if op not in (None, "learn", "relabel") and not (op == "forget" and item.get("id") not in (None, "")):
+                if op not in (None, "learn") and not _is_everyday(item):
                     self.require("admin")
                     self.require_settings(item.get("settings"))
                 if op == "rollback":  # Undoing a rebuild or an import brings back the settings that it replaced.
@@ -75,6 +76,12 @@ class Caller(Struct, frozen=True):
             for outcome in outcomes:
                 if "explanation" in outcome:
                     outcome["explanation"]["neighbours"] = []
+
+
+def _is_everyday(item: dict[str, Any]) -> bool:
+    operation = OPERATIONS.get(item["op"]) if isinstance(item["op"], str) else None
+    # One that needs an id and has none is rejected anyway, and with a better reason.
+    return bool(operation and operation.everyday and ("id" in operation.needs or item.get("id") not in (None, "")))
 
 
 def caller(request: Request) -> Caller:

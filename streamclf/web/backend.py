@@ -17,7 +17,7 @@ from msgspec import Struct
 from streamclf.client import AsyncClient, Status, UnavailableError
 from streamclf.client.session import Session
 from streamclf.errors import StreamclfError
-from streamclf.store import api_keys, catalog, crowding, status
+from streamclf.store import api_keys, catalog, space, status
 from streamclf.store.api_keys import ApiKey
 from streamclf.store.keys import Keys
 from streamclf.store.link import Link
@@ -151,7 +151,7 @@ class Backend:
             used = self._models[model]
             if time.monotonic() - used.crowding_checked >= CROWDING_SECONDS:
                 used.crowding_checked = time.monotonic()
-                used.must_wait = await self.read(model, crowding.must_wait)
+                used.must_wait = await self.read(model, space.must_wait)
         if used.must_wait:
             reason = "Redis is nearly full, and the workers are behind with this model. Send it again later."
             raise HttpError(429, "backlog", reason)

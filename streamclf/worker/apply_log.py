@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 import msgspec
 
 from streamclf.errors import InputError
-from streamclf.fingerprints import identity, of_copies
 from streamclf.messages import Chunk, Entry, Envelope, Form, Rejected, Table, Update, decode_in_chunks
 from streamclf.messages.jobs import Job
 from streamclf.messages.kinds import SettingChanges
-from streamclf.messages.outcomes import Done, Receipt
+from streamclf.messages.operations import Done
+from streamclf.messages.outcomes import Receipt
 from streamclf.messages.outgoing import Outbox, addressed
 from streamclf.messages.settings import changed_settings
 from streamclf.messages.tables import entry_ids, item_count
 from streamclf.models import Model
-from streamclf.results import fold_label
 from streamclf.settings import Settings
 from streamclf.store.keys import order
 from streamclf.turns import give_way
+from streamclf.worker.operations import FUNCTIONS, label_for, takes_tags
 
 ItemResult = Done | Receipt | Job | Rejected  # A bare status stands for a receipt that says no more.
 
@@ -148,7 +148,7 @@ def _learn_table(model: Model, table: Table) -> Applied:
     columns = table.columns
     results: list[Any] = model.learn_each(
         columns["text"],
-        [[label] for label in columns["label"]] if _takes_tags(model) else columns["label"],
+        [[label] for label in columns["label"]] if takes_tags(model) else columns["label"],
         ids=columns.get("id"),
         via=table.common.via,
         source=columns.get("source"),
@@ -163,9 +163,9 @@ def _learn(model: Model, updates: list[Update]) -> list[ItemResult]:
     if not updates:
         return []
     labels = [update.label for update in updates]
-    if None in labels or _takes_tags(model):
+    if None in labels or takes_tags(model):
         try:
-            labels = [_label(model, update) for update in updates]
+            labels = [label_for(model, update) for update in updates]
         except InputError:
             return [_apply_alone(model, update) for update in updates]
     ids, vectors = [update.id for update in updates], [update.vector for update in updates]
@@ -188,86 +188,21 @@ def _with_rejections(updates: list[Update], results: list[Any]) -> list[ItemResu
     ]
 
 
-def _takes_tags(model: Model) -> bool:
-    return model.settings.method == "tags"
-
-
-def _label(model: Model, update: Update) -> Any:
-    """A list for a model of tags, and one label for the others."""
-    labels = update.given_labels()
-    if _takes_tags(model):
-        return labels
-    if len(labels) != 1:
-        reason = f"This model gives a text one label, not {len(labels)}. For several, make one with method=tags."
-        raise InputError(reason, "bad_labels")
-    return labels[0]
-
-
 def _apply_alone(model: Model, update: Update) -> ItemResult:
     give_way()
     if update.op in ("learn", "relabel"):
         model.open_encoder()  # Failing at that is this replica's fault, and must not reject the item.
     try:
-        return _operate(model, update)
+        return _learn_alone(model, update) if update.op == "learn" else FUNCTIONS[update.op](model, update)
     except InputError as error:
         return Rejected.of(update, error)
 
 
-def _operate(model: Model, update: Update) -> ItemResult:
-    source = None if update.source is None else str(update.source)
-    match update.op:
-        case "learn":
-            _label(model, update)
-            previous = next(model.examples(id=update.id), None) if update.id else None
-            [result] = _learn(model, [update])
-            return Receipt(result, previous=previous) if isinstance(result, str) else result
-        case "relabel":
-            model.relabel(str(update.id), _label(model, update), source=source)
-            return "replaced"
-        case "forget" if update.id is not None:
-            model.forget(update.id)
-            return "forgotten"
-        case "forget":
-            return Job(update, Receipt("forgotten", count=model.forget_source(str(source))))
-        case "erase":
-            return _erase(model, update)
-        case "rename":
-            return _rename(model, str(update.label), str(update.to), merge=update.merge)
-        case "retire":
-            model.retire(str(update.label))
-            return Receipt("retired")
-        case "undo_drift":
-            model.undo_drift()
-            return Receipt("undone")
-        case "teach_held":
-            return Receipt("taught", count=model.teach_held())
-        case "rebuild" | "rollback":  # The job does it all, and changes the model by a switch.
-            return Job(update, Receipt("switched"))
-
-
-def _erase(model: Model, update: Update) -> Job:
-    """Takes out what is remembered. The job finds the rest."""
-    digests = of_copies(update.item(), update.vector)
-    if update.id is not None or update.source is not None:
-        for example in model.examples(id=update.id, source=None if update.source is None else str(update.source)):
-            digests |= of_copies(example.text, example.vector)
-    receipt, given = (
-        Receipt("erased", count=len(model.erase_fingerprints(digests))),
-        identity(update.item(), update.vector),
-    )
-    named = Update(
-        op="erase", id=update.id, source=update.source, reply=update.reply, text="" if update.content() else None
-    )
-    return Job(named, receipt, sorted(digests, key=lambda digest: (digest != given, digest)))
-
-
-def _rename(model: Model, old: str, new: str, *, merge: bool) -> Receipt:
-    report = model.report()
-    others = set(map(fold_label, report.labels)) - {fold_label(report.aliases.get(fold_label(old)) or old)}
-    if (merged := fold_label(new) in others) and not merge:
-        raise InputError(f"There is a label {new!r} already, so this would merge the two.", "label_exists")
-    model.rename(old, new)
-    return Receipt("renamed", merged=merged)
+def _learn_alone(model: Model, update: Update) -> ItemResult:
+    label_for(model, update)
+    previous = next(model.examples(id=update.id), None) if update.id else None
+    [result] = _learn(model, [update])
+    return Receipt(result, previous=previous) if isinstance(result, str) else result
 
 
 def configured(settings: Settings, entry: Entry) -> Settings:

@@ -57,7 +57,7 @@ class Capacity:
             found = [
                 (used, model)
                 for node in self._nodes.values()
-                if node.memory.used > retention.CROWDED * node.memory.limit > 0
+                if node.memory.used > space.CROWDED * node.memory.limit > 0
                 for model, used in node.usage.items()
                 if node.checked.get(model, long_ago) <= long_ago
             ]

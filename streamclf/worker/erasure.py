@@ -23,12 +23,12 @@ from streamclf.models import Model
 from streamclf.store import layout, log, request_index, rewriting, snapshots, space, status
 from streamclf.store.edits import START, Edit, Place, end_of, place_of
 from streamclf.store.errors import UnavailableError
+from streamclf.store.jobs import note_progress, progress_of_erasure
 from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink, finish
-from streamclf.store.scan import entries, key_names
+from streamclf.store.scan import entries
 from streamclf.store.snapshots import Snapshot
 from streamclf.store.status import named
-from streamclf.store.writing import write
 from streamclf.turns import give_way
 from streamclf.worker import admin, recovery
 from streamclf.worker.erased import Erased, around, cause_of, content_of, opened
@@ -39,7 +39,6 @@ from streamclf.worker.scrubbing import scrub
 logger = logging.getLogger("streamclf")
 
 _PATIENCE_SECONDS = 5
-_PROGRESS = "erasure"  # The key that holds what was found, since it cannot be found again once it is blanked.
 
 
 class _Progress(Struct):
@@ -55,7 +54,7 @@ def erase(link: BlockingLink, jobs: list[Job]) -> set[Place]:
     is_resumed = _resume(link, erased, jobs)
     if not erased.found:
         return set()
-    write(link, "SET", _PROGRESS, msgspec.msgpack.encode(_Progress(erased.digests, erased.wholes, erased.found)))
+    note_progress(link, msgspec.msgpack.encode(_Progress(erased.digests, erased.wholes, erased.found)))
     rewriting.delete_unfinished(link)
     listed = snapshots.listing(link)
     holding = _blank_snapshots(link, erased, listed)
@@ -68,15 +67,8 @@ def erase(link: BlockingLink, jobs: list[Job]) -> set[Place]:
         link, erased, [each for each in snapshots.listing(link) if each.name not in names and each.kind != "erase"]
     )
     scrub(link, erased)
-    uploaded = key_names(link, "snapshot:*")  # Some may be a dead worker's, which would linger until they expire.
-    for name in uploaded - {f"snapshot:{snapshot.name}" for snapshot in snapshots.listing(link)}:
-        link.call("UNLINK", link.keys[name])
+    snapshots.delete_unlisted(link)  # Some may be a dead worker's, which would linger until they expire.
     return erased.found
-
-
-def conclude(link: BlockingLink) -> None:
-    """Call it once the outcomes are written."""
-    link.call("DEL", link.keys[_PROGRESS])
 
 
 def _await_earlier_requests(link: BlockingLink, entry: str) -> None:
@@ -86,10 +78,11 @@ def _await_earlier_requests(link: BlockingLink, entry: str) -> None:
         if time.monotonic() > deadline:
             raise UnavailableError("An erasure is waiting for earlier requests to be answered.")
         time.sleep(0.02)
+        give_way()
 
 
 def _resume(link: BlockingLink, erased: Erased, jobs: list[Job]) -> bool:
-    if not (stored := link.call("GET", link.keys[_PROGRESS])):
+    if not (stored := progress_of_erasure(link)):
         return False
     if earlier := layout.unfinished_erasure(stored):
         erased.add_digests(earlier[1], jobs[0].place if jobs[0].entry == earlier[0] else place_of(earlier[0]))
@@ -196,8 +189,7 @@ def _blank_snapshots(link: BlockingLink, erased: Erased, listed: list[Snapshot])
             description = msgspec.structs.replace(snapshot, erased_labels=snapshot.erased_labels | lost)
             snapshots.overwrite(link, snapshot, recovery.upload(link, model, description), log.extent(link).epoch)
             holding.append(snapshot)
-    for name in damaged:
-        link.call("UNLINK", link.keys[f"snapshot:{name}"])
+    snapshots.delete_chunks(link, damaged)
     return holding
 
 

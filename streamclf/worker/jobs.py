@@ -42,7 +42,7 @@ def run(link: BlockingLink) -> bool:
             outbox.add(f"reply:{job.update.reply}", job.form, [receipt])
     jobs.finish(link, list(taken), outbox)
     if is_erased:
-        erasure.conclude(link)
+        jobs.clear_progress(link)
     return True
 
 

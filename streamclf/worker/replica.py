@@ -21,6 +21,7 @@ from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink
 from streamclf.store.log import Extent, Page, Position
 from streamclf.store.snapshots import Snapshot
+from streamclf.turns import give_way
 from streamclf.worker import apply_log, recovery
 from streamclf.worker.pacing import PageSize
 from streamclf.worker.prefetch import Prefetcher
@@ -89,6 +90,7 @@ class Replica:
             while not self.settled or order(self.position.entry) < order(goal):
                 if stopping and stopping.is_set():
                     raise UnavailableError("The worker is stopping.")
+                give_way()
                 goal = min(goal, self.step(), key=order)
 
     def step(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from streamclf.store.snapshots import Snapshot, timeline
-from streamclf.store.space import Memory, Size
+from streamclf.store.space import CROWDED, Memory, Size
 
 
 class Allowance(NamedTuple):
@@ -22,9 +22,9 @@ TRAFFIC = {
 }
 HISTORY_SHARE = 0.75  # The log, the snapshots, and room for one more.
 
-# Shares of Redis's limit. Budgets shrink past the first, and idle models are asked for room past the second. Past the
-# third a model gives up its fallback snapshot, and at the last its labels are refused.
-_COMFORTABLE, CROWDED, _SHORT, _LAST = 0.75, 0.8, 0.85, 0.92
+# Shares of Redis's limit. Budgets shrink past the first, and idle models are asked for room past CROWDED. Past the
+# second a model gives up its fallback snapshot, and at the last its labels are refused.
+_COMFORTABLE, _SHORT, _LAST = 0.75, 0.85, 0.92
 
 _RECENT = 3
 _SPARE = ("periodic", "erase")  # The kinds that nobody needs to return to.

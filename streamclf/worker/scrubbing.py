@@ -12,7 +12,7 @@ from streamclf.store import queues, status
 from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink, finish
 from streamclf.store.rewriting import rewrite
-from streamclf.store.scan import entries, key_names
+from streamclf.store.scan import entries, key_names, stream_names
 from streamclf.store.status import named
 from streamclf.worker.erased import Erased, around, cause_of, content_of
 
@@ -32,12 +32,11 @@ def scrub(link: BlockingLink, erased: Erased) -> None:
     }
     in_review = partial(_is_in_review, erased=erased, requests=requests)
     for name, _ in filter(in_review, entries(link, "review")):
-        link.call("XDEL", link.keys["review"], name)
+        finish(queues.remove_from_review(link, name))
     rewrite(link, "review", lambda _: None)
     finish(queues.erase_claimed(link, in_review))
-    for stream in ("rejected", "predictions", *key_names(link, "reply:*")):
-        if link.call("TYPE", link.keys[stream]) == b"stream":
-            rewrite(link, stream, partial(_without_quotes, erased=erased, requests=requests))
+    for stream in stream_names(link, "rejected", "predictions", *key_names(link, "reply:*")):
+        rewrite(link, stream, partial(_without_quotes, erased=erased, requests=requests))
     rewrite(link, "feedback", lambda entry: _without_texts(entry, erased) if handled("feedback", entry) else None)
     # Last, since the steps above could not be repeated without these requests.
     holding = {split_name(name)[0] for name in requests}

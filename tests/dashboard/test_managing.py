@@ -1,11 +1,13 @@
 """Undo never loses a later change, and the pages that manage a model say what really happened to it."""
 
 import pytest
+import redis
 from playwright.sync_api import expect
 
 from streamclf import Client
 from streamclf.worker import Worker
 from tests.dashboard.site import THREE, agree, choice, hold, notice, press, says, undo, undo_is_refused, until
+from tests.service import key
 
 
 def rename(page, label, to):
@@ -107,6 +109,27 @@ def test_an_erased_text_leaves_every_open_page(trained):
     ana.locator("#review-undo").click()
     says(ana, "Not undone")
     expect(ana.locator("body")).not_to_contain_text("Quillfeather")
+
+
+def test_a_forgotten_text_is_erased_from_its_notice_or_by_typing_it(trained, redis_url):
+    texts = "Quillfeather card", "Inkwhistle parcel"
+    trained.client.learn_many(texts, ["billing", "shipping"], wait=True)
+    page = trained.open("examples")
+    for text in texts:
+        press(page.locator("#example-list"), text, "Forget")
+        notice(page, f"Forgot “{text}”")
+
+    notice(page, texts[0]).get_by_role("button", name="Erase").click()
+    agree(page, "Erase")
+    notice(page, "no longer remembered it")
+    expect(page.locator("#notices")).not_to_contain_text(texts[0])
+    page.get_by_label("What to erase").fill(texts[1])
+    page.keyboard.press("Enter")
+    agree(page, "Erase")
+    expect(page.get_by_label("What to erase")).to_have_value("")
+    with redis.from_url(redis_url) as raw:
+        log = repr(raw.xrange(key("train", trained.name)))
+    assert ("my card was declined" in log, "Quillfeather" in log, "Inkwhistle" in log) == (True, False, False)
 
 
 def test_history_names_each_change_and_takes_a_removal_back(trained):

@@ -78,4 +78,5 @@ class Change(Struct, frozen=True, omit_defaults=True):
     merged: bool = False
     source: str | int | None = None
     drop: str | None = None
+    job: str = ""  # The snapshots that it made have this too.
     count: int | None = None

@@ -127,12 +127,12 @@ class Outbox:
         for stream, records in routes.items():
             self.add(stream, envelope.form, records)
 
-    def record(self, update: Update, receipt: Receipt) -> None:
+    def record(self, update: Update, receipt: Receipt, job: str = "") -> None:
         """List an operation among the model's changes, unless it was about one example or changed nothing."""
         is_about_one = update.op == "learn" or (update.id is not None and update.op != "erase")
         if not is_about_one and receipt.status not in ("rejected", "compared"):
             given: dict[str, Any] = {name: getattr(update, name) for name in ("label", "to", "source", "drop")}
-            change = Change(update.op, receipt.entry, merged=receipt.merged, count=receipt.count, **given)
+            change = Change(update.op, receipt.entry, merged=receipt.merged, job=job, count=receipt.count, **given)
             self.add("changes", Form.MAP, [change])
 
     def reject(self, source: Inbound, receipt: Receipt, rejected: Rejected) -> Receipt:

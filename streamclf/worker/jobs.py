@@ -34,10 +34,10 @@ def run(link: BlockingLink) -> bool:
             raise
         errors = [_reason(error, job)] * len(taken)
     outbox = Outbox()
-    for job, cause in zip(taken.values(), errors, strict=True):
+    for (name, job), cause in zip(taken.items(), errors, strict=True):
         receipt = outbox.reject("train", job.receipt, Rejected.of(job.update, cause)) if cause else job.receipt
         logger.info("Model %r, %s at entry %s: %s.", link.keys.model, job.update.op, job.entry, receipt.status)
-        outbox.record(job.update, receipt)
+        outbox.record(job.update, receipt, name)
         if job.update.reply:
             outbox.add(f"reply:{job.update.reply}", job.form, [receipt])
     jobs.finish(link, list(taken), outbox)

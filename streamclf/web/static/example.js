@@ -79,7 +79,11 @@ export async function erase(which, what) {
   return perform({
     call: async () => model.post("erase", await which()),
     doing: "Erasing",
-    done: ({ count }) => (count ? `Erased ${plural(count, "example")}.` : "Erased. The model no longer remembered it."),
+    done: ({ count, aof }) => [
+      count ? `Erased ${plural(count, "example")}.` : "Erased. The model no longer remembered it.",
+      aof === "kept" && " Redis's append-only file still holds it, until that is rewritten.",
+      " Backups are not changed.",
+    ],
   });
 }
 

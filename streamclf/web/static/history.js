@@ -27,7 +27,7 @@ async function goBack(name) {
   const when = snapshot
     ? `as it was on ${date(snapshot.time)}, after ${plural(snapshot.learned, "message")}`
     : "as it was";
-  const words = `The model returns to the state ${when}, without anything that it has learnt since. It is saved first, so you can return to now.`;
+  const words = `The model returns to the state ${when}, without anything that it has learnt since. Erased texts stay erased. It is saved first, so you can return to now.`;
   return (await confirm("Go back to this snapshot?", words, "Go back"))
     ? model.post("rollback", { snapshot: name })
     : DECLINED;
@@ -148,7 +148,7 @@ function showChanges({ changes }) {
       change.entry,
       [el("p", {}, describe(change)), note(date(parseInt(change.entry) / 1000))],
       ["forget", "teach_held"].includes(change.op) &&
-        !model.isUndone(change.entry) &&
+        !changes.some(({ drop }) => drop === change.entry) &&
         button("Take it back", () => takeBack(change)),
     );
   fill(
@@ -160,10 +160,9 @@ function showChanges({ changes }) {
 }
 
 // A snapshot that an operation made goes by the name of that operation.
-function describeSnapshot({ kind, dropped }) {
-  const change = dropped && changeAt(dropped[1]);
-  if (change && kind === "forget") return describe(change);
-  return change && dropped[0] === dropped[1] ? ["Undone: ", describe(change)] : (KINDS[kind] ?? kind);
+function describeSnapshot({ kind, job }) {
+  const change = job && kind !== "before" && model.status.changes.find((each) => each.job === job);
+  return change ? describe(change) : (KINDS[kind] ?? kind);
 }
 
 function showSnapshots({ snapshots }) {
@@ -174,7 +173,7 @@ function showSnapshots({ snapshots }) {
       done: "The model is back at that snapshot.",
       undo: (reply) => goBack(reply.undo),
     });
-  const line = ({ name, kind, time, learned, size, dropped, switch: isChange }, n) => {
+  const line = ({ name, kind, time, learned, size, job, switch: isChange }, n) => {
     const before = isChange && snapshots[n - 1]?.kind === "before" && snapshots[n - 1];
     const ways = actions(
       before && button("Take it back", () => back(before.name)),
@@ -182,7 +181,7 @@ function showSnapshots({ snapshots }) {
     );
     return row(
       name,
-      [el("p", {}, describeSnapshot({ kind, dropped })), note(date(time))],
+      [el("p", {}, describeSnapshot({ kind, job })), note(date(time))],
       count(learned),
       megabytes(size),
       model.can("admin") && ways,

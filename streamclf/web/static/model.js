@@ -32,10 +32,6 @@ export const model = {
       if (!status.workers.length) throw new Error("No worker is running.");
     }
   },
-  // Whether the operation at this entry of the log has been taken back.
-  isUndone: (entry) =>
-    model.status.changes.some(({ drop }) => drop === entry) ||
-    model.status.snapshots.some(({ kind, dropped }) => kind === "drop" && dropped?.every((end) => end === entry)),
 
   can: (permission) => [permission, "admin"].some((each) => model.me.can.includes(each)),
   // The fields of a message that gives this label, or these tags.

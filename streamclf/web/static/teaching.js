@@ -40,9 +40,10 @@ export class Teaching {
   outcome(reworded) {
     const { status } = model;
     const { share, problem, appended, queued = 0 } = this.#step;
-    const removal = status.changes.findLast(({ op, source }) => op === "forget" && source === this.#source);
+    const wasRemoved = status.changes.some(({ op, source }) => op === "forget" && source === this.#source);
     if (share !== undefined) return el("p", {}, rate(share));
-    if (removal && !model.isUndone(removal.entry)) return el("p", {}, "This upload has been taken back.");
+    if (wasRemoved && !Object.hasOwn(status.sources, this.#source))
+      return el("p", {}, "This upload has been taken back.");
     if (problem)
       return [
         error(reworded(problem)),

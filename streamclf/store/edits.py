@@ -76,3 +76,7 @@ def in_force(edits: list[Edit]) -> list[Edit]:
             kept.append(edit)
             undone |= edit.undone
     return kept[::-1]
+
+
+def erased_by(edits: list[Edit]) -> frozenset[bytes]:
+    return frozenset().union(*(edit.digests for edit in edits))

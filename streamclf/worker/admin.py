@@ -19,7 +19,7 @@ from streamclf.messages.settings import changed_settings, differences
 from streamclf.models import Model
 from streamclf.settings import ADJUSTABLE, Settings
 from streamclf.store import layout, log, snapshots, status
-from streamclf.store.edits import START, Edit, Place, after, end_of, place_of
+from streamclf.store.edits import START, Edit, Place, after, end_of, erased_by, place_of
 from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink
 from streamclf.store.log import Position
@@ -113,9 +113,10 @@ def current(link: BlockingLink) -> Model:
 
 
 def import_model(link: BlockingLink, model: Model) -> Snapshot | None:
-    """Replace the model. Its policy stays, except where the new model has one of its own."""
+    """Replace the model. Its policy stays, except where the new model has one of its own. So do erasures."""
     _keep_settings(link, model, set(_POLICY) - differences(Settings(), model.settings).keys())
     editor = Editor(link, mends=True)
+    model.erase_fingerprints(erased_by(editor.history.edits))
     return editor.switch("import", Edit.replacing(editor.place), model)
 
 

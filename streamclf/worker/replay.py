@@ -17,7 +17,7 @@ from streamclf.messages.settings import changed_settings, differences
 from streamclf.models import Model
 from streamclf.results import Example, fold_label
 from streamclf.settings import ADJUSTABLE, Settings
-from streamclf.store.edits import START, Edit, Place, end_of, place_of
+from streamclf.store.edits import START, Edit, Place, end_of, erased_by, place_of
 from streamclf.store.snapshots import Snapshot
 from streamclf.worker import apply_log
 
@@ -41,8 +41,9 @@ class Replay:
         self._labels: dict[str, Place] = {}
         self._queue: list[Update] = []
         self._settings: Settings | None = None  # As a dropped stretch has left them.
+        self._configured_at = START
 
-        model.erase_fingerprints(frozenset().union(*(edit.digests for edit in edits)))
+        model.erase_fingerprints(erased_by(edits))
         for label, until in base.erased_labels.items():
             self._set_labels_aside([label], until)
         for edit in sorted((edit for edit in edits if edit.action == "forget"), key=lambda edit: edit.place):
@@ -126,8 +127,9 @@ class Replay:
             self._apply()
             list(apply_log.apply(self._model, segment))
             return
-        if self._rebuilds and self._rebuilds[0].place < place:
+        if any(self._configured_at < edit.place < place for edit in (*self._drops, *self._rebuilds)):
             self._reach(place)
+        self._configured_at = place
         settings = self._settings or self._model.settings
         with suppress(ValueError, msgspec.DecodeError):  # It was rejected.
             changed = apply_log.configured(settings, entry)

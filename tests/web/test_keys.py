@@ -151,3 +151,16 @@ def test_only_review_sees_the_neighbours_of_an_explanation(http, trained, key_fo
     assert whole["neighbours"][0]["text"] == "my card was declined"
     assert explanation("admin") == whole
     assert explanation("predict") == explanation("predict,learn") == whole | {"neighbours": []}
+
+
+def test_a_key_lifts_no_limit_by_a_rollback(http, trained, key_for):
+    def roll_back(snapshot):
+        answer = http.post("/v1/models/default/rollback", json={"snapshot": snapshot, "keep": []}, headers=key)
+        return answer.json().get("code"), http.get("/v1/models/default/status").json()["settings"]
+
+    key = key_for("*", "admin")
+    first = http.post("/v1/models/default/rebuild", json={"settings": {"capacity": 20}, "switch": True}).json()
+    second = http.post("/v1/models/default/rebuild", json={"settings": {"method": "knn"}, "switch": True}).json()
+    code, settings = roll_back(second["undo"])
+    assert (code, settings["method"]) == (None, "blend")
+    assert roll_back(first["undo"]) == ("forbidden", settings)

@@ -43,8 +43,8 @@ elseif entry ~= '0-0' then
     return 0
   end
   -- After a failover the log may not hold the entry that this snapshot ends at.
-  local _, _, first, _, last_deleted = unpack(extent_of(train))
-  local removed = before(entry, first) or entry == last_deleted
+  local _, length, first, _, last_deleted = unpack(extent_of(train))
+  local removed = before(entry, first) or entry == last_deleted or (length == 0 and entry == first)
   if not removed and #redis.call('XRANGE', train, entry, entry) == 0 then return 0 end
 end
 redis.call('PERSIST', chunks)

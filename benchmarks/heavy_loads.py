@@ -93,7 +93,9 @@ def full_batches_of_vectors(http: httpx.Client) -> list[Sent]:
 
 def refused_bodies(http: httpx.Client) -> list[Sent]:
     vector = b'{"vector":[' + b"0.5," * 7_500_000 + b"0]}"
-    return _to_each("learn", vector, MODELS[:4]) + _to_each("learn", _json([{"text": 1}] * 100_000), MODELS[4:])
+    matrix = _json({"vector": [[0.5] * 5000] * 1500})
+    bodies = [vector, matrix, _json([{"text": 1}] * 100_000)]
+    return [Sent(model, "learn", body) for model in MODELS[:3] for body in bodies]
 
 
 def explanations(http: httpx.Client) -> list[Sent]:

@@ -4,8 +4,13 @@ import ctypes
 import gc
 import platform
 import sys
+import threading
+import time
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_COLLECTION_SECONDS = 10.0
+_COLLECTION_SHARE = 0.001  # Of the time, at most.
 
 
 def tune_process() -> None:
@@ -13,9 +18,22 @@ def tune_process() -> None:
     gc.freeze()  # A full collection would show in the latency of answers.
     gc.set_threshold(50_000)
     gc.enable()
+    threading.Thread(target=_collect_now_and_then, daemon=True).start()
     sys.setswitchinterval(0.0005)  # A thread that leaves a kernel or a socket should not wait long to go on.
-    if platform.libc_ver()[0] == "glibc":  # Left alone, it keeps a third more memory from arrays that a prune frees.
-        mallopt = ctypes.CDLL(None).mallopt
+    if _GLIBC:  # Left alone, it keeps a third more memory from arrays that a prune frees.
+        mallopt = _GLIBC.mallopt
         mallopt(_M_MMAP_THRESHOLD, 4 << 20)
         mallopt(_M_TRIM_THRESHOLD, 16 << 20)
         mallopt(_M_ARENA_MAX, 2)  # What a sleeping model frees should serve the next, whichever thread wakes it.
+
+
+def _collect_now_and_then() -> None:
+    """Python collects by counting objects. A closed redis-py connection is a cycle of a few, with large buffers."""
+    seconds = 0.0
+    while True:
+        time.sleep(max(_COLLECTION_SECONDS, seconds / _COLLECTION_SHARE))
+        started = time.thread_time()
+        gc.collect()
+        if _GLIBC:
+            _GLIBC.malloc_trim(0)  # Also the free pages that lie between used ones.
+        seconds = time.thread_time() - started

@@ -9,6 +9,7 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
+from streamclf.limits import MAX_DIMENSIONS
 from streamclf.turns import requeue
 from streamclf.web.shares import admit_large_body
 
@@ -18,7 +19,8 @@ MAX_CONTAINERS = 4 * MAX_ITEMS + 1  # Objects and lists. Three bytes of JSON mak
 
 _LARGE_BYTES = 1 << 20
 _SLICE_BYTES = 1 << 18
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[{'))
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[{,'))
+_TOO_MANY_NUMBERS = b"," * MAX_ITEMS  # As a list of them looks in an outline.
 _SPACE = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder()  # Stricter parsers refuse a whole batch for one NaN or half an emoji.
 
@@ -54,8 +56,8 @@ async def read_items(request: Request, limit: int = MAX_BODY_BYTES) -> dict[str,
     if len(body) > _SLICE_BYTES:
         await requeue()
     started = time.monotonic()
-    if body.count(b"{") + body.count(b"[") > MAX_CONTAINERS and _count_containers(body) > MAX_CONTAINERS:
-        raise _too_large(f"A body may have {MAX_ITEMS:,} items, with {MAX_CONTAINERS - 1:,} objects and lists in all.")
+    if len(body) > MAX_ITEMS:
+        _check_structure(body)
     try:
         text = body.decode("utf-8-sig").strip(" \t\r\n")
         is_long_list = text[:1] == "[" and (len(text) > _LARGE_BYTES or text.count(",") >= MAX_ITEMS)
@@ -78,15 +80,29 @@ def _too_large(limit: str) -> HttpError:
     return HttpError(413, "too_large", f"{limit} Send smaller batches.")
 
 
-def _count_containers(body: bytearray) -> int:
-    """The brackets and braces that open outside strings, counted without building anything."""
+def _check_structure(body: bytearray) -> None:
+    """Refuse what would take long to build, and many times its size."""
+    if _containers(body) <= MAX_CONTAINERS and _TOO_MANY_NUMBERS not in body.translate(None, _NOT_STRUCTURE):
+        return  # Even if all that is in strings counted.
+    if _containers(outline := _outline(body)) > MAX_CONTAINERS:
+        raise _too_large(f"A body may have {MAX_ITEMS:,} items, with {MAX_CONTAINERS - 1:,} objects and lists in all.")
+    if _TOO_MANY_NUMBERS in outline:
+        raise _too_large(f"A list may have {MAX_ITEMS:,} items, and a vector {MAX_DIMENSIONS:,} values.")
+
+
+def _containers(marks: bytes | bytearray) -> int:
+    return marks.count(b"{") + marks.count(b"[")
+
+
+def _outline(body: bytearray) -> bytes:
+    """The opening brackets and braces, and the commas, that are outside strings. A quote stands for each string."""
     marks = body.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
-    count = in_string = 0
+    outline, in_string = [], 0
     for start in range(0, len(marks), _SLICE_BYTES):
         parts = marks[start : start + _SLICE_BYTES].split(b'"')
-        count += sum(map(len, parts[in_string::2]))
+        outline.append(b'"' * in_string + b'"'.join(parts[in_string::2]))
         in_string = (in_string + len(parts) - 1) % 2
-    return count
+    return b"".join(outline)
 
 
 async def _parse(text: str, started: float) -> Any:

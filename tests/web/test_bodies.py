@@ -18,7 +18,8 @@ def read(body):
 
 
 @pytest.mark.parametrize(
-    ("start", "repeated", "end"), [(b"[", b"{},", b"0]"), (b'{"x":[', b"[],", b"0]}"), (b"[", b'"ab",', b"0]")]
+    ("start", "repeated", "end"),
+    [(b"[", b"{},", b"0]"), (b'{"x":[', b"[],", b"0]}"), (b"[", b'"ab",', b"0]"), (b'{"vector":[', b"0.5,", b"0]}")],
 )
 def test_refusing_a_body_costs_little_more_than_its_size(start, repeated, end):
     body = start + repeated * ((8 << 20) // len(repeated)) + end
@@ -29,6 +30,11 @@ def test_refusing_a_body_costs_little_more_than_its_size(start, repeated, end):
         assert tracemalloc.get_traced_memory()[1] < 5 * len(body)
     finally:
         tracemalloc.stop()
+
+
+def test_many_tokens_or_commas_in_a_text_are_no_long_vector():
+    item = {"tokens": ["a"] * 200_000, "text": "1," * 200_000}
+    assert read(json.dumps(item).encode()) == item
 
 
 def test_brackets_and_commas_in_texts_do_not_count():
@@ -53,4 +59,4 @@ def test_containers_are_counted_as_a_parser_finds_them(value):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bodies, "_SLICE_BYTES", 3)
-        assert bodies._count_containers(bytearray(json.dumps(value).encode())) == containers(value)
+        assert bodies._containers(bodies._outline(bytearray(json.dumps(value).encode()))) == containers(value)

@@ -88,12 +88,13 @@ NUMBERS = "0.5," * 500_000 + "0"
     ("route", "body"),
     [
         ("predict", f'{{"vector": [{NUMBERS}]}}'),
-        ("learn", f'[{{"text": "{NUMBERS}", "label": "a"}}, {{"tokens": [{NUMBERS}]}}]'),
+        ("predict", json.dumps({"vector": [[0.5] * 5000] * 100})),
+        ("learn", f'[{{"text": "{NUMBERS}", "label": "a"}}, {{"tokens": {[[0.5] * 5000] * 100}}}]'),
         ("learn", f'{{"vector": [{NUMBERS}'),
         ("predict", f"[{NUMBERS}]"),
         ("erase", f'{{"vector": [{NUMBERS}]}}'),
     ],
-    ids=["vector", "items", "json", "count", "unknown model"],
+    ids=["vector", "matrix", "items", "json", "count", "unknown model"],
 )
 def test_a_refused_body_is_freed_without_a_garbage_collection(http, route, body):
     content = body.encode()

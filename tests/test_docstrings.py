@@ -4,7 +4,9 @@ from importlib import import_module
 import pytest
 
 
-@pytest.mark.parametrize("name", ["models.classifiers", "tagging.tagger", "confidence.automation"])
+@pytest.mark.parametrize(
+    "name", ["models.classifiers", "tagging.tagger", "confidence.automation", "batching", "suggestions"]
+)
 def test_the_examples_in_docstrings_run(name):
     failed, tried = doctest.testmod(import_module(f"streamclf.{name}"))
     assert (failed, tried > 0) == (0, True)

@@ -11,7 +11,7 @@ import msgspec
 
 from streamclf.atomic import replacing
 from streamclf.cli.names import note_if_new, threshold_notes
-from streamclf.cli.options import connect, redis_options, same_model
+from streamclf.cli.options import aimed, connect, redis_options
 from streamclf.cli.status import print_snapshots, print_status
 from streamclf.cli.terminal import note, percent, print_json, print_table, printable
 from streamclf.client import Client, Snapshot
@@ -38,7 +38,7 @@ def status(redis_url: str, model: str, as_json: bool, check: bool) -> None:
     if as_json:
         print_json(found)
     else:
-        print_status(found, same_model())
+        print_status(found)
 
 
 def _check_serving(url: str, model: str) -> None:
@@ -220,7 +220,7 @@ def _noting_settings(link: BlockingLink) -> Iterator[None]:
 
 
 def _done(message: str, replaced: Snapshot | None) -> None:
-    click.echo(message + (f" To undo: streamclf rollback --to {replaced.name}{same_model()}" if replaced else ""))
+    click.echo(message + (aimed(f" To undo: streamclf rollback --to {replaced.name}") if replaced else ""))
 
 
 def _completed(settings: Settings) -> Settings:

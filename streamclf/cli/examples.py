@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from streamclf.cli.names import refuse_unknown
-from streamclf.cli.options import redis_options, same_model
+from streamclf.cli.options import aimed, redis_options
 from streamclf.cli.terminal import note, percent, print_json, print_table, printable, shorten
 from streamclf.client import Client
 from streamclf.errors import InputError
@@ -98,7 +98,7 @@ def forget(redis_url: str, model: str, id: str | None, source: str | None) -> No
         "If the source gave any of them, what those taught stays."
     )
     if not outcome["count"]:
-        cure = beyond if outcome["beyond"] else f"See: streamclf status{same_model()}"
+        cure = beyond if outcome["beyond"] else "See: streamclf status"
         raise InputError(f"No label has the source {source!r}. {cure}")
     click.echo(printable(f"Forgot {outcome['count']:,} labels from {source}."))
     click.echo(beyond if outcome["beyond"] else "None lay beyond the retained log.")
@@ -106,10 +106,12 @@ def forget(redis_url: str, model: str, id: str | None, source: str | None) -> No
         drifts = client.status().drifts
     if any(drift.followed and not drift.undone for drift in drifts):
         click.echo(
-            f"A switch to new meanings of the labels still stands: see `streamclf drift{same_model()}`. If the source "
-            "caused it before the retained log began, undo it there or, after a rebuild, rename the labels back."
+            aimed(
+                "A switch to new meanings of the labels still stands: see `streamclf drift`. If the source "
+                "caused it before the retained log began, undo it there or, after a rebuild, rename the labels back."
+            )
         )
-    click.echo(f"To undo: streamclf rollback --drop {outcome['entry']}{same_model()}")
+    click.echo(aimed(f"To undo: streamclf rollback --drop {outcome['entry']}"))
 
 
 @click.command(epilog="\b\nExamples:\n  streamclf erase --id ticket-7\n  streamclf erase --source import-2026")

@@ -3,7 +3,7 @@
 import click
 
 from streamclf.cli.examples import existing
-from streamclf.cli.options import action, redis_options, same_model
+from streamclf.cli.options import action, redis_options
 from streamclf.cli.status import drift_notes, print_labels
 from streamclf.cli.terminal import print_json, printable
 
@@ -55,5 +55,5 @@ def drift(redis_url: str, model: str, undo: bool, teach_held: bool, as_json: boo
     elif undo or teach_held:
         click.echo("Took back the last switch." if undo else f"Taught {taught:,} labels that were held back.")
     else:
-        notes = drift_notes(status, same_model())
+        notes = drift_notes(status)
         click.echo("\n".join(notes) or "No label has changed its meaning, and none is held back.")

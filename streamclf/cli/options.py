@@ -1,8 +1,6 @@
 """Options that several commands share."""
 
 import functools
-import re
-import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +11,7 @@ from msgspec import inspect
 from streamclf.errors import StreamclfError
 from streamclf.messages.settings import SETTABLE, changed_settings
 from streamclf.settings import Settings
+from streamclf.suggestions import aimed_at
 
 if TYPE_CHECKING:
     from streamclf.store.link import BlockingLink
@@ -52,25 +51,13 @@ def redis_options(command: Command) -> Command:
 
 
 def aimed(message: str) -> str:
-    """Adds the options of `same_model` to each command in a message. One ends at a backtick or with its line."""
-
-    def completed(command: re.Match[str]) -> str:
-        lacking = re.findall(r" (--\S+) (\S+)", same_model())
-        wanted = [pair for pair in lacking if not (command[1] == "models" and pair[0] == "--model")]
-        return command[0] + "".join(f" {flag} {value}" for flag, value in wanted if f" {flag} " not in command[0])
-
-    return re.sub(r"(?:(?<=`)|(?<=: ))streamclf (\w+)[^`\n]*", completed, message)
-
-
-def same_model() -> str:
-    """The options that a suggested command needs to reach this command's model. A password is never printed."""
-    context, options = click.get_current_context(), ""
+    """The message, with its commands aimed at the model of the command that is running."""
+    context = click.get_current_context()
+    typed = {name for name in context.params if context.get_parameter_source(name) is ParameterSource.COMMANDLINE}
     model, url = context.params["model"], context.params["redis_url"]
-    if model != "default" or context.get_parameter_source("model") is ParameterSource.COMMANDLINE:
-        options += f" --model {model}"
-    if context.get_parameter_source("redis_url") is ParameterSource.COMMANDLINE:
-        options += f" --redis-url {'URL' if '@' in url or 'password' in url else shlex.quote(url)}"
-    return options
+    return aimed_at(
+        message, model if model != "default" or "model" in typed else None, url if "redis_url" in typed else None
+    )
 
 
 def connect(url: str, model: str) -> "BlockingLink":

@@ -14,10 +14,9 @@ from streamclf.results import LabelScore, Report
 _MOST_LABELS, _MOST_CONFUSIONS = 20, 5
 
 
-def print_status(status: Status, options: str = "") -> None:
-    """`options` are added to the commands that it suggests."""
+def print_status(status: Status) -> None:
     if status.exists:
-        _print_model(status, options)
+        _print_model(status)
     else:
         click.echo(f"There is no model {status.model!r} yet. The first worker makes it.")
     if status.problem:
@@ -30,7 +29,7 @@ def print_status(status: Status, options: str = "") -> None:
         ]
         print_table(["worker", "state", ">lag", ">up", ">peak memory"], rows)
     else:
-        click.echo(f"No worker is running. Start one: streamclf worker{options}")
+        click.echo(aimed("No worker is running. Start one: streamclf worker"))
     click.echo()
     click.echo("Waiting: " + ", ".join(f"{count:,} in {stream}" for stream, count in status.queued.items()) + ".")
     if status.jobs:
@@ -56,7 +55,7 @@ def print_status(status: Status, options: str = "") -> None:
         )
 
 
-def _print_model(status: Status, options: str) -> None:
+def _print_model(status: Status) -> None:
     click.echo(
         f"Model {status.model}: {status.learned:,} learnt, {len(status.labels):,} labels, "
         f"{status.features:,} features, {status.remembered:,} examples remembered."
@@ -65,12 +64,12 @@ def _print_model(status: Status, options: str) -> None:
         *_accuracy_notes(status),
         *_routing_notes(status),
         *threshold_notes(status, status.settings),
-        *drift_notes(status, options),
+        *drift_notes(status),
     ]:
         click.echo(line)
     if status.labels:
         click.echo()
-        print_labels(status, _MOST_LABELS, options)
+        print_labels(status, _MOST_LABELS)
     if status.confusions:
         click.echo()
         confusions = [(each.label, each.predicted, f"{each.count:,}") for each in status.confusions[:_MOST_CONFUSIONS]]
@@ -108,7 +107,7 @@ def _routing_notes(status: Status) -> Iterator[str]:
             yield f"To keep {target}, the model answers at a confidence of {routing.threshold:.3f} or more."
 
 
-def drift_notes(report: Report, options: str = "") -> Iterator[str]:
+def drift_notes(report: Report) -> Iterator[str]:
     """When labels changed their meaning and what the model did, and which labels it holds back."""
     in_force = [drift for drift in report.drifts if drift.followed and not drift.undone]
     for drift in report.drifts:
@@ -119,24 +118,24 @@ def drift_notes(report: Report, options: str = "") -> Iterator[str]:
             consequence = "The model was switched, and has since been switched back."
         else:
             consequence = "The model was switched to their new meaning."
-            consequence += f" To take that back: streamclf drift --undo{options}" * (drift is in_force[-1])
+            consequence += aimed(" To take that back: streamclf drift --undo") * (drift is in_force[-1])
         yield printable(f"Drift after {drift.at:,} learnt, in {labels}. {consequence}")
     if report.held or report.holding:
         more = ", and more like them are arriving" if report.holding else ""
-        yield (
+        yield aimed(
             f"{report.held:,} labels are held back because they would harm the model{more}. "
-            f"If they are right: streamclf drift --teach-held{options}"
+            "If they are right: streamclf drift --teach-held"
         )
 
 
-def print_labels(report: Report, most: int | None = None, options: str = "") -> None:
+def print_labels(report: Report, most: int | None = None) -> None:
     rows = []
     for label, count in sorted(report.labels.items(), key=lambda pair: -pair[1])[:most]:
         score = report.per_label.get(label, LabelScore(None, None, 0))
         rows.append((label, f"{count:,}", percent(score.precision), percent(score.recall)))
     print_table(["label", ">examples", ">precision", ">recall"], rows)
     if len(report.labels) > len(rows):
-        click.echo(f"and {len(report.labels) - len(rows):,} more; `streamclf labels{options}` lists them all.")
+        click.echo(aimed(f"and {len(report.labels) - len(rows):,} more; `streamclf labels` lists them all."))
 
 
 def _print_sources(report: Report) -> None:

@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from streamclf.cli.names import note_if_new
-from streamclf.cli.options import redis_options, same_model
+from streamclf.cli.options import aimed, redis_options
 from streamclf.cli.reading import file_options, labelled_file
 from streamclf.cli.status import drift_notes
 from streamclf.cli.terminal import note, printable, progress
@@ -76,7 +76,7 @@ def train(
         before = client.status()
         current = before.settings.method if before.settings else None
         if method and current not in (None, method) and (before.learned or before.backlog["train"]):
-            cure = f"Name a new one with --model, or retrain this one: streamclf rebuild method={method}{same_model()}"
+            cure = f"Name a new one with --model, or retrain this one: streamclf rebuild method={method}"
             raise InputError(f"The model {model!r} has the method {current}, not {method}. {cure}")
         layout = transfer.layout_for(replace(layout, tags=method == "tags"), before)
         with labelled_file(file, layout) as examples:
@@ -91,7 +91,7 @@ def train(
             outcomes = _send(client, examples, before, via, source, _should_shuffle(examples, shuffle))
         if not before.workers:
             click.echo(f"Queued {counted(examples.rows, 'row')}.")
-            note(f"No worker is running. They will be learnt once you start one: streamclf worker{same_model()}")
+            note(aimed("No worker is running. They will be learnt once you start one: streamclf worker"))
             return
         after = client.wait()
 
@@ -131,8 +131,8 @@ def _send(
                     f"Stopped after {outcomes.total():,} of {examples.rows:,} rows; one more batch may have been sent."
                 )
                 with suppress(StreamclfError):
-                    stretch = f"{int(1000 * before.time)}..{int(1000 * client.status().time) + 1}{same_model()}"
-                    note(f"To drop all that the model was sent meanwhile: streamclf rollback --drop {stretch}")
+                    stretch = f"{int(1000 * before.time)}..{int(1000 * client.status().time) + 1}"
+                    note(aimed(f"To drop all that the model was sent meanwhile: streamclf rollback --drop {stretch}"))
             raise
     return outcomes
 
@@ -153,4 +153,4 @@ def _changes(before: "Status", after: "Status") -> list[str]:
     """Whether these rows switched the model, or were held back."""
     drifts = [drift for drift in after.drifts if drift not in before.drifts]
     changes = msgspec.structs.replace(after, drifts=drifts, held=after.held * (after.held > before.held))
-    return list(drift_notes(changes, same_model()))
+    return list(drift_notes(changes))

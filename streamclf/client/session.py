@@ -17,6 +17,7 @@ from streamclf.store import registry, status
 from streamclf.store.errors import NoWorkerError, RefusedError, UnavailableError
 from streamclf.store.link import AsyncLink, BlockingLink, Link
 from streamclf.store.sender import Sender
+from streamclf.suggestions import aimed_at
 from streamclf.turns import requeue
 
 T = TypeVar("T")
@@ -185,10 +186,10 @@ class Patience:
         if self._absent_since and (late or now - self._absent_since > _ABSENT_SECONDS):
             raise NoWorkerError(
                 f"No worker is serving model {server.keys.model!r} at {server.name}. What was sent stays queued. "
-                f"Start one: {server.keys.command('worker')}"
+                + aimed_at("Start one: streamclf worker", server.keys.model)
             )
         if late:
-            cure = f"See their lag: {server.keys.command('status')}"
+            cure = aimed_at("See their lag: streamclf status", server.keys.model)
             raise NoWorkerError(f"The workers did not answer within {timeout:g} s. {cure}")
 
     async def _allow_for_compiling(self, link: Link) -> None:

@@ -10,6 +10,7 @@ from streamclf.store import log, snapshots
 from streamclf.store.link import BlockingLink
 from streamclf.store.log import Position
 from streamclf.store.snapshots import Snapshot
+from streamclf.suggestions import aimed_at
 
 MAX_THRESHOLDS = 10_000  # As many as a model can have labels. Every status and snapshot carries them.
 
@@ -34,11 +35,8 @@ def configure(
         fixed = [] if _begin(link, wanted, epoch) else fixed
     if fixed:
         assignments = " ".join(f"{name}={spelt(different[name])}" for name in fixed)
-        raise InputError(
-            f"{' and '.join(fixed)} cannot change without retraining. To retrain on the remembered examples: "
-            f"{link.keys.command(f'rebuild {assignments}')}",
-            "bad_setting",
-        )
+        cure = aimed_at(f"To retrain on the remembered examples: streamclf rebuild {assignments}", link.keys.model)
+        raise InputError(f"{' and '.join(fixed)} cannot change without retraining. {cure}", "bad_setting")
     _log_changes(link, changes, different.keys() - {"encoder"}, wanted)
     return wanted
 

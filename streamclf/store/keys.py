@@ -46,10 +46,6 @@ class Keys:
         self.prefix = f"streamclf:{{{model}}}:"
         self.slot = crc_hqx(model.encode(), 0) % 16384
 
-    def command(self, words: str) -> str:
-        """A command to suggest, which reaches this model."""
-        return f"streamclf {words}" + ("" if self.model == "default" else f" --model {self.model}")
-
     def __getitem__(self, name: str) -> str:
         return f"streamclf:deleted:{{{self.model}}}" if name == "deleted" else self.prefix + name
 

@@ -24,6 +24,7 @@ from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink
 from streamclf.store.log import Position
 from streamclf.store.snapshots import Kind, Snapshot
+from streamclf.suggestions import aimed_at
 from streamclf.worker import recovery, replay
 from streamclf.worker.history import History
 from streamclf.worker.recovery import GapError
@@ -123,7 +124,7 @@ def import_model(link: BlockingLink, model: Model) -> Snapshot | None:
 def roll_back(link: BlockingLink, name: str, asked: Order | None = None) -> Snapshot | None:
     """Drop all that followed a snapshot. One that the log does not lead on from replaces the model instead."""
     if not any(each.name == name for each in snapshots.listing(link)):
-        cure = f"See them with: {link.keys.command('rollback --list')}"
+        cure = aimed_at("See them with: streamclf rollback --list", link.keys.model)
         raise InputError(f"There is no snapshot {name!r}. {cure}", "bad_snapshot")
     editor = Editor(link, asked, mends=True)
     history, place = editor.history, editor.place
@@ -147,9 +148,10 @@ def drop(link: BlockingLink, stretch: str, asked: Order | None = None) -> Snapsh
     start, end = _parse_range(stretch)
     editor, extent = Editor(link, asked), log.extent(link)
     if extent.added > extent.length and order(start) < order(extent.first):
+        cure = aimed_at("Start the stretch after that entry, or see `streamclf rollback --list`.", link.keys.model)
         raise InputError(
             f"The training log has been trimmed, and now begins at entry {extent.first}. What came before it cannot "
-            f"be dropped. Start the stretch after that entry, or see `{link.keys.command('rollback --list')}`.",
+            f"be dropped. {cure}",
             "bad_drop",
         )
     if not (held := log.first_between(link, start, end)) or place_of(held) >= editor.place:

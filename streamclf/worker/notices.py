@@ -3,6 +3,7 @@
 import logging
 
 from streamclf.results import Drift, Report
+from streamclf.suggestions import aimed_at
 
 logger = logging.getLogger("streamclf")
 
@@ -14,10 +15,10 @@ def log_changes(model: str, before: Report, after: Report) -> None:
         if drift not in before.drifts:
             logger.warning("Model %r %s", model, _describe(drift, model))
     if not before.holding and (after.holding or after.held > before.held):
+        cure = aimed_at("If they are right: streamclf drift --teach-held", model)
         logger.warning(
-            "Model %r is holding back labels that contradict what it knows (%d so far, at %d learnt). "
-            "If they are right: streamclf drift --teach-held --model %s",
-            *(model, after.held, after.learned, model),
+            "Model %r is holding back labels that contradict what it knows (%d so far, at %d learnt). %s",
+            *(model, after.held, after.learned, cure),
         )
     elif before.holding and not after.holding:
         logger.info("Model %r has stopped holding back new labels. %d are still held.", model, after.held)
@@ -29,5 +30,5 @@ def _describe(drift: Drift, model: str) -> str:
     if drift.undone:
         return f"has undone its switch for the {change}."
     if drift.followed:
-        return f"has switched to follow a {change}. To take that back: streamclf drift --undo --model {model}"
+        return f"has switched to follow a {change}. " + aimed_at("To take that back: streamclf drift --undo", model)
     return f"has seen a {change}. It has not switched, since drift=report."

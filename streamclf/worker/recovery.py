@@ -10,6 +10,7 @@ from streamclf.store import log, snapshots
 from streamclf.store.link import BlockingLink
 from streamclf.store.log import Position
 from streamclf.store.snapshots import Kind, Snapshot
+from streamclf.suggestions import aimed_at
 from streamclf.worker.capture import capture
 
 logger = logging.getLogger("streamclf")
@@ -21,9 +22,9 @@ class GapError(StreamclfError):
     """No snapshot and no stretch of the log holds some of the labels that were sent."""
 
     def __init__(self, link: BlockingLink, cause: str) -> None:
+        cure = aimed_at("Restore a backup, or go on without them: streamclf rollback --accept-gap", link.keys.model)
         super().__init__(
-            f"The training log has a gap that no snapshot covers ({cause}), so labels would be missing. Restore a "
-            f"backup, or go on without them: {link.keys.command('rollback --accept-gap')}"
+            f"The training log has a gap that no snapshot covers ({cause}), so labels would be missing. {cure}",
         )
 
 
@@ -45,8 +46,8 @@ def restore(link: BlockingLink, snapshot: Snapshot) -> Model:
         try:
             return create(snapshot.settings)
         except InputError as error:  # Whoever made the model may have had no way to try its encoder.
-            cure = f"If the name is wrong and nothing is learnt yet: {link.keys.command('config encoder=NAME')}"
-            raise InputError(f"{error} {cure}", error.code) from error
+            cure = "If the name is wrong and nothing is learnt yet: streamclf config encoder=NAME"
+            raise InputError(f"{error} {aimed_at(cure, link.keys.model)}", error.code) from error
     snapshots.download(link, snapshot, content := io.BytesIO())
     content.seek(0)
     return load(content)

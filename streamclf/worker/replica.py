@@ -21,6 +21,7 @@ from streamclf.store.keys import order
 from streamclf.store.link import BlockingLink
 from streamclf.store.log import Extent, Page, Position
 from streamclf.store.snapshots import Snapshot
+from streamclf.suggestions import aimed_at
 from streamclf.turns import give_way
 from streamclf.worker import apply_log, recovery
 from streamclf.worker.pacing import PageSize
@@ -268,8 +269,8 @@ class Replica:
         if copy is None:
             copy = recovery.upload(self._link, self.model, recovery.describe(self.model, "rescued", self.position))
             snapshots.keep(self._link, copy, page.extent.epoch)
-        command = f"streamclf rollback --model {self._link.keys.model} --to {copy.name}"
-        logger.warning("%s. To return to this worker's copy: %s", cause, command)
+        cure = f"To return to this worker's copy: streamclf rollback --to {copy.name}"
+        logger.warning("%s. %s", cause, aimed_at(cure, self._link.keys.model))
 
     def _load(self, candidates: list[Snapshot], page: Page) -> None:
         try:

@@ -20,6 +20,7 @@ from streamclf.store.errors import RefusedError, UnavailableError
 from streamclf.store.keys import Pattern
 from streamclf.store.link import ThreadedLink, finish
 from streamclf.store.server import Node, Server
+from streamclf.suggestions import aimed_at
 from streamclf.worker.heartbeat import Heartbeat
 from streamclf.worker.options import DEFAULT_BUDGET, DEFAULT_KEEP_REQUESTS, DEFAULT_MEMORY, Options
 from streamclf.worker.pacing import Outages
@@ -213,8 +214,8 @@ class Worker:
                 cure = "That needs retraining: leave the option out, or name a new model with --model."
                 raise InputError(f"{conflict} {cure}", "bad_setting")
             if has != asked and warn:
-                command = self._link.keys.command(f"config {shlex.quote(f'{name}={spelt(asked)}')}")
-                logger.warning("%s Following the model. To change it: %s", conflict, command)
+                cure = f"To change it: streamclf config {shlex.quote(f'{name}={spelt(asked)}')}"
+                logger.warning("%s Following the model. %s", conflict, aimed_at(cure, self._link.keys.model))
 
     def _start(
         self, work: Callable[[], object], pause: float = 0, until: Callable[[], bool] = lambda: False

@@ -14,6 +14,7 @@ import click
 
 from benchmarks import traffic
 from streamclf import Classifier, Client
+from streamclf.models import Model
 from streamclf.store import snapshots
 from streamclf.worker import admin
 from tests.servers import RedisServer, cluster, eventually
@@ -32,7 +33,7 @@ class Tenant:
         self.name, self.client, self.link = name, Client(url, name, timeout=300), link(url, name)
         self.oracle, self._source = Classifier(), traffic.endless(seed=seed)
         self._taught_before: dict[str, int] = {}  # By request.
-        self._url = url
+        self._url, self._has_erased = url, False
         self.link.call("XGROUP", "CREATE", key("predictions", name), "audit", "0", "MKSTREAM")
 
     def await_answers(self) -> None:
@@ -53,18 +54,32 @@ class Tenant:
 
     def operate(self, turn: int) -> None:
         """Rename, retire and relabel; then either erase a text or forget a source, each of which is a job."""
-        texts, _ = traffic.take(self._source, 3)
+        texts, _ = traffic.take(self._source, 4)
         labels, ids = [f"old{turn}", f"gone{turn}", "label0"], [f"e{turn}-{row}" for row in range(3)]
+        erases = turn % 2  # Either way, the result must be a model that never met what was taken out.
         for target in self.oracle, self.client:
-            target.learn_many(texts, labels, ids=ids)
+            target.learn_many(texts[:3], labels, ids=ids)
+        if erases:
+            self.client.learn(texts[3], "label0", id=f"erased{turn}")
+        for target in self.oracle, self.client:
             target.rename(labels[0], "label1")
             target.retire(labels[1])
             target.relabel(ids[2], "label2")
-            if turn % 2:
-                target.erase(id=ids[0])
-        if not turn % 2:  # The result must be a model that never met these.
+        if erases:
+            self.client.erase(id=f"erased{turn}")
+            self.oracle.erase(items=texts[3:])
+            self._has_erased = True
+        else:
             self.client.learn_many(*traffic.take(self._source, 20), source=f"careless{turn}")
             self.client.forget_source(f"careless{turn}")
+
+    def is_like_the_oracle(self, model: Model) -> bool:
+        """An erasure also drops unused features, and where it did so shows in the file but in no answer."""
+        if not self._has_erased:
+            return saved(model) == saved(self.oracle)
+        texts = [example.text for example in self.oracle.examples()]
+        ours, theirs = ([each.scores for each in one.predict_many(texts)] for one in (model, self.oracle))
+        return list(model.examples()) == list(self.oracle.examples()) and ours == theirs
 
     def is_done(self) -> bool:
         status = self.client.status()
@@ -79,6 +94,7 @@ class Tenant:
             answers[prediction.id] += 1
             stale += prediction.learned < self._taught_before[prediction.id]
         snapshots.download(self.link, status.snapshots[-1], content := io.BytesIO())
+        served = admin.current(self.link)
         return Counter(
             {
                 "lessons sent": self.oracle.learned,
@@ -88,8 +104,8 @@ class Tenant:
                 "answers doubled": answers.total() - len(answers),
                 "answers that missed an earlier label": stale,
                 "rejected": status.counters["rejected"],
-                "models unlike the in-process one": {content.getvalue(), saved(admin.current(self.link))}
-                != {saved(self.oracle)},
+                "models unlike the in-process one": content.getvalue() != saved(served)
+                or not self.is_like_the_oracle(served),
             }
         )
 

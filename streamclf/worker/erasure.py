@@ -59,13 +59,11 @@ def erase(link: BlockingLink, jobs: list[Job]) -> set[Place]:
     listed = snapshots.listing(link)
     holding = _blank_snapshots(link, erased, listed)
     first = min(_blank_log(link, erased), *erased.found)
-    _switch(
-        link, erased, START if is_resumed or any(end_of(each.position.entry) < first for each in holding) else first
-    )
-    names = {each.name for each in listed}
-    _blank_snapshots(
-        link, erased, [each for each in snapshots.listing(link) if each.name not in names and each.kind != "erase"]
-    )
+    may_precede_the_log = is_resumed or any(end_of(each.position.entry) < first for each in holding)
+    _switch(link, erased, START if may_precede_the_log else first)
+    seen = {each.name for each in listed}
+    taken_meanwhile = [each for each in snapshots.listing(link) if each.name not in seen and each.kind != "erase"]
+    _blank_snapshots(link, erased, taken_meanwhile)
     scrub(link, erased)
     snapshots.delete_unlisted(link)  # Some may be a dead worker's, which would linger until they expire.
     return erased.found
@@ -209,8 +207,9 @@ def _blank_log(link: BlockingLink, erased: Erased) -> Place:
         [entry] = extent.translated([entry])
         return blanked(entry, *_remains(entry, erased))
 
-    _make_room_for_a_copy(link)
-    rewriting.rewrite(link, "train", change, until=extent.mark)
+    if holding or extent.added > extent.length:  # Trimmed entries may have left their bytes.
+        _make_room_for_a_copy(link)
+        rewriting.rewrite(link, "train", change, until=extent.mark)
     return first
 
 

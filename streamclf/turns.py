@@ -27,7 +27,7 @@ class _Turn:
     def __init__(self, owner: str, stopping: threading.Event) -> None:
         self.owner, self.stopping = owner, stopping
         self.started = self.resumed = time.monotonic()
-        self.cpu = time.thread_time()
+        self.paid_until = time.thread_time() + LONG_SECONDS  # In CPU time. A small job that only waited owes nothing.
 
 
 _current: ContextVar[_Turn | None] = ContextVar("turn", default=None)
@@ -51,10 +51,10 @@ def give_way() -> None:
     if (this := _current.get()) is None or (now := time.monotonic()) - this.resumed < LONG_SECONDS:
         return
     _long.add(this)
-    others_share = (time.thread_time() - this.cpu) * (len(_long) - 1)
+    others_share = max(0, time.thread_time() - this.paid_until) * (len(_long) - 1)
     if this.stopping.wait(others_share) and now - this.started > _GRACE_SECONDS:
         raise Stopped
-    this.resumed, this.cpu = time.monotonic(), time.thread_time()
+    this.resumed, this.paid_until = time.monotonic(), max(this.paid_until, time.thread_time())
 
 
 def slow_owners() -> set[str]:

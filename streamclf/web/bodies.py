@@ -18,6 +18,7 @@ MAX_ITEMS = 100_000
 MAX_CONTAINERS = 4 * MAX_ITEMS + 1  # Objects and lists. Three bytes of JSON make one, which takes 60 or more in memory.
 
 _LARGE_BYTES = 1 << 20
+_AT_ONCE = 4 << 20  # Characters. Parsing a list in pieces is slower, and so few hold nobody up for long.
 _SLICE_BYTES = 1 << 18
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[{,'))
 _TOO_MANY_NUMBERS = b"," * MAX_ITEMS  # As a list of them looks in an outline.
@@ -60,7 +61,7 @@ async def read_items(request: Request, limit: int = MAX_BODY_BYTES) -> dict[str,
         _check_structure(body)
     try:
         text = body.decode("utf-8-sig").strip(" \t\r\n")
-        is_long_list = text[:1] == "[" and (len(text) > _LARGE_BYTES or text.count(",") >= MAX_ITEMS)
+        is_long_list = text[:1] == "[" and (len(text) > _AT_ONCE or text.count(",") >= MAX_ITEMS)
         content = await _parse_list(text, started) if is_long_list else await _parse(text, started)
     except (ValueError, RecursionError) as error:
         raise HttpError(400, "bad_json", f"The body is not JSON in UTF-8: {error}.") from None

@@ -62,7 +62,8 @@ def test_a_worker_that_is_stopped_in_mid_entry_saves_nothing_of_it(redis_url, ra
         assert_serves(client, trained(examples(10, seed=1), (texts, labels)))
 
 
-def test_long_turns_together_use_one_core():
+@pytest.mark.parametrize("seconds", [0.02, 0.16])
+def test_long_turns_together_use_one_core_but_small_ones_never_sleep(seconds):
     """A real sleep is replaced by its request, so that the machine's load does not matter."""
     together, slept, used = threading.Barrier(4), [], []
 
@@ -76,10 +77,10 @@ def test_long_turns_together_use_one_core():
             turns.give_way()
             together.wait()
             started = time.thread_time()
-            while time.thread_time() - started < 0.02:
+            while time.thread_time() - started < seconds:
                 pass
             time.sleep(turns.LONG_SECONDS)
-            used.append(time.thread_time() - started)
+            used.append(max(0, time.thread_time() - started - turns.LONG_SECONDS))
             turns.give_way()
             together.wait()
 

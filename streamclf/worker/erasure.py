@@ -31,6 +31,7 @@ from streamclf.store.snapshots import Snapshot
 from streamclf.store.status import named
 from streamclf.turns import give_way
 from streamclf.worker import admin, recovery
+from streamclf.worker.apply_log import is_config, is_switch
 from streamclf.worker.erased import Erased, around, cause_of, content_of, opened
 from streamclf.worker.history import History
 from streamclf.worker.replay import name_of
@@ -220,7 +221,7 @@ def _remains(entry: Entry, erased: Erased) -> tuple[Any, dict[int, Any]]:
         if isinstance(item, Update):
             if erasure := erased.digests.get(identity(item.item(), item.vector)):
                 remains[index] = without_content(item, erasure)
-        elif not (blank_in(item) or (entry[1][0] == b"op" and entry[1][1] in (b"config", b"switch"))):
+        elif not (blank_in(item) or is_config(entry) or is_switch(entry)):
             place = place_of(envelope.entry, index)
             if erased.erasure_of({"id": item.id}, place) or erased.appears_in(item.message, place):
                 remains[index] = None

@@ -76,8 +76,11 @@ class Reference:
 
     def begin(self, model):
         """Go on from another model, as after an import. Its examples become items, so that edits can name them."""
+        begun = len(self.log)
         self.log.append({"op": "begin", "model": Model(model.settings, (), model.evicted, model.aliases)})
-        self.log += [each | {"op": "restore"} for each in model.examples if each["word"] not in self.erased]
+        self.log += [
+            each | {"op": "restore", "begun": begun} for each in model.examples if each["word"] not in self.erased
+        ]
 
     def add(self, item):
         """A drop or a rollback comes with its `out`. Forgetting a source finds its own."""
@@ -113,7 +116,7 @@ class Reference:
         gone, model, examples, labels = self.taken_out(), None, {}, Counter()
         for at, item in enumerate(self.log):
             op, erased_at = item["op"], self.erased.get(item.get("word"))
-            if op == "ask":
+            if op == "ask" or item.get("begun") in gone:  # An import that is undone leaves nothing.
                 continue
             if op == "config":  # No edit takes a setting back.
                 model.settings |= item["settings"]

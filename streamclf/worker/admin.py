@@ -25,6 +25,7 @@ from streamclf.store.link import BlockingLink
 from streamclf.store.log import Position
 from streamclf.store.snapshots import Kind, Snapshot
 from streamclf.suggestions import aimed_at
+from streamclf.turns import give_way
 from streamclf.worker import recovery, replay
 from streamclf.worker.history import History
 from streamclf.worker.recovery import GapError
@@ -222,6 +223,7 @@ def _keep_settings(link: BlockingLink, model: Model, names: Collection[str]) -> 
 
 
 def _compare(live: Model, rebuilt: Model) -> Comparison:
+    give_way()
     old, new = live.report(), rebuilt.report()
     # If the memory lacks some of the live model's samples, its settings are scored on those that it has.
     accuracy = old.accuracy if old.samples == new.samples else live.rebuilt().report().accuracy

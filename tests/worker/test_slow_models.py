@@ -8,7 +8,8 @@ import pytest
 
 from streamclf import Client, turns
 from streamclf.models import Model
-from streamclf.worker import Worker
+from streamclf.store.api_keys import DEFAULT_MAX_MODELS
+from streamclf.worker import Worker, replay
 from tests.servers import eventually
 from tests.service import ask, assert_serves, examples, key, read, train, trained
 
@@ -42,6 +43,22 @@ def test_slow_logs_hold_up_neither_a_neighbour_nor_the_end(redis_url, raw, monke
 
     with Worker(redis_url, "slow-0").running():  # What was cut short is done again, once.
         assert len(read(raw, "rejected", 2000, "slow-0")) == 2000
+
+
+def test_one_keys_rebuilds_do_not_hold_up_a_neighbours_erasure(redis_url, raw, monkeypatch):
+    rebuilt, begun, released = replay.rebuilt, [], threading.Event()
+    monkeypatch.setattr(replay, "rebuilt", lambda *given: (begun.append(1), released.wait(60), rebuilt(*given))[2])
+    with Worker(redis_url, "*").running(), Client(redis_url, "neighbour") as client:
+        try:
+            for name in (f"slow-{number}" for number in range(DEFAULT_MAX_MODELS)):
+                train(raw, *examples(5), name)
+                raw.xadd(key("train", name), {"op": "rebuild", "settings": '{"capacity": 100}'})
+            eventually(lambda: len(begun) == DEFAULT_MAX_MODELS)
+            client.learn("a secret", "billing", id="7")
+            assert client.erase("7") == 1
+            assert all(raw.xlen(key("jobs", f"slow-{number}")) for number in range(DEFAULT_MAX_MODELS))
+        finally:
+            released.set()
 
 
 def test_a_worker_that_is_stopped_in_mid_entry_saves_nothing_of_it(redis_url, raw, monkeypatch):

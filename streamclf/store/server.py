@@ -187,6 +187,7 @@ class Server:
 
     def explain(self, error: Exception) -> StreamclfError:
         """A redis-py error as one of ours, with the cure."""
+        error.__traceback__ = None  # redis-py raises some from a variable, in a cycle that holds all its callers.
         self.reached |= isinstance(error, redis.BusyLoadingError)
         detail = str(error).rstrip(".")
         if isinstance(error, redis.AuthenticationError):

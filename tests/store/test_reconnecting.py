@@ -55,6 +55,13 @@ def test_restarts_leave_no_descriptor_and_no_frame_behind(tmp_path):
         assert frames_in_cycles() == set()
 
 
+def test_a_redis_that_is_still_loading_leaves_no_frame_behind(redis_url):
+    with link(redis_url) as loading, without_collections():
+        with pytest.raises(StreamclfError, match="not available"):
+            loading.call("EVAL", "return redis.error_reply('LOADING the data set')", 0)
+        assert frames_in_cycles() == set()
+
+
 @pytest.mark.parametrize("url", ["redis://127.0.0.1:{}", "redis+sentinel://127.0.0.1:{}/main"])
 def test_attempts_to_connect_leave_no_memory_behind(url):
     def attempt(times):

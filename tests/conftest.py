@@ -1,7 +1,11 @@
+import gc
+
 import pytest
 
 import streamclf
 from tests.servers import RedisServer
+
+gc.set_threshold(50_000)  # As the commands do.
 
 # These tests run no kernel in this process, so they need not wait for any.
 WITHOUT_KERNELS = (
@@ -33,6 +37,7 @@ def compiled_kernels():
 
     warm_up()
     warm_up("tags")
+    gc.freeze()  # Or each collection would go through the many objects of numba and the libraries.
 
 
 @pytest.fixture(scope="session")

@@ -54,10 +54,10 @@ def test_a_lone_surrogate_anywhere_in_a_body_is_never_a_server_error(http, train
 
 
 @pytest.mark.parametrize("route", ["check", "learn", "predict"])
-@pytest.mark.parametrize("record", spoilt({"text": "my card", "label": "billing", "id": "1", "more": {"a": "b"}}))
-def test_a_lone_surrogate_in_an_upload_is_never_a_server_error(http, trained, route, record):
+def test_a_lone_surrogate_in_an_upload_is_never_a_server_error(http, trained, route):
     where = {"name": "a.jsonl", "source": "s", "layout": json.dumps({"labelled": route != "predict"})}
-    assert http.post(f"{MODEL}/files/{route}", params=where, content=record).status_code < 500
+    for record in spoilt({"text": "my card", "label": "billing", "id": "1", "more": {"a": "b"}}):
+        assert http.post(f"{MODEL}/files/{route}", params=where, content=record).status_code < 500, record
 
 
 def test_a_lone_surrogate_is_named_by_the_library_the_client_and_the_commands(redis_url, trained):

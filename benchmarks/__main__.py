@@ -9,9 +9,11 @@ import click
 
 SECTIONS = (
     "accuracy",
+    "ordered",
     "mishaps",
     "robustness",
     "spelling",
+    "boilerplate",
     "fields",
     "speed",
     "vectors",
@@ -53,12 +55,14 @@ def main(folder: Path, sections: tuple[str, ...], only: str | None, peers: Path 
     warm_up()
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, {os.cpu_count()} cores.\n")
     arguments = {
+        "boilerplate": [folder],
         "fields": [folder],
         "speed": [folder],
         "accuracy": [peers],
         "vectors": [encoder, peers],
         "confidence": [folder, encoder],
         "tags": [folder, peers],
+        "ordered": [folder, peers],
     }
     for section in sections or SECTIONS:
         print(f"## {section.replace('_', ' ').capitalize()}\n")

@@ -14,7 +14,7 @@ from benchmarks.tables import MEAN, print_table
 from streamclf import NONE, Classifier
 from streamclf.confidence.automation import automation_curve
 from streamclf.evaluation.scores import calibration_error
-from streamclf.models.predictions import Predictions
+from streamclf.models import Predictions
 
 PRECISION = 0.95
 ROWS = 1000  # Of a file with labels held out: to learn, and to test.

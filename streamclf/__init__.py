@@ -8,8 +8,7 @@ from streamclf.results import NONE, Explanation, Prediction
 
 if TYPE_CHECKING:
     from streamclf.client import AsyncClient, Client
-    from streamclf.models import KNN, Classifier, NaiveBayes
-    from streamclf.tagging.tagger import Tagger
+    from streamclf.models import KNN, Classifier, NaiveBayes, Tagger
 
 __all__ = [
     "KNN",
@@ -33,7 +32,7 @@ _HOMES = {
     "Classifier": "models",
     "KNN": "models",
     "NaiveBayes": "models",
-    "Tagger": "tagging.tagger",
+    "Tagger": "models",
 }
 
 

@@ -10,6 +10,7 @@ Label = str | int | bool  # Decoders do not take a boolean for an integer.
 Fields = dict[str, str | bool | int | float | None]
 Via = Literal["sample", "correction", "review"]
 Abstention = Literal["untrained", "unknown", "unsure", "out_of_scope"]
+HoldReason = Literal["contradicted", "omitted", "indistinct", "outdated", "undone", "unrecorded"]
 
 NONE = "__none__"  # The label of a text that fits none of the others.
 
@@ -82,7 +83,7 @@ class Example(Struct, frozen=True):
     id: str | None = None
     vector: list[float] | None = None
     source: str | None = None
-    held: bool = False  # Remembered but not taught, because it came in a stretch of labels that harmed the model.
+    held: bool = False  # Remembered but not taught, for a reason that the report's `holds` give.
     handle: str | None = None  # If it has no id, this stands in for one.
     via: Via = "sample"  # A review counts as a correction, and so does an example that replaced another.
 
@@ -152,6 +153,43 @@ class Drift(Struct, frozen=True):
     became: dict[str, Label | None] = {}  # For each label, the one that its texts have now. None means that none fits.
 
 
+_HOLD_REASONS: dict[HoldReason, str] = {
+    "contradicted": "Their texts speak against them",
+    "omitted": "They leave out tags that their texts call for",
+    "indistinct": "They came in a run under a new or rare label, and their texts are like those of any other",
+    "outdated": "They may have been given before the labels changed their meaning, and they contradict the new one",
+    "undone": "They follow a change of meaning that was taken back",
+    "unrecorded": "They were held by an earlier version, which did not record why",
+}
+
+
+class Hold(Struct, frozen=True):
+    """Labels that are remembered but not taught, since about `at` training messages.
+
+    `examples(hold=number)` gives their examples.
+    """
+
+    number: int
+    reason: HoldReason
+    at: int
+    agreement: float | None = None  # The share of them that the model agreed with,
+    usual: float | None = None  # and that share of the samples before them.
+    harm: float | None = None  # The accuracy that teaching them cost on other examples, when it was last measured.
+    examples: int = 0
+    labels: list[Label] = []  # Their commonest.
+    ongoing: bool = False  # Whether the labels that arrive now are held too.
+
+    def why(self) -> str:
+        """The reason and its evidence, in a sentence or two."""
+        words = f"{_HOLD_REASONS[self.reason]}."
+        if self.agreement is not None:
+            usually = "" if self.usual is None else f", where {self.usual:.0%} is usual"
+            words += f" The model agreed with {self.agreement:.0%} of them{usually}."
+        if self.harm is not None and self.harm > 0:
+            words += f" Teaching them cost {100 * self.harm:.1f} points of accuracy on other examples."
+        return words
+
+
 class Report(Struct, frozen=True):
     """A model's size, and its predict-then-learn record over its most recent `samples`."""
 
@@ -169,8 +207,9 @@ class Report(Struct, frozen=True):
     evicted: int = 0  # Examples that have left the memory to make room.
     age: int = 0  # Examples given since the last sample: corrections, repeats, or stretches that were no fair sample.
     stale: bool = False  # Whether that makes the accuracy old.
-    held: int = 0  # Remembered examples that are not taught, because they harmed the model.
+    held: int = 0  # Remembered examples that are not taught.
     holding: bool = False  # Whether such labels are still arriving.
+    holds: list[Hold] = []  # Why they are held, oldest first.
     sources: dict[str, SourceScore] = {}
     aliases: dict[str, Label | None] = {}  # Old names of labels, and what they lead to. None is retired.
     fields: list[str] = []  # The names of the fields that it has learnt.

@@ -11,7 +11,7 @@ from streamclf.errors import InputError
 from streamclf.limits import MAX_LABEL_LENGTH
 from streamclf.results import spelling_of
 
-ALGORITHM = 2  # Covers the feature scheme, the arithmetic and the limits.
+ALGORITHM = 3  # Covers the feature scheme, the arithmetic and the limits.
 
 Method = Literal["blend", "bayes", "knn", "tags"]
 
@@ -54,10 +54,6 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     encoder_digest: Annotated[str, Meta(description="The encoder's fingerprint, set when it first loads.")] = ""
     encoder_revision: Annotated[str, Meta(description="The encoder's commit on the hub, set likewise.")] = ""
     algorithm: Annotated[int, Meta(description="The version of the learning algorithm.")] = ALGORITHM
-
-    def __post_init__(self) -> None:
-        if str(self.method) == "tags" and self.encoder:
-            raise ValueError("the method tags takes no encoder")
 
     def changed(self, **changes: object) -> Self:
         """A checked copy with some values replaced. Numbers may be given as strings, and None is the default."""

@@ -5,7 +5,7 @@ import pytest
 
 
 @pytest.mark.parametrize(
-    "name", ["models.classifiers", "tagging.tagger", "confidence.automation", "batching", "suggestions"]
+    "name", ["models.classifiers", "models.tagger", "confidence.automation", "batching", "suggestions"]
 )
 def test_the_examples_in_docstrings_run(name):
     failed, tried = doctest.testmod(import_module(f"streamclf.{name}"))

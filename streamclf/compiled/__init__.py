@@ -45,6 +45,7 @@ from streamclf.compiled.lanes import (
 from streamclf.compiled.machine import (
     APPEND_AHEAD,
     choose,
+    clear_record,
     copy_record,
     count_ones,
     eight_bytes,
@@ -74,6 +75,7 @@ __all__ = [
     "add_to",
     "at_least",
     "choose",
+    "clear_record",
     "copy_record",
     "count_ones",
     "current",

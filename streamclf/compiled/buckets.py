@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from streamclf.compiled.arrays import zeroed
 from streamclf.compiled.kernels import inlined
-from streamclf.compiled.machine import signed, unsigned
+from streamclf.compiled.machine import row_address, signed, unsigned
 
 BUCKET = 16
+TAKEN = 1 << 31  # Set in each word, since 0 is a free slot.
 Table = NDArray[np.uint32]
 
 _PER_BUCKET = 10  # Words, on average, in a table that has no more room.
@@ -30,7 +31,7 @@ def new_table(room: int) -> Table:
 
 
 def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    first = builder.gep(context.make_array(signature.args[0])(context, builder, arguments[0]).data, [arguments[1]])
+    first = row_address(context, builder, signature.args[0], *arguments[:2])
     return builder.load(builder.bitcast(first, _WORDS.as_pointer()), align=4)
 
 

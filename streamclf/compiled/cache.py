@@ -122,6 +122,9 @@ def _describe(value: Any, seen: set[int]) -> Iterator[str]:
         yield f"{value} {getattr(value, 'fields', '')}"
         for member in getattr(value, "types", ()) or filter(None, [getattr(value, "target", None)]):
             yield from _describe(member, seen)
+        for name, member in sorted(vars(getattr(value, "instance_class", object)).items()):
+            if isinstance(member, staticmethod | int) and not name.startswith("_"):  # What kernels see through a pin.
+                yield from (name, *_describe(getattr(member, "__func__", member), seen))
     elif hasattr(value, "is_optional"):  # Another entry.
         result = value.__annotations__["return"]
         yield f"{value.__module__}.{value.__name__} {result} {getattr(result, '__annotations__', '')}"
@@ -129,6 +132,8 @@ def _describe(value: Any, seen: set[int]) -> Iterator[str]:
         seen.add(id(value))
         yield f"{value.__name__} {_stable_repr(options)}"
         yield from _describe_code(value.__code__, value, seen)
+        for cell in value.__closure__ or ():
+            yield from _describe(cell.cell_contents, seen)
     elif isinstance(value, _CONSTANTS):
         yield _stable_repr(value)
     elif isinstance(value, np.ndarray):

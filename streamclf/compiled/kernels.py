@@ -12,21 +12,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def entry(function: Function) -> Function:
-    """A kernel that is compiled and cached apart. Python may call it, always with the same types, and so may kernels.
+    """A kernel that is compiled and cached apart. Both Python and kernels may call it. It releases the GIL.
 
-    It releases the GIL. Its result has the type of its annotation.
+    Python must always call it with the same types, unless the first argument is a pin whose fields have other classes.
+    Its result has the type of its annotation.
     """
-    compiled: Any = None
+    compiled: dict[int, Any] = {}
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        nonlocal compiled
+        layout = getattr(arguments[0], "layout", 0)
         # Finding the arguments' types takes longer than classifying a text, so only the checked build repeats it.
-        if compiled is None or config.BOUNDSCHECK:
+        if layout not in compiled or config.BOUNDSCHECK:
             ready(found := entry_for(call, tuple(map(typeof, arguments))))
-            assert compiled in (None, found.result.entry_point), f"{function.__name__} is called with other types."
-            compiled = found.result.entry_point
-        return compiled(*arguments)
+            is_usual = compiled.setdefault(layout, found.result.entry_point) is found.result.entry_point
+            assert is_usual, f"{function.__name__} is called with other types."
+        return compiled[layout](*arguments)
 
     cast(Any, call).is_optional = False
     let_kernels_call(call)

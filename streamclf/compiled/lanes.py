@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from streamclf.compiled.arrays import Singles
 from streamclf.compiled.kernels import inlined
-from streamclf.compiled.machine import unsigned
+from streamclf.compiled.machine import row_address, unsigned
 
 LANES = 4
 Lanes = Any  # They have + - * /, with each other and with numbers.
@@ -34,7 +34,7 @@ def padded(length: int) -> int:
 
 
 def _address(context: Any, builder: Any, array: Any, arguments: Any) -> Any:
-    first = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+    first = row_address(context, builder, array, *arguments[:2])
     return builder.bitcast(first, ir.VectorType(context.get_data_type(array.dtype), LANES).as_pointer())
 
 

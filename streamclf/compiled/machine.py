@@ -20,13 +20,15 @@ _ROUNDER = 1.5 * (1 << 52)  # Adding it rounds a number, and leaves it in the lo
 _TAYLOR = tuple(1 / math.factorial(degree) for degree in range(11, -1, -1))
 
 
-def _row(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+def row_address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_row(context, builder, array, *arguments), cgutils.voidptr_t)
+        if array == types.none:
+            return
+        address = builder.bitcast(row_address(context, builder, array, *arguments), cgutils.voidptr_t)
         word = cgutils.int32_t
         shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
@@ -64,9 +66,19 @@ def _copy_record(_: Any, target: Any, source: Any) -> Any:
     return types.void(target, target), generate
 
 
+def _clear_record(_: Any, target: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        cgutils.memset(builder, arguments[0], cgutils.intp_t(target.size), 0)
+
+    return types.void(target), generate
+
+
 def _move(_: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        ends = _row(context, builder, target, *arguments[:2]), _row(context, builder, source, *arguments[2:4])
+        ends = (
+            row_address(context, builder, target, *arguments[:2]),
+            row_address(context, builder, source, *arguments[2:4]),
+        )
         size = context.get_abi_sizeof(context.get_data_type(target.dtype))
         cgutils.raw_memmove(builder, *ends, arguments[4], cgutils.intp_t(size))
 
@@ -75,7 +87,7 @@ def _move(_: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> 
 
 def _eight_bytes(_: Any, data: Any, start: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = _row(context, builder, data, *arguments)
+        first = row_address(context, builder, data, *arguments)
         return builder.load(builder.bitcast(first, ir.IntType(64).as_pointer()), align=1)
 
     return types.uint64(data, types.intp), generate
@@ -88,6 +100,7 @@ choose: Callable[[Any, Any, Any], Any] = intrinsic(_choose)  # `this if conditio
 count_ones: Callable[[Key], int] = intrinsic(_count_ones)
 trailing_zeros: Callable[[Key], int] = intrinsic(_trailing_zeros)
 copy_record: Callable[[Any, Any], None] = intrinsic(_copy_record)  # To the first. Assignment goes field by field.
+clear_record: Callable[[Any], None] = intrinsic(_clear_record)
 _move_rows: Callable[[Any, int, Any, int, int], None] = intrinsic(_move)
 _load_word: Callable[[Any, int], Key] = intrinsic(_eight_bytes)
 

@@ -2,6 +2,7 @@
 
 numba passes a tuple by value: hundreds of words at each call, which is slow to run and slower to compile. A pin is
 the address of a table of the arrays' addresses and shapes. Kernels read its fields as they would the tuple's.
+They also see the kernels and the numbers that the tuple's class has, so one loop can serve several classes.
 """
 
 from functools import cached_property
@@ -30,6 +31,11 @@ class _Pin(int):
     fields: tuple[Any, ...]  # Kept alive, like the table, for as long as the address is.
     words: Any  # The table, nested as the fields are.
     table: Any
+
+    @cached_property
+    def layout(self) -> int:
+        """What pins share if their fields have the same classes."""
+        return hash(tuple(map(type, self.fields)))
 
     @cached_property
     def kind(self) -> "_PinType":
@@ -87,6 +93,8 @@ class _PinFields(AttributeTemplate):  # type: ignore[misc]
     key = _PinType
 
     def generic_resolve(self, kind: _PinType, name: str) -> Any:
+        if name not in kind.target.fields:
+            return self.context.resolve_value_type(getattr(kind.target.instance_class, name))
         field = kind.target[kind.target.fields.index(name)]
         return _PinType(field) if isinstance(field, types.BaseTuple) else field
 
@@ -96,6 +104,9 @@ def _unbox(kind: _PinType, pinned: Any, boxing: Any) -> Any:
 
 
 def _field(context: Any, builder: Any, kind: _PinType, table: Any, name: str) -> Any:
+    if name not in kind.target.fields:
+        value = getattr(kind.target.instance_class, name)
+        return context.get_dummy_value() if callable(value) else context.get_constant(typeof(value), value)
     index = kind.target.fields.index(name)
     field, start = kind.target[index], sum(map(_width, kind.target.types[:index]))
     if isinstance(field, types.BaseTuple):

@@ -13,65 +13,34 @@ from typing import cast
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Flags, Ints, Records, inlined, rough_log
-from streamclf.engine.monitor import TEST
+from streamclf.compiled import MISSING, Flags, Ints, Records, inlined
 from streamclf.errors import InputError
 from streamclf.limits import MAX_LABEL_LENGTH
 from streamclf.results import Label, fold_label, spelling_of
 
-STORED_LABEL = np.dtype(
-    [
-        ("given", "<i8"),  # Examples that were given the label.
-        ("taught", "<i8"),  # Examples that teach the class.
-        ("vectors", "<i8"),  # Those of them that have a vector.
-        ("meaning", "<i4"),  # The label that the class answers, or MISSING.
-        ("former", "<i4"),  # Its meaning before the last switch.
-        *TEST,
-    ]
-)
-# Scorers see `count`, which is `taught` unless the class answers no label, and `mass`, the sum of its features' counts.
-LABEL = np.dtype(
-    [*STORED_LABEL.descr, ("count", "i8"), ("mass", "i8"), ("handicap", "f8"), ("prior_count", "f8")], align=True
-)
-
-
-_YOUNG, _FAR_SMALLER = 16, 10  # Examples, and how many times as many a typical class has.
-_HANDICAP, _CROWDING = 1.0, 1.5
+# A column's record. Kernels also see `count`, which is `taught` unless the class answers no label.
+LABEL_FIELDS = [
+    ("given", "<i8"),  # Examples that were given the label.
+    ("taught", "<i8"),  # Examples that teach the class.
+    ("vectors", "<i8"),  # Those of them that have a vector.
+    ("meaning", "<i4"),  # The label that the class answers, or MISSING.
+    ("former", "<i4"),  # Its meaning before the last switch.
+    ("established", "<i8"),  # The last serial at which the class had too few examples to be foretold.
+    ("run", "<i8"),  # How many examples in a row had the class,
+    ("run_end", "<i8"),  # up to this turn.
+    ("run_hold", "<i8"),  # The number of the hold that this run is under, or 0.
+    ("suspicion", "<f8"),  # The guard's test of its samples.
+    ("onset", "<i8"),
+    ("alarmed", "<i8"),
+]
 
 
 @inlined
-def _is_young(count: int, typical: float) -> bool:
-    return 0 < count < _YOUNG and _FAR_SMALLER * count < typical
-
-
-@inlined
-def take_census(labels: Records) -> tuple[int, int, int]:
-    """Returns how many examples and classes there are, and how many classes are not young.
-
-    A class is young if it has a handful of examples where others have very many. Its words look typical of it only
-    because it has no others, so it gets a `handicap`, which the stacker takes off its logit. The prior's weight
-    was fitted to large classes and may be negative, so the prior sees a `prior_count` that starts out typical.
-    """
-    examples = squares = active = young = 0
-    smallest = _YOUNG
+def has_vectors(labels: Records) -> bool:
+    points = 0
     for label in labels:
-        examples += label.count
-        squares += label.count * label.count
-        active += label.count > 0
-        smallest = min(smallest, label.count or _YOUNG)
-    typical = squares / max(examples, 1)  # The size of the class of a random example.
-    for label in labels[: len(labels) * _is_young(smallest, typical)]:
-        young += _is_young(label.count, typical)
-    for label in labels:
-        handicap, prior_count = 0.0, float(label.count)
-        if young and _is_young(label.count, typical):
-            crowding = _CROWDING * rough_log(young + 0.0)  # Together, many young classes would still take many answers.
-            handicap = (_HANDICAP * rough_log(typical / (_FAR_SMALLER * label.count)) + crowding) / label.count
-            prior_count += typical * (1 - label.count / _YOUNG) ** 4
-        # Threads that predict share the labels, so none may write anything but the result.
-        if label.handicap != handicap or label.prior_count != prior_count:
-            label.handicap, label.prior_count = handicap, prior_count
-    return examples, active, active - young
+        points += label.vectors
+    return points > 0
 
 
 def set_meaning(labels: Records, meaning: Ints) -> None:
@@ -121,6 +90,9 @@ class Names:
     def __len__(self) -> int:
         return len(self._columns)
 
+    def copy(self) -> "Names":
+        return Names(self.spellings, self.aliases)
+
     def by_column(self, wanted: Flags | None = None) -> dict[int, Label]:
         """All labels, or those wanted."""
         names = enumerate(self.spellings)
@@ -141,7 +113,7 @@ class Names:
         return array("i", map(self.column, labels))
 
     def assign(self, column: int, label: Label | None) -> None:
-        """Names a column, which may be the one after the last, or takes its name away."""
+        """Names a column, which may be the one after the last that has been used, or takes its name away."""
         if column < len(self.spellings) and (old := self.spellings[column]) is not None:
             del self._columns[fold_label(old)]
         self.spellings[column : column + 1] = [label]

@@ -1,4 +1,4 @@
-"""The three methods and their textbook variants are one machine. Rules say which parts of it run."""
+"""The methods and their textbook variants are one machine. Rules say which parts of it run."""
 
 from typing import Annotated, Literal
 
@@ -20,7 +20,7 @@ _RULES = np.dtype(
     [
         *((name, "?") for name in _SWITCHES),
         *((name, "i8") for name in _NUMBERS),
-        *((name, "f8") for name in ("alpha", "precision")),
+        *((name, "f8") for name in ("alpha", "precision", "min_confidence")),
     ],
     align=True,
 )
@@ -42,7 +42,7 @@ def new_rules(settings: Settings, variant: Variant) -> Record:
     method = settings.method
     textbook = method == "bayes" and variant.variant == "multinomial"
     exact = method == "knn" and (variant.weighting == "tf" or variant.vote == "majority")
-    rules["bayes"], rules["linear"], rules["knn"] = method != "knn", method == "blend", method != "bayes"
+    rules["bayes"], rules["linear"], rules["knn"] = method != "knn", method in ("blend", "tags"), method != "bayes"
     rules["textbook"], rules["alpha"] = textbook, variant.alpha
     rules["counted"] = textbook or (method == "knn" and variant.weighting == "tf")  # Words alone, with their counts.
     rules["stems"] = 0 if rules["counted"] else 1 if method == "bayes" else 2  # A second adds little to Bayes.
@@ -54,7 +54,7 @@ def new_rules(settings: Settings, variant: Variant) -> Record:
     rules["postings"], rules["coordinates"] = (EXACT, EXACT) if exact else (2000, 1 << 18)
     if not exact and variant.metric != "standardised":  # The index of vectors suits these less.
         rules["coordinates"] = 1 << 22
-    for name in ("capacity", "memory_bytes", "max_features", "precision"):
+    for name in ("capacity", "memory_bytes", "max_features", "precision", "min_confidence"):
         rules[name] = getattr(settings, name)
-    rules["none"] = MISSING  # The column of the label NONE, which the learner keeps up to date.
+    rules["none"] = MISSING  # The column of the label NONE, which the engine keeps up to date.
     return rules

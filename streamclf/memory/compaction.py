@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from streamclf.compiled import MISSING, Singles, entry, extended, move, record, signed
 from streamclf.memory.eviction import FIRST_LABEL, QUEUE
-from streamclf.memory.examples import MEMORY_HEAD, Memory
+from streamclf.memory.examples import MEMORY_HEADER, Memory
 
 _SPARE_SLOTS = 64
 _LARGE = 500  # Examples. A memory that has grown so far is likely to fill.
@@ -16,8 +16,8 @@ _LARGE = 500  # Examples. A memory that has grown so far is likely to fill.
 @entry
 def close_gaps(memory: Memory, points: Singles) -> None:
     """Moves the examples that are present to the front, with their `points`. `with_spare_room` must follow."""
-    head, count, postings, size = memory.head, 0, 0, 0
-    for slot in range(head.slots):
+    header, count, postings, size = memory.header, 0, 0, 0
+    for slot in range(header.slots):
         example = memory.examples[slot]
         if example.present:
             length = signed(example.id_bytes) + example.source_bytes + example.text_bytes
@@ -27,10 +27,10 @@ def close_gaps(memory: Memory, points: Singles) -> None:
             move(memory.examples, count, memory.examples, slot, signed(1))
             move(points[count], signed(0), points[slot], signed(0), points.shape[1])
             count += 1
-    for slot in range(count, head.slots):  # An example without a vector does not write its row.
+    for slot in range(count, header.slots):  # An example without a vector does not write its row.
         for axis in range(points.shape[1]):
             points[slot, axis] = 0.0
-    head.slots, head.postings, head.bytes = count, postings, size
+    header.slots, header.postings, header.bytes = count, postings, size
 
 
 def with_spare_room(
@@ -40,13 +40,13 @@ def with_spare_room(
 
     It has room for about so many more `rows` at least. `link_all` makes it ready.
     """
-    count, postings, size = (int(memory.head[name]) for name in ("slots", "postings", "bytes"))
+    count, postings, size = (int(memory.header[name]) for name in ("slots", "postings", "bytes"))
     spare = _spare_share(state, count, count * vector_bytes + postings * memory.postings.itemsize + size, any(needed))
     examples = _fitted(memory.examples, count, int(spare * count) + max(rows, _SPARE_SLOTS))
-    head, slots = record(MEMORY_HEAD), len(examples)
-    head["slots"], head["salt"], head["vector_bytes"] = count, state.vocabulary.head["salt"], vector_bytes
+    header, slots = record(MEMORY_HEADER), len(examples)
+    header["slots"], header["salt"], header["vector_bytes"] = count, state.vocabulary.header["salt"], vector_bytes
     return Memory(
-        head,
+        header,
         examples,
         _fitted(memory.postings, postings, int(spare * postings) + 2 * needed[0] + 4096),
         _fitted(memory.data, size, int(spare * size) + 2 * needed[1] + 8192),
@@ -62,7 +62,7 @@ def _spare_share(state: Any, count: int, size: int, is_learning: bool) -> float:
     if count < _LARGE or not is_learning:
         return 0.25
     to_fill = min(state.rules["capacity"] / count, state.rules["memory_bytes"] / (size + 1), 64)
-    return 0.5 if state.head["evicted"] else max(float(to_fill), 0.5)
+    return 0.5 if state.header["evicted"] else max(float(to_fill), 0.5)
 
 
 def _fitted(array: NDArray[Any], used: int, room: int) -> Any:

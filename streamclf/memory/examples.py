@@ -59,9 +59,9 @@ STORED_EXAMPLE = np.dtype(
         ("is_sample", "u1"),  # Whether it is taken to be a fair draw from the traffic.
         ("is_correction", "u1"),  # Whether its sender said that it is no sample, or it replaced an example.
         ("is_repeat", "u1"),  # Whether the model had met its text before.
-        ("held", "u1"),  # Whether it is left untaught, because it came among labels that harmed the model.
+        ("held", "<u4"),  # The number of the hold that leaves it untaught, or 0.
         ("judged", "u1"),  # Whether the model was confident of its own answer.
-        ("contradicts", "u1"),  # Whether the label differed from that answer.
+        ("contradicts", "u1"),  # Whether it lacks a label that the model was confident of.
         ("has_vector", "u1"),
     ]
 )
@@ -77,7 +77,7 @@ POSTING = np.dtype(
         ("field", "u1"),
     ]
 )
-MEMORY_HEAD = np.dtype(
+MEMORY_HEADER = np.dtype(
     [(name, "i8") for name in ("slots", "postings", "bytes", "size", "cost", "longest", "vector_bytes")]
     + [("salt", "u8")]
 )
@@ -87,9 +87,9 @@ _SEED = unsigned(0x13198A2E03707344)
 
 
 class Memory(NamedTuple):
-    """`head.size` of the first `head.slots` examples are present. They cost `head.cost` bytes."""
+    """`header.size` of the first `header.slots` examples are present. They cost `header.cost` bytes."""
 
-    head: Record
+    header: Record
     examples: Records  # EXAMPLE
     postings: Records  # POSTING
     data: Bytes  # Each example's id, then its source, then its text.
@@ -101,14 +101,14 @@ class Memory(NamedTuple):
 
 def new_memory(examples: Records, postings: Records, data: Bytes) -> Memory:
     """Holds packed examples. `compaction.with_spare_room` must follow."""
-    head, table = record(MEMORY_HEAD), np.zeros(0, np.int32)
-    head["slots"], head["postings"], head["bytes"] = len(examples), len(postings), len(data)
-    return Memory(head, recast(examples, EXAMPLE), postings, data, table, table, table, np.zeros(0, QUEUE))
+    header, table = record(MEMORY_HEADER), np.zeros(0, np.int32)
+    header["slots"], header["postings"], header["bytes"] = len(examples), len(postings), len(data)
+    return Memory(header, recast(examples, EXAMPLE), postings, data, table, table, table, np.zeros(0, QUEUE))
 
 
 def in_use(memory: Memory) -> Records:
     """A view of the slots that have been filled. Some of their examples have left."""
-    return memory.examples[: memory.head["slots"]]
+    return memory.examples[: memory.header["slots"]]
 
 
 def present_slots(memory: Memory, wanted: Any = True) -> Ints:
@@ -156,9 +156,9 @@ def text_of(memory: Memory, example: Record) -> Bytes:
 
 
 @inlined
-def _cost(head: Record, example: Record) -> int:
+def _cost(header: Record, example: Record) -> int:
     data = signed(example.id_bytes) + example.source_bytes + example.text_bytes
-    return int(_EXAMPLE_BYTES + _POSTING_BYTES * signed(example.postings) + data + head.vector_bytes)
+    return int(_EXAMPLE_BYTES + _POSTING_BYTES * signed(example.postings) + data + header.vector_bytes)
 
 
 @kernel
@@ -182,7 +182,7 @@ def key_of(text: Bytes, vector: Singles) -> Key:
 
 @inlined
 def _bucket(memory: Memory, name: Bytes) -> int:
-    return place_of(hash_bytes(name, memory.head.salt), memory.head.salt, len(memory.buckets))
+    return place_of(hash_bytes(name, memory.header.salt), memory.header.salt, len(memory.buckets))
 
 
 @kernel
@@ -207,7 +207,7 @@ def find(memory: Memory, name: Bytes) -> int:
 
 @inlined
 def _place_of_copies(memory: Memory, key: Key) -> int:
-    place = place_of(key, memory.head.salt, len(memory.copies))
+    place = place_of(key, memory.header.salt, len(memory.copies))
     while memory.copies[place] != MISSING and memory.examples[memory.copies[place]].key != key:
         place = place + 1 if place + 1 < len(memory.copies) else 0
     return place
@@ -216,7 +216,7 @@ def _place_of_copies(memory: Memory, key: Key) -> int:
 @inlined
 def expect_copy(memory: Memory, key: Key) -> None:
     """Starts to fetch what `latest_copy` will look at."""
-    prefetch(memory.copies, place_of(key, memory.head.salt, len(memory.copies)))
+    prefetch(memory.copies, place_of(key, memory.header.salt, len(memory.copies)))
 
 
 @kernel
@@ -231,27 +231,27 @@ def latest_copy(memory: Memory, key: Key, text: Bytes) -> int:
 @kernel
 def _link(memory: Memory, slot: int) -> None:
     """Enters an example, whose postings and bytes lie at the end, in the tables."""
-    head, example = memory.head, memory.examples[slot]
+    header, example = memory.header, memory.examples[slot]
     example.present = True
     if example.id_bytes:
-        bucket = _bucket(memory, memory.data[head.bytes : head.bytes + example.id_bytes])
+        bucket = _bucket(memory, memory.data[header.bytes : header.bytes + example.id_bytes])
         example.next_in_bucket, memory.buckets[bucket] = memory.buckets[bucket], slot
     place = _place_of_copies(memory, example.key)
     example.older_copy, memory.copies[place] = memory.copies[place], slot
     memory.roster[example.rank] = slot
-    head.postings += example.postings
-    head.bytes += signed(example.id_bytes) + example.source_bytes + example.text_bytes
-    head.size += 1
-    head.cost += _cost(head, example)
-    head.longest = max(head.longest, example.postings)
+    header.postings += example.postings
+    header.bytes += signed(example.id_bytes) + example.source_bytes + example.text_bytes
+    header.size += 1
+    header.cost += _cost(header, example)
+    header.longest = max(header.longest, example.postings)
 
 
 @entry
 def link_all(memory: Memory, points: Singles, encoded: bool) -> None:
     """If vectors are `encoded` from the texts, they do not tell items apart."""
-    for slot in range(memory.head.slots):
+    for slot in range(memory.header.slots):
         example = memory.examples[slot]
-        example.first_posting, example.first_byte = memory.head.postings, memory.head.bytes
+        example.first_posting, example.first_byte = memory.header.postings, memory.header.bytes
         keyed = example.has_vector > 0 and not (encoded and example.text_bytes > 0)
         example.key = key_of(text_of(memory, example), points[slot][: points.shape[1] * keyed])
         _link(memory, slot)
@@ -267,17 +267,17 @@ def _append(data: Bytes, start: int, value: Bytes) -> int:
 @kernel
 def remember(memory: Memory, key: Key, name: Bytes, source: Bytes, text: Bytes, terms: int) -> int:
     """Enters an example in the next slot, with room for the postings of its terms. The caller then enqueues it."""
-    head = memory.head
-    slot = signed(head.slots)
+    header = memory.header
+    slot = signed(header.slots)
     example = memory.examples[slot]
-    example.key, example.rank, example.postings = key, head.size, terms
+    example.key, example.rank, example.postings = key, header.size, terms
     example.id_bytes, example.source_bytes, example.text_bytes = len(name), len(source), len(text)
-    example.first_posting, example.first_byte = head.postings, head.bytes
+    example.first_posting, example.first_byte = header.postings, header.bytes
     example.source = hash_bytes(source, _SEED) if len(source) else unsigned(0)
-    _append(memory.data, _append(memory.data, _append(memory.data, head.bytes, name), source), text)
-    head.slots += 1
+    _append(memory.data, _append(memory.data, _append(memory.data, header.bytes, name), source), text)
+    header.slots += 1
     for ahead in range(0, len(text) + _LINE, _LINE):  # The next example will be written to memory that is not cached.
-        prefetch(memory.data, head.bytes + len(text) + _LINE + ahead)
+        prefetch(memory.data, header.bytes + len(text) + _LINE + ahead)
     prefetch(memory.examples, slot + 2)
     _link(memory, slot)
     return slot
@@ -285,12 +285,12 @@ def remember(memory: Memory, key: Key, name: Bytes, source: Bytes, text: Bytes, 
 
 @kernel
 def release(memory: Memory, slot: int) -> None:
-    head, examples = memory.head, memory.examples
+    header, examples = memory.header, memory.examples
     example = examples[slot]
     example.present = False
-    head.size -= 1
-    head.cost -= _cost(head, example)
-    moved = memory.roster[head.size]
+    header.size -= 1
+    header.cost -= _cost(header, example)
+    moved = memory.roster[header.size]
     memory.roster[example.rank], examples[moved].rank = moved, example.rank
     dequeue(memory.queues, examples, slot)
     place = _place_of_copies(memory, example.key)
@@ -301,16 +301,23 @@ def release(memory: Memory, slot: int) -> None:
 @entry
 def mark_features(memory: Memory, marks: Flags) -> None:
     """Marks those that the examples have."""
-    for example in memory.examples[: memory.head.slots]:
+    for example in memory.examples[: memory.header.slots]:
         if example.present:
             for posting in postings_of(memory, example):
                 marks[posting.feature] = True
 
 
+@inlined
+def shorten(memory: Memory, example: Record, postings: int) -> None:
+    """Keeps an example's first so many postings."""
+    memory.header.cost -= _POSTING_BYTES * (signed(example.postings) - postings)
+    example.postings = postings
+
+
 @entry
 def renumber(memory: Memory, numbers: Ints) -> None:
     """Gives each posting its feature's new number, and drops it if that is MISSING."""
-    for example in memory.examples[: memory.head.slots]:
+    for example in memory.examples[: memory.header.slots]:
         if example.present:
             postings, kept = postings_of(memory, example), 0
             for at in range(len(postings)):
@@ -318,5 +325,4 @@ def renumber(memory: Memory, numbers: Ints) -> None:
                 postings[kept] = postings[at]
                 postings[kept].feature = feature
                 kept += feature != MISSING
-            memory.head.cost -= _POSTING_BYTES * (len(postings) - kept)
-            example.postings = kept
+            shorten(memory, example, kept)

@@ -28,14 +28,14 @@ _CHAIN = np.dtype([("length", "u4"), ("newest", "u4")])  # Its length counts onl
 _LINK = np.dtype([("slot", "u4"), ("older", "u4")])
 _CANDIDATE = np.dtype([("present", "i8"), ("product", "f8")])
 _WALK = np.dtype([("at", "u4"), ("left", "u4"), ("weight", "f8")])
-_HEAD = np.dtype([("slots", "i8")])
+_HEADER = np.dtype([("slots", "i8")])
 _WALKS = 64
 
 
 class Index(NamedTuple):
-    """It covers the first `head.slots` slots of the memory."""
+    """It covers the first `header.slots` slots of the memory."""
 
-    head: Record
+    header: Record
     chains: Records  # By feature.
     links: Records  # By posting.
     candidates: Records  # By slot. Products are zero between searches.
@@ -48,7 +48,7 @@ def new_index(features: int, room: int, memory: Memory) -> Index:
     slots, chains = len(memory.examples), extended(np.zeros(0, _CHAIN), room)
     chains[:features].view(np.uint8).fill(0)
     return Index(
-        record(_HEAD),
+        record(_HEADER),
         chains,
         np.empty(len(memory.postings), _LINK),
         np.empty(slots, _CANDIDATE),
@@ -59,7 +59,7 @@ def new_index(features: int, room: int, memory: Memory) -> Index:
 
 @kernel
 def _catch_up(index: Index, memory: Memory) -> None:
-    for slot in range(index.head.slots, memory.head.slots):
+    for slot in range(index.header.slots, memory.header.slots):
         example = memory.examples[slot]
         index.candidates[slot].present, index.candidates[slot].product = example.present, 0.0
         for at in range(example.first_posting, example.first_posting + example.postings * example.present):
@@ -67,12 +67,12 @@ def _catch_up(index: Index, memory: Memory) -> None:
             link.slot, link.older = slot, chain.newest
             chain.newest = at
             chain.length += 1
-    index.head.slots = memory.head.slots
+    index.header.slots = memory.header.slots
 
 
 @kernel
 def unindex(index: Index, memory: Memory, slot: int) -> None:
-    if slot < index.head.slots:
+    if slot < index.header.slots:
         index.candidates[slot].present = 0
         for posting in postings_of(memory, memory.examples[slot]):
             index.chains[posting.feature].length -= 1
@@ -107,7 +107,7 @@ def _walk(index: Index, memory: Memory, count: int, touched: int) -> int:
 def _accumulate(index: Index, memory: Memory, terms: Records, budget: int) -> int:
     """Adds up dot products, rarest features first, until `budget` postings are spent. Returns the slots touched."""
     touched = count = low = signed(0)
-    while budget > 0 and low < memory.head.size:
+    while budget > 0 and low < memory.header.size:
         high = 3 * low + 2
         for term in terms:
             if budget and low < index.chains[term.feature].length <= high:

@@ -1,4 +1,4 @@
-"""What every model offers. It checks input, takes the lock, and hands the work to its learner."""
+"""What every model offers. It checks input, takes the lock, and hands the work to its engine."""
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
@@ -7,23 +7,31 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from streamclf.batching import isolate_failures
-from streamclf.compiled import MISSING, Flags, Ints, Singles, used_bytes
-from streamclf.engine.items import Texts
+from streamclf.compiled import MISSING, Ints, Singles, used_bytes
+from streamclf.engine import editing, learning
+from streamclf.engine.admission import check_labels, copies_of, fingerprints_of
+from streamclf.engine.inspection import examples as remembered
+from streamclf.engine.inspection.explanation import explanation_of
+from streamclf.engine.inspection.report import is_holding, report
+from streamclf.engine.interrupts import DeferredSignals
 from streamclf.engine.labels import checked_key, storable
+from streamclf.engine.loops.items import NO_STRINGS, NO_VECTORS, Items, Texts, strings, vector_in
+from streamclf.engine.loops.learning import Batch
+from streamclf.engine.predictions import Predictions
+from streamclf.engine.rules import Variant
 from streamclf.errors import InputError
 from streamclf.fingerprints import of_copies
-from streamclf.memory.examples import present_slots
-from streamclf.models import inspection, validation
-from streamclf.models.admission import check_labels, copies_of, fingerprints_of
+from streamclf.models import validation
 from streamclf.models.container import ModelContainer
-from streamclf.models.learner import handle_prefix
-from streamclf.models.predictions import Predictions
-from streamclf.models.validation import Column, Id, Item, Rows, Vector
+from streamclf.models.rebuilding import Legacy
+from streamclf.models.validation import Column, EncodedLabels, Id, Item, Rows, Vector
 from streamclf.results import Drift, Example, Label, Prediction, Report, Suspect, Via
 from streamclf.text.items import MAX_FIELDS
 
 LearnResult = Literal["learned", "replaced"] | InputError
 Vias = Via | Sequence[Via]
+
+_MOST_DEFERRED, _MOST_DEFERRED_BYTES = 512, 1 << 17  # A few milliseconds of work.
 
 
 class Model(ModelContainer):
@@ -44,18 +52,18 @@ class Model(ModelContainer):
         source: str | None = None,
     ) -> None:
         """Learns one example. With the id of a remembered example, it replaces that one."""
-        learner = self._learner
+        engine = self._unsettled
         is_plain = id is None and vector is None and source is None and type(via) is str and via == "sample"
-        encoded = validation.plain_bytes(text) if is_plain and not learner.settings.encoder else b""
+        encoded = validation.plain_bytes(text) if is_plain and not engine.settings.encoder else b""
         names = self._plain_labels(label) if encoded else None
         with self._lock:
-            if names is not None and learner.deferrable.issuperset(names):
-                learner.erased.check((encoded,))
-                learner.defer(encoded, names if type(label) is list else label)
+            if names is not None and engine.checked_labels.issuperset(names):
+                engine.erased.check((encoded,))
+                self._defer(encoded, names if type(label) is list else label)
                 return
             rows = Rows([text], None if vector is None else [vector], [label], None if id is None else [id], [via])
             self._learn(rows if source is None else rows._replace(sources=[source]))
-            learner.deferrable.update(name for name in names or () if learner.engine.names.column(name) != MISSING)
+            engine.checked_labels.update(name for name in names or () if engine.names.column(name) != MISSING)
 
     def learn_many(
         self,
@@ -127,27 +135,26 @@ class Model(ModelContainer):
     def forget(self, id: str | int) -> None:
         """Takes a remembered example back out of the model."""
         with self._lock:
-            self._learner.forget(self._slot_of(id))
+            editing.forget(self._engine, self._slot_of(id))
 
     def forget_source(self, source: str) -> int:
         """Forgets every remembered example of a source, and returns how many there were."""
         with self._lock:
-            learner = self._learner.settle()
-            slots = inspection.of_source(learner.engine.state.memory, validation.encode_name(source, "source"))
-            learner.forget(slots)
+            slots = remembered.of_source(self._engine.state.memory, validation.encode_name(source, "source"))
+            editing.forget(self._engine, slots)
         return len(slots)
 
     def relabel(self, id: str | int, label: Label | Collection[Label], *, source: str | None = None) -> None:
         """Corrects the label of a remembered example. It keeps its source unless it is given another."""
         with self._lock:
             slots = self._slot_of(id)
-            [example] = self._examples(slots)
+            [example] = remembered.examples_in(self._engine, slots)
             rows = Rows(
                 [example.text], [example.vector], [label], [example.id], "correction", [source or example.source]
             )
             if example.id is None:  # No id ties the new example to it.
                 self._checked(rows)
-                self._learner.forget(slots, messages=0)
+                editing.forget(self._engine, slots, messages=0)
             self._learn(rows)
 
     def erase(self, *, id: Id = None, source: str | None = None, items: Column = ()) -> list[Example]:
@@ -167,66 +174,73 @@ class Model(ModelContainer):
     def erase_fingerprints(self, fingerprints: Set[bytes]) -> list[Example]:
         """Like `erase`, for a caller that must not keep the texts. See `streamclf.fingerprints`."""
         with self._lock:
-            learner = self._learner.settle()
-            erased = list(self._examples(slots := copies_of(learner.engine.state, fingerprints)))
-            learner.erase(slots, fingerprints)
+            erased = list(remembered.examples_in(self._engine, slots := copies_of(self._engine.state, fingerprints)))
+            editing.erase(self._engine, slots, fingerprints)
         return erased
 
     def rename(self, old: Label, new: Label) -> None:
         """Renames a label or, if `new` exists, merges it into that one. The old name goes on leading to the new."""
         checked_key(new)
         with self._lock:
-            self._learner.settle().rename(old, storable(new))
+            editing.rename(self._engine, old, storable(new))
 
     def retire(self, label: Label) -> None:
         """Ends a label with all that was learnt of it. From then on the model refuses it."""
         with self._lock:
-            self._learner.settle().retire(label)
+            editing.retire(self._engine, label)
 
     def redirect(self, old: Label, new: Label | None) -> None:
         """Like `rename`, or with None `retire`, for a label of which the model has no example."""
         with self._lock:
-            self._learner.settle().redirect(old, new)
+            editing.redirect(self._engine, old, new)
 
     def undo_drift(self) -> None:
         """Takes back the last switch to new meanings of the labels."""
         with self._lock:
-            self._learner.settle().undo_drift()
+            editing.undo_drift(self._engine)
 
     def teach_held(self) -> int:
-        """Teaches the examples that were held because they harmed the model, and returns how many there were."""
+        """Teaches the examples that are held, and returns how many there were."""
         with self._lock:
-            return self._learner.settle().teach_held()
+            return editing.teach_held(self._engine)
 
     def rebuilt(self, **settings: object) -> "Model":
         """A new model with some other settings, taught the remembered examples. This one stays as it is."""
-        from streamclf.models.rebuilding import rebuild
-
-        return rebuild(self, settings)
+        wanted, old = self.settings.changed(**settings), self.settings
+        if old.method == "tags" != wanted.method:
+            raise InputError(
+                f"Its examples may have several labels, which {wanted.method} cannot learn.", "bad_setting"
+            )
+        if wanted.encoder != old.encoder:
+            wanted = wanted.changed(encoder_digest="", encoder_revision="")
+        with self._lock:
+            legacy, variant = Legacy(self._engine), self._engine.variant
+        new = Model.create(wanted, variant if wanted.method == old.method else Variant())
+        legacy.teach(new._engine, new.learn_many)
+        return new
 
     # Reading.
 
     @property
     def drifts(self) -> list[Drift]:
         with self._lock:
-            return list(self._learner.settle().history.drifts)
+            return list(self._engine.history.drifts)
 
     @property
     def holding(self) -> bool:
-        """Whether the labels that are arriving harm the model, so that it holds back those which contradict it."""
+        """Whether labels that are arriving are held. `report().holds` says why."""
         with self._lock:
-            return bool(self._learner.settle().engine.state.trials["holding"].any())
+            return is_holding(self._engine)
 
     @property
     def nbytes(self) -> int:
         """About how much memory it takes, without its encoder."""
         with self._lock:
-            return used_bytes(self._learner.settle().engine.state) + used_bytes(self._learner.engine.scoreboard)
+            return used_bytes(self._engine.state) + used_bytes(self._engine.scoreboard)
 
     def report(self) -> Report:
         with self._lock:
-            self._learner.settle()
-            return self._report()
+            return report(self._engine)
 
     def examples(
         self,
@@ -236,13 +250,18 @@ class Model(ModelContainer):
         predicted: Label | None = None,
         source: str | None = None,
         words: str = "",
+        recent: bool = False,
+        hold: int | None = None,
     ) -> Iterator[Example]:
         """The remembered examples that meet all the conditions given, oldest first, with the labels they were given.
 
-        `predicted` is what the model answered before it learnt the example.
+        `predicted` is what the model answered before it learnt the example. With `recent`, they are those of the
+        recent samples that the report counts for `label` and `predicted`. `hold` is the number of one of its holds.
         """
         with self._lock:
-            return self._examples(self._slots_where(id, label, predicted, source), words)
+            return remembered.examples_in(
+                self._engine, self._slots_where(id, label, predicted, source, recent, hold), words
+            )
 
     def page_of_examples(
         self,
@@ -253,47 +272,86 @@ class Model(ModelContainer):
         label: Label | None = None,
         predicted: Label | None = None,
         source: str | None = None,
+        recent: bool = False,
+        hold: int | None = None,
     ) -> tuple[list[Example], int]:
         """Some of `examples`, counted from the oldest or the newest, and how many there are. It reads no others."""
         with self._lock:
-            slots = self._slots_where(id, label, predicted, source)
-            return list(self._examples(slots[:: -1 if newest else 1][places].copy())), len(slots)
+            slots = self._slots_where(id, label, predicted, source, recent, hold)
+            return list(remembered.examples_in(self._engine, slots[:: -1 if newest else 1][places].copy())), len(slots)
 
     def handle_prefix(self, text: Item, vector: Vector | None = None) -> str:
         """How an item's handles begin, whether or not it is remembered. The rest of a handle stands for a label."""
         [encoded], matrix = validation.encode_items([text], [vector], 0)
         has_own_vector = len(matrix) and not (encoded and self.settings.encoder)
-        return handle_prefix(encoded, matrix[0] if has_own_vector else np.zeros(0, np.float32))
+        return remembered.handle_prefix(encoded, matrix[0] if has_own_vector else np.zeros(0, np.float32))
 
     def suspects(self, n: int = 50) -> list[Suspect]:
         """Up to `n` remembered examples that the others contradict, the likeliest to be mislabelled first."""
         if not isinstance(n, int | np.integer) or n < 0:
             raise InputError("The number of suspects is a whole number, zero or more.")
-        return self._suspects(n)
+        with self._lock:
+            copy = self._engine.copy()
+        return remembered.suspects(copy, n)
 
     # The steps behind those calls.
 
     def _slot_of(self, id: Id) -> Ints:
-        if (slot := self._learner.settle().find(validation.encode_name(id))) == MISSING:
+        if (slot := remembered.slot_of(self._engine, validation.encode_name(id))) == MISSING:
             raise InputError(f"No remembered example has the id {id!r}.", "unknown_id")
         return np.array([slot], np.int32)
 
-    def _slots_where(self, id: Id, label: Label | None, predicted: Label | None, source: str | None) -> Ints:
-        learner = self._learner.settle()
-        memory = learner.engine.state.memory
-        slots = present_slots(memory, self._labelled(label, predicted))
+    def _slots_where(
+        self, id: Id, label: Label | None, predicted: Label | None, source: str | None, recent: bool, hold: int | None
+    ) -> Ints:
+        engine = self._engine
+        slots = (remembered.among_recent if recent else remembered.labelled)(engine, label, predicted)
+        if hold is not None:
+            slots = slots[engine.state.memory.examples["held"][slots] == hold] if hold else slots[:0]
         if source is not None:
-            slots = np.intersect1d(slots, inspection.of_source(memory, validation.encode_name(source, "source")))
-        return slots if id is None else slots[slots == learner.find(validation.encode_name(id))]
+            slots = np.intersect1d(
+                slots, remembered.of_source(engine.state.memory, validation.encode_name(source, "source"))
+            )
+        return slots if id is None else slots[slots == remembered.slot_of(engine, validation.encode_name(id))]
 
-    def _checked(self, rows: Rows) -> tuple[Texts, Singles, Any, list[Label]]:
+    def _defer(self, text: bytes, label: object) -> None:
+        """Holds back a sample of a known label to learn it with others, since a call costs as much as a short text.
+
+        The state does not depend on batches, and `_engine` learns them first, so nothing shows this.
+        """
+        self._deferred.append((text, label))
+        self._deferred_bytes += len(text)
+        if len(self._deferred) >= _MOST_DEFERRED or self._deferred_bytes >= _MOST_DEFERRED_BYTES:
+            self._learn_deferred()
+
+    def _learn_deferred(self) -> None:
+        with DeferredSignals():
+            (texts, labels), self._deferred, self._deferred_bytes = zip(*self._deferred, strict=True), [], 0
+            learning.learn(self._engine, texts, *self._batch(texts, labels))
+
+    def _batch(self, texts: Sequence[bytes], labels: Sequence[Any]) -> tuple[Batch, list[Label]]:
+        """Of samples without vectors, ids or sources, and its distinct labels."""
+        distinct, codes, bounds = self._encode_labels(labels)
+        columns, samples = self._engine.names.columns(distinct), validation.sample_flags("sample", len(texts))
+        items = Items(strings(texts), NO_VECTORS)
+        return Batch(items, NO_STRINGS, NO_STRINGS, bounds, codes, columns, samples, bytearray(len(texts))), distinct
+
+    def _encode(self, rows: Rows) -> tuple[Texts, Singles]:
+        state, embedder = self._engine.state, self._engine.embedder
+        dimensions = embedder.encoder.dimensions if embedder else state.space.dimensions
+        texts, matrix = validation.encode_items(rows.items, rows.vectors, dimensions)
+        if len(matrix) and state.rules["textbook"]:
+            raise InputError("Multinomial Naive Bayes counts words, and takes no vectors.", "bad_vector")
+        return texts, matrix
+
+    def _checked(self, rows: Rows) -> tuple[Texts, Singles, Batch, list[Label]]:
         """The texts, the vectors, the batch and its distinct labels. It changes nothing."""
-        learner, count = self._learner, len(rows.items)
+        engine, count = self._engine, len(rows.items)
         texts, matrix = self._encode(rows)
         validation.check_not_empty(texts, matrix)
-        learner.erased.check(texts, matrix)
-        batch, labels = learner.batch(texts, rows.labels or [])
-        check_labels(labels, learner.engine.names, learner.settings)
+        engine.erased.check(texts, matrix)
+        batch, labels = self._batch(texts, rows.labels or [])
+        check_labels(labels, engine.names, engine.settings)
         batch = batch._replace(
             ids=validation.encode_names(rows.ids, count, "id"),
             sources=validation.encode_names(rows.sources, count, "source"),
@@ -305,51 +363,42 @@ class Model(ModelContainer):
         """Returns whether each row replaced an example."""
         self.open_encoder()
         with self._lock:
-            learner = self._learner.settle()
+            engine = self._engine
             checked = validation.naming_the_row(rows, self._checked) if name_the_row else self._checked(rows)
             texts, matrix, batch, labels = checked
-            batch = self._with_vectors(batch, texts, matrix)
+            if len(matrix := engine.embedded(texts, matrix)):
+                batch = batch._replace(items=batch.items._replace(vectors=matrix))
             if not texts.are_plain:
                 layouts = dict.fromkeys(tuple(item) for item in rows.items if isinstance(item, Mapping))
                 for name in (name for names in layouts for name in sorted(names)):
-                    if len(learner.fields) < 4 * MAX_FIELDS:
-                        learner.fields[str(name)] = None
-            learner.learn(texts, batch, labels, rehearsal)
-        replaced: bytearray = batch.replaced
-        return replaced
+                    if len(engine.fields) < 4 * MAX_FIELDS:
+                        engine.fields[str(name)] = None
+            learning.learn(engine, texts, batch, labels, rehearsal)
+        return batch.replaced
 
-    # What differs between one label a text and several. Only `_predict` and `_suspects` take the lock.
+    def _predict(self, rows: Rows, explain: bool) -> Predictions:
+        self.open_encoder()
+        with self._lock:
+            engine = self._engine
+            texts, matrix = validation.naming_the_row(rows, self._encode)
+            if len(engine.state.space.centre):
+                matrix = engine.embedded(texts, matrix)
+            predictions = engine.head.predictions(engine.classes, engine.predict(texts, matrix))
+            if explain:
+                predictions.explanations = [
+                    explanation_of(engine, text, vector_in(matrix, row), predictions.explained(row))
+                    for row, text in enumerate(texts)
+                ]
+        return predictions
 
-    @abstractmethod
-    def _encode(self, rows: Rows) -> tuple[Texts, Singles]: ...
+    # How labels are given differs between one a text and several.
 
     @abstractmethod
     def _plain_labels(self, label: object) -> tuple[Label, ...] | None:
         """An example's labels, if their types need no check."""
 
+    @abstractmethod
+    def _encode_labels(self, labels: Sequence[Any]) -> EncodedLabels: ...
+
     def _label_column(self, labels: Column) -> Column:
         return labels
-
-    def _with_vectors(self, batch: Any, texts: Texts, matrix: Singles) -> Any:
-        return batch
-
-    @abstractmethod
-    def _predict(self, rows: Rows, explain: bool) -> Predictions: ...
-
-    @abstractmethod
-    def _report(self) -> Report: ...
-
-    @abstractmethod
-    def _labelled(self, label: Label | None, predicted: Label | None) -> Flags:
-        """Whether each slot in use meets the conditions that are given."""
-
-    @abstractmethod
-    def _examples(self, slots: Ints, words: str = "") -> Iterator[Example]:
-        """It copies them at once, and decodes them as they are read."""
-
-    @abstractmethod
-    def _current_examples(self) -> tuple[Ints, list[Any]]:
-        """The slots of the examples that a rebuilt model learns, in order, and the labels that they stand for now."""
-
-    @abstractmethod
-    def _suspects(self, count: int) -> list[Suspect]: ...

@@ -5,14 +5,15 @@ from typing import Any, Literal
 
 import msgspec
 
-from streamclf.compiled import require
-from streamclf.engine.read_ahead import warm_up_reading
 from streamclf.engine.rules import Metric, Variant
 from streamclf.errors import InputError
+from streamclf.heads.single.head import SingleHead
+from streamclf.heads.single.one_text import predict_text
+from streamclf.heads.single.predictions import LabelPredictions
+from streamclf.models import validation
 from streamclf.models.base import Model
-from streamclf.models.container import class_of
-from streamclf.models.single_label import SingleLabelModel
-from streamclf.scorers.naive_bayes import add_textbook_evidence
+from streamclf.models.validation import Item, Vector
+from streamclf.results import Label, Prediction
 from streamclf.settings import Method, Settings
 
 _DEFAULT = Settings()
@@ -31,6 +32,24 @@ def _variant(**choices: Any) -> Variant:
         )
     except ValueError as error:
         raise InputError(f"Bad option: {str(error).replace('$.', '')}.", "bad_setting") from None
+
+
+class SingleLabelModel(Model):
+    _head = SingleHead
+    _predictions = LabelPredictions
+
+    def predict(self, text: Item = None, *, vector: Vector | None = None, explain: bool = False) -> Prediction:
+        if vector is None and not (explain or self.settings.encoder) and (encoded := validation.plain_bytes(text)):
+            with self._lock:
+                engine = self._engine
+                return predict_text(engine.state, engine.classes, encoded)
+        return super().predict(text, vector=vector, explain=explain)
+
+    def _plain_labels(self, label: Any) -> tuple[Label] | None:
+        return (label,) if type(label) in (str, int) else None
+
+    def _encode_labels(self, labels: Sequence[Any]) -> validation.EncodedLabels:
+        return validation.encode_labels(labels)
 
 
 class Classifier(SingleLabelModel):
@@ -109,30 +128,3 @@ class KNN(SingleLabelModel):
         super().__init__(
             settings_for(self.method, settings), _variant(k=k, weighting=weighting, vote=vote, metric=metric)
         )
-
-
-def create(settings: Settings, variant: Variant = Variant()) -> Model:  # noqa: B008
-    """A new model of the method that the settings name."""
-    model = object.__new__(class_of(settings.method))
-    Model.__init__(model, settings.changed(), variant)
-    return model
-
-
-def warm_up(method: Method = "blend") -> None:
-    """Loads every kernel of a method from the cache, or compiles it, so that no later call has to wait.
-
-    The three methods for one label a text have the same kernels.
-    """
-    has_vectors = method != "tags"
-    require(add_textbook_evidence)
-    model = create(Settings(method="blend" if has_vectors else method, max_features=1000))
-    enough_to_prune = " ".join(map(str, range(1000)))
-    enough_to_compact = enough_to_prune * 3
-    vectors = [[0.0], [1.0]] if has_vectors else None
-    model.learn_many([enough_to_prune, enough_to_compact], ["a", "b"], ids=["a", "b"], vectors=vectors)
-    model.predict_many(["a"], vectors=[[0.0]] if has_vectors else None, explain=True).top(1)
-    model.suspects()
-    model.forget("a")
-    model.reconfigure(model.settings.changed(capacity=1))
-    if method != "tags":  # A tagger does not read ahead.
-        warm_up_reading(model._learner.engine.state)

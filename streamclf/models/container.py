@@ -1,13 +1,11 @@
-"""What holds a model's learner: its lock, its settings and its file."""
+"""What holds a model's engine: its lock, its settings and its file."""
 
 import copy
 import io
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from importlib import import_module
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, BinaryIO, ClassVar, Self, cast
@@ -15,50 +13,71 @@ from typing import TYPE_CHECKING, BinaryIO, ClassVar, Self, cast
 import msgspec
 
 from streamclf.atomic import replacing
-from streamclf.compiled import Singles
 from streamclf.encoders import open_encoder
+from streamclf.engine import editing
+from streamclf.engine.core import Engine
+from streamclf.engine.embedding import Embedder, Encode
+from streamclf.engine.head import Head
 from streamclf.engine.rules import Variant
-from streamclf.errors import InputError, ModelFileError
+from streamclf.errors import InputError, ModelFileError, StreamclfError
 from streamclf.models import migrations, persistence, serialization
-from streamclf.models.learner import Learner
-from streamclf.models.loading import read_body
+from streamclf.models.file import read_body
 from streamclf.models.locks import new_lock
 from streamclf.models.without_examples import drop_examples
 from streamclf.settings import ADJUSTABLE, DERIVED, Method, Settings
 
 if TYPE_CHECKING:
     from streamclf.encoders.encoder import Encoder
-    from streamclf.models.base import Model
-
-_CLASSES = {"blend": "Classifier", "bayes": "NaiveBayes", "knn": "KNN", "tags": "Tagger"}
-
-
-def class_of(method: Method) -> type["Model"]:
-    kind: type[Model] = getattr(import_module("streamclf"), _CLASSES[method])
-    return kind
 
 
 class ModelContainer(ABC):
     method: ClassVar[Method]
+    _head: ClassVar[type[Head]]
+    _classes: ClassVar[dict[Method, type["ModelContainer"]]] = {}  # The first to name each method.
+
+    def __init_subclass__(cls) -> None:
+        if "method" in vars(cls):
+            cls._classes.setdefault(cls.method, cls)
 
     def __init__(self, settings: Settings, variant: Variant) -> None:
         encoder, settings = open_encoder(settings) if settings.encoder else (None, settings)
-        self._adopt(self._new_learner(settings, variant), encoder)
+        self._adopt(Engine.new(self._head, settings, variant))
+        self._unsettled.embedder = Embedder(encoder) if encoder else None
 
-    def _adopt(self, learner: Learner, encoder: "Encoder | None" = None) -> None:
-        self._learner, self._lock, self._opened_encoder = learner, new_lock(), encoder
+    @classmethod
+    def create(cls, settings: Settings, variant: Variant = Variant()) -> Self:  # noqa: B008
+        """A new model of the method that the settings name."""
+        model = object.__new__(cls._classes[settings.method])
+        ModelContainer.__init__(model, settings.changed(), variant)
+        return cast(Self, model)
+
+    def _adopt(self, engine: Engine) -> None:
+        self._unsettled, self._lock, self._deferred_bytes = engine, new_lock(), 0
+        self._deferred: list[tuple[bytes, object]] = []  # Samples that are yet to be learnt, with their labels.
+
+    @property
+    def _engine(self) -> Engine:
+        """The engine, once it has learnt all that was deferred. The caller holds the lock."""
+        if not self._unsettled.is_sound:
+            raise StreamclfError("An error stopped this model in the middle of a change. Load its last save.")
+        if self._deferred:
+            self._learn_deferred()
+        return self._unsettled
+
+    @abstractmethod
+    def _learn_deferred(self) -> None: ...
 
     # Settings.
 
     @property
     def settings(self) -> Settings:
-        return self._learner.settings
+        return self._unsettled.settings
 
     def reconfigure(self, settings: Settings) -> None:
         """Takes on settings that differ only in what can change on a trained model, or in where its encoder lies."""
         if not isinstance(settings, Settings):
             raise InputError("Give the settings as model.settings.changed(NAME=VALUE).", "bad_setting")
-        settings, encoder = settings.changed(), self._opened_encoder
+        settings, encoder = settings.changed(), None
         changed = {
             name for name in settings.__struct_fields__ if getattr(settings, name) != getattr(self.settings, name)
         }
@@ -68,8 +87,9 @@ class ModelContainer(ABC):
         if "encoder" in changed:
             encoder, settings = open_encoder(settings.changed(encoder_revision=""))
         with self._lock:
-            self._learner.settle().reconfigure(settings)
-            self._opened_encoder = encoder
+            editing.reconfigure(self._engine, settings)
+            if encoder:
+                self._engine.embedder = Embedder(encoder)
 
     def __setattr__(self, name: str, value: object) -> None:
         """`model.min_confidence = 0.9` changes that setting."""
@@ -90,32 +110,32 @@ class ModelContainer(ABC):
 
     def open_encoder(self) -> "Encoder | None":
         """A loaded model opens its encoder when it first needs it. This does so now."""
-        if self.settings.encoder and not self._opened_encoder:
-            self._opened_encoder = open_encoder(self.settings)[0]
-        return self._opened_encoder
+        engine = self._unsettled
+        if engine.settings.encoder and not engine.embedder:
+            engine.embedder = Embedder(open_encoder(engine.settings)[0])
+        return engine.embedder.encoder if engine.embedder else None
 
     @contextmanager
-    def encoding_through(self, encode: "Callable[[Encoder, Sequence[str]], Singles]") -> Iterator[None]:
+    def encoding_through(self, encode: Encode) -> Iterator[None]:
         """Within the block, `encode` is asked for the encoder's vectors. It must give those that the encoder would."""
-        encoder = self.open_encoder()
+        self.open_encoder()
         with self._lock:
-            if stand_in := copy.copy(encoder):
-                vars(stand_in)["encode"] = partial(encode, cast("Encoder", encoder))
-            self._opened_encoder = stand_in
+            if embedder := self._unsettled.embedder:
+                embedder.through = encode
             try:
                 yield
             finally:
-                if self._opened_encoder is stand_in:
-                    self._opened_encoder = encoder
+                if embedder:
+                    embedder.through = None
 
     @property
     def learned(self) -> int:
         """How many training messages it has applied: examples learnt, replaced or forgotten, and edits of labels."""
         with self._lock:
-            return int(self._learner.settle().engine.scoreboard.head["learned"])
+            return int(self._engine.scoreboard.header["learned"])
 
     def __repr__(self) -> str:
-        plain, parts = (Settings(method=self.method), Variant()), (self.settings, self._learner.variant)
+        plain, parts = (Settings(method=self.method), Variant()), (self.settings, self._unsettled.variant)
         chosen = [
             f"{name}={value!r}"
             for part, default in zip(parts, plain, strict=True)
@@ -123,7 +143,7 @@ class ModelContainer(ABC):
             if value != getattr(default, name) and name not in DERIVED
         ]
         with self._lock:
-            sizes = f"{self.learned:,} learnt, {len(self._learner.classes):,} labels"
+            sizes = f"{self.learned:,} learnt, {len(self._engine.classes):,} labels"
         return f"<{type(self).__name__}({', '.join(chosen)}): {sizes}>"
 
     # Saving.
@@ -132,12 +152,11 @@ class ModelContainer(ABC):
         """Writes the model file. Equal states give equal bytes. A forked child may call this, with the examples."""
         if not examples:
             stripped = copy.copy(self)
-            drop_examples(stripped._learner)
+            drop_examples(stripped._engine)
             stripped.write(destination)
             return
         with self._lock:
-            self._learner.settle()
-            serialization.write(self._saved(), destination)
+            serialization.write(persistence.saved(self._engine), destination)
 
     def save(self, path: str | os.PathLike[str], *, examples: bool = True) -> None:
         """Replaces the file in one step, so that a crash leaves the old one whole.
@@ -154,7 +173,7 @@ class ModelContainer(ABC):
             with Path(source).open("rb") as opened:
                 return cls.load(opened, encoder=encoder)
         body = read_body(source)
-        kind = class_of(body.settings.method)
+        kind = cls._classes[body.settings.method]
         model = object.__new__(cls if issubclass(cls, kind) else kind)
         if not isinstance(model, cls):
             raise ModelFileError(f"The file holds a {kind.__name__}. Open it with {kind.__name__}.load.")
@@ -172,18 +191,5 @@ class ModelContainer(ABC):
         self._restore(read_body(io.BytesIO(content)))
 
     def _restore(self, body: persistence.Saved) -> None:
-        self._adopt(self._learner_from(body))
-        migrations.refit(self._learner)
-
-    # What differs between the methods.
-
-    @classmethod
-    @abstractmethod
-    def _new_learner(cls, settings: Settings, variant: Variant) -> Learner: ...
-
-    @classmethod
-    @abstractmethod
-    def _learner_from(cls, body: persistence.Saved) -> Learner: ...
-
-    @abstractmethod
-    def _saved(self) -> persistence.Saved: ...
+        self._adopt(persistence.engine_from(body, self._head))
+        migrations.refit(self._engine)

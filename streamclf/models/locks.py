@@ -5,15 +5,16 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from streamclf.models import Model
+from typing import Protocol
 
 _locks: "weakref.WeakSet[threading.RLock]" = weakref.WeakSet()
 _registry = threading.RLock()
 _held: "list[threading.RLock]" = []
 _this_thread = threading.local()
+
+
+class _Locked(Protocol):
+    _lock: "threading.RLock"
 
 
 def new_lock() -> "threading.RLock":
@@ -24,7 +25,7 @@ def new_lock() -> "threading.RLock":
 
 
 @contextmanager
-def only(model: "Model") -> Iterator[None]:
+def only(model: _Locked) -> Iterator[None]:
     """A child that this thread forks in the block will use no other model, so the fork need not wait for them."""
     with model._lock:
         _this_thread.exempt = True

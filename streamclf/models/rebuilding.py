@@ -1,65 +1,78 @@
-"""A new model, with other settings, from the examples that another remembers."""
+"""Teaching a new model, with other settings, the examples that another remembers."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from streamclf.engine.rules import Variant
-from streamclf.errors import InputError
+import numpy as np
+from msgspec.structs import replace
+
+from streamclf.compiled import MISSING
+from streamclf.engine import editing
+from streamclf.engine.admission import ErasedTexts
+from streamclf.engine.core import Engine
+from streamclf.engine.inspection.examples import examples_in
 from streamclf.memory.examples import in_use, present_slots
-from streamclf.models.admission import ErasedTexts
-from streamclf.models.base import Model
-from streamclf.models.classifiers import create
-from streamclf.results import Example
-
-_Lesson = tuple[Example, Any, bool]  # With the label that it stands for now, and whether it is a sample.
+from streamclf.results import Example, Hold
 
 
-def rebuild(old: Model, changes: Mapping[str, object]) -> Model:
-    """Examples get the labels that they stand for now. Held ones stay held, as far as there is room for them."""
-    settings = old.settings.changed(**changes)
-    if old.method == "tags" != settings.method:
-        raise InputError(f"Its examples may have several labels, which {settings.method} cannot learn.", "bad_setting")
-    if settings.encoder != old.settings.encoder:
-        settings = settings.changed(encoder_digest="", encoder_revision="")
-    with old._lock:
-        learner = old._learner.settle()
-        names, (slots, labels) = learner.engine.names, old._current_examples()
-        samples = learner.engine.state.memory.examples["is_sample"][slots].tolist()
-        lessons = list(zip(old._examples(slots), labels, samples, strict=True))
-        aliases, erased, variant = dict(names.aliases), bytes(learner.erased), learner.variant
-        drifts = list(learner.history.drifts)
-    # Labels that are no longer allowed may still be answered, so their examples are learnt too.
-    new = create(settings.changed(allowed_labels=()), variant if settings.method == old.method else Variant())
-    _learn(new, [lesson for lesson in lessons if not lesson[0].held])
-    room = settings.capacity - new.page_of_examples(slice(0))[1]
-    if held := [lesson for lesson in lessons if lesson[0].held][:room]:
-        _hold(new, held)
-    new.reconfigure(new.settings.changed(allowed_labels=settings.allowed_labels, drift=settings.drift))
-    new._learner.engine.names.aliases, new._learner.erased = aliases, ErasedTexts(erased)
-    new._learner.history.drifts[:0] = drifts  # They say why its examples have other labels than they were given.
-    return new
+class _Lesson(NamedTuple):
+    example: Example
+    label: Any  # That it stands for now.
+    is_sample: bool
+    hold: int
 
 
-def _learn(model: Model, lessons: list[_Lesson]) -> None:
+class Legacy:
+    """A copy of what a rebuilt model takes over. Examples get the labels that they stand for now."""
+
+    def __init__(self, old: Engine) -> None:
+        slots = present_slots(old.state.memory, in_use(old.state.memory)["column"] != MISSING)
+        samples, holds = (old.state.memory.examples[field][slots].tolist() for field in ("is_sample", "held"))
+        lessons = map(_Lesson, examples_in(old, slots), old.labels_of(slots, now=True), samples, holds)
+        self._lessons, self._holds = [lesson for lesson in lessons if lesson.label is not None], old.history.holds
+        self._aliases, self._erased, self._drifts = dict(old.names.aliases), bytes(old.erased), list(old.history.drifts)
+
+    def teach(self, new: Engine, learn_many: Callable[..., None]) -> None:
+        """Held examples stay held, as far as there is room for them."""
+        settings = new.settings
+        # Labels that are no longer allowed may still be answered, so their examples are learnt too.
+        new.settings = settings.changed(allowed_labels=())
+        _learn(new, learn_many, [lesson for lesson in self._lessons if not lesson.hold])
+        room = settings.capacity - int(new.state.memory.header["size"])
+        if held := [lesson for lesson in self._lessons if lesson.hold][:room]:
+            _hold(new, learn_many, held, self._holds)
+        new.settings, new.names.aliases, new.erased = settings, self._aliases, ErasedTexts(self._erased)
+        new.history.drifts[:0] = self._drifts  # They say why its examples have other labels than they were given.
+        new.mark_labels()
+
+
+def _learn(new: Engine, learn_many: Callable[..., None], lessons: list[_Lesson]) -> None:
     """The old encoder's vectors are left out."""
-    examples = [example for example, _, _ in lessons]
-    model.learn_many(
+    examples = [lesson.example for lesson in lessons]
+    learn_many(
         [example.text for example in examples],
-        [label for _, label, _ in lessons],
+        [lesson.label for lesson in lessons],
         ids=[example.id for example in examples],
-        vectors=[None if model.settings.encoder and example.text else example.vector for example in examples],
-        via=["sample" if is_sample and not example.held else "correction" for example, _, is_sample in lessons],
+        vectors=[None if new.settings.encoder and example.text else example.vector for example in examples],
+        via=["sample" if lesson.is_sample and not lesson.hold else "correction" for lesson in lessons],
         source=[example.source for example in examples],
     )
 
 
-def _hold(model: Model, lessons: list[_Lesson]) -> None:
+def _hold(new: Engine, learn_many: Callable[..., None], lessons: list[_Lesson], holds: list[Hold]) -> None:
     """They were judged when they came, so they must neither switch the new model nor age its record."""
-    learner = model._learner
-    serial, age = int(learner.engine.state.head["serial"]), int(learner.engine.scoreboard.head["age"])
-    drifts = learner.history.drifts
-    model.reconfigure(model.settings.changed(drift="report"))
-    _learn(model, lessons)
-    memory = learner.engine.state.memory
-    learner.hold(present_slots(memory, in_use(memory)["serial"] >= serial))
-    learner.history.drifts, learner.engine.scoreboard.head["age"] = drifts, age
+    serial, age, drifts = int(new.state.header["serial"]), int(new.scoreboard.header["age"]), new.history.drifts
+    new.settings = new.settings.changed(drift="report")
+    _learn(new, learn_many, lessons)
+    memory, numbers = new.state.memory, np.array([lesson.hold for lesson in lessons])
+    slots = present_slots(memory, in_use(memory)["serial"] >= serial)
+    theirs = numbers[np.minimum(memory.examples["serial"][slots] - serial, len(numbers) - 1)]
+    others = [
+        (hold, present_slots(memory, (in_use(memory)["held"] == hold.number) & (in_use(memory)["serial"] < serial)))
+        for hold in new.history.holds
+    ]
+    renumbered = [
+        (replace(hold, number=hold.number + new.history.last_hold), slots[theirs == hold.number]) for hold in holds
+    ]
+    editing.hold(new, others + renumbered)
+    new.history.drifts, new.scoreboard.header["age"] = drifts, age

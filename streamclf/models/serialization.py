@@ -15,14 +15,15 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamclf.engine.checks import damaged, ensure
+from streamclf.engine.head import Arrays
 from streamclf.errors import ModelFileError
 
-FORMAT = 2
+FORMAT = 3
 _MAGIC = b"streamclf model\n"
 _HEADER = struct.Struct(f"<{len(_MAGIC)}sII")
 _NUMBER = re.compile(r"[<|]?[iuf][1248]")
 
-Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
 Body = TypeVar("Body")
 FieldType = tuple[str, str, tuple[int, ...]]  # A field's name, numpy's name for its type, and its shape.
 
@@ -47,7 +48,7 @@ def read(file: BinaryIO) -> tuple[int, bytes]:
     if version > FORMAT:
         raise too_new(f"has format {version}, and this version reads up to {FORMAT}")
     content = file.read()
-    require(version and zlib.crc32(content) == checksum, "its checksum does not match")
+    ensure(version and zlib.crc32(content) == checksum, "its checksum does not match")
     return version, content
 
 
@@ -64,18 +65,8 @@ def too_new(sign: str) -> ModelFileError:
     return ModelFileError(f"The model file {sign}. Upgrade streamclf.")
 
 
-def damaged(fault: str) -> ModelFileError:
-    return ModelFileError(f"The model file is damaged: {fault}.")
-
-
-def require(condition: object, fault: str) -> None:
-    if not condition:
-        raise damaged(fault)
-
-
-def stored(arrays: Any) -> dict[str, StoredArray]:
-    """The arrays and records of a named tuple."""
-    return {name: stored_array(np.atleast_1d(array)) for name, array in arrays._asdict().items()}
+def stored(arrays: Arrays) -> dict[str, StoredArray]:
+    return {name: stored_array(array) for name, array in arrays.items()}
 
 
 def stored_array(array: NDArray[Any]) -> StoredArray:
@@ -85,18 +76,17 @@ def stored_array(array: NDArray[Any]) -> StoredArray:
 
 
 def restored(arrays: Mapping[str, StoredArray], blank: Arrays) -> Arrays:
-    """A named tuple like `blank`, with writable copies of the stored arrays in its types."""
-    defaults = blank._asdict()  # type: ignore[attr-defined]
-    if unknown := arrays.keys() - defaults.keys():
+    """Writable copies of the stored arrays, in the types of `blank`, which also supplies those that are missing."""
+    if unknown := arrays.keys() - blank.keys():
         raise too_new(f"holds arrays that this version does not know ({', '.join(sorted(unknown))})")
-    found = {name: _converted(as_array(array), defaults[name].dtype) for name, array in arrays.items()}
-    return type(blank)(**defaults | found)
+    found = {name: _converted(as_array(array), blank[name].dtype) for name, array in arrays.items()}
+    return blank | found
 
 
 def as_array(array: StoredArray) -> NDArray[Any]:
     """A read-only view."""
     types = [array.type] if isinstance(array.type, str) else [kind for _, kind, _ in array.type]
-    require(all(map(_NUMBER.fullmatch, types)), "an array has a type that is no number")
+    ensure(all(map(_NUMBER.fullmatch, types)), "an array has a type that is no number")
     try:
         return np.frombuffer(array.data, np.dtype(array.type))
     except (TypeError, ValueError, OverflowError):
@@ -106,13 +96,13 @@ def as_array(array: StoredArray) -> NDArray[Any]:
 def _converted(array: NDArray[Any], wanted: np.dtype[Any]) -> NDArray[Any]:
     if array.dtype == wanted:
         return np.frombuffer(bytearray(array.view(np.uint8)), wanted)
-    require(array.dtype.names and wanted.names, "an array has the wrong type")
+    ensure(array.dtype.names and wanted.names, "an array has the wrong type")
     if unknown := set(array.dtype.names or ()) - set(wanted.names or ()):
         raise too_new(f"holds fields that this version does not know ({', '.join(sorted(unknown))})")
     result = np.zeros(len(array), wanted)
     for name in array.dtype.names or ():
         old, new = array.dtype[name], wanted[name]
         fits = len(old.shape) == len(new.shape) and all(map(operator.le, old.shape, new.shape))
-        require(old.base == new.base and fits, "a field has the wrong type")
+        ensure(old.base == new.base and fits, "a field has the wrong type")
         result[name][:, *map(slice, old.shape)] = array[name]
     return result

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from streamclf.batching import isolate_failures
 from streamclf.compiled import Singles
-from streamclf.engine.items import NO_STRINGS, NO_VECTORS, Strings, Texts, strings
+from streamclf.engine.loops.items import NO_STRINGS, NO_VECTORS, Strings, Texts, strings
 from streamclf.errors import InputError
 from streamclf.frames import column_from, items_from, vectors_from
 from streamclf.limits import MAX_ID_LENGTH, MAX_TEXT_BYTES
@@ -155,14 +155,19 @@ def encode_names(names: list[Any] | str | None, rows: int, kind: str) -> Strings
     return strings([encode_name(name, kind) for name in names])
 
 
-def encode_labels(labels: Sequence[Label]) -> tuple[list[Label], "array[int]"]:
-    """The distinct labels, and the place among them of each."""
+class EncodedLabels(NamedTuple):
+    distinct: list[Label]
+    codes: "array[int]"  # The place among them of each label.
+    bounds: "array[int]"  # Where each row's codes begin and end. Empty if each row has one.
+
+
+def encode_labels(labels: Sequence[Label]) -> EncodedLabels:
     places: dict[Label, int] = defaultdict(count().__next__)
     try:
         codes = array("i", struct.pack(f"{len(labels)}i", *map(places.__getitem__, labels)))  # Twice as fast as a list.
     except (TypeError, ValueError) as error:
         raise InputError(f"A label is a string or an integer ({error}).", "bad_label") from None
-    return list(places), codes
+    return EncodedLabels(list(places), codes, array("q"))
 
 
 def sample_flags(via: list[Any] | str, rows: int) -> bytes:

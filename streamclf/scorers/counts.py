@@ -49,23 +49,23 @@ FEATURE = np.dtype(
         ("size", "u4"),
     ]
 )
-_HEAD = np.dtype([("end", "i8"), ("tiles", "i8"), ("known", "i8")])
+_HEADER = np.dtype([("end", "i8"), ("used", "i8"), ("known", "i8")])
 
 
 class Counts(NamedTuple):
-    """`head.tiles` of the first `head.end` tiles are in use, and `head.known` features have been counted.
+    """`header.used` of the first `header.end` tiles are in use, and `header.known` features have been counted.
 
     There is always a tile to spare. A feature's row is cleared when the vocabulary admits it.
     """
 
-    head: Record
+    header: Record
     features: Records
     tiles: Records
 
 
 def new_counts(sizes: NDArray[np.uint16], cells: Records, labels: Records) -> Counts:
     """From packed cells, `sizes` of them a feature. It sets the labels' mass."""
-    counts = Counts(record(_HEAD), np.zeros(5 * len(sizes) // 4 + 1, FEATURE), np.empty(2 * len(cells) + 1, TILE))
+    counts = Counts(record(_HEADER), np.zeros(5 * len(sizes) // 4 + 1, FEATURE), np.empty(2 * len(cells) + 1, TILE))
     _fill(pin(counts), sizes, cells, np.arange(len(labels), dtype=np.int32), labels)
     return counts
 
@@ -77,14 +77,14 @@ def with_labels_moved(counts: Counts, size: int, meaning: Ints, labels: Records)
     """
     sizes, cells = packed_cells(counts, counts.features[:size])
     counts.features[:size].view(np.uint8).fill(0)
-    counts = Counts(record(_HEAD), counts.features, with_room(counts.tiles, 0, 2 * len(cells) + 1))
+    counts = Counts(record(_HEADER), counts.features, with_room(counts.tiles, 0, 2 * len(cells) + 1))
     _fill(pin(counts), sizes, cells, meaning, labels)
     return counts
 
 
 def retained(counts: Counts, keep: Flags, labels: Records) -> Counts:
     """Only the features to `keep`, renumbered. It uses up `counts`, and sets the labels' mass."""
-    kept = Counts(record(_HEAD), counts.features, extended(counts.tiles, len(counts.tiles), 0))
+    kept = Counts(record(_HEADER), counts.features, extended(counts.tiles, len(counts.tiles), 0))
     masses = np.zeros(padded(len(labels)), np.int64)
     _retain(pin(kept), counts.tiles, keep, masses)
     labels["mass"] = masses[: len(labels)]
@@ -93,7 +93,7 @@ def retained(counts: Counts, keep: Flags, labels: Records) -> Counts:
 
 @entry
 def _retain(counts: Counts, old: Records, keep: Flags, masses: NDArray[np.int64]) -> None:
-    head, features, number = counts.head, counts.features, 0
+    header, features, number = counts.header, counts.features, 0
     for at in range(len(keep)):
         prefetch(old, signed(features[min(at + APPEND_AHEAD, len(keep) - 1)].start))
         if keep[at]:
@@ -101,13 +101,13 @@ def _retain(counts: Counts, old: Records, keep: Flags, masses: NDArray[np.int64]
             feature, size, block = features[number], signed(features[at].size), 1
             for place in range(size):
                 tile = old[unsigned(feature.start + place)]
-                copy_record(counts.tiles[unsigned(head.end + place)], tile)
+                copy_record(counts.tiles[unsigned(header.end + place)], tile)
                 for lane in range(LANES):
                     masses[LANES * tile.group + lane] += tile.counts[lane]
                 block += block * (place == block)
-            feature.start, number = head.end, number + 1
-            head.end, head.tiles = head.end + block * (size > 0), head.tiles + size
-            head.known += feature.total > 0
+            feature.start, number = header.end, number + 1
+            header.end, header.used = header.end + block * (size > 0), header.used + size
+            header.known += feature.total > 0
 
 
 def packed_cells(counts: Counts, features: Records) -> tuple[NDArray[np.uint16], Records]:
@@ -130,7 +130,7 @@ def _packed_part(counts: Counts, features: Records) -> tuple[NDArray[np.uint16],
 
 def reserve(counts: Counts, size: int, features: int, tiles: int) -> Counts:
     return counts._replace(
-        features=with_room(counts.features, size, features), tiles=with_room(counts.tiles, counts.head["end"], tiles)
+        features=with_room(counts.features, size, features), tiles=with_room(counts.tiles, counts.header["end"], tiles)
     )
 
 
@@ -146,7 +146,7 @@ def _fill(counts: Counts, sizes: NDArray[np.uint16], cells: Records, meaning: In
             if label != MISSING:
                 tile = tile_for(counts, feature, label // LANES)
                 tile.weights[label % LANES] += cell.weight
-                counts.head.known += add_count(feature, tile, label % LANES, signed(cell.count))
+                counts.header.known += add_count(feature, tile, label % LANES, signed(cell.count))
                 labels[label].mass += cell.count
         start += sizes[number]
 
@@ -183,11 +183,11 @@ def tile_for(counts: Counts, feature: Record, group: int) -> Record:
 
 @inlined
 def _add_tile(counts: Counts, feature: Record, group: int, rank: int) -> None:
-    head, tiles, old, size = counts.head, counts.tiles, signed(feature.start), signed(feature.size)
+    header, tiles, old, size = counts.header, counts.tiles, signed(feature.start), signed(feature.size)
     start = old
     if size & (size - 1) == 0:
-        start = old if size and old + size == head.end else head.end  # The last block grows where it is.
-        head.end = start + max(2 * size, 1)
+        start = old if size and old + size == header.end else header.end  # The last block grows where it is.
+        header.end = start + max(2 * size, 1)
         for at in range(rank):
             tiles[unsigned(start + at)] = tiles[unsigned(old + at)]
     for at in range(size, rank, -1):
@@ -197,8 +197,8 @@ def _add_tile(counts: Counts, feature: Record, group: int, rank: int) -> None:
         tile.counts[lane], tile.weights[lane] = 0, 0.0
     tile.group, feature.start, feature.size = group, start, size + 1
     feature.groups |= unsigned(1) << unsigned(min(group, _MAPPED))
-    head.tiles += 1
-    prefetch(tiles, head.end + APPEND_AHEAD)
+    header.used += 1
+    prefetch(tiles, header.end + APPEND_AHEAD)
 
 
 @inlined

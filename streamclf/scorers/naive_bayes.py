@@ -15,7 +15,6 @@ from streamclf.compiled import (
     kernel,
     lane_of,
     load,
-    optional,
     prefetch,
     roots,
     rough_log,
@@ -28,21 +27,17 @@ from streamclf.compiled import (
     with_lane,
 )
 from streamclf.scorers.counts import Counts, group_of
-from streamclf.scorers.stacker import NO_FLOOR
 from streamclf.text import trust
 from streamclf.text.terms import KINDS, PAIR, WORD, kind_of
 from streamclf.text.tokens import WORDLESS
 from streamclf.text.weighting import needs_reweighing, reweigh
 
-# The rows of the table. Naive Bayes and its complement have one for each kind of feature.
-PRIOR, LINEAR, BAYES, COMPLEMENT = 0, 1, 2, 2 + KINDS
-VOTE, NEAREST = 1, 2  # What a kNN model has after the prior.
+# Its rows of the table. Naive Bayes and its complement have one for each kind of feature.
+LINEAR, BAYES, COMPLEMENT = 0, 1, 1 + KINDS
 
 # Where the stacker starts. It moves far from here within a few hundred examples.
-FIRST_WEIGHTS = (0.5, 0.5, 0.7, 0.5, 0.3, 0.5, 1.0, 0.5, 0.5, 1.0)
-FIRST_VOTING_WEIGHTS = (0.3, 4.0, 1.0)
-FLOORS = (NO_FLOOR, 0.1, *[0.0] * (2 * KINDS))  # The linear one is above zero, so that a step always has an effect.
-VOTING_FLOORS = (NO_FLOOR, 0.0, 0.0)
+FIRST_WEIGHTS = (0.5, 0.7, 0.5, 0.3, 0.5, 1.0, 0.5, 0.5, 1.0)
+FLOORS = (0.1, *[0.0] * (2 * KINDS))  # The linear one is above zero, so that a step always has an effect.
 
 _SMOOTHING = 10.0  # Imagined occurrences of a pure feature, spread over the labels like the whole collection.
 _LEAST_PURITY = 0.03
@@ -208,7 +203,7 @@ def fit_trust(
     trust.step(fields, pushes)
 
 
-@optional
+@kernel
 def add_textbook_evidence(counts: Counts, terms: Records, labels: Records, alpha: float, logits: Floats) -> None:
     """Multinomial Naive Bayes with Laplace smoothing, less a constant that all labels share."""
     length = 0
@@ -222,10 +217,4 @@ def add_textbook_evidence(counts: Counts, terms: Records, labels: Records, alpha
                 if tile.counts[lane]:
                     logits[LANES * tile.group + lane] += term.weight * np.log1p(tile.counts[lane] / alpha)
     for column in range(len(labels) if length else 0):
-        logits[column] -= length * np.log(labels[column].mass + alpha * counts.head.known)
-
-
-@kernel
-def add_prior(labels: Records, scores: Singles) -> None:
-    for column in range(len(labels)):
-        scores[column] = rough_log(labels[column].prior_count + 1.0)
+        logits[column] -= length * np.log(labels[column].mass + alpha * counts.header.known)

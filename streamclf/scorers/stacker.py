@@ -5,14 +5,13 @@ what calibrates the confidence. Evidence has a floor of zero: under a negative w
 the mistake made on it, and drift would be masked.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamclf.compiled import Floats, Records, Singles, exp, kernel, padded
 from streamclf.scorers.algebra import dot, factorise, solve_lower, solve_upper
 
-WIDTH = 10  # The most scores.
 NO_FLOOR = -np.inf
 ROWS_A_STEP = 8
 _FADE = 0.9984  # A step. The weights follow the last few thousand rows.
@@ -21,9 +20,15 @@ _MATURE, _SAMPLED = 512, 4  # Rows.
 _STIFFNESS = 0.5
 _NEGLIGIBLE = 0.005
 
-STACKER = np.dtype(
-    [("rows", "<i8"), ("weights", "<f8", (WIDTH,)), ("slope", "<f8", (WIDTH,)), ("curvature", "<f8", (WIDTH, WIDTH))]
-)
+
+def stacker_fields(width: int) -> list[tuple[Any, ...]]:
+    """Of the record of a stacker for up to so many scores."""
+    return [
+        ("rows", "<i8"),
+        ("weights", "<f8", (width,)),
+        ("slope", "<f8", (width,)),
+        ("curvature", "<f8", (width, width)),
+    ]
 
 
 class ScoreTable(NamedTuple):
@@ -38,9 +43,9 @@ class ScoreTable(NamedTuple):
     factor: Floats
 
 
-def new_score_table(floors: tuple[float, ...], labels: int) -> ScoreTable:
+def new_score_table(floors: tuple[float, ...], width: int, labels: int) -> ScoreTable:
     kinds = len(floors)
-    scores, scratch = np.zeros((kinds, padded(labels)), np.float32), (np.zeros(kinds), np.zeros(WIDTH))
+    scores, scratch = np.zeros((kinds, padded(labels)), np.float32), (np.zeros(kinds), np.zeros(width))
     return ScoreTable(scores, np.array(floors), np.zeros(labels), np.zeros(labels), *scratch, np.zeros((kinds, kinds)))
 
 
@@ -97,7 +102,7 @@ def fit(stackers: Records, which: int, table: ScoreTable, truth: int) -> None:
         if probability > _NEGLIGIBLE or label == truth:
             for kind in range(len(scores)):
                 deviation[kind] = scores[kind, label] - mean[kind]
-            for kind in range(WIDTH):  # Loops of a fixed length are unrolled.
+            for kind in range(stacker.slope.shape[0]):  # Loops of a fixed length are unrolled.
                 spread = rows * max(probability, _NEGLIGIBLE) * deviation[kind]
                 for other in range(kind + 1):
                     stacker.curvature[kind, other] += spread * deviation[other]

@@ -9,9 +9,9 @@ its own, which needs far fewer examples than one over them all. A point that lac
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamclf.compiled import (
-    MISSING,
     Floats,
     Ints,
     Records,
@@ -103,33 +103,34 @@ def new_space(
     return Space(points, centre, scale, factor, sums, whitened, names, np.zeros(axes), index)
 
 
-def _taught_points(examples: Records, slots: Ints) -> Ints:
-    taught: Ints = slots[(examples["has_vector"][slots] > 0) & (examples["teaches"][slots] != MISSING)]
-    return taught
+class Lessons(NamedTuple):
+    """The points that are taught, by slot, each with a class that it teaches. One may teach several."""
+
+    slots: Ints
+    columns: Ints
 
 
-def pull_in_outliers(space: Space, examples: Records, slots: Ints) -> None:
+def pull_in_outliers(space: Space, lessons: Lessons) -> None:
     """For sums that hold every point in full, as they did in version 0.1."""
-    slots = _taught_points(examples, slots)
-    _add_points(pin(space._replace(scale=np.zeros_like(space.scale))), examples, slots, -1)
-    _add_points(pin(space), examples, slots, 1)
+    _add_points(pin(space._replace(scale=np.zeros_like(space.scale))), lessons, -1)
+    _add_points(pin(space), lessons, 1)
 
 
-def refit(space: Space, examples: Records, slots: Ints) -> None:
-    if not len(slots := _taught_points(examples, slots)):
+def refit(space: Space, lessons: Lessons) -> None:
+    if not len(lessons.slots):
         return
-    _add_points(pin(space), examples, slots, -1)  # How much an outlier counts for depends on the centre and scale.
-    sample, size = slots[:: len(slots) // _SAMPLE + 1], space.dimensions
+    _add_points(pin(space), lessons, -1)  # How much an outlier counts for depends on the centre and scale.
+    (sample, taught), size = (each[:: len(each) // _SAMPLE + 1] for each in lessons), space.dimensions
     for view, factor in enumerate(space.factor):
         part = slice(view * size, (view + 1) * size)
-        points, columns = space.points[sample, part], examples["teaches"][sample]
+        points, columns = space.points[sample, part], taught
         if view:
             present = points.any(axis=1)
             points, columns = points[present], columns[present]
         if len(points):
             _fit_view(points, columns, space.centre[part], space.scale[part], factor)
     fit_pivots(space.vector_index, space.points[sample[::2], :size], space.centre[:size], space.scale[:size])
-    _add_points(pin(space), examples, slots, 1)
+    _add_points(pin(space), lessons, 1)
 
 
 def _fit_view(points: Singles, columns: Ints, centre: Singles, scale: Singles, factor: Floats) -> None:
@@ -175,13 +176,14 @@ def derive(space: Space, memory: Memory, labels: Records) -> None:
     """Works out what is not saved."""
     slots, size = present_slots(memory, in_use(memory)["has_vector"] > 0), space.dimensions
     file_all(pin(space.vector_index), space.points, slots, space.centre[:size], space.scale[:size])
-    whiten_labels(pin(space), labels)
+    whiten_labels(pin(space), labels["vectors"].copy())
 
 
 @entry
-def whiten_labels(space: Space, labels: Records) -> None:
-    for label in range(len(labels)):
-        _whiten_label(space, labels, label)
+def whiten_labels(space: Space, points: NDArray[np.int64]) -> None:
+    """`points` counts those of each label."""
+    for label in range(len(points)):
+        _whiten_label(space, label, points[label])
 
 
 @macro
@@ -208,9 +210,9 @@ def _whiten(space: Space, view: int, total: Floats | Singles, count: float, resu
 
 
 @kernel
-def _whiten_label(space: Space, labels: Records, label: int) -> None:
+def _whiten_label(space: Space, label: int, points: int) -> None:
     for view in range(len(space.factor)):
-        _whiten(space, view, space.sums[label], float(labels[label].vectors), space.whitened[label, view])
+        _whiten(space, view, space.sums[label], float(points), space.whitened[label, view])
 
 
 @optional
@@ -248,19 +250,19 @@ def _add_to_sums(space: Space, slot: int, label: int, sign: int) -> None:
 
 
 @entry
-def _add_points(space: Space, examples: Records, slots: Ints, sign: int) -> None:
-    for slot in slots:
-        _add_to_sums(space, signed(slot), signed(examples[slot].teaches), sign)
+def _add_points(space: Space, lessons: Lessons, sign: int) -> None:
+    for at in range(len(lessons.slots)):
+        _add_to_sums(space, signed(lessons.slots[at]), signed(lessons.columns[at]), sign)
 
 
 @optional
 def add_point(space: Space, slot: int, labels: Records, label: int, sign: int) -> None:
     labels[label].vectors += sign
     _add_to_sums(space, slot, label, sign)
-    _whiten_label(space, labels, label)
+    _whiten_label(space, label, labels[label].vectors)
 
 
-@kernel
+@optional
 def discriminate(space: Space, vector: Singles, labels: Records, scores: Singles) -> None:
     size, points = np.sqrt(len(space.query)), 0
     for label in labels:
@@ -323,14 +325,14 @@ def _closeness(point: Singles, query: Singles, scale: Singles, metric: int) -> f
     return -total
 
 
-@kernel
+@optional
 def nearest_points(space: Space, memory: Memory, vector: Singles, metric: int, effort: int, nearest: Records) -> int:
     """Fills `nearest`, and returns how many were found. It is exact up to a memory of `effort` coordinates."""
     index, examples, found, width = space.vector_index, memory.examples, signed(0), len(vector)
     vector, centre, scale = _view(space, vector, 0), _view(space, space.centre, 0), _view(space, space.scale, 0)
-    is_exact = memory.head.size * len(vector) <= effort
+    is_exact = memory.header.size * len(vector) <= effort
     most = max(_SHORTLIST_A_NEIGHBOUR * len(nearest), _LEAST_SHORTLIST)
-    count = memory.head.slots if is_exact else shortlist(index, examples, vector, centre, scale, most)
+    count = memory.header.slots if is_exact else shortlist(index, examples, vector, centre, scale, most)
     for at in range(0 if is_exact else count):
         for axis in range(0, len(vector), _AXES_A_LINE):
             prefetch(space.points, signed(index.candidates[at]) * width + axis)
@@ -340,3 +342,6 @@ def nearest_points(space: Space, memory: Memory, vector: Singles, metric: int, e
             closeness = _closeness(space.points[slot][: len(vector)], vector, scale, metric)
             found = offer(nearest, found, closeness, slot, examples[slot].teaches)
     return found
+
+
+ENTRIES = store, add_point, discriminate, nearest_points  # That a model with vectors requires.

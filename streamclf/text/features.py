@@ -3,18 +3,40 @@
 from streamclf.compiled import Bytes, Key, Record, Records, inlined, kernel, rough_log, signed, unsigned
 from streamclf.text.alphabet import ALPHABETIC, DIGIT, NUMERIC, PAUSE, UNSPACED
 from streamclf.text.terms import PAIR, PART, WORD, key_of, write
-from streamclf.text.tokens import CLAUSE, FIELD_NAME, FRESH, GUESS, IN_CODE, PLAIN_WORD, TENTATIVE, TOUCHING, extend
+from streamclf.text.tokens import (
+    BOILERPLATE,
+    CLAUSE,
+    FIELD_NAME,
+    FRESH,
+    GUESS,
+    IN_CODE,
+    PLAIN_WORD,
+    TENTATIVE,
+    TOUCHING,
+    extend,
+)
 
 OPENING = 128  # Tokens. Further in, a text has words enough, and their parts and pairs add only time.
 SHORTEST_STEM, SHORTEST_TYPO = 4, 3  # Letters.
 _GREETING = 32  # Tokens. Up to here, a clause may be where the text really begins.
 _ROUNDINGS = (54, 52, 50, 48, 45)  # Bits dropped from a float64. The steps are from 16 times down to under 1%.
+_NEW_LINE = ord("\n")
 EDGE, _LENGTH, _SIZE = unsigned(1), unsigned(2), unsigned(3)
 
 
 @inlined
 def begin(cursor: Record, salt: Key) -> None:
-    cursor.salt, cursor.tokens = salt, 0
+    cursor.salt, cursor.tokens, cursor.length = salt, 0, 0
+    cursor.before = cursor.earlier = EDGE
+
+
+@inlined
+def add_passage(cursor: Record, terms: Records, passage: Record) -> None:
+    """Boilerplate is one word, in whatever field. The text begins anew after it."""
+    write(terms[unsigned(cursor.size)], passage.key, passage.start, passage.end, FRESH | BOILERPLATE)
+    cursor.size += 1
+    cursor.whole = extend(cursor.whole, passage.key)
+    cursor.tokens, cursor.length = 0, cursor.length + cursor.tokens
     cursor.before = cursor.earlier = EDGE
 
 
@@ -113,6 +135,24 @@ def add_clause_openings(cursor: Record, terms: Records, tokens: Records, count: 
         cursor.size = size
 
 
+@kernel
+def add_line_openings(cursor: Record, terms: Records, text: Bytes, tokens: Records, count: int) -> None:
+    """After a header come its last blanks, such as a name and a date, so the text may begin on any early line."""
+    for at in range(1, min(count - 1, _GREETING)):
+        one, two = tokens[at], tokens[at + 1]
+        for byte in text[tokens[at - 1].end : one.start]:
+            if byte == _NEW_LINE:
+                add_term(cursor, terms, key_of(pair_of(EDGE, one.key), PAIR), signed(one.start), signed(one.end))
+                add_term(
+                    cursor,
+                    terms,
+                    key_of(pair_of(EDGE, pair_of(one.key, two.key)), PART),
+                    signed(one.start),
+                    signed(two.end),
+                )
+                break
+
+
 @inlined
 def look_ahead(cursor: Record, tokens: Records, count: int) -> None:
     """Notes where the cursor will stand after a window, before its tokens are respelt."""
@@ -127,13 +167,22 @@ def look_ahead(cursor: Record, tokens: Records, count: int) -> None:
 
 
 @inlined
+def add_blank(cursor: Record, terms: Records, tokens: Records, count: int) -> None:
+    """What fills a blank in boilerplate gives its words, but no pairs, no opening and no length."""
+    add_words(cursor, terms, tokens, count, cursor.salt)
+    look_ahead(cursor, tokens, count)
+
+
+@inlined
 def advance(cursor: Record) -> None:
     cursor.before, cursor.earlier, cursor.tokens = cursor.next_before, cursor.next_earlier, cursor.next_tokens
 
 
 @inlined
 def add_length(cursor: Record, terms: Records, start: int, end: int) -> None:
-    add_term(cursor, terms, key_of(pair_of(_LENGTH, unsigned(3 * rough_log(cursor.tokens))), PAIR), start, end)
+    length = cursor.length + cursor.tokens
+    if length:
+        add_term(cursor, terms, key_of(pair_of(_LENGTH, unsigned(3 * rough_log(length))), PAIR), start, end)
 
 
 @kernel

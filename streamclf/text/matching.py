@@ -108,7 +108,7 @@ def _enter_word(index: typos.TypoIndex, reader: Reader, text: Bytes, word: Recor
 def admit(vocabulary: Vocabulary, features: Records, reader: Reader, text: Bytes, terms: Records, found: int) -> None:
     """Numbers the terms that `match` did not find, and takes note of the fields and the words."""
     index = vocabulary.typos
-    most, is_small = typos.limit_for_item(index), vocabulary.head.size < _SMALL
+    most, is_small = typos.limit_for_item(index), vocabulary.header.size < _SMALL
     for at in range(len(terms)):
         term, is_due = terms[at], is_small
         if at < found:
@@ -118,7 +118,7 @@ def admit(vocabulary: Vocabulary, features: Records, reader: Reader, text: Bytes
             if term.flags & FIELD_NAME:
                 row = trust.row_for(vocabulary.fields, term.key)
                 vocabulary.fields[row].name = term.key if row != trust.UNNAMED else unsigned(0)
-        if is_due & _is_plain_word(term) and index.head.size < most:
+        if is_due & _is_plain_word(term) and index.header.size < most:
             _enter_word(index, reader, text, term, signed(term.feature))
 
 
@@ -127,8 +127,8 @@ def enter_known_words(vocabulary: Vocabulary, reader: Reader, text: Bytes, enter
     """Enters in the index of typos the words of a text that the vocabulary has, unless they are `entered` already."""
     index = vocabulary.typos
     most = typos.limit_for_item(index)
-    for term in reader.terms[: read(reader, text, signed(1))]:
+    for term in reader.terms[: read(reader, vocabulary.boilerplate, text, signed(1))]:
         feature = feature_of(vocabulary, term.key)
-        if _is_plain_word(term) and feature >= 0 and not entered[feature] and index.head.size < most:
+        if _is_plain_word(term) and feature >= 0 and not entered[feature] and index.header.size < most:
             entered[feature] = True
             _enter_word(index, reader, text, term, feature)

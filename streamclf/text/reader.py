@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from streamclf.compiled import Ints, Record, Records, record, untouched
 from streamclf.text import typos
 from streamclf.text.alphabet import alphabet
+from streamclf.text.boilerplate import PASSAGE
 from streamclf.text.terms import MOST_GUESSES, MOST_TERMS, PLACES_PER_TERM, SPARE_PLACES, TERM
 from streamclf.text.tokens import LETTER, LETTERS_PER_BYTE, MOST_TOKENS, TOKEN, WINDOW
 
@@ -23,7 +24,8 @@ CURSOR = np.dtype(
         ("salt", "u8"),  # Added to each key, above its kind. It is 0 for a text without a name.
         ("before", "u8"),  # The keys of the last two tokens of the windows so far.
         ("earlier", "u8"),
-        ("tokens", "i8"),
+        ("tokens", "i8"),  # How many those have, since the last boilerplate.
+        ("length", "i8"),  # How many the field had before that.
         ("next_before", "u8"),  # The same, past the window that is being read.
         ("next_earlier", "u8"),
         ("next_tokens", "i8"),
@@ -46,6 +48,7 @@ class Reader(NamedTuple):
     alphabet: Records
     letters: Records
     tokens: Records
+    passages: Records  # The boilerplate among the tokens.
     points: Ints  # One word's plain spelling.
     hashes: NDArray[np.uint64]  # Of that spelling, for the index of typos.
     cuts: Records
@@ -64,6 +67,7 @@ def new_reader() -> Reader:
         alphabet(),
         untouched(_SPELLINGS * _LETTERS, LETTER),
         untouched(MOST_TOKENS + 2, TOKEN),
+        untouched(MOST_TOKENS, PASSAGE),
         untouched(_LETTERS, np.int32),
         np.zeros(typos.LONGEST + 2, np.uint64),
         untouched(_LETTERS + 1, _CUT),

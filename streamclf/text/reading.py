@@ -1,13 +1,15 @@
-"""Reading an item: from its bytes to its distinct terms. No model has a part in it, so any thread may do it."""
+"""Reading an item: from its bytes to its distinct terms. It needs only the boilerplate, so any thread may do it."""
 
 import numpy as np
 
-from streamclf.compiled import Bytes, Key, entry, inlined, kernel, signed, unsigned
+from streamclf.compiled import Bytes, Key, Records, entry, inlined, kernel, signed, unsigned
 from streamclf.text import features, spelling
+from streamclf.text.alphabet import UNSPACED
+from streamclf.text.boilerplate import Boilerplate, find_passages
 from streamclf.text.items import FIELD, LITERAL, MAIN_FIELD, MAX_FIELDS, NUMBER, NUMBER_DIGITS, READY
 from streamclf.text.reader import CROWDED, Reader
 from streamclf.text.terms import WHOLE, WORD, key_of, merge_repeats
-from streamclf.text.tokens import SEED, extend, key_as_written, split, window_end
+from streamclf.text.tokens import SEED, TOUCHING, extend, key_as_written, split, window_end
 
 _STEPS = (0, spelling.UNACCENT, spelling.UNMASK, spelling.JOIN | spelling.DROP)
 _MAIN_FIELD = np.frombuffer(MAIN_FIELD.encode(), np.uint8)
@@ -65,24 +67,55 @@ def _read_window(reader: Reader, text: Bytes, count: int, kinds: int, is_last: b
 
 
 @inlined
-def _read_text(reader: Reader, text: Bytes, start: int, end: int) -> None:
+def _is_one_word(tokens: Records, count: int, kinds: int) -> bool:
+    """As a name, a date or an address is."""
+    touching = 0
+    for at in range(1, count):
+        touching += tokens[at].kind & TOUCHING != 0
+    return touching == count - 1 and not kinds & UNSPACED
+
+
+@kernel
+def _read_around(reader: Reader, text: Bytes, at: int, passages: Records, is_last: bool) -> None:
+    """Reads the window from `at` to the end of `text`, and each gap between its passages as a text of its own."""
+    cursor, terms, tokens = reader.cursor, reader.terms, reader.tokens
+    for each in range(len(passages) + 1):
+        is_passage = each < len(passages)
+        stop = signed(passages[each].start) if is_passage else len(text)
+        count, kinds = split(reader.alphabet, text[:stop], min(at, stop), reader.letters, tokens)
+        if each and is_passage and _is_one_word(tokens, count, kinds):
+            features.add_blank(cursor, terms, tokens, count)
+        elif count:
+            if each:
+                features.add_line_openings(cursor, terms, text, tokens, count)
+            _read_window(reader, text, count, kinds, is_passage or is_last)
+        if is_passage:
+            features.add_passage(cursor, terms, passages[each])
+            at = signed(passages[each].end)
+
+
+@inlined
+def _read_text(reader: Reader, boilerplate: Boilerplate, text: Bytes, start: int, end: int) -> None:
     cursor, at = reader.cursor, start
     while end > start and text[end - 1] <= 0x20:  # So that the last window has the last token.
         end -= 1
     while at < end:
         stop = window_end(text, at, end)
         count, kinds = split(reader.alphabet, text[:stop], at, reader.letters, reader.tokens)
-        if count:
+        passages = find_passages(boilerplate, reader.tokens, count, reader.passages) if len(boilerplate.entries) else 0
+        if passages:
+            _read_around(reader, text[:stop], at, reader.passages[:passages], stop == end)
+        elif count:
             _read_window(reader, text, count, kinds, stop == end)
         if cursor.size > CROWDED:
             _merge(reader)
         at = stop
-    if cursor.tokens and cursor.stems:
+    if cursor.stems:
         features.add_length(cursor, reader.terms, start, end)
 
 
 @entry
-def read(reader: Reader, text: Bytes, stems: int) -> int:
+def read(reader: Reader, boilerplate: Boilerplate, text: Bytes, stems: int) -> int:
     """Returns how many distinct terms the item has. They are the first of `reader.terms`.
 
     A word gives up to `stems` stems. With none, the terms are the words alone, as written and with their counts.
@@ -102,7 +135,7 @@ def read(reader: Reader, text: Bytes, stems: int) -> int:
             if start > named + 1:
                 features.add_number(cursor, reader.terms, text[named + 1 : start - 1], start, at)
             else:
-                _read_text(reader, text, start, at)
+                _read_text(reader, boilerplate, text, start, at)
             field += 1
         if cursor.size > CROWDED:
             _merge(reader)

@@ -31,6 +31,7 @@ FIELD_NAME = 1 << 9  # Of a term only: it says that a named field is present.
 CLAUSE = 1 << 10  # Of a term only: it is how a clause begins.
 SPELT_OUT = 1 << 11  # It was joined from single letters, and may be several words.
 SCRIPT_SHIFT = 12  # The two bits from here hold the script that a tentative token was read in.
+BOILERPLATE = 1 << 14  # Of a term only: it stands for a whole passage.
 
 LETTER = np.dtype([("key", "u8"), ("end", "u4"), ("kind", "u4")])  # All of `kind` but DIGIT is of the token so far.
 TOKEN = np.dtype(

@@ -26,6 +26,7 @@ from streamclf.compiled import (
 )
 from streamclf.compiled.buckets import (
     BUCKET,
+    TAKEN,
     Table,
     bucket_count,
     free_slot,
@@ -48,8 +49,7 @@ _HASH_SHIFT, _GAP_SHIFT = unsigned(32), unsigned(28)
 _GAPS, _FEATURES = unsigned(15), unsigned((1 << 28) - 1)
 _BASE = unsigned(0xD6E8FEB86659FD93)
 _INVERSE = unsigned(pow(int(_BASE), -1, 1 << 64))
-_TAKEN = 1 << 31  # Set in each hash, since 0 is a free slot.
-_HEAD = np.dtype([("size", "i8"), ("room", "i8"), ("salt", "u8")])
+_HEADER = np.dtype([("size", "i8"), ("room", "i8"), ("salt", "u8")])
 
 Entries = NDArray[np.uint64]
 
@@ -57,7 +57,7 @@ Entries = NDArray[np.uint64]
 class TypoIndex(NamedTuple):
     """A hash table of entries. Its layout is random and shows in no result."""
 
-    head: Record
+    header: Record
     slots: Table  # The upper half of each entry,
     words: Table  # and the lower.
 
@@ -66,8 +66,8 @@ def new_typo_index(entries: Entries, salt: int, extra: int = 0) -> TypoIndex:
     """A large one has room to grow threefold, and a small one little, since there may be thousands of small models."""
     room = 3 * len(entries) if len(entries) > _LARGE else len(entries) + len(entries) // 2 + 2 * ENTRIES_PER_ITEM
     room = min(room + extra, max(MOST_ENTRIES, len(entries)) + ENTRIES_PER_ITEM)
-    index = TypoIndex(record(_HEAD), slots := new_table(room), np.empty_like(slots))
-    index.head["room"], index.head["salt"] = room, salt
+    index = TypoIndex(record(_HEADER), slots := new_table(room), np.empty_like(slots))
+    index.header["room"], index.header["salt"] = room, salt
     _fill(pin(index), entries)
     return index
 
@@ -85,26 +85,26 @@ def renumber(index: TypoIndex, numbers: Ints) -> None:
     """Gives each word its new number, and drops the words whose number is negative."""
     entries = entries_of(index)
     words = numbers[words_of(entries)]
-    index.head["size"], index.slots[:] = 0, 0
+    index.header["size"], index.slots[:] = 0, 0
     _fill(pin(index), (entries & ~_FEATURES | (words + 1).astype(np.uint64))[words >= 0])
 
 
 @inlined
 def has_room(index: TypoIndex) -> bool:
     """Whether it has room for one more item's words, or takes no more."""
-    return bool(index.head.size + ENTRIES_PER_ITEM <= index.head.room or index.head.size >= MOST_ENTRIES)
+    return bool(index.header.size + ENTRIES_PER_ITEM <= index.header.room or index.header.size >= MOST_ENTRIES)
 
 
 @inlined
 def limit_for_item(index: TypoIndex) -> int:
     """The size from which no more of an item's words are entered."""
-    return signed(min(index.head.size + ENTRIES_PER_ITEM - LONGEST, MOST_ENTRIES))
+    return signed(min(index.header.size + ENTRIES_PER_ITEM - LONGEST, MOST_ENTRIES))
 
 
 @inlined
 def _bucket_and_hash(index: TypoIndex, spelling: Key) -> tuple[int, int]:
-    upper = signed(spelling >> _HASH_SHIFT) | _TAKEN
-    return BUCKET * place_of(unsigned(upper), index.head.salt, bucket_count(index.slots)), upper
+    upper = signed(spelling >> _HASH_SHIFT) | TAKEN
+    return BUCKET * place_of(unsigned(upper), index.header.salt, bucket_count(index.slots)), upper
 
 
 @inlined
@@ -123,7 +123,7 @@ def _add(index: TypoIndex, added: Key, most_alike: int) -> bool:
     if alike < most_alike:
         place = free_slot(index.slots, start)
         index.slots[unsigned(place)], index.words[unsigned(place)] = upper, added
-        index.head.size += 1
+        index.header.size += 1
     return False
 
 

@@ -25,6 +25,7 @@ from streamclf.compiled import (
 )
 from streamclf.compiled.buckets import (
     BUCKET,
+    TAKEN,
     Table,
     bucket_count,
     free_slot,
@@ -34,11 +35,11 @@ from streamclf.compiled.buckets import (
     next_bucket,
 )
 from streamclf.text import typos
+from streamclf.text.boilerplate import NO_ENTRIES, Boilerplate, new_boilerplate
 from streamclf.text.terms import place_of
 
-_HEAD = np.dtype([("size", "i8"), ("room", "i8"), ("salt", "u8"), ("tag_bits", "i8")])
+_HEADER = np.dtype([("size", "i8"), ("room", "i8"), ("salt", "u8"), ("tag_bits", "i8")])
 _AHEAD = 24  # Keys whose buckets are being fetched.
-_TAKEN = 1 << 31
 
 
 class Vocabulary(NamedTuple):
@@ -47,33 +48,38 @@ class Vocabulary(NamedTuple):
     A slot holds a feature's number and, in the `tag_bits` above that, a tag from its key.
     """
 
-    head: Record
+    header: Record
     keys: NDArray[np.uint64]
     slots: Table
     typos: typos.TypoIndex
     fields: Records  # TRUST
+    boilerplate: Boilerplate
 
 
-def new_vocabulary(keys: NDArray[np.uint64], spellings: typos.Entries, fields: Records) -> Vocabulary:
+def new_vocabulary(
+    keys: NDArray[np.uint64], spellings: typos.Entries, fields: Records, shingles: Records = NO_ENTRIES
+) -> Vocabulary:
     """From the arrays that `packed_vocabulary` gives."""
-    head = record(_HEAD)
-    head["size"], head["salt"] = len(keys), secrets.randbits(64) | 1  # So that no sender can aim at one slot.
-    index = typos.new_typo_index(spellings, head["salt"])
-    return with_more_keys(Vocabulary(head, keys, np.zeros(0, np.uint32), index, fields), len(keys) // 4)
+    header = record(_HEADER)
+    header["size"], header["salt"] = len(keys), secrets.randbits(64) | 1  # So that no sender can aim at one slot.
+    index = typos.new_typo_index(spellings, header["salt"])
+    boilerplate = new_boilerplate(shingles, header["salt"])
+    return with_more_keys(Vocabulary(header, keys, np.zeros(0, np.uint32), index, fields, boilerplate), len(keys) // 4)
 
 
-def packed_vocabulary(vocabulary: Vocabulary) -> tuple[NDArray[np.uint64], typos.Entries, Records]:
-    keys = vocabulary.keys[: vocabulary.head["size"]]
-    return keys.copy(), np.sort(typos.entries_of(vocabulary.typos)), vocabulary.fields.copy()
+def packed_vocabulary(vocabulary: Vocabulary) -> tuple[NDArray[np.uint64], typos.Entries, Records, Records]:
+    keys = vocabulary.keys[: vocabulary.header["size"]]
+    spellings = np.sort(typos.entries_of(vocabulary.typos))
+    return keys.copy(), spellings, vocabulary.fields.copy(), vocabulary.boilerplate.entries.copy()
 
 
 def with_more_keys(vocabulary: Vocabulary, extra: int) -> Vocabulary:
     """The vocabulary with room for `extra` more features. The old one still knows the features that it had."""
-    head, size = record(_HEAD), int(vocabulary.head["size"])
-    head["size"], head["room"], head["salt"] = size, size + extra, vocabulary.head["salt"]
-    head["tag_bits"] = 2 * _TAKEN - (1 << int(size + extra).bit_length())
+    header, size = record(_HEADER), int(vocabulary.header["size"])
+    header["size"], header["room"], header["salt"] = size, size + extra, vocabulary.header["salt"]
+    header["tag_bits"] = 2 * TAKEN - (1 << int(size + extra).bit_length())
     keys = with_room(vocabulary.keys, size, extra + 1)  # Even an empty vocabulary has a first key to look at.
-    grown = vocabulary._replace(head=head, keys=keys, slots=new_table(size + extra))
+    grown = vocabulary._replace(header=header, keys=keys, slots=new_table(size + extra))
     _index(pin(grown))
     return grown
 
@@ -81,37 +87,41 @@ def with_more_keys(vocabulary: Vocabulary, extra: int) -> Vocabulary:
 def with_room_for_words(vocabulary: Vocabulary, words: int = 0) -> Vocabulary:
     """With room in the index of typos for one more item, and for about so many `words`."""
     index, entries = vocabulary.typos, words * typos.ENTRIES_PER_WORD
-    needed = index.head["size"] + max(typos.ENTRIES_PER_ITEM, entries)
-    if needed <= index.head["room"] or index.head["size"] >= typos.MOST_ENTRIES:
+    needed = index.header["size"] + max(typos.ENTRIES_PER_ITEM, entries)
+    if needed <= index.header["room"] or index.header["size"] >= typos.MOST_ENTRIES:
         return vocabulary
-    return vocabulary._replace(typos=typos.new_typo_index(typos.entries_of(index), index.head["salt"], entries))
+    return vocabulary._replace(typos=typos.new_typo_index(typos.entries_of(index), index.header["salt"], entries))
 
 
-def retain(vocabulary: Vocabulary, keep: Flags) -> None:
-    """Drops the other features, and numbers the rest anew."""
+def retained(vocabulary: Vocabulary, keep: Flags) -> Vocabulary:
+    """Without the other features and their boilerplate, and with the rest numbered anew. It uses up `vocabulary`."""
     keys = vocabulary.keys[: len(keep)][keep]
-    vocabulary.head["size"], vocabulary.keys[: len(keys)] = len(keys), keys
+    vocabulary.header["size"], vocabulary.keys[: len(keys)] = len(keys), keys
     vocabulary.slots.view(np.uint8).fill(0)
     _index(pin(vocabulary))
     typos.renumber(vocabulary.typos, np.where(keep, np.cumsum(keep, dtype=np.int32) - 1, -1))
+    if not len(entries := vocabulary.boilerplate.entries):
+        return vocabulary
+    entries = entries[np.isin(entries["passage"], keys)]
+    return vocabulary._replace(boilerplate=new_boilerplate(entries, vocabulary.header["salt"]))
 
 
 @inlined
 def has_room(vocabulary: Vocabulary, terms: int) -> bool:
     """Whether it can admit an item of so many terms."""
-    return bool(vocabulary.head.size + terms <= vocabulary.head.room and typos.has_room(vocabulary.typos))
+    return bool(vocabulary.header.size + terms <= vocabulary.header.room and typos.has_room(vocabulary.typos))
 
 
 @inlined
 def _hashing(vocabulary: Vocabulary) -> tuple[Key, int, int]:
-    """Loops take these once, since the head changes while another thread looks up."""
-    return vocabulary.head.salt, bucket_count(vocabulary.slots), vocabulary.head.tag_bits
+    """Loops take these once, since the header changes while another thread looks up."""
+    return vocabulary.header.salt, bucket_count(vocabulary.slots), vocabulary.header.tag_bits
 
 
 @inlined
 def _bucket_and_tag(hashing: tuple[Key, int, int], key: Key) -> tuple[int, int]:
     salt, buckets, tag_bits = hashing
-    return BUCKET * place_of(key, salt, buckets), (signed(key * salt) | _TAKEN) & tag_bits
+    return BUCKET * place_of(key, salt, buckets), (signed(key * salt) | TAKEN) & tag_bits
 
 
 @inlined
@@ -122,7 +132,7 @@ def _enter(vocabulary: Vocabulary, key: Key, feature: int) -> None:
 
 @entry
 def _index(vocabulary: Vocabulary) -> None:
-    keys, size, hashing = vocabulary.keys, vocabulary.head.size, _hashing(vocabulary)
+    keys, size, hashing = vocabulary.keys, vocabulary.header.size, _hashing(vocabulary)
     for feature in range(size):
         prefetch(vocabulary.slots, _bucket_and_tag(hashing, keys[min(feature + _AHEAD, size - 1)])[0])
         _enter(vocabulary, keys[feature], feature)
@@ -131,7 +141,7 @@ def _index(vocabulary: Vocabulary) -> None:
 @kernel
 def feature_of(vocabulary: Vocabulary, key: Key) -> int:
     """Or -1."""
-    (start, tag), slots, size = _bucket_and_tag(_hashing(vocabulary), key), vocabulary.slots, vocabulary.head.size
+    (start, tag), slots, size = _bucket_and_tag(_hashing(vocabulary), key), vocabulary.slots, vocabulary.header.size
     while True:
         for at in range(BUCKET if least_xor(slots, start, tag) < size else 0):
             feature = signed(slots[unsigned(start + at)]) ^ tag
@@ -144,12 +154,18 @@ def feature_of(vocabulary: Vocabulary, key: Key) -> int:
 
 @kernel
 def look_up(vocabulary: Vocabulary, features: Records, terms: Records, scratch: Ints) -> None:
-    """Gives each term that has no feature its `feature_of`, and starts to fetch all their rows of `features`.
+    """Gives each term that has no feature its `feature_of`, and starts to fetch their rows of `features`, if any.
 
     It goes by the tags before it checks the keys, so that no branch is hard to guess and the cache misses overlap.
     While another thread adds keys it may miss some of those, but it gives no wrong feature.
     """
-    slots, keys, size, hashing, count = vocabulary.slots, vocabulary.keys, vocabulary.head.size, _hashing(vocabulary), 0
+    slots, keys, size, hashing, count = (
+        vocabulary.slots,
+        vocabulary.keys,
+        vocabulary.header.size,
+        _hashing(vocabulary),
+        0,
+    )
     for at in range(len(terms)):
         feature, scratch[unsigned(count)] = signed(terms[at].feature), at
         prefetch(slots, choose(feature < 0, _bucket_and_tag(hashing, terms[at].key)[0], 0))
@@ -172,7 +188,7 @@ def look_up(vocabulary: Vocabulary, features: Records, terms: Records, scratch: 
 @inlined
 def add(vocabulary: Vocabulary, key: Key) -> int:
     """Numbers a key that it does not have."""
-    feature = signed(vocabulary.head.size)
-    vocabulary.keys[unsigned(feature)], vocabulary.head.size = key, feature + 1
+    feature = signed(vocabulary.header.size)
+    vocabulary.keys[unsigned(feature)], vocabulary.header.size = key, feature + 1
     _enter(vocabulary, key, feature)
     return feature

@@ -35,7 +35,7 @@ class Outer(NamedTuple):
 
 def test_warming_up_leaves_no_kernel_for_a_request_to_wait_for():
     left = subprocess.check_output([sys.executable, "-c", UNUSED_ENTRIES], text=True)
-    assert left == "True ['enter_known_words']\n"  # Only a migration needs it.
+    assert left == "True []\n"
 
 
 def test_a_kernel_reads_and_changes_a_pin_as_it_would_the_tuple():

@@ -79,7 +79,7 @@ def test_what_an_earlier_file_lacks_starts_out_blank():
     model = trained(Classifier(), *stream(50))
     parts = msgpack.unpackb((whole := saved(model))[HEADER:])
     del parts["settings"]["drift"], parts["erased"], parts["state"]["centre"]
-    head = parts["state"]["head"]
+    head = parts["state"]["header"]
     head["type"], head["data"] = head["type"][:-1], head["data"][:-8]
     assert saved(load(with_body(whole, msgpack.packb(parts)))) == whole
 
@@ -121,8 +121,8 @@ def test_a_failed_save_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
         (lambda whole: b"", "not a streamclf model"),
         (lambda whole: b"text,label\n" * 10, "not a streamclf model"),
         (lambda whole: whole[:-1], "checksum"),
-        (lambda whole: whole[:16] + b"\3" + whole[17:], "format 3.*Upgrade"),
-        (lambda whole: with_body(whole, whole[HEADER:].replace(b"algorithm\2", b"algorithm\3")).read(), "algorithm 3"),
+        (lambda whole: whole[:16] + b"\4" + whole[17:], "format 4.*Upgrade"),
+        (lambda whole: with_body(whole, whole[HEADER:].replace(b"algorithm\3", b"algorithm\4")).read(), "algorithm 4"),
         (lambda whole: with_body(whole, whole[HEADER:].replace(b"capacity", b"whatever")).read(), "not know.*Upgrade"),
     ],
 )

@@ -73,8 +73,8 @@ def test_a_later_algorithm_does_not_repeat_an_earlier_step(released, monkeypatch
 def test_a_new_step_gets_the_map_of_every_earlier_file(monkeypatch, folder, name):
     def step(file):
         file["settings"]["min_confidence"] = 0.25
-        file["scoreboard"]["head"]["learned"] += 5
-        file["state"]["head"] = with_fields(with_fields(file["state"]["head"], "spare:i8"), "", without="spare")
+        file["scoreboard"]["header"]["learned"] += 5
+        file["state"]["header"] = with_fields(with_fields(file["state"]["header"], "spare:i8"), "", without="spare")
 
     before = load(io.BytesIO(content_of(name, folder)))
     monkeypatch.setitem(migrations.RESHAPE, serialization.FORMAT, step)

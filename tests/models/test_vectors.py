@@ -111,7 +111,7 @@ def test_an_erased_vector_leaves_no_trace(others, forgotten):
         if forgotten:
             model.forget("secret")
         model.erase(id="secret", items=["secret"])
-        spaces.append(reloaded(model)._learner.engine.state.space)
+        spaces.append(reloaded(model)._engine.state.space)
     assert np.array_equal(*(space.vector_index.pivots for space in spaces))
     assert all(
         np.allclose(*(getattr(space, part) for space in spaces)) for part in ("centre", "scale", "factor", "sums")

@@ -108,10 +108,6 @@ def test_limits_and_what_it_does_not_take():
         model.learn("three", ["bug", "more"])
     with pytest.raises(InputError, match="nearest is 'billing'"):
         Tagger(allowed_labels=["billing", "bug"]).learn("text", ["bug", "biling"])
-    with pytest.raises(InputError, match="no vectors"):
-        model.learn("text", ["bug"], vector=[1.0])
-    with pytest.raises(InputError, match="no encoder"):
-        Tagger(encoder="some/encoder")
     with pytest.raises(InputError, match="several labels"):
         model.rebuilt(method="blend")
 

@@ -10,15 +10,16 @@ A file takes every step from its own versions on, and none from before them.
 
 from collections.abc import Callable
 
-from streamclf.models.learner import Learner
-from streamclf.models.migrations import v0_1
+from streamclf.engine.checks import damaged
+from streamclf.engine.core import Engine
+from streamclf.models.migrations import v0_1, v0_2
 from streamclf.models.migrations.maps import FileMap, from_map, to_map
 from streamclf.models.persistence import Saved
-from streamclf.models.serialization import FORMAT, damaged
+from streamclf.models.serialization import FORMAT
 from streamclf.settings import ALGORITHM
 
-RESHAPE: dict[int, Callable[[FileMap], None]] = {1: v0_1.reshape}  # By the format that the step takes.
-REFIT: dict[int, Callable[[Learner], None]] = {1: v0_1.refit}  # By the algorithm that the step takes.
+RESHAPE: dict[int, Callable[[FileMap], None]] = {1: v0_1.reshape, 2: v0_2.reshape}  # By the format that the step takes.
+REFIT: dict[int, Callable[[Engine], None]] = {1: v0_1.refit}  # By the algorithm that the step takes.
 
 
 def reshaped(content: bytes, version: int) -> Saved:
@@ -32,8 +33,8 @@ def reshaped(content: bytes, version: int) -> Saved:
         raise damaged(f"it does not hold what format {version} did ({error!r})") from error
 
 
-def refit(learner: Learner) -> None:
+def refit(engine: Engine) -> None:
     """Brings a model that was just loaded up to today's algorithm."""
-    version, learner.settings = learner.settings.algorithm, learner.settings.changed(algorithm=ALGORITHM)
+    version, engine.settings = engine.settings.algorithm, engine.settings.changed(algorithm=ALGORITHM)
     for step in filter(None, map(REFIT.get, range(version, ALGORITHM))):
-        step(learner)
+        step(engine)

@@ -7,11 +7,10 @@ from numpy.typing import NDArray
 
 from streamclf.compiled import MISSING, Bytes, Records, pin
 from streamclf.engine import maintenance
-from streamclf.engine.items import thread_reader
-from streamclf.memory.examples import present_slots
-from streamclf.models.learner import Learner
+from streamclf.engine.checks import ensure
+from streamclf.engine.core import Engine
+from streamclf.engine.loops.items import thread_reader
 from streamclf.models.migrations.maps import FileMap, fields, with_fields
-from streamclf.models.serialization import require
 from streamclf.scorers.vectors import pull_in_outliers
 from streamclf.text import trust
 from streamclf.text.matching import enter_known_words
@@ -59,7 +58,7 @@ def reshape(file: FileMap) -> None:
     scoreboard["recent"]["serial"] = MISSING
 
     labels = with_fields(state["labels"], "meaning:i4 former:i4", without="old_suspicion heir old_onset")
-    require(len(labels) == len(old["names"]), "labels and names disagree")
+    ensure(len(labels) == len(old["names"]), "labels and names disagree")
     labels["meaning"] = labels["former"] = [MISSING if name is None else at for at, name in enumerate(old["names"])]
     examples = with_fields(state["examples"], "position:i8 column:i2 answer:i2 queue:i2 trial:i1 is_correction:u1")
     examples["position"], examples["column"] = examples["serial"], examples["teaches"]
@@ -71,17 +70,22 @@ def reshape(file: FileMap) -> None:
     state["spellings"] = _spellings(state["keys"], examples, state["data"])
 
 
-def refit(learner: Learner) -> None:
+def refit(engine: Engine) -> None:
     """Fits the vectors' sums and index. A replay fits the stackers, which start from their old weights, less sure."""
-    engine, state = learner.engine, learner.engine.state
-    if state.head["dimensions"]:
-        pull_in_outliers(state.space, state.memory.examples, present_slots(state.memory))
+    state = engine.state
+    if state.header["dimensions"]:
+        pull_in_outliers(state.space, maintenance.taught_points(state))
         maintenance.refit(state)
-    if state.rules["bayes"] and state.rules["stacked"] and state.memory.head["size"] >= _ENOUGH_TO_REPLAY:
+    if state.rules["bayes"] and state.rules["stacked"] and state.memory.header["size"] >= _ENOUGH_TO_REPLAY:
         record = engine.scoreboard.recent.copy()
         state.stackers["curvature"] *= _KEPT_CURVATURE
         engine.replay()
         engine.scoreboard.recent[:] = record
+
+
+def warm_up() -> None:
+    examples = np.array([(0, 1)], fields("id_bytes:u4 text_bytes:u4"))
+    _spellings(np.zeros(0, np.uint64), examples, np.frombuffer(b"a", np.uint8))
 
 
 def _spellings(keys: NDArray[np.uint64], examples: Records, data: Bytes) -> NDArray[np.uint64]:

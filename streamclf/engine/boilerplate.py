@@ -1,0 +1,87 @@
+"""Keeping a model's boilerplate up to date, and reading again the examples that were learnt before it was known.
+
+Until then a passage's words were taught with whatever labels its texts had. Afterwards its one feature has those.
+"""
+
+from streamclf.compiled import Records, entry, inlined, signed
+from streamclf.engine import maintenance
+from streamclf.engine.core import Engine
+from streamclf.engine.head import AnyState
+from streamclf.engine.loops.items import thread_reader
+from streamclf.engine.loops.learning import admit_terms, has_room_for_terms
+from streamclf.engine.loops.predicting import find_terms
+from streamclf.engine.loops.updates import apply, set_postings, take_back
+from streamclf.memory.examples import data_bytes, in_use, postings_of, shorten, text_of
+from streamclf.memory.inverted_index import new_index
+from streamclf.text.passages import SAMPLE, with_shared_passages
+from streamclf.text.reader import Reader
+from streamclf.text.reading import read
+from streamclf.text.terms import MOST_GUESSES
+from streamclf.text.tokens import BOILERPLATE
+from streamclf.text.vocabulary import Vocabulary
+
+
+def search(state: AnyState) -> Vocabulary:
+    """The vocabulary with the passages that the latest examples share, or else the state's own."""
+    latest, data = in_use(state.memory)[-SAMPLE:], state.memory.data.data
+    latest = latest[latest["present"] & (latest["serial"] >= state.header["serial"] - SAMPLE)]
+    places = zip((latest["first_byte"] + data_bytes(latest)).tolist(), latest["text_bytes"].tolist(), strict=True)
+    texts = dict.fromkeys(bytes(data[end - size : end]) for end, size in places)
+    return with_shared_passages(state.vocabulary, thread_reader()[1], list(texts))
+
+
+def adopt(engine: Engine, vocabulary: Vocabulary) -> None:
+    """Takes over what a `search` gave. No example changes its slot."""
+    engine.state = engine.state._replace(vocabulary=vocabulary)
+    left = int(engine.state.memory.header["slots"])
+    while left := _read_again(engine.state.pinned, thread_reader()[1], left):
+        state = engine.state
+        terms, most = int(state.scratch.needs["terms"]), state.rules["max_features"]
+        vocabulary = maintenance.with_room_for_terms(state.vocabulary, terms, most, 0)
+        engine.state = maintenance.with_room_to_teach(state._replace(vocabulary=vocabulary))
+    state = engine.state
+    index = new_index(state.vocabulary.header["size"], len(state.head.counts.features), state.memory)
+    engine.state = state._replace(inverted=index)
+
+
+@inlined
+def _lacks_passage(state: AnyState, postings: Records, terms: Records) -> bool:
+    passages = had = 0
+    for term in terms:
+        passages += term.flags & BOILERPLATE != 0
+        for posting in postings[: len(postings) * (term.flags & BOILERPLATE != 0)]:
+            had += state.vocabulary.keys[posting.feature] == term.key
+    return had < passages
+
+
+@entry
+def _read_again(state: AnyState, reader: Reader, left: int) -> int:
+    """Goes back through the first `left` slots, until a whole sample has needed no change.
+
+    An example keeps the linear steps that it took. Returns how many slots are left, if it has run out of room.
+    """
+    memory, unchanged = state.memory, 0
+    for slot in range(left - 1, -1, -1):
+        example = memory.examples[slot]
+        if not example.present:
+            continue
+        text, is_taught = text_of(memory, example), example.teaches >= 0
+        terms = reader.terms[: read(reader, state.vocabulary.boilerplate, text, state.rules.stems)]
+        unchanged = 0 if _lacks_passage(state, postings_of(memory, example), terms) else unchanged + 1
+        if unchanged == SAMPLE:
+            break
+        if unchanged:
+            continue
+        if not has_room_for_terms(state, len(terms) + MOST_GUESSES, signed(0)):
+            return slot + 1
+        take_back(state, slot)
+        size, found = find_terms(state, reader, text, terms)
+        size = min(size, signed(example.postings))  # It has no room for more, and seldom a need.
+        terms, found = reader.sorted[:size], min(found, size)
+        norm = state.head.score(state, terms, found, state.space.centre[:0], False).norm
+        admit_terms(state, reader, text, terms, found)
+        shorten(memory, example, size)
+        set_postings(state, example, terms, norm)
+        if is_taught:
+            apply(state, slot, 1, True)
+    return 0

@@ -1,0 +1,133 @@
+"""The reasons for which labels are held, and the evidence for each.
+
+Labels under trial are held if they are `contradicted` or have tags `omitted`, and only if teaching them also does
+`harm`. So a new kind of text, which the model gets wrong at no cost to the others, is learnt.
+"""
+
+import numpy as np
+
+from streamclf.compiled import MISSING, Floats, Ints, Records
+from streamclf.engine.core import Engine
+from streamclf.engine.guard.monitor import FAR_FEWER, SAMPLES, SURPRISE
+from streamclf.memory.examples import in_use, present_slots
+
+FEWEST = 24  # Examples, to judge by.
+_MOST_PROBES = 600
+_TOLERATED = 0.01  # Of accuracy, or of F1.
+SIGNIFICANT = 3.0  # Standard errors.
+_DISTINCT = 0.58  # How often a label's own text must look more like it than another does.
+_COMPARED = 64  # Texts on each side of that comparison.
+
+
+def probes_of(engine: Engine, most: int = _MOST_PROBES, wanted: object = True) -> Ints:
+    """Taught examples, spread evenly over the memory. Samples, if there are enough, since they are like the traffic."""
+    memory, examples = engine.state.memory, in_use(engine.state.memory)
+    taught = (examples["teaches"] != MISSING) & (examples["trial"] == MISSING) & wanted
+    slots = present_slots(memory, taught & (examples["is_sample"] > 0))
+    return _spread(slots if len(slots) >= most // 6 else present_slots(memory, taught), most)
+
+
+def are_like_mistakes(engine: Engine, slots: Ints, found: Records) -> bool:
+    """Whether the labels of untaught examples are better explained as the model's mistakes than as bad ones."""
+    if engine.state.trials["several"][SAMPLES] > FAR_FEWER:  # With several labels, even mistakes have support.
+        return False
+    # Bad labels may come by chance, or be anything but the right one.
+    sizes = np.unique(engine.state.memory.examples["column"][slots], return_counts=True)[1]
+    counts = engine.state.labels["count"]
+    by_overall_shares = np.log(
+        (counts[engine.state.memory.examples["column"][slots]] + 1) / (counts.sum() + len(counts))
+    )
+    by_own_shares = sizes @ np.log(sizes / len(slots)) - len(sizes) * np.log(len(slots))
+    opposed = np.log((1 - likelihoods(engine, found)) / max(len(engine.names) - 1, 1))
+    return bool(max(by_overall_shares.sum(), by_own_shares, opposed.sum()) <= as_mistakes(engine, found).sum())
+
+
+def lack_of_support(engine: Engine, slots: Ints, found: Records) -> float:
+    """By how many standard errors untaught examples are less supported than the others of their classes.
+
+    So a model that does not know a class's texts contradicts nothing. It is 0 unless their support is negative.
+    """
+    slots, support = slots[~np.isnan(found["support"])], found["support"][~np.isnan(found["support"])]
+    if support.sum() >= 0:
+        return 0.0
+    classes, count = in_use(engine.state.memory)["column"], len(engine.state.labels)
+    peers = probes_of(engine, _MOST_PROBES // 3, np.isin(classes, classes[slots]))
+    usual = engine.judge(peers)["support"]
+    ours, theirs, usual = classes[slots], classes[peers[~np.isnan(usual)]], usual[~np.isnan(usual)]
+    our_sizes, sizes = np.bincount(ours, minlength=count), np.bincount(theirs, minlength=count)
+    if not (is_matched := sizes[ours] > 0).any():
+        return 0.0
+    gaps = (support - (np.bincount(theirs, usual, count) / np.maximum(sizes, 1))[ours])[is_matched]
+    spread = len(gaps) + (our_sizes[sizes > 0] ** 2 / sizes[sizes > 0]).sum()
+    return float(-gaps.sum() / np.sqrt(max(usual.var(), gaps.var() / 4, 1e-9) * spread))
+
+
+def have_tags_omitted(engine: Engine, slots: Ints, found: Records, probes: Ints) -> bool:
+    """Whether untaught examples lack clearly more of the labels that the model gives them than others do.
+
+    A label that none of them has does not count: it has gone out of use.
+    """
+    if engine.state.trials["several"][SAMPLES] <= FAR_FEWER or found["true"].sum() >= found["given"].sum():
+        return False
+    in_use = {label for labels in engine.labels_of(slots, now=True) for label in labels}
+
+    def surplus(some: Ints) -> Floats:
+        pairs = zip(engine.answers_without(some).labels, engine.labels_of(some, now=True), strict=True)
+        return np.array([len(in_use.intersection(given)) - len(in_use.intersection(true)) for given, true in pairs])
+
+    lacking, usual = surplus(slots), surplus(probes)
+    return bool(lacking.mean() - usual.mean() > SIGNIFICANT * np.hypot(_error(lacking), _error(usual)))
+
+
+def is_indistinct(engine: Engine, slots: Ints, column: int) -> bool:
+    """Whether the taught examples of a new class look no more like it than the others' do, each while left out."""
+    examples = in_use(engine.state.memory)
+    others = probes_of(engine, len(slots) // 2 + _COMPARED // 2, examples["column"] != column)
+    if len(others) < FEWEST:
+        return False
+    ours, theirs = (engine.judge(each, column=column)["lift"] for each in (_spread(slots, len(others)), others))
+    return bool(np.sign(ours[:, None] - theirs).mean() / 2 + 0.5 < _DISTINCT)
+
+
+def harm(before: Records, after: Records) -> tuple[float, bool]:
+    """The fall of micro F1 on the same probes, and whether it is more than is tolerated or could be chance."""
+    labels, later = (each["given"] + each["true"] for each in (before, after))
+    f1 = 2 * _soft_hits(before).sum() / max(labels.sum(), 1)
+    losses = (2 * (_soft_hits(before) - _soft_hits(after)) - f1 * (labels - later)) * len(later) / max(later.sum(), 1)
+    return float(losses.mean()), bool(losses.mean() > max(_TOLERATED, 1.5 * _error(losses)))
+
+
+def are_exact(found: Records) -> Records:
+    return (found["hits"] == found["given"]) & (found["hits"] == found["true"])
+
+
+def likelihoods(engine: Engine, found: Records) -> Floats:
+    """The probability of each example's label, with room for surprises."""
+    return np.asarray((1 - SURPRISE) * found["own"] + SURPRISE / max(len(engine.names), 2))
+
+
+def as_mistakes(engine: Engine, found: Records) -> Floats:
+    """The log-likelihood of each label if only the model's mistakes are sent."""
+    samples = engine.state.trials[SAMPLES]
+    usual = 1 - samples["exact"] if samples["seen"] > FEWEST else 0.3
+    errors = (
+        1 - SURPRISE
+    ) * 0.75 * usual + SURPRISE  # Corrections may have left it fewer errors than its samples show.
+    sent = np.where(are_exact(found), FAR_FEWER * errors, 1)
+    return np.asarray(np.log(likelihoods(engine, found) * sent / (errors * (1 + FAR_FEWER))))
+
+
+def _soft_hits(found: Records) -> Floats:
+    """Where one label is given and one is true, a close call counts half, which halves the noise."""
+    own, rival = found["own"] ** 3, found["rival"] ** 3
+    return np.asarray(
+        np.where((found["given"] == 1) & (found["true"] == 1), own / (own + rival + 1e-300), found["hits"])
+    )
+
+
+def _spread(slots: Ints, most: int) -> Ints:
+    return slots[np.linspace(0, len(slots) - 1, min(len(slots), most), dtype=np.intp)]
+
+
+def _error(values: Floats) -> float:
+    return float(values.std() / np.sqrt(len(values)))

@@ -1,0 +1,113 @@
+"""Teaching a remembered example, whether it has just arrived or is being replayed."""
+
+from streamclf.compiled import MISSING, Ints, Records, Singles, entry, inlined, kernel, macro, signed, unsigned
+from streamclf.engine.guard.monitor import DOUBTING, in_sorted_run, is_exact
+from streamclf.engine.head import FULL_STEP, GENTLE_STEP, NO_STEP, AnyState, Comparison, Scored
+from streamclf.engine.loops.predicting import is_current
+from streamclf.engine.loops.updates import apply, set_postings, take_back
+from streamclf.engine.scoreboard import Scoreboard
+from streamclf.engine.shares import note_shares
+from streamclf.memory.examples import postings_of
+from streamclf.text.terms import PAIR, kind_of
+from streamclf.text.tokens import extend
+
+PRACTICE = 3  # Remembered examples for each row of a sorted run, and for each mistake that is no sample.
+_TEMPLATE_COPIES, _TEMPLATE_SHARE = 16, 0.005
+
+
+@inlined
+def has_room_to_teach(state: AnyState, terms: int, tags: int) -> bool:
+    """For a new example of so many terms and tags or, given zeros, any remembered one."""
+    needs = state.scratch.needs
+    needs.terms, needs.tags = max(terms, state.memory.header.longest), tags
+    return bool(state.head.has_room_to_teach(state, terms) and needs.terms <= len(state.scratch.recalled))
+
+
+@inlined
+def common_pairs(features: Records, terms: Records, examples: int) -> tuple[int, int]:
+    """How many of a text's pairs of words are common, as in a flood of automatic messages, and how many it has."""
+    common = pairs = 0
+    least = max(_TEMPLATE_COPIES, _TEMPLATE_SHARE * examples)
+    for at in range(len(terms)):
+        is_pair = kind_of(terms[at].key) == PAIR
+        pairs += is_pair
+        common += is_pair & (features[unsigned(terms[at].feature)].total >= least)
+    return common, pairs
+
+
+@macro
+def _vector_of(state: AnyState, slot: int) -> Singles:
+    point: Singles = state.space.points[slot]
+    return point[: len(point) * (state.memory.examples[slot].has_vector > 0)]
+
+
+@entry
+def score_remembered(state: AnyState, slot: int, with_shares: bool) -> Scored:
+    """Scores an example from its postings, and leaves its terms in `scratch.recalled`."""
+    example = state.memory.examples[slot]
+    terms = state.scratch.recalled[: example.postings]
+    for at, posting in enumerate(postings_of(state.memory, example)):
+        terms[at].feature, terms[at].weight = posting.feature, posting.weight
+        terms[at].flags, terms[at].field = posting.flags, posting.field
+        terms[at].key = state.vocabulary.keys[posting.feature]
+    return state.head.score(state, terms, len(terms), _vector_of(state, slot), with_shares)
+
+
+@entry
+def follow_shares(state: AnyState, slot: int, scored: Scored) -> None:
+    """Counts an example that was just scored with the shares, if it is part of the traffic and not held."""
+    example = state.memory.examples[slot]
+    if state.rules.stacked and not (example.is_correction or example.held) and is_current(state, slot):
+        if scored.verdict >= 0 and example.is_sample:
+            state.head.fit_shares(state, slot, scored)
+        note_shares(state, slot)
+
+
+@kernel
+def _plan(state: AnyState, slot: int, terms: Records, scored: Scored, step: int) -> None:
+    set_postings(state, state.memory.examples[slot], terms, scored.norm)
+    state.head.plan_step(state, slot, scored, step)
+
+
+@kernel
+def _practise(state: AnyState, scoreboard: Scoreboard, pool: Ints, serial: int, draw: int, keeps_score: bool) -> None:
+    """Takes a random example out, predicts it and learns it again. That offsets a one-sided stream."""
+    slot = signed(pool[extend(extend(unsigned(draw), serial << 8), serial) % unsigned(len(pool))])
+    example = state.memory.examples[slot]
+    if example.teaches == MISSING or not is_current(state, slot):
+        return
+    take_back(state, slot)
+    scored, terms = score_remembered(state, slot, False), state.scratch.recalled[: example.postings]
+    if keeps_score and example.is_sample and scored.verdict >= 0:
+        state.head.keep_score(state, scoreboard, slot, terms, scored)
+    _plan(state, slot, terms, scored, FULL_STEP if example.is_sample else GENTLE_STEP)
+    apply(state, slot, 1, True)
+
+
+@entry
+def train(
+    state: AnyState, scoreboard: Scoreboard, slot: int, terms: Records, scored: Scored, compared: Comparison, pool: Ints
+) -> None:
+    """Teaches the untaught example that was just scored, unless it is held or redundant.
+
+    In a sorted run it takes no linear step, and examples drawn from `pool` are learnt again instead. They are also
+    after a correction, which would otherwise push the model too far.
+    """
+    example, is_answered = state.memory.examples[slot], is_current(state, slot)
+    is_sample = example.is_sample > 0
+    practises = len(pool) > 0 and (example.trial == MISSING or state.trials[example.trial].stage < DOUBTING)
+    in_run = in_sorted_run(state, slot, scored.examples) and state.rules.stacked and practises
+    keeps_score = is_sample and is_answered
+    if keeps_score and not in_run:
+        state.head.keep_score(state, scoreboard, slot, terms, scored)
+    is_skipped = example.held > 0 or (
+        state.rules.stacked and state.head.is_redundant(state, slot, terms, scored, compared)
+    )
+    takes_step = is_answered and not (in_run or is_skipped)
+    _plan(state, slot, terms, scored, (FULL_STEP if is_sample else GENTLE_STEP) if takes_step else NO_STEP)
+    if is_skipped:
+        return
+    apply(state, slot, 1, True)
+    is_one_sided = in_run or (state.rules.linear and not is_sample and not is_exact(compared) and practises)
+    for draw in range(PRACTICE if is_one_sided else 0):
+        _practise(state, scoreboard, pool, signed(example.serial), draw, keeps_score and draw == 0)

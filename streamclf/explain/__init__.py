@@ -1,1 +1,0 @@
-"""Why a model answered as it did."""

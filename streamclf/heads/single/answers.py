@@ -1,0 +1,153 @@
+"""From the scorers' probabilities to the answer that users get: doubted if unfamiliar, and withheld if unsure."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamclf.compiled import MISSING, Floats, Ints, Singles, entry, inlined, kernel, signed, unsigned
+from streamclf.confidence.familiarity import note_in_scope, share_less_typical, typicality
+from streamclf.confidence.routing import note_answer
+from streamclf.confidence.scope import Signs, fit_scope, out_of_scope, signs_of
+from streamclf.engine.head import Comparison, Scored
+from streamclf.engine.predictions import OUT_OF_SCOPE, UNSURE
+from streamclf.heads.single.state import SingleState
+
+_NEGLIGIBLE = 1e-100  # A probability.
+
+
+class Answers(NamedTuple):
+    verdicts: Ints  # A label's column, unless the model abstains.
+    probabilities: Floats
+    familiarities: Singles
+
+
+def new_answers(rows: int, labels: int) -> Answers:
+    return Answers(np.empty(rows, np.int32), np.empty((rows, labels)), np.empty(rows, np.float32))
+
+
+class Doubted(NamedTuple):
+    label: int  # The likeliest, which may be that of NONE.
+    typicality: float
+    signs: Signs
+    knows_none: bool
+
+
+@inlined
+def _labels_but_none(probabilities: Floats, none: int) -> tuple[int, float]:
+    """The likeliest of the other labels, and their total."""
+    best, top, total = none, -1.0, 0.0
+    for label in range(len(probabilities)):
+        if label != none:
+            total += probabilities[label]
+            if probabilities[label] > top:
+                best, top = label, float(probabilities[label])
+    return best, total
+
+
+@inlined
+def _share_out(state: SingleState, shares: Floats, best: int) -> float:
+    """Gives each label its examples, but no more than the `best` has, so that it stays ahead. Returns the total."""
+    for label in range(len(shares)):
+        shares[label] = 0.0
+    for each in state.labels:
+        if each.count > 0:
+            shares[unsigned(each.meaning)] += each.count
+    most, total = shares[best], 0.0
+    for label in range(len(shares)):
+        shares[label] = min(shares[label], most)
+        total += shares[label]
+    return total
+
+
+@kernel
+def doubt(state: SingleState, scored: Scored, result: Floats) -> Doubted:
+    """Fills `result` with each label's probability, allowing that the item which was just scored may fit none.
+
+    That chance goes to NONE. Until NONE is taught the labels share it by their sizes, so that the probabilities still
+    add up to 1. Even shares would make every odd text a candidate for a rare label.
+    """
+    raw, none, label = state.head.tables.probabilities, signed(state.rules.none), scored.verdict
+    all_shares = _share_out(state, result, label)
+    knows_none = none != MISSING and result[none] > 0
+    best, inside = _labels_but_none(raw, none) if knows_none else (label, 1.0)
+    typical = typicality(state.familiarity, scored.coverage, scored.closeness)
+    is_textbook = not state.rules.stacked
+    if is_textbook or inside < _NEGLIGIBLE:
+        for each in range(len(raw)):
+            result[each] = raw[each]
+        return Doubted(label, typical, Signs(0.0, 0.0, 0.0, 0.0), False)
+    signs = signs_of(typical, scored.examples, raw[none] / inside if knows_none else 0.0, raw[best] / inside)
+    outside = out_of_scope(state.head.scope, signs)
+    kept, spread = (1 - outside) / inside, 0.0 if knows_none else outside / all_shares
+    for each in range(len(raw)):
+        result[each] = kept * raw[each] + spread * result[each]
+    if knows_none:
+        result[none] = outside
+    return Doubted(none if knows_none and outside > result[best] else best, typical, signs, knows_none)
+
+
+@kernel
+def calibrate(state: SingleState, scored: Scored, truth: int) -> tuple[int, float]:
+    """Learns from the sample that was just scored. Returns its likeliest label, and the confidence of an answer."""
+    if scored.verdict < 0:
+        return MISSING, 0.0
+    doubted, none = doubt(state, scored, state.head.tables.doubted), signed(state.rules.none)
+    if doubted.knows_none:
+        fit_scope(state.head.scope, doubted.signs, truth == none)
+    if truth != none:
+        note_in_scope(state.familiarity, scored.coverage, scored.closeness)
+    if doubted.label == none:
+        return none, 0.0
+    confidence = state.head.tables.doubted[doubted.label]
+    note_answer(state.routing, confidence, doubted.label == truth, state.rules.precision)
+    return doubted.label, confidence
+
+
+@inlined
+def label_of(state: SingleState, slot: int) -> int:
+    """The label that a remembered example stands for now, or MISSING."""
+    column = state.memory.examples[slot].column
+    return MISSING if column == MISSING else signed(state.labels[column].meaning)
+
+
+@kernel
+def compare(state: SingleState, scored: Scored, slot: int) -> Comparison:
+    probabilities, label, rival, suggested = state.head.tables.probabilities, label_of(state, slot), 0.0, MISSING
+    for each in range(len(probabilities)):
+        if probabilities[each] > rival and each != label:
+            rival, suggested = probabilities[each], each
+    own = probabilities[label] if label != MISSING else 0.0
+    hits = signed(scored.verdict == label and label != MISSING)
+    return Comparison(hits, 1, 1, scored.column, max(own, rival), own, rival, suggested, max(own, rival))
+
+
+@inlined
+def has_room_to_answer(state: SingleState, answers: Answers) -> bool:
+    return True
+
+
+@inlined
+def _route(state: SingleState, label: int, confidence: float) -> int:
+    own = state.thresholds[label]
+    if confidence < (state.rules.min_confidence if own < 0 else own):
+        return UNSURE
+    if label == state.rules.none:
+        return OUT_OF_SCOPE
+    return UNSURE if state.rules.precision and confidence < state.routing.threshold else label
+
+
+@entry
+def answer(state: SingleState, scored: Scored, copy: int, trust: float, answers: Answers, row: int) -> None:
+    probabilities, verdict = answers.probabilities[row], scored.verdict
+    if verdict >= 0 and not trust:
+        doubted = doubt(state, scored, probabilities)
+        verdict, familiarity = doubted.label, share_less_typical(state.familiarity, doubted.typicality)
+    else:
+        familiarity = 0.0
+        for each in range(len(probabilities)):
+            probabilities[each] = (1 - trust) * state.head.tables.probabilities[each]
+    if trust:
+        verdict, familiarity = label_of(state, copy), 1.0
+        probabilities[verdict] += trust
+    answers.verdicts[row] = _route(state, verdict, probabilities[verdict]) if verdict >= 0 else verdict
+    answers.familiarities[row] = familiarity

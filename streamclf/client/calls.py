@@ -200,13 +200,16 @@ class AsyncClient:
         predicted: Label | None = None,
         id: Id | None = None,
         held: bool = False,
+        recent: bool = False,
         offset: int = 0,
         limit: int = 100,
         newest: bool = False,
     ) -> ExamplePage:
         """A page of the remembered examples that meet every condition given, oldest first unless `newest`."""
-        conditions = {"label": label, "source": source, "words": words, "predicted": predicted, "id": id, "held": held}
-        return ExamplePage(await self._search(**conditions, offset=offset, limit=limit, newest=newest))
+        conditions = {"label": label, "source": source, "words": words, "predicted": predicted, "id": id}
+        return ExamplePage(
+            await self._search(**conditions, held=held, recent=recent, offset=offset, limit=limit, newest=newest)
+        )
 
     async def configure(self, /, **settings: object) -> Settings:
         """Change settings, or make the model with them if there is none. It needs no worker."""

@@ -88,6 +88,7 @@ class Search(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     label: _Label | None = None
     source: Id | None = None
     predicted: _Label | None = None  # What the model answered before it learnt the example.
+    recent: bool = False  # Only the samples that the report's figures rest on.
     held: bool = False  # Only those that are held back.
     words: Annotated[str, Meta(max_length=1000)] | None = None
     id: Id | None = None

@@ -133,6 +133,7 @@ def _add_review(router: APIRouter, backend: Backend) -> None:
         predicted: str | None = None,
         id: str | None = None,
         held: bool = False,
+        recent: bool = False,
         offset: Annotated[int, Query(ge=0)] = 0,
         limit: Limit = 100,
         newest: bool = False,
@@ -142,7 +143,9 @@ def _add_review(router: APIRouter, backend: Backend) -> None:
         given = {"label": label, "source": source, "words": words, "predicted": predicted, "id": id}
         conditions = {name: value or None for name, value in given.items()}
         async with backend.client(model) as client:
-            page = await client.examples(**conditions, held=held, offset=offset, limit=limit, newest=newest)
+            page = await client.examples(
+                **conditions, held=held, recent=recent, offset=offset, limit=limit, newest=newest
+            )
         return reply(ExamplePage(list(page), page.total, page.next))
 
     @router.get("/{model}/suspects", **reviewing, openapi_extra=returning(list[Suspect]))

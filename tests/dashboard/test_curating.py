@@ -131,6 +131,7 @@ def test_a_drift_is_shown_and_taken_back(site):
     page = site.open()
     expect(page.locator("#banner")).to_contain_text("the model has switched")
     page.get_by_role("link", name="History", exact=True).click()
+    expect(page.locator("#alerts")).to_contain_text("What was billing is now shipping.")
     page.get_by_role("button", name="Take it back").click()
     agree(page, "Take it back")
     expect(page.locator("#alerts")).to_contain_text("The old meaning is back")

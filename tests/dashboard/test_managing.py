@@ -5,9 +5,10 @@ import redis
 from playwright.sync_api import expect
 
 from streamclf import Client
+from streamclf.models import warm_up
 from streamclf.worker import Worker
 from tests.dashboard.site import THREE, agree, choice, hold, notice, press, says, undo, undo_is_refused, until
-from tests.service import key
+from tests.service import examples, key
 
 
 def rename(page, label, to):
@@ -130,6 +131,21 @@ def test_a_forgotten_text_is_erased_from_its_notice_or_by_typing_it(trained, red
     with redis.from_url(redis_url) as raw:
         log = repr(raw.xrange(key("train", trained.name)))
     assert ("my card was declined" in log, "Quillfeather" in log, "Inkwhistle" in log) == (True, False, False)
+
+
+@pytest.mark.parametrize(("method", "capacity"), [("blend", 50_000), ("tags", 50_000), ("blend", 500)])
+def test_a_confusion_opens_the_samples_that_it_counts(site, method, capacity):
+    warm_up(method)
+    site.client.configure(method=method, capacity=capacity)
+    site.start_worker()
+    texts, labels = examples(4000)  # Twice as many as the confusions rest on.
+    noisy = ["account" if n % 20 == 0 else label for n, label in enumerate(labels)]
+    site.client.learn_many([f"{text} {n}" for n, text in enumerate(texts)], noisy)
+    pair = site.client.wait().confusions[0]
+    page = site.open("labels")
+    page.locator("#confusions a").first.click()
+    words = f"of {pair.count} remembered" if capacity > 4000 else f"Of the {pair.count} samples with this mistake"
+    expect(page.locator("#example-list")).to_contain_text(words)
 
 
 def test_history_names_each_change_and_takes_a_removal_back(trained):

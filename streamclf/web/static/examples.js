@@ -17,9 +17,21 @@ let offset = 0;
 let loaded = null; // The state of the model when the lists were read.
 let timer;
 
+// A confusion counts samples, of which the memory may have lost some.
+function missing(total) {
+  const { label, predicted, recent, ...others } = conditions();
+  const pair = model.status.confusions.find((each) => each.label === label && each.predicted === predicted);
+  const applies = recent && pair?.count > total && !Object.values(others).some(Boolean);
+  return (
+    applies &&
+    ` Of the ${plural(pair.count, "sample")} with this mistake, the model no longer remembers ${count(pair.count - total)}.`
+  );
+}
+
 function found({ examples, total, next }) {
   if (!examples.length && offset) return void turnTo(offset - PAGE); // The last one on this page has gone.
-  if (!examples.length) return empty(model.status.remembered ? "No remembered example matches." : "No examples yet.");
+  if (!examples.length)
+    return empty(model.status.remembered ? "No remembered example matches." : "No examples yet.", missing(0));
   const place = `${count(offset + 1)} to ${count(offset + examples.length)} of ${plural(total, "remembered example")}, newest first.`;
   return [
     el(
@@ -30,7 +42,7 @@ function found({ examples, total, next }) {
     el(
       "div",
       { className: "about" },
-      note(place),
+      note(place, missing(total)),
       actions(
         offset > 0 && button("Newer", () => turnTo(offset - PAGE)),
         next != null && button("Older", () => turnTo(next)),
@@ -87,7 +99,7 @@ function refresh() {
 
 function enter(parameters) {
   showFilters(parameters);
-  form.held.checked = parameters.has("held");
+  for (const name of ["held", "recent"]) form[name].checked = parameters.has(name);
   for (const name of ["words", "id"]) form.elements[name].value = parameters.get(name) ?? "";
   [offset, loaded] = [0, null];
   fill($("example-list"), empty("Searching…"));

@@ -115,7 +115,7 @@ function showConfusions(labels) {
       "li",
       { key: JSON.stringify([label, predicted]) },
       toExamples(
-        { label, predicted },
+        { label, predicted, recent: true },
         span("pair", tag(label), span("note", "→"), tag(predicted)),
         span("number", count(times)),
       ),

@@ -1,6 +1,6 @@
 PYTHON ?= python3
 ROUNDS ?= 10
-FUZZED ?= tests/text tests/models tests/drift tests/tagging tests/messages
+FUZZED ?= tests/text tests/models tests/guard tests/tags tests/messages
 BIN := .venv/bin
 
 .PHONY: demo test lint fuzz image unusable

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.corpus import Corpus
 from benchmarks.tables import MEAN, print_table
 from streamclf import NONE, Classifier
-from streamclf.confidence.automation import automation_curve
+from streamclf.core.confidence.automation import automation_curve
 from streamclf.evaluation.scores import calibration_error
 from streamclf.models import Predictions
 

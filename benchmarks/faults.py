@@ -15,8 +15,8 @@ import click
 from benchmarks import traffic
 from streamclf import Classifier, Client
 from streamclf.models import Model
-from streamclf.store import snapshots
-from streamclf.worker import admin
+from streamclf.store.training import snapshots
+from streamclf.worker.edits import admin
 from tests.servers import RedisServer, cluster, eventually
 from tests.service import WorkerProcess, key, link, saved
 

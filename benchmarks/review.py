@@ -8,7 +8,7 @@ from benchmarks.corpus import Corpus
 from benchmarks.tables import MEAN, print_table
 from benchmarks.timing import batches
 from streamclf.models import Classifier
-from streamclf.worker.review import choose
+from streamclf.worker.serving.review import choose
 
 SEEDS = 100
 REQUESTS, LABELLED = 100, 20

@@ -23,7 +23,7 @@ from benchmarks.tables import GEOMETRIC_MEAN, print_table
 from benchmarks.timing import batches
 from streamclf import Classifier, Client
 from streamclf.store.keys import order
-from streamclf.worker import admin
+from streamclf.worker.edits import admin
 from tests.servers import RedisServer, eventually
 from tests.service import WorkerProcess, key, link
 

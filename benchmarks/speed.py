@@ -21,9 +21,9 @@ from benchmarks.corpus import Corpus
 from benchmarks.misspellings import is_chinese
 from benchmarks.tables import GEOMETRIC_MEAN, print_table
 from benchmarks.timing import batches
+from streamclf.common.threads import thread_count
+from streamclf.core.text.items import encode_item, readable
 from streamclf.models import KNN, Classifier, Model, NaiveBayes
-from streamclf.text.items import encode_item, readable
-from streamclf.threads import thread_count
 
 ROUNDS = 3
 BATCH = 1000

@@ -1,4 +1,4 @@
-"""Builds streamclf/text/alphabet.npz from Unicode's data, as ICU and `regex` have it.
+"""Builds streamclf/core/text/alphabet.npz from Unicode's data, as ICU and `regex` have it.
 
     pip install ".[alphabet]" && python scripts/build_alphabet.py
 
@@ -13,7 +13,7 @@ import icu
 import numpy as np
 import regex
 
-from streamclf.text import alphabet as a
+from streamclf.core.text import alphabet as a
 
 SYMBOL = a.VISIBLE | a.ALONE
 BOXED = r"[\U0001F150-\U0001F169\U0001F170-\U0001F189]"  # White letters on black, which Unicode counts as symbols.

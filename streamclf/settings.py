@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 import msgspec
 from msgspec import Meta
 
+from streamclf.common.limits import MAX_LABEL_LENGTH
 from streamclf.errors import InputError
-from streamclf.limits import MAX_LABEL_LENGTH
 from streamclf.results import spelling_of
 
 ALGORITHM = 3  # Covers the feature scheme, the arithmetic and the limits.

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamclf import frames
+from streamclf.common.limits import MAX_LABEL_LENGTH
+from streamclf.core.text.items import MAIN_FIELD, encode_item
 from streamclf.errors import InputError
 from streamclf.evaluation.order import is_grouped
-from streamclf.limits import MAX_LABEL_LENGTH
 from streamclf.models import create
 from streamclf.results import NONE, Label, fold_label
 from streamclf.settings import Method, Settings
-from streamclf.text.items import MAIN_FIELD, encode_item
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin

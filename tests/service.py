@@ -13,8 +13,8 @@ from contextlib import suppress
 import msgpack
 
 from streamclf.models import Classifier
-from streamclf.store.link import ThreadedLink
-from streamclf.store.server import Server
+from streamclf.store.connection.link import ThreadedLink
+from streamclf.store.connection.server import Server
 from tests.servers import eventually
 
 TOPICS = {

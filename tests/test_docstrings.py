@@ -5,7 +5,14 @@ import pytest
 
 
 @pytest.mark.parametrize(
-    "name", ["models.classifiers", "models.tagger", "confidence.automation", "batching", "suggestions"]
+    "name",
+    [
+        "models.classifiers",
+        "models.tagger",
+        "core.confidence.automation",
+        "common.batching",
+        "common.suggestions",
+    ],
 )
 def test_the_examples_in_docstrings_run(name):
     failed, tried = doctest.testmod(import_module(f"streamclf.{name}"))

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamclf import InputError, mail
-from streamclf.text.items import encode_item
+from streamclf.core.text.items import encode_item
 
 BODY = "您好, café\nsecond line"
 

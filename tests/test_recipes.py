@@ -83,7 +83,7 @@ def test_the_help_desk(worker, client):
 
 
 def test_the_spam_filter(worker, client, monkeypatch):
-    monkeypatch.setattr("streamclf.worker.review.DOUBTFUL_MARGIN", 2)  # Every message would be worth a review.
+    monkeypatch.setattr("streamclf.worker.serving.review.DOUBTFUL_MARGIN", 2)  # Every message would be worth a review.
 
     def message(text):
         made = EmailMessage()

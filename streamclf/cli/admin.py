@@ -9,19 +9,20 @@ from pathlib import Path
 import click
 import msgspec
 
-from streamclf.atomic import replacing
 from streamclf.cli.names import note_if_new, threshold_notes
 from streamclf.cli.options import aimed, connect, redis_options
 from streamclf.cli.status import print_snapshots, print_status
 from streamclf.cli.terminal import note, percent, print_json, print_table, printable
 from streamclf.client import Client, Snapshot
+from streamclf.common.atomic import replacing
 from streamclf.errors import InputError, StreamclfError
 from streamclf.messages.settings import SETTABLE, differences, spelt
 from streamclf.results import Example
 from streamclf.settings import ADJUSTABLE, Settings
-from streamclf.store import configuration, log, registry, snapshots
+from streamclf.store import registry
+from streamclf.store.connection.link import BlockingLink, finish
 from streamclf.store.keys import Pattern
-from streamclf.store.link import BlockingLink, finish
+from streamclf.store.training import configuration, log, snapshots
 
 
 @click.command()
@@ -105,7 +106,7 @@ Examples:
 @click.option("--json", "as_json", is_flag=True, help="Print the comparison as one JSON object.")
 def rebuild(redis_url: str, model: str, changes: tuple[str, ...], switch: bool, as_json: bool) -> None:
     """Teach the remembered examples to a model of other settings, and compare it with the live one. Needs no worker."""
-    from streamclf.worker import admin
+    from streamclf.worker.edits import admin
 
     with connect(redis_url, model) as link:
         found, replaced = admin.rebuild(link, dict(map(_assignment, changes)), switch)
@@ -136,7 +137,7 @@ def rebuild(redis_url: str, model: str, changes: tuple[str, ...], switch: bool, 
 )
 def export(redis_url: str, model: str, file: Path, examples: bool | None) -> None:
     """Write the model, as Classifier.load reads it, or its remembered examples. Needs no worker."""
-    from streamclf.worker import admin
+    from streamclf.worker.edits import admin
 
     with connect(redis_url, model) as link:
         current = admin.current(link)
@@ -160,7 +161,7 @@ def import_(redis_url: str, model: str, file: Path, encoder: str | None) -> None
     Settings such as min_confidence stay, unless the saved model has its own.
     """
     from streamclf.models import Model
-    from streamclf.worker import admin
+    from streamclf.worker.edits import admin
 
     imported = Model.load(file, encoder=encoder)
     saved = imported.settings
@@ -195,7 +196,7 @@ def rollback(redis_url: str, model: str, show: bool, to: str | None, drop: str |
         if show:
             print_snapshots(snapshots.listing(link))
             return
-        from streamclf.worker import admin
+        from streamclf.worker.edits import admin
 
         with _noting_settings(link):
             if to:

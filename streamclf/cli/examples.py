@@ -8,8 +8,8 @@ from streamclf.cli.names import refuse_unknown
 from streamclf.cli.options import aimed, redis_options
 from streamclf.cli.terminal import note, percent, print_json, print_table, printable, shorten
 from streamclf.client import Client
+from streamclf.core.text.items import encode_item, readable
 from streamclf.errors import InputError
-from streamclf.text.items import encode_item, readable
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _TEXT_WIDTH = 80

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from streamclf.cli.options import aimed
 from streamclf.cli.terminal import note, printable
+from streamclf.common.suggestions import by_key, nearest
 from streamclf.errors import InputError
 from streamclf.results import NONE, Report, fold_label
 from streamclf.settings import Settings
-from streamclf.suggestions import by_key, nearest
 
 if TYPE_CHECKING:
     from streamclf.client import Client, Status

@@ -8,13 +8,13 @@ import click
 from click.core import ParameterSource
 from msgspec import inspect
 
+from streamclf.common.suggestions import aimed_at
 from streamclf.errors import StreamclfError
 from streamclf.messages.settings import SETTABLE, changed_settings
 from streamclf.settings import Settings
-from streamclf.suggestions import aimed_at
 
 if TYPE_CHECKING:
-    from streamclf.store.link import BlockingLink
+    from streamclf.store.connection.link import BlockingLink
 
 Command = Callable[..., Any]
 
@@ -61,8 +61,8 @@ def aimed(message: str) -> str:
 
 
 def connect(url: str, model: str) -> "BlockingLink":
-    from streamclf.store.link import BlockingLink
-    from streamclf.store.server import Server
+    from streamclf.store.connection.link import BlockingLink
+    from streamclf.store.connection.server import Server
 
     return BlockingLink(Server(url, model))
 

@@ -9,7 +9,7 @@ from streamclf.cli.terminal import note, print_json, print_table
 from streamclf.errors import InputError
 from streamclf.store import api_keys, catalog
 from streamclf.store.api_keys import DEFAULT_MAX_MODELS, PERMISSIONS
-from streamclf.store.link import finish
+from streamclf.store.connection.link import finish
 
 
 @click.command(epilog="\b\nExamples:\n  streamclf models\n  streamclf models delete shop-17")

@@ -5,9 +5,9 @@ from streamclf.client.calls import AsyncClient
 from streamclf.client.items import ExamplePage, PredictionList
 from streamclf.messages.outcomes import Comparison, Receipt
 from streamclf.store.errors import NoWorkerError, UnavailableError
-from streamclf.store.queues import Rejection, ReviewItem
-from streamclf.store.snapshots import Snapshot
+from streamclf.store.serving.queues import Rejection, ReviewItem
 from streamclf.store.status import Latency, StalledGroup, Status, WorkerStatus
+from streamclf.store.training.snapshots import Snapshot
 
 __all__ = [
     "AsyncClient",

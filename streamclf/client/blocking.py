@@ -6,7 +6,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from streamclf.client.calls import DEFAULT_URL, AsyncClient
 from streamclf.results import Prediction
-from streamclf.store.link import finish
+from streamclf.store.connection.link import finish
 
 P = ParamSpec("P")
 T = TypeVar("T")

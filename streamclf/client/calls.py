@@ -20,12 +20,14 @@ from streamclf.messages.operations import OPERATIONS
 from streamclf.messages.outcomes import Comparison, Found, Receipt
 from streamclf.results import Label, Prediction, Suspect, Via
 from streamclf.settings import Settings
-from streamclf.store import catalog, configuration, queues, status
+from streamclf.store import catalog, status
+from streamclf.store.connection.link import Link
 from streamclf.store.errors import UnavailableError
-from streamclf.store.link import Link
-from streamclf.store.queues import Rejection, ReviewItem
-from streamclf.store.sender import Subscription
+from streamclf.store.serving import queues
+from streamclf.store.serving.queues import Rejection, ReviewItem
+from streamclf.store.serving.sender import Subscription
 from streamclf.store.status import Status
+from streamclf.store.training import configuration
 
 Id = str | int
 Vector = Iterable[float]

@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
-from streamclf import frames, indicators
-from streamclf.batching import stretches
+from streamclf import frames
+from streamclf.common import indicators
+from streamclf.common.batching import stretches
 from streamclf.errors import InputError
 from streamclf.messages import Entry, Inbound, Update, check
 from streamclf.messages.checking import NAMES, check_all, explained

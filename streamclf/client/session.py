@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 
 from streamclf.client import items
 from streamclf.client.items import Outcome
+from streamclf.common.suggestions import aimed_at
+from streamclf.common.turns import requeue
 from streamclf.errors import InputError
 from streamclf.messages import Inbound
 from streamclf.store import registry, status
+from streamclf.store.connection.link import AsyncLink, BlockingLink, Link
 from streamclf.store.errors import NoWorkerError, RefusedError, UnavailableError
-from streamclf.store.link import AsyncLink, BlockingLink, Link
-from streamclf.store.sender import Sender
-from streamclf.suggestions import aimed_at
-from streamclf.turns import requeue
+from streamclf.store.serving.sender import Sender
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ class Session:
     """The connections of one client."""
 
     def __init__(self, url: str, model: str, timeout: float | None, *, blocking: bool) -> None:
-        from streamclf.store.server import Server  # Slow, so not at import.
+        from streamclf.store.connection.server import Server  # Slow, so not at import.
 
         self.server, self._blocking = Server(url, model), blocking
         self.timeout = DEFAULT_TIMEOUT if timeout is None else timeout

@@ -8,6 +8,7 @@ from multiprocessing.pool import ThreadPool
 from typing import Any
 
 from streamclf.client.blocking import Client
+from streamclf.common.suggestions import by_key, nearest
 from streamclf.errors import InputError, StreamclfError
 from streamclf.files.batches import BatchReader
 from streamclf.files.columns import Columns
@@ -17,7 +18,6 @@ from streamclf.results import NONE, Via, fold_label
 from streamclf.settings import Settings
 from streamclf.store.errors import NoWorkerError
 from streamclf.store.status import Status
-from streamclf.suggestions import by_key, nearest
 
 _NO_TEXT: dict[str, Any] = {"label": "", "confidence": 0.0, "abstain": "empty"}
 

@@ -6,17 +6,17 @@ from itertools import islice, repeat
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Ints, Singles
+from streamclf.common.fingerprints import FINGERPRINT_BYTES, fingerprint, identity, of_copies
+from streamclf.common.suggestions import by_key, nearest
+from streamclf.core.compiled import MISSING, Ints, Singles
+from streamclf.core.memory.examples import data_bytes, present_slots
+from streamclf.core.text.items import decode_item
 from streamclf.engine.head import AnyState
 from streamclf.engine.labels import Names
 from streamclf.engine.loops.items import NO_VECTORS
 from streamclf.errors import InputError
-from streamclf.fingerprints import FINGERPRINT_BYTES, fingerprint, identity, of_copies
-from streamclf.memory.examples import data_bytes, present_slots
 from streamclf.results import NONE, Label, fold_label
 from streamclf.settings import Settings
-from streamclf.suggestions import by_key, nearest
-from streamclf.text.items import decode_item
 
 _MOST_ERASED = 1_000_000
 

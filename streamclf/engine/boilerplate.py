@@ -3,7 +3,15 @@
 Until then a passage's words were taught with whatever labels its texts had. Afterwards its one feature has those.
 """
 
-from streamclf.compiled import Records, entry, inlined, signed
+from streamclf.core.compiled import Records, entry, inlined, signed
+from streamclf.core.memory.examples import data_bytes, in_use, postings_of, shorten, text_of
+from streamclf.core.memory.inverted_index import new_index
+from streamclf.core.text.passages import SAMPLE, with_shared_passages
+from streamclf.core.text.reader import Reader
+from streamclf.core.text.reading import read
+from streamclf.core.text.terms import MOST_GUESSES
+from streamclf.core.text.tokens import BOILERPLATE
+from streamclf.core.text.vocabulary import Vocabulary
 from streamclf.engine import maintenance
 from streamclf.engine.core import Engine
 from streamclf.engine.head import AnyState
@@ -11,14 +19,6 @@ from streamclf.engine.loops.items import thread_reader
 from streamclf.engine.loops.learning import admit_terms, has_room_for_terms
 from streamclf.engine.loops.predicting import find_terms
 from streamclf.engine.loops.updates import apply, set_postings, take_back
-from streamclf.memory.examples import data_bytes, in_use, postings_of, shorten, text_of
-from streamclf.memory.inverted_index import new_index
-from streamclf.text.passages import SAMPLE, with_shared_passages
-from streamclf.text.reader import Reader
-from streamclf.text.reading import read
-from streamclf.text.terms import MOST_GUESSES
-from streamclf.text.tokens import BOILERPLATE
-from streamclf.text.vocabulary import Vocabulary
 
 
 def search(state: AnyState) -> Vocabulary:

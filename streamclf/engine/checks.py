@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import MISSING
+from streamclf.common.limits import MAX_DIMENSIONS, MAX_MAGNITUDE
+from streamclf.core.compiled import MISSING
+from streamclf.core.memory.eviction import FIRST_LABEL
+from streamclf.core.memory.examples import data_bytes
+from streamclf.core.memory.vector_index import pivot_words
+from streamclf.core.scorers.vectors import MOST_AXES, MOST_VIEWS
+from streamclf.core.text import trust, typos
 from streamclf.engine.head import Arrays, Head
 from streamclf.engine.labels import Names, answerable
 from streamclf.engine.scoreboard import POINTS
 from streamclf.errors import ModelFileError
-from streamclf.limits import MAX_DIMENSIONS, MAX_MAGNITUDE
-from streamclf.memory.eviction import FIRST_LABEL
-from streamclf.memory.examples import data_bytes
-from streamclf.memory.vector_index import pivot_words
-from streamclf.scorers.vectors import MOST_AXES, MOST_VIEWS
-from streamclf.text import trust, typos
 
 HUGE = 1 << 48
 _FINITE = 1e35

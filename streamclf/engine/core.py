@@ -7,8 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Ints, Records, Singles, pin
-from streamclf.confidence.routing import retarget
+from streamclf.common.threads import helped_by
+from streamclf.core.compiled import MISSING, Ints, Records, Singles, pin
+from streamclf.core.confidence.routing import retarget
+from streamclf.core.memory.examples import present_slots
+from streamclf.core.text import trust
 from streamclf.engine import maintenance
 from streamclf.engine.admission import ErasedTexts
 from streamclf.engine.checks import ensure
@@ -28,11 +31,8 @@ from streamclf.engine.scoreboard import Scoreboard, adopt_entries, new_scoreboar
 from streamclf.engine.shares import first_shares, restart_spans
 from streamclf.engine.state import new_scratch
 from streamclf.errors import InputError
-from streamclf.memory.examples import present_slots
 from streamclf.results import NONE, Label, fold_label
 from streamclf.settings import Settings
-from streamclf.text import trust
-from streamclf.threads import helped_by
 
 _FAIR_RECORD = 500  # Samples.
 

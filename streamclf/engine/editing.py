@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Ints
-from streamclf.confidence.routing import retarget
+from streamclf.core.compiled import MISSING, Ints
+from streamclf.core.confidence.routing import retarget
+from streamclf.core.memory.examples import in_use, present_slots
 from streamclf.engine import maintenance
 from streamclf.engine.core import Engine
 from streamclf.engine.guard import switch
@@ -17,7 +18,6 @@ from streamclf.engine.loops.learning import RELEASE_LABELS, pending_chores
 from streamclf.engine.rules import new_rules
 from streamclf.engine.scoreboard import retract
 from streamclf.errors import InputError
-from streamclf.memory.examples import in_use, present_slots
 from streamclf.results import NONE, Hold, Label
 from streamclf.settings import Settings
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from streamclf.compiled import Singles
+from streamclf.core.compiled import Singles
+from streamclf.core.text.items import readable
 from streamclf.engine.loops.items import PENDING
 from streamclf.results import NONE, Label, spelling_of
-from streamclf.text.items import readable
 
 if TYPE_CHECKING:
-    from streamclf.encoders.encoder import Encoder
+    from streamclf.core.encoders.encoder import Encoder
 
 Encode = Callable[["Encoder", Sequence[str]], Singles]
 

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import Flags, Floats, Ints, Record, Records
+from streamclf.core.compiled import Flags, Floats, Ints, Record, Records
 from streamclf.engine.predictions import Predictions
 from streamclf.engine.state import State
 from streamclf.results import Label

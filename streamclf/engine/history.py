@@ -4,7 +4,7 @@ from collections.abc import Set
 
 import msgspec
 
-from streamclf.memory.examples import Memory, in_use, present_slots
+from streamclf.core.memory.examples import Memory, in_use, present_slots
 from streamclf.results import Drift, Hold
 
 _KEPT_DRIFTS = 20

@@ -13,9 +13,9 @@ from typing import cast
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Flags, Ints, Records, inlined
+from streamclf.common.limits import MAX_LABEL_LENGTH
+from streamclf.core.compiled import MISSING, Flags, Ints, Records, inlined
 from streamclf.errors import InputError
-from streamclf.limits import MAX_LABEL_LENGTH
 from streamclf.results import Label, fold_label, spelling_of
 
 # A column's record. Kernels also see `count`, which is `taught` unless the class answers no label.

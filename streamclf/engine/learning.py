@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Singles
+from streamclf.core.compiled import MISSING, Singles
 from streamclf.engine import boilerplate, maintenance
 from streamclf.engine.core import Engine
 from streamclf.engine.guard import switch, trial

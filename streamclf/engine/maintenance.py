@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Flags, Ints, Records, extended, pin, resized
+from streamclf.core.compiled import MISSING, Flags, Ints, Records, extended, pin, resized
+from streamclf.core.memory.compaction import close_gaps
+from streamclf.core.memory.eviction import FIRST_LABEL
+from streamclf.core.memory.examples import in_use, mark_features, present_slots, renumber
+from streamclf.core.memory.inverted_index import new_index
+from streamclf.core.scorers import vectors
+from streamclf.core.text.vocabulary import Vocabulary, retained, with_more_keys, with_room_for_words
 from streamclf.engine.head import AnyState
 from streamclf.engine.labels import set_meaning
 from streamclf.engine.loops.updates import forget
 from streamclf.engine.packing import pack, relinked, unpack
 from streamclf.engine.state import new_scratch
-from streamclf.memory.compaction import close_gaps
-from streamclf.memory.eviction import FIRST_LABEL
-from streamclf.memory.examples import in_use, mark_features, present_slots, renumber
-from streamclf.memory.inverted_index import new_index
-from streamclf.scorers import vectors
-from streamclf.text.vocabulary import Vocabulary, retained, with_more_keys, with_room_for_words
 
 NO_SLOTS = np.zeros(0, np.int32)
 _KEPT = 0.7  # Of the limits, by a pruning.

@@ -4,20 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from streamclf.compiled import Record, pin, recast, require, resized
-from streamclf.confidence.familiarity import FAMILIARITY
-from streamclf.confidence.routing import ROUTING
+from streamclf.core.compiled import Record, pin, recast, require, resized
+from streamclf.core.confidence.familiarity import FAMILIARITY
+from streamclf.core.confidence.routing import ROUTING
+from streamclf.core.memory.compaction import with_spare_room
+from streamclf.core.memory.examples import POSTING, STORED_EXAMPLE, link_all, new_memory, packed, present_slots
+from streamclf.core.memory.inverted_index import new_index
+from streamclf.core.scorers import vectors
+from streamclf.core.text import boilerplate, trust
+from streamclf.core.text.vocabulary import new_vocabulary, packed_vocabulary
 from streamclf.engine import shares
 from streamclf.engine.guard.monitor import TRIAL
 from streamclf.engine.head import AnyState, Arrays, Head
 from streamclf.engine.labels import LABEL_FIELDS, set_meaning
 from streamclf.engine.state import HEADER, State, new_scratch
-from streamclf.memory.compaction import with_spare_room
-from streamclf.memory.examples import POSTING, STORED_EXAMPLE, link_all, new_memory, packed, present_slots
-from streamclf.memory.inverted_index import new_index
-from streamclf.scorers import vectors
-from streamclf.text import boilerplate, trust
-from streamclf.text.vocabulary import new_vocabulary, packed_vocabulary
 
 _EMPTY: dict[str, Any] = {
     "keys": "<u8",

@@ -7,7 +7,7 @@ from dataclasses import fields
 from functools import cached_property
 from typing import Any, Self, overload
 
-from streamclf.compiled import Floats
+from streamclf.core.compiled import Floats
 from streamclf.errors import InputError
 from streamclf.frames import to_frame
 from streamclf.results import Abstention, Explanation, Label, Prediction

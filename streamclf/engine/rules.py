@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta, Struct
 
-from streamclf.compiled import MISSING, Record, record
-from streamclf.scorers.vectors import COSINE, EUCLIDEAN, STANDARDISED
+from streamclf.core.compiled import MISSING, Record, record
+from streamclf.core.scorers.vectors import COSINE, EUCLIDEAN, STANDARDISED
 from streamclf.settings import Settings
 
 EXACT = 1 << 60

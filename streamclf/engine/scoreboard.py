@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Flags, Record, Records, inlined, kernel, pin, record
+from streamclf.core.compiled import MISSING, Flags, Record, Records, inlined, kernel, pin, record
 
 POINTS = 200
 _FIRST_STRIDE = 20

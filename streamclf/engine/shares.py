@@ -10,10 +10,10 @@ label none does, so its last rows do not skew the answers that follow.
 
 import numpy as np
 
-from streamclf.compiled import Record, Records, inlined, kernel, rough_log, signed
+from streamclf.core.compiled import Record, Records, inlined, kernel, rough_log, signed
+from streamclf.core.scorers.stacker import ROWS_A_STEP, newton_step, stacker_fields
 from streamclf.engine.head import AnyState
 from streamclf.engine.state import SPANS
-from streamclf.scorers.stacker import ROWS_A_STEP, newton_step, stacker_fields
 
 _RATES = (0.3, 0.05, 0.01)  # The weight of the latest row in each span.
 _LEAST = 0.05  # Of its overall share, for a label that has not come lately.

@@ -5,13 +5,13 @@ from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from streamclf.compiled import Floats, Record, Records, pin, record
-from streamclf.memory.examples import Memory
-from streamclf.memory.inverted_index import Index
-from streamclf.memory.knn import NEIGHBOUR
-from streamclf.scorers.vectors import Space
-from streamclf.text.terms import TERM
-from streamclf.text.vocabulary import Vocabulary
+from streamclf.core.compiled import Floats, Record, Records, pin, record
+from streamclf.core.memory.examples import Memory
+from streamclf.core.memory.inverted_index import Index
+from streamclf.core.memory.knn import NEIGHBOUR
+from streamclf.core.scorers.vectors import Space
+from streamclf.core.text.terms import TERM
+from streamclf.core.text.vocabulary import Vocabulary
 
 Own = TypeVar("Own", covariant=True)
 SPANS = 3  # Over which recent shares are taken.

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from msgspec import Struct
 
-from streamclf import metrics
-from streamclf.confidence.automation import PRECISIONS, AutomationCurve, automation_curve
+from streamclf.common import metrics
+from streamclf.core.confidence.automation import PRECISIONS, AutomationCurve, automation_curve
 from streamclf.evaluation import scores
 from streamclf.results import NONE, Confusion, Label, LabelScore, OperatingPoint
 

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike
 
-from streamclf.metrics import label_score
+from streamclf.common.metrics import label_score
 from streamclf.results import Label, LabelScore
 
 BINS = 10

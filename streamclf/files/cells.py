@@ -7,13 +7,20 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from streamclf import indicators
+from streamclf.common import indicators
+from streamclf.common.limits import (
+    MAX_DIMENSIONS,
+    MAX_ID_LENGTH,
+    MAX_LABEL_LENGTH,
+    MAX_MAGNITUDE,
+    MAX_TAGS,
+    MAX_TEXT_BYTES,
+)
+from streamclf.common.vectors import checked_vector
+from streamclf.core.text.items import encode_item
 from streamclf.errors import InputError
 from streamclf.files.table import excerpt, listing
 from streamclf.frames import field_value
-from streamclf.limits import MAX_DIMENSIONS, MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_MAGNITUDE, MAX_TAGS, MAX_TEXT_BYTES
-from streamclf.text.items import encode_item
-from streamclf.vectors import checked_vector
 
 TAG_SEPARATORS = re.compile("[,;|\n，；、]")
 FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "x"], True) | dict.fromkeys(["0", "0.0", "false", "no", ""], False)

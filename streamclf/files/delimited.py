@@ -8,11 +8,11 @@ from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
+from streamclf.common.limits import MAX_TEXT_BYTES
 from streamclf.files.cells import is_number
 from streamclf.files.grid import find_header, grid_table, usual_width
 from streamclf.files.input_file import InputFile
 from streamclf.files.table import SAMPLE_ROWS, Layout, Row, Table, row_error
-from streamclf.limits import MAX_TEXT_BYTES
 
 SUFFIXES = (".csv", ".tsv")
 _SEPARATORS = "\t;|,"  # The less usual in prose wins a tie.

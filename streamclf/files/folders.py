@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from streamclf.common.limits import MAX_TEXT_BYTES
 from streamclf.errors import InputError
 from streamclf.files.input_file import InputFile, open_input, unpacked_name
 from streamclf.files.mailboxes import COLUMNS, MailReader, is_mail, is_mbox
 from streamclf.files.table import Layout, Row, Table, listing
-from streamclf.limits import MAX_TEXT_BYTES
 from streamclf.mail import FIELDS
 
 _SYSTEM_FILES = ("__MACOSX", "Thumbs.db", "desktop.ini", "table_of_contents", ".msf")  # Also as the ends of names.

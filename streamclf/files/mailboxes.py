@@ -6,10 +6,10 @@ from contextlib import closing
 from hashlib import blake2b
 from itertools import chain
 
+from streamclf.common.limits import MAX_ID_LENGTH
 from streamclf.errors import InputError
 from streamclf.files.input_file import InputFile, explaining_errors
 from streamclf.files.table import Layout, Row, Table, counted
-from streamclf.limits import MAX_ID_LENGTH
 from streamclf.mail.message import FIELDS, MAX_MESSAGE_BYTES, Mail
 
 SUFFIXES = (".eml", ".mbox", ".mbx")

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 import msgspec
 
-from streamclf.atomic import replacing
+from streamclf.common.atomic import replacing
 from streamclf.errors import InputError
 from streamclf.files import records
 from streamclf.files.cells import TAG_SEPARATORS, as_text, is_number

@@ -7,8 +7,8 @@ from typing import get_args
 
 import msgspec
 
+from streamclf.common.limits import MAX_DIMENSIONS
 from streamclf.errors import InputError
-from streamclf.limits import MAX_DIMENSIONS
 from streamclf.messages.kinds import KINDS, Inbound, Message
 from streamclf.messages.operations import Op
 from streamclf.results import Via

@@ -17,8 +17,8 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.msgpack import Ext
 
+from streamclf.common.limits import MAX_TEXT_BYTES
 from streamclf.errors import InputError
-from streamclf.limits import MAX_TEXT_BYTES
 from streamclf.messages.checking import NAMES, check, explained
 from streamclf.messages.kinds import KINDS, Id, Inbound, Message, ReplyName
 

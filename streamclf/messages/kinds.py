@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from streamclf.common.limits import MAX_DIMENSIONS, MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_TEXT_BYTES, SHORT_TEXT
+from streamclf.common.vectors import checked_vector
+from streamclf.core.text.items import MAIN_FIELD, encode_item
 from streamclf.errors import InputError
-from streamclf.limits import MAX_DIMENSIONS, MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_TEXT_BYTES, SHORT_TEXT
 from streamclf.messages.operations import OPERATIONS, Op
 from streamclf.results import Via
-from streamclf.text.items import MAIN_FIELD, encode_item
-from streamclf.vectors import checked_vector
 
 DEFAULT_TOP = 3
 

@@ -15,7 +15,7 @@ from typing import Annotated, Any, Self, Union, get_args, get_origin, overload
 import msgspec
 from msgspec import inspect
 
-from streamclf.limits import SHORT_TEXT
+from streamclf.common.limits import SHORT_TEXT
 from streamclf.messages.checking import NAMES, check
 from streamclf.messages.decoding import MAX_BATCH_ITEMS, MAX_ENTRY_BYTES, Entry, Envelope, Form, Rejected, decode
 from streamclf.messages.kinds import KINDS, Inbound

@@ -6,8 +6,10 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from streamclf.batching import isolate_failures
-from streamclf.compiled import MISSING, Ints, Singles, used_bytes
+from streamclf.common.batching import isolate_failures
+from streamclf.common.fingerprints import of_copies
+from streamclf.core.compiled import MISSING, Ints, Singles, used_bytes
+from streamclf.core.text.items import MAX_FIELDS
 from streamclf.engine import editing, learning
 from streamclf.engine.admission import check_labels, copies_of, fingerprints_of
 from streamclf.engine.inspection import examples as remembered
@@ -20,13 +22,11 @@ from streamclf.engine.loops.learning import Batch
 from streamclf.engine.predictions import Predictions
 from streamclf.engine.rules import Variant
 from streamclf.errors import InputError
-from streamclf.fingerprints import of_copies
 from streamclf.models import validation
 from streamclf.models.container import ModelContainer
 from streamclf.models.rebuilding import Legacy
 from streamclf.models.validation import Column, EncodedLabels, Id, Item, Rows, Vector
 from streamclf.results import Drift, Example, Label, Prediction, Report, Suspect, Via
-from streamclf.text.items import MAX_FIELDS
 
 LearnResult = Literal["learned", "replaced"] | InputError
 Vias = Via | Sequence[Via]
@@ -172,7 +172,7 @@ class Model(ModelContainer):
             return self.erase_fingerprints(fingerprints.union(*(of_copies(each.text, each.vector) for each in named)))
 
     def erase_fingerprints(self, fingerprints: Set[bytes]) -> list[Example]:
-        """Like `erase`, for a caller that must not keep the texts. See `streamclf.fingerprints`."""
+        """Like `erase`, for a caller that must not keep the texts. See `streamclf.common.fingerprints`."""
         with self._lock:
             erased = list(remembered.examples_in(self._engine, slots := copies_of(self._engine.state, fingerprints)))
             editing.erase(self._engine, slots, fingerprints)

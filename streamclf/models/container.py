@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, BinaryIO, ClassVar, Self, cast
 
 import msgspec
 
-from streamclf.atomic import replacing
-from streamclf.encoders import open_encoder
+from streamclf.common.atomic import replacing
+from streamclf.core.encoders import open_encoder
 from streamclf.engine import editing
 from streamclf.engine.core import Engine
 from streamclf.engine.embedding import Embedder, Encode
@@ -27,7 +27,7 @@ from streamclf.models.without_examples import drop_examples
 from streamclf.settings import ADJUSTABLE, DERIVED, Method, Settings
 
 if TYPE_CHECKING:
-    from streamclf.encoders.encoder import Encoder
+    from streamclf.core.encoders.encoder import Encoder
 
 
 class ModelContainer(ABC):

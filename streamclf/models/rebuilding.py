@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from streamclf.compiled import MISSING
+from streamclf.core.compiled import MISSING
+from streamclf.core.memory.examples import in_use, present_slots
 from streamclf.engine import editing
 from streamclf.engine.admission import ErasedTexts
 from streamclf.engine.core import Engine
 from streamclf.engine.inspection.examples import examples_in
-from streamclf.memory.examples import in_use, present_slots
 from streamclf.results import Example, Hold
 
 

@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from streamclf import indicators
+from streamclf.common import indicators
+from streamclf.common.limits import MAX_TAGS
 from streamclf.engine.rules import Variant
 from streamclf.errors import InputError
 from streamclf.frames import tags_from
 from streamclf.heads.tags.head import TagHead
 from streamclf.heads.tags.predictions import TagPredictions
-from streamclf.limits import MAX_TAGS
 from streamclf.models.base import Model
 from streamclf.models.classifiers import settings_for
 from streamclf.models.validation import Column, EncodedLabels, encode_labels

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.batching import isolate_failures
-from streamclf.compiled import Singles
+from streamclf.common.batching import isolate_failures
+from streamclf.common.limits import MAX_ID_LENGTH, MAX_TEXT_BYTES
+from streamclf.common.vectors import checked_vector
+from streamclf.core.compiled import Singles
+from streamclf.core.text.items import encode_item
 from streamclf.engine.loops.items import NO_STRINGS, NO_VECTORS, Strings, Texts, strings
 from streamclf.errors import InputError
 from streamclf.frames import column_from, items_from, vectors_from
-from streamclf.limits import MAX_ID_LENGTH, MAX_TEXT_BYTES
 from streamclf.results import Fields, Label, spelling_of
-from streamclf.text.items import encode_item
-from streamclf.vectors import checked_vector
 
 Vector = Sequence[float] | NDArray[Any]
 Item = str | Sequence[str] | Fields | Vector | None

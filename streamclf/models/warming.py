@@ -1,11 +1,11 @@
 """Readying the kernels ahead of time."""
 
+from streamclf.core.text.boilerplate import SHINGLE
 from streamclf.engine.loops.read_ahead import warm_up_reading
 from streamclf.engine.rules import Variant
 from streamclf.models.base import Model
 from streamclf.models.migrations import v0_1
 from streamclf.settings import Method, Settings
-from streamclf.text.boilerplate import SHINGLE
 
 
 def warm_up(method: Method = "blend") -> None:

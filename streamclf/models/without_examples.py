@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from streamclf.confidence.familiarity import VECTOR
+from streamclf.core.confidence.familiarity import VECTOR
+from streamclf.core.memory.examples import in_use, present_slots
 from streamclf.engine import maintenance
 from streamclf.engine.admission import ErasedTexts
 from streamclf.engine.core import Engine
 from streamclf.engine.guard.switch import reset_trials
 from streamclf.engine.loops.updates import forget
 from streamclf.errors import InputError
-from streamclf.memory.examples import in_use, present_slots
 
 _FEWEST_VECTORS = 3  # The sum of fewer gives one away, to anyone or to whoever knows the other.
 _MOST_BEFORE_REFIT = 4096  # Vectors.

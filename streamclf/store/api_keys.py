@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Struct
 
 from streamclf.errors import InputError
+from streamclf.store.connection.link import Link
 from streamclf.store.keys import Keys, Pattern
-from streamclf.store.link import Link
 from streamclf.store.scripts import Script
 
 Permission = Literal["predict", "learn", "review", "admin"]

@@ -5,11 +5,11 @@ import secrets
 import msgspec
 from msgspec import Struct
 
-from streamclf.store import vectors
+from streamclf.store.connection.link import BlockingLink, Link, finish
 from streamclf.store.keys import Pattern, split
-from streamclf.store.layout import LAYOUT
-from streamclf.store.link import BlockingLink, Link, finish
 from streamclf.store.scripts import Script
+from streamclf.store.training import vectors
+from streamclf.store.training.layout import LAYOUT
 
 _PROBE = Script("probe", "meta", "report", "jobs", "train", "predict", "feedback", "deleted")
 _DELETE = Script("delete", "deleted", "meta", "snapshots", "train", "predict", "feedback", *vectors.KEYS)

@@ -13,9 +13,9 @@ from itertools import islice
 import hiredis
 
 from streamclf.store import catalog
+from streamclf.store.connection.link import BlockingLink, Command
 from streamclf.store.errors import RefusedError
 from streamclf.store.keys import Keys, Pattern, split
-from streamclf.store.link import BlockingLink, Command
 
 logger = logging.getLogger("streamclf")
 

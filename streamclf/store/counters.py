@@ -1,6 +1,6 @@
 """Reading a model's counters. Workers add to them as they commit."""
 
-from streamclf.store.link import BlockingLink
+from streamclf.store.connection.link import BlockingLink
 
 
 def read(link: BlockingLink, *names: str) -> dict[str, int]:

@@ -5,8 +5,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from streamclf.store.connection.link import BlockingLink
 from streamclf.store.errors import UnavailableError
-from streamclf.store.link import BlockingLink
 from streamclf.store.scripts import Script
 
 LEASE_SECONDS = 10

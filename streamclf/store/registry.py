@@ -10,8 +10,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from streamclf.store.connection.link import BlockingLink, Link
 from streamclf.store.keys import Keys, Pattern, seconds
-from streamclf.store.link import BlockingLink, Link
 from streamclf.store.scripts import Script
 
 ALIVE_SECONDS = 8

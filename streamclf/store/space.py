@@ -3,11 +3,11 @@
 from msgspec import Struct
 
 from streamclf.errors import StreamclfError
+from streamclf.store.connection.link import BlockingLink, Link, finish
 from streamclf.store.errors import RefusedError
 from streamclf.store.keys import STREAMS, seconds
-from streamclf.store.link import BlockingLink, Link, finish
-from streamclf.store.requests import SHARED
 from streamclf.store.scripts import Script
+from streamclf.store.serving.requests import SHARED
 
 CROWDED = 0.8  # Of maxmemory. Workers keep what they can trim below this.
 

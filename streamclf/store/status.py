@@ -8,12 +8,13 @@ from msgspec import Struct
 from streamclf.messages.outcomes import Change
 from streamclf.results import Report, spelling_of
 from streamclf.settings import Settings
-from streamclf.store import log, registry, snapshots
+from streamclf.store import registry
+from streamclf.store.connection.link import BlockingLink, Link
 from streamclf.store.keys import GROUP, STREAMS, Keys, seconds, written_at
-from streamclf.store.link import BlockingLink, Link
 from streamclf.store.registry import ALIVE_SECONDS, WorkerState
 from streamclf.store.scripts import Script
-from streamclf.store.snapshots import Snapshot
+from streamclf.store.training import log, snapshots
+from streamclf.store.training.snapshots import Snapshot
 
 STALLED_SECONDS = 60
 

@@ -19,8 +19,8 @@ from streamclf.client.session import Session
 from streamclf.errors import StreamclfError
 from streamclf.store import api_keys, catalog, space, status
 from streamclf.store.api_keys import ApiKey
+from streamclf.store.connection.link import Link
 from streamclf.store.keys import Keys
-from streamclf.store.link import Link
 from streamclf.web.access import Caller
 from streamclf.web.bodies import HttpError
 

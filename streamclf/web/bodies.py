@@ -9,8 +9,8 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from streamclf.limits import MAX_DIMENSIONS
-from streamclf.turns import requeue
+from streamclf.common.limits import MAX_DIMENSIONS
+from streamclf.common.turns import requeue
 from streamclf.web.shares import admit_large_body
 
 MAX_BODY_BYTES = 32 << 20

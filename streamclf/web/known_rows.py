@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 
 from streamclf.client import Client, NoWorkerError, Status
+from streamclf.core.text.items import encode_item
 from streamclf.files.table import Batch
 from streamclf.results import Example, fold_label
-from streamclf.text.items import encode_item
 
 
 def settled_status(client: Client) -> Status:

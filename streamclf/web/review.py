@@ -8,11 +8,11 @@ from fastapi import APIRouter, Path, Request, Response
 from msgspec import Struct
 
 from streamclf.client import AsyncClient
+from streamclf.core.text.items import decode_item, encode_item
 from streamclf.messages import Feedback, check
 from streamclf.results import Example, fold_label
-from streamclf.store import claims, queues, request_index
-from streamclf.store.claims import Decision
-from streamclf.text.items import decode_item, encode_item
+from streamclf.store.serving import claims, queues, request_index
+from streamclf.store.serving.claims import Decision
 from streamclf.web.access import needs
 from streamclf.web.backend import Backend
 from streamclf.web.bodies import HttpError, read_object, reply

@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from streamclf import turns
+from streamclf.common import turns
 
 AT_ONCE = 2  # Large bodies, and as many uploads.
 

@@ -18,13 +18,13 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse, StreamingResponse
 from starlette.background import BackgroundTask
 
-from streamclf import turns
 from streamclf.client import Client, transfer
+from streamclf.common import turns
+from streamclf.common.limits import MAX_ID_LENGTH
 from streamclf.errors import InputError, StreamclfError
 from streamclf.files import Columns, Layout, Table, open_table, read_examples, writers
 from streamclf.files.input_file import open_input, unpacked_name
 from streamclf.files.table import Batch
-from streamclf.limits import MAX_ID_LENGTH
 from streamclf.web import preview
 from streamclf.web.access import needs
 from streamclf.web.backend import Backend

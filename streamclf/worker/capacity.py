@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from streamclf.store import space
-from streamclf.store.link import BlockingLink
+from streamclf.store.connection.link import BlockingLink
 from streamclf.store.space import Memory
 from streamclf.worker import retention
 

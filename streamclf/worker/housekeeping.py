@@ -5,20 +5,22 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 
-from streamclf.store import log, snapshots, space
+from streamclf.store import space
+from streamclf.store.connection.link import BlockingLink
 from streamclf.store.errors import UnavailableError
 from streamclf.store.keys import order
-from streamclf.store.layout import LAYOUT
 from streamclf.store.lease import Lease
-from streamclf.store.link import BlockingLink
-from streamclf.store.log import Extent
-from streamclf.store.snapshots import Snapshot
 from streamclf.store.space import Memory, Size
-from streamclf.worker import recovery, retention
+from streamclf.store.training import log, snapshots
+from streamclf.store.training.layout import LAYOUT
+from streamclf.store.training.log import Extent
+from streamclf.store.training.snapshots import Snapshot
+from streamclf.worker import retention
 from streamclf.worker.capacity import Capacity
-from streamclf.worker.capture import capture
+from streamclf.worker.learning import recovery
+from streamclf.worker.learning.capture import capture
+from streamclf.worker.learning.replica import Replica
 from streamclf.worker.options import Options
-from streamclf.worker.replica import Replica
 
 logger = logging.getLogger("streamclf")
 

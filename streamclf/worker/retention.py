@@ -4,8 +4,8 @@ import math
 from collections.abc import Collection
 from typing import NamedTuple
 
-from streamclf.store.snapshots import Snapshot, timeline
 from streamclf.store.space import CROWDED, Memory, Size
+from streamclf.store.training.snapshots import Snapshot, timeline
 
 
 class Allowance(NamedTuple):

@@ -11,21 +11,22 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import get_args
 
+from streamclf.common.suggestions import aimed_at
 from streamclf.errors import InputError
 from streamclf.messages.settings import spelt
 from streamclf.models import warm_up
 from streamclf.settings import ADJUSTABLE, Method, Settings
-from streamclf.store import catalog, changes, log, space
+from streamclf.store import catalog, changes, space
+from streamclf.store.connection.link import ThreadedLink, finish
+from streamclf.store.connection.server import Node, Server
 from streamclf.store.errors import RefusedError, UnavailableError
 from streamclf.store.keys import Pattern
-from streamclf.store.link import ThreadedLink, finish
-from streamclf.store.server import Node, Server
-from streamclf.suggestions import aimed_at
-from streamclf.worker.heartbeat import Heartbeat
+from streamclf.store.training import log
+from streamclf.worker.learning.replica import DeletedError
 from streamclf.worker.options import DEFAULT_BUDGET, DEFAULT_KEEP_REQUESTS, DEFAULT_MEMORY, Options
 from streamclf.worker.pacing import Outages
-from streamclf.worker.replica import DeletedError
-from streamclf.worker.scheduler import Scheduler
+from streamclf.worker.scheduling.heartbeat import Heartbeat
+from streamclf.worker.scheduling.scheduler import Scheduler
 
 logger = logging.getLogger("streamclf")
 

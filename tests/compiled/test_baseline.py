@@ -11,7 +11,7 @@ import sys, llvmlite.binding as llvm
 features = llvm.get_host_cpu_features()
 features.update(dict.fromkeys(sys.argv[2:], False))
 llvm.get_host_cpu_name, llvm.get_host_cpu_features = lambda: sys.argv[1], lambda: features
-import streamclf.compiled
+import streamclf.core.compiled
 from numba.core.registry import cpu_target
 print(*cpu_target.target_context.codegen().magic_tuple()[1:])
 """

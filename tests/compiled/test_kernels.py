@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from numba import njit
 
-from streamclf.compiled import entry, optional, pin, record, require
+from streamclf.core.compiled import entry, optional, pin, record, require
 
 UNUSED_ENTRIES = """
 import sys
-from streamclf.compiled import entries
+from streamclf.core.compiled import entries
 from streamclf.models import warm_up
 warm_up()
 warm_up("tags")
@@ -54,10 +54,10 @@ def test_a_kernel_reads_and_changes_a_pin_as_it_would_the_tuple():
 KERNELS = """
 import sys
 from pathlib import Path
-from streamclf.compiled import cache, entry, helper, vectorised
+from streamclf.core.compiled import cache, entry, helper, vectorised
 helper.start = lambda: None
 cache._folders = lambda: [Path(sys.argv[1])]
-__name__ = "streamclf.compiled"
+__name__ = "streamclf.core.compiled"
 {comment}
 STEP = {step}
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import precision_recall_curve
 
-from streamclf.confidence.automation import PRECISIONS, automation_curve
+from streamclf.core.confidence.automation import PRECISIONS, automation_curve
 from streamclf.results import OperatingPoint
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from streamclf import Classifier
-from streamclf.confidence.automation import automation_curve
+from streamclf.core.confidence.automation import automation_curve
 from tests.examples import reloaded, stream, trained
 
 

@@ -5,7 +5,7 @@ import pytest
 import redis
 from playwright.sync_api import expect
 
-from streamclf.worker import feedback
+from streamclf.worker.serving import feedback
 from tests.dashboard.site import MARKUP, THREE, UNDO, choice, hold, keys, says, shows, until
 from tests.servers import eventually
 
@@ -241,9 +241,9 @@ def test_a_bad_claim_is_refused(site, body):
 def test_a_claim_lapses_and_its_holder_cannot_then_overrule_the_next(trained, monkeypatch):
     trained.queue("the card is late")
     ana, ben = (f"{trained.api}/reviewers/{name}" for name in ("ana", "ben"))
-    monkeypatch.setattr("streamclf.store.claims.CLAIM_SECONDS", 0)
+    monkeypatch.setattr("streamclf.store.serving.claims.CLAIM_SECONDS", 0)
     request = trained.http.post(f"{ana}/claim", json={}).json()["request"]
-    monkeypatch.setattr("streamclf.store.claims.CLAIM_SECONDS", 60)
+    monkeypatch.setattr("streamclf.store.serving.claims.CLAIM_SECONDS", 60)
 
     assert trained.http.post(f"{ben}/claim", json={}).json()["request"] == request
     assert trained.http.put(f"{ana}/decisions/{request}", json={"label": "billing"}).status_code == 409

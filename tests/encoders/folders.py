@@ -9,7 +9,7 @@ import onnx.parser
 import pytest
 
 from streamclf import InputError
-from streamclf.encoders import open_encoder
+from streamclf.core.encoders import open_encoder
 from streamclf.settings import Settings
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

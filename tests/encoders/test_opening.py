@@ -9,8 +9,8 @@ import huggingface_hub
 import pytest
 
 from streamclf import InputError
-from streamclf.encoders import open_encoder
-from streamclf.encoders.files import locate
+from streamclf.core.encoders import open_encoder
+from streamclf.core.encoders.files import locate
 from streamclf.settings import Settings
 from tests.encoders.folders import MINILM, TABLE, TOKENIZER, encoder_at, from_hub, lookup_model
 
@@ -97,7 +97,7 @@ class Refuse:
             raise ModuleNotFoundError(name=name)
 
 sys.meta_path.insert(0, Refuse())
-from streamclf.encoders import open_encoder
+from streamclf.core.encoders import open_encoder
 from streamclf.settings import Settings
 open_encoder(Settings(encoder=sys.argv[1]))
 """

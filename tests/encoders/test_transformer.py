@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from streamclf import InputError, turns
-from streamclf.encoders.files import locate
+from streamclf import InputError
+from streamclf.common import turns
+from streamclf.core.encoders.files import locate
 from tests.encoders.folders import MINILM, TABLE, TEXTS, encoder_at, from_hub, lookup_model
 
 T5 = '{"model_type": "t5"}'
@@ -114,7 +115,7 @@ def test_a_repeat_is_not_encoded_again(tmp_path, monkeypatch):
 
 
 def test_the_cache_is_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr("streamclf.encoders.transformer._CACHE_BYTES", 24)
+    monkeypatch.setattr("streamclf.core.encoders.transformer._CACHE_BYTES", 24)
     encoder = encoder_at(lookup_model(tmp_path))
     assert encoder.encode(["red", "green", "blue", "red"])[[0, 3]].tolist() == [[1, 0, 0]] * 2
     assert len(encoder._cache) == 2

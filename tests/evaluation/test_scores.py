@@ -5,8 +5,8 @@ import pytest
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
+from streamclf.common.metrics import confusions, label_scores
 from streamclf.evaluation import scores
-from streamclf.metrics import confusions, label_scores
 
 
 @pytest.fixture(params=range(5))

@@ -95,6 +95,8 @@ def test_a_processor_of_another_name_compiles_nothing(image):
 
 
 def test_an_older_processor_is_told_so_and_compiles_its_own_kernels(image):
-    one_kernel = "import numpy; from streamclf.text.typos import new_typo_index as new; new(numpy.ones(1, 'u8'), 1)"
+    one_kernel = (
+        "import numpy; from streamclf.core.text.typos import new_typo_index as new; new(numpy.ones(1, 'u8'), 1)"
+    )
     logged = emulated(image, "Nehalem", one_kernel).stderr
     assert "older than x86-64-v3: it lacks avx" in logged and "Compiling" in logged

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamclf.limits import MAX_TEXT_BYTES
+from streamclf.common.limits import MAX_TEXT_BYTES
 from streamclf.messages import Envelope, Form, Rejected, Request, Table, Update, decode, decode_in_chunks, tables
 from streamclf.messages.decoding import MAX_BATCH_ITEMS, MAX_ENTRY_BYTES, MAX_NESTING
 from streamclf.messages.outgoing import Outbox

@@ -59,7 +59,7 @@ def test_a_model_that_ran_out_of_memory_in_the_middle_of_pruning_refuses_to_go_o
         raise MemoryError
 
     model = Classifier(max_features=1000)
-    monkeypatch.setattr("streamclf.scorers.counts.retained", fail)
+    monkeypatch.setattr("streamclf.core.scorers.counts.retained", fail)
     with pytest.raises(MemoryError):
         model.learn_many(*stream(500))
     with pytest.raises(StreamclfError, match="middle of a change"):

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import pickle
 import struct
 import zlib
 
@@ -92,3 +93,13 @@ def test_an_earlier_file_that_lacks_a_part_is_called_damaged(part):
     body = msgpack.packb(msgpack.unpackb(whole[24:]) | {part: None})
     with pytest.raises(ModelFileError, match="damaged"):
         load(io.BytesIO(whole[:20] + struct.pack("<I", zlib.crc32(body)) + body))
+
+
+@pytest.mark.parametrize(
+    ("name", "place"), [("blend", "models.classifiers\nClassifier"), ("tagger", "tagging.tagger\nTagger")]
+)
+def test_a_released_pickle_opens(name, place):
+    content = content_of(name, "format2")
+    state = pickle.BINBYTES + struct.pack("<I", len(content)) + content
+    pickled = f"cstreamclf.{place}\n".encode() + pickle.EMPTY_TUPLE + pickle.NEWOBJ + state + pickle.BUILD + pickle.STOP
+    assert saved(pickle.loads(pickled)) == saved(load(io.BytesIO(content)))

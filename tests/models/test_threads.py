@@ -5,7 +5,8 @@ import threading
 import numpy as np
 import pytest
 
-from streamclf import KNN, Classifier, NaiveBayes, threads
+from streamclf import KNN, Classifier, NaiveBayes
+from streamclf.common import threads
 from tests.examples import saved, stream, trained
 
 

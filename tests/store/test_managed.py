@@ -9,7 +9,8 @@ import pytest
 import redis
 
 from streamclf import Client, StreamclfError
-from streamclf.worker import Worker, admin
+from streamclf.worker import Worker
+from streamclf.worker.edits import admin
 from tests.servers import RedisServer, cluster, eventually, free_port, require
 from tests.service import LossyProxy, ask, assert_serves, examples, key, link, read, saved, trained
 from tests.store.test_servers import assert_works

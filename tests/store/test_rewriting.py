@@ -1,7 +1,7 @@
 import pytest
 
-from streamclf.store import rewriting
-from streamclf.store.rewriting import rewrite
+from streamclf.store.training import rewriting
+from streamclf.store.training.rewriting import rewrite
 from tests.service import key, link
 
 STREAM = key("predictions")

@@ -5,9 +5,9 @@ import pytest
 import regex
 
 from streamclf import Classifier, NaiveBayes
-from streamclf.limits import MAX_TEXT_BYTES
-from streamclf.text.alphabet import ALONE, LAST, VISIBLE, alphabet
-from streamclf.text.tokens import LETTERS_PER_BYTE, TOKENS_PER_BYTE
+from streamclf.common.limits import MAX_TEXT_BYTES
+from streamclf.core.text.alphabet import ALONE, LAST, VISIBLE, alphabet
+from streamclf.core.text.tokens import LETTERS_PER_BYTE, TOKENS_PER_BYTE
 from tests.examples import ROUNDS, reloaded, saved, trained
 
 

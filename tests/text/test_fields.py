@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from streamclf import KNN, Classifier, InputError, NaiveBayes
-from streamclf.text.items import MAX_FIELDS, encode_item
+from streamclf.core.text.items import MAX_FIELDS, encode_item
 from tests.examples import accuracy, reloaded, saved, stream, trained
 
 MAKERS = [Classifier, NaiveBayes, KNN, lambda: NaiveBayes(variant="multinomial")]

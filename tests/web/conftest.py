@@ -69,6 +69,6 @@ def tickets():
 @pytest.fixture
 def trained(worker, client, tickets, monkeypatch):
     """A client of a model that has learnt the tickets, and that offers every request for review."""
-    monkeypatch.setattr("streamclf.worker.review.DOUBTFUL_MARGIN", 2)
+    monkeypatch.setattr("streamclf.worker.serving.review.DOUBTFUL_MARGIN", 2)
     client.send("train", tickets)
     return client

@@ -6,8 +6,8 @@ import socket
 
 import pytest
 
-from streamclf import turns
 from streamclf.client import AsyncClient
+from streamclf.common import turns
 from streamclf.web import bodies, shares
 from tests.servers import RedisServer, eventually
 

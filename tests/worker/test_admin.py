@@ -7,8 +7,9 @@ import pytest
 
 from streamclf import InputError
 from streamclf.models import Classifier, NaiveBayes
-from streamclf.worker import Worker, admin
-from streamclf.worker.history import History
+from streamclf.worker import Worker
+from streamclf.worker.edits import admin
+from streamclf.worker.edits.history import History
 from tests.encoders.folders import lookup_model
 from tests.servers import eventually
 from tests.service import PROBES, assert_serves, command, examples, key, link, saved, train, trained

@@ -9,8 +9,9 @@ import pytest
 
 from streamclf import Client, InputError
 from streamclf.demo.server import throwaway_redis
-from streamclf.store import snapshots
-from streamclf.worker import Worker, admin, erasure, jobs
+from streamclf.store.training import snapshots
+from streamclf.worker import Worker
+from streamclf.worker.edits import admin, erasure, jobs
 from tests.servers import RedisServer, eventually
 from tests.service import WorkerProcess, command, examples, key, link, read
 from tests.stored import stored_bytes
@@ -78,7 +79,7 @@ def test_the_text_is_in_no_key_with_three_workers_and_kills_in_between(server, t
 
 
 def test_nothing_else_is_lost_and_the_text_cannot_come_back(server, monkeypatch):
-    monkeypatch.setattr("streamclf.worker.review.DOUBTFUL_MARGIN", 2)
+    monkeypatch.setattr("streamclf.worker.serving.review.DOUBTFUL_MARGIN", 2)
     with server.connect() as raw, Client(server.url) as client, Worker(server.url).running():
         voucher, secret, _ = spread(raw, client)
         raw.xgroup_create(key("predictions"), "router", "0")

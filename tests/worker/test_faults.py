@@ -10,9 +10,10 @@ from streamclf import Client, StreamclfError
 from streamclf.messages import Form, decode
 from streamclf.messages.outgoing import Outbox
 from streamclf.models import Model
-from streamclf.store import commit, configuration
-from streamclf.store.log import Position
-from streamclf.store.requests import Requests
+from streamclf.store.serving import commit
+from streamclf.store.serving.requests import Requests
+from streamclf.store.training import configuration
+from streamclf.store.training.log import Position
 from streamclf.worker import Worker
 from tests.servers import RedisServer, eventually
 from tests.service import (

@@ -4,9 +4,9 @@ import threading
 import time
 
 from streamclf.models import Model
-from streamclf.store import configuration, log
-from streamclf.store.log import Position
-from streamclf.store.requests import Requests
+from streamclf.store.serving.requests import Requests
+from streamclf.store.training import configuration, log
+from streamclf.store.training.log import Position
 from streamclf.worker import Worker
 from tests.servers import eventually
 from tests.service import PROBES, ask, examples, key, link, read, train

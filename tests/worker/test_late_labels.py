@@ -3,7 +3,7 @@
 import msgpack
 import pytest
 
-from streamclf.store import request_index
+from streamclf.store.serving import request_index
 from streamclf.worker import Worker
 from tests.servers import eventually
 from tests.service import ask, command, examples, key, link, read
@@ -37,7 +37,7 @@ def test_relabel_keeps_an_examples_text_and_feedback_takes_the_requests(redis_ur
     def remembered():
         return [(each.text, each.label) for each in client.examples(id=7)]
 
-    monkeypatch.setattr("streamclf.worker.review.DOUBTFUL_MARGIN", 2)
+    monkeypatch.setattr("streamclf.worker.serving.review.DOUBTFUL_MARGIN", 2)
     client.learn_many(*examples(60))
     client.learn("my voucher", "billing", id=7)
     client.predict("my parcel is late", id=7)
@@ -78,8 +78,8 @@ def test_the_index_is_trimmed_with_the_requests_and_status_says_how_far_they_rea
 def test_plain_labels_are_samples_unless_they_come_from_the_queue_alone(
     raw, client, worker, monkeypatch, share_queued, via
 ):
-    monkeypatch.setattr("streamclf.worker.review.DOUBTFUL_MARGIN", 2)
-    monkeypatch.setattr("streamclf.worker.review.SAMPLE_SHARE", 0)
+    monkeypatch.setattr("streamclf.worker.serving.review.DOUBTFUL_MARGIN", 2)
+    monkeypatch.setattr("streamclf.worker.serving.review.SAMPLE_SHARE", 0)
     client.learn_many(*examples(60))
     for number in range(1, 41):
         queued = share_queued == 1 or number % 2 == 0
@@ -88,7 +88,7 @@ def test_plain_labels_are_samples_unless_they_come_from_the_queue_alone(
 
 
 def test_a_ticket_leaves_the_queue_only_once_its_label_is_learnt(client, worker, monkeypatch):
-    monkeypatch.setattr("streamclf.worker.review.DOUBTFUL_MARGIN", 2)
+    monkeypatch.setattr("streamclf.worker.serving.review.DOUBTFUL_MARGIN", 2)
     client.configure(max_labels=3)
     client.learn_many(*examples(60), ids=range(60))
     request = client.predict("my card is late", id=7).request

@@ -11,10 +11,11 @@ from streamclf import Client, InputError
 from streamclf.models import Model
 from streamclf.settings import Settings
 from streamclf.store import catalog, registry
-from streamclf.store.link import finish
-from streamclf.worker import Worker, admin
-from streamclf.worker.lanes import Lane
-from streamclf.worker.replica import DeletedError, Replica
+from streamclf.store.connection.link import finish
+from streamclf.worker import Worker
+from streamclf.worker.edits import admin
+from streamclf.worker.learning.replica import DeletedError, Replica
+from streamclf.worker.scheduling.lanes import Lane
 from tests.servers import eventually
 from tests.service import PROBES, WorkerProcess, ask, assert_serves, examples, key, link, read, train, trained
 
@@ -135,7 +136,7 @@ def test_others_help_with_a_model_that_one_worker_cannot_keep_up_with(redis_url,
         return predict_many(model, texts, **options)
 
     monkeypatch.setattr(Model, "predict_many", slowly)
-    monkeypatch.setattr("streamclf.worker.scheduler._BUSY_AFTER", 0.2)
+    monkeypatch.setattr("streamclf.worker.scheduling.scheduler._BUSY_AFTER", 0.2)
     fill(raw, 4)
     with (
         Worker(redis_url, "shop-*", claim_after=1).running() as one,

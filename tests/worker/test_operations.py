@@ -10,8 +10,9 @@ from click.testing import CliRunner
 import streamclf
 from streamclf import Classifier, Client, InputError
 from streamclf.cli import main
-from streamclf.store import log, snapshots
-from streamclf.worker import Worker, admin, jobs
+from streamclf.store.training import log, snapshots
+from streamclf.worker import Worker
+from streamclf.worker.edits import admin, jobs
 from tests.examples import stream
 from tests.examples import trained as teach
 from tests.servers import eventually
@@ -60,7 +61,7 @@ def test_examples_are_searched_and_paged_and_suspects_listed(redis_url, client, 
         found, offset = found + page, page.next
     assert (found, page.total) == (expected, len(expected))
     assert len(expected) > 7
-    monkeypatch.setattr("streamclf.worker.search.MAX_PAGE_BYTES", 1)
+    monkeypatch.setattr("streamclf.worker.serving.search.MAX_PAGE_BYTES", 1)
     assert client.suspects(3) == model.suspects(3)
     assert command(redis_url, "suspects", "-n", 1, "--json")[0]["id"] == "150"
     assert "card invoice refund payment" in command(redis_url, "examples", "--id", 150).stdout
@@ -206,7 +207,7 @@ def test_a_job_that_is_done_again_switches_and_replies_once(redis_url, raw, clie
     raw.xadd(key("train"), {"op": "rollback", "snapshot": client.status().snapshots[0].name, "reply": "me"})
     admin.current(link(redis_url))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("streamclf.store.jobs.finish", lambda *_: 1 / 0)
+        patch.setattr("streamclf.store.training.jobs.finish", lambda *_: 1 / 0)
         jobs.run(link(redis_url))
     train(raw, *MORE)
     with Worker(redis_url).running():

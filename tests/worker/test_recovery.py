@@ -12,17 +12,20 @@ import pytest
 from streamclf import Client, StreamclfError
 from streamclf.models import load
 from streamclf.settings import Settings
-from streamclf.store import snapshots, space
+from streamclf.store import space
 from streamclf.store.errors import UnavailableError
 from streamclf.store.lease import Lease
-from streamclf.worker import Worker, admin, recovery
+from streamclf.store.training import snapshots
+from streamclf.worker import Worker
 from streamclf.worker.capacity import Capacity
-from streamclf.worker.capture import capture
+from streamclf.worker.edits import admin
 from streamclf.worker.housekeeping import Housekeeper
+from streamclf.worker.learning import recovery
+from streamclf.worker.learning.capture import capture
+from streamclf.worker.learning.prefetch import Prefetcher
+from streamclf.worker.learning.recovery import GapError
+from streamclf.worker.learning.replica import Replica
 from streamclf.worker.options import Options
-from streamclf.worker.prefetch import Prefetcher
-from streamclf.worker.recovery import GapError
-from streamclf.worker.replica import Replica
 from tests.servers import RedisServer, eventually, require
 from tests.service import assert_serves, command, examples, key, link, read, saved, train, trained
 
@@ -48,7 +51,7 @@ def assert_holds(holder, *batches):
 
 @pytest.mark.parametrize("forks", [True, False])
 def test_a_capture_is_the_model_at_the_moment_it_began(forks, monkeypatch):
-    monkeypatch.setattr("streamclf.worker.capture._WORTH_A_FORK", 0)
+    monkeypatch.setattr("streamclf.worker.learning.capture._WORTH_A_FORK", 0)
     if not forks:
         monkeypatch.delattr(os, "fork")
     model = trained(FIRST)
@@ -58,7 +61,7 @@ def test_a_capture_is_the_model_at_the_moment_it_began(forks, monkeypatch):
 
 
 def test_a_capture_does_not_wait_for_another_model_that_is_in_use(monkeypatch):
-    monkeypatch.setattr("streamclf.worker.capture._WORTH_A_FORK", 0)
+    monkeypatch.setattr("streamclf.worker.learning.capture._WORTH_A_FORK", 0)
     model, other = trained(FIRST), trained(SECOND)
 
     def captured():
@@ -70,7 +73,7 @@ def test_a_capture_does_not_wait_for_another_model_that_is_in_use(monkeypatch):
 
 
 def test_recovery_is_the_newest_snapshot_plus_the_log_after_it(redis_url, raw, monkeypatch):
-    monkeypatch.setattr("streamclf.worker.capture.CHUNK_BYTES", 1000)
+    monkeypatch.setattr("streamclf.worker.learning.capture.CHUNK_BYTES", 1000)
     train(raw, *FIRST)
     assert snapshot(redis_url).chunks > 1
     raw.xtrim(key("train"), maxlen=0, approximate=False)

@@ -10,10 +10,11 @@ import redis
 
 from streamclf import Client
 from streamclf.settings import Settings
-from streamclf.store.log import Position
-from streamclf.store.snapshots import Snapshot
 from streamclf.store.space import Memory, Size
-from streamclf.worker import Worker, admin, retention
+from streamclf.store.training.log import Position
+from streamclf.store.training.snapshots import Snapshot
+from streamclf.worker import Worker, retention
+from streamclf.worker.edits import admin
 from tests.servers import RedisServer, eventually
 from tests.service import PROBES, ask, assert_serves, examples, key, link, read, saved, train, trained
 

@@ -1,6 +1,6 @@
 import random
 
-from streamclf.worker.review import DOUBTFUL_MARGIN, SAMPLE_SHARE, choose
+from streamclf.worker.serving.review import DOUBTFUL_MARGIN, SAMPLE_SHARE, choose
 from tests.service import command, examples, key
 
 

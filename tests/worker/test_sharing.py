@@ -6,10 +6,12 @@ import pytest
 
 from streamclf import Classifier
 from streamclf.settings import Settings
-from streamclf.store import catalog, status, vectors
-from streamclf.store.link import finish
-from streamclf.worker import Worker, sharing
-from streamclf.worker.replica import Replica
+from streamclf.store import catalog, status
+from streamclf.store.connection.link import finish
+from streamclf.store.training import vectors
+from streamclf.worker import Worker
+from streamclf.worker.learning import sharing
+from streamclf.worker.learning.replica import Replica
 from tests.examples import stream, trained
 from tests.models.test_encoder import count_encodings, word_table
 from tests.service import key, link, saved, train

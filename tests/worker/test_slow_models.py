@@ -6,10 +6,12 @@ import time
 import msgpack
 import pytest
 
-from streamclf import Client, turns
+from streamclf import Client
+from streamclf.common import turns
 from streamclf.models import Model
 from streamclf.store.api_keys import DEFAULT_MAX_MODELS
-from streamclf.worker import Worker, replay
+from streamclf.worker import Worker
+from streamclf.worker.edits import replay
 from tests.servers import eventually
 from tests.service import ask, assert_serves, examples, key, read, train, trained
 

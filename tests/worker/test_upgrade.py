@@ -14,10 +14,11 @@ import pytest
 
 from streamclf import StreamclfError
 from streamclf.settings import ALGORITHM
-from streamclf.store import layout, log
-from streamclf.store.link import finish
-from streamclf.store.sender import Sender
-from streamclf.worker import Worker, admin
+from streamclf.store.connection.link import finish
+from streamclf.store.serving.sender import Sender
+from streamclf.store.training import layout, log
+from streamclf.worker import Worker
+from streamclf.worker.edits import admin
 from tests.servers import eventually
 from tests.service import assert_serves, command, examples, key, link, saved, train
 

@@ -13,9 +13,10 @@ import msgspec
 import pytest
 
 from streamclf import Client
-from streamclf.fingerprints import fingerprint
-from streamclf.store.layout import LAYOUT
-from streamclf.worker import Worker, admin
+from streamclf.common.fingerprints import fingerprint
+from streamclf.store.training.layout import LAYOUT
+from streamclf.worker import Worker
+from streamclf.worker.edits import admin
 from tests.service import PROBES, command, key, link, read
 from tests.worker.write_layout2 import ANAS, BOBS, COLOURS, FIRST, LAST, SECRET
 

@@ -8,12 +8,12 @@ from bisect import bisect_left
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Floats, Ints, Records
+from streamclf.core.compiled import MISSING, Floats, Ints, Records
+from streamclf.core.memory.examples import in_use
 from streamclf.engine.core import Engine
 from streamclf.engine.guard.monitor import SAMPLES
 from streamclf.engine.guard.rules import as_mistakes, likelihoods
 from streamclf.engine.labels import set_meaning
-from streamclf.memory.examples import in_use
 
 _MARGIN = 8.0  # Nats, by which the challenger must win.
 _MOST_BETWEEN = 2000

@@ -8,7 +8,7 @@ Samples and chosen labels (corrections and reviews) have a trial each, since cho
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Record, entry, inlined, kernel, move, signed
+from streamclf.core.compiled import MISSING, Record, entry, inlined, kernel, move, signed
 from streamclf.engine.head import AnyState, Comparison, Scored
 from streamclf.engine.shares import are_proven
 

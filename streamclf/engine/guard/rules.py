@@ -6,10 +6,10 @@ Labels under trial are held if they are `contradicted` or have tags `omitted`, a
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Floats, Ints, Records
+from streamclf.core.compiled import MISSING, Floats, Ints, Records
+from streamclf.core.memory.examples import in_use, present_slots
 from streamclf.engine.core import Engine
 from streamclf.engine.guard.monitor import FAR_FEWER, SAMPLES, SURPRISE
-from streamclf.memory.examples import in_use, present_slots
 
 FEWEST = 24  # Examples, to judge by.
 _MOST_PROBES = 600

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Ints, Records
+from streamclf.core.compiled import MISSING, Ints, Records
+from streamclf.core.memory.examples import in_use, present_slots
 from streamclf.engine import maintenance
 from streamclf.engine.core import Engine
 from streamclf.engine.guard.challenger import point_classes
 from streamclf.engine.guard.monitor import SAMPLES
 from streamclf.engine.guard.rules import are_exact
 from streamclf.engine.history import Switch
-from streamclf.memory.examples import in_use, present_slots
 from streamclf.results import Drift, Hold, HoldReason
 
 _NEARLY_ALL = 0.8

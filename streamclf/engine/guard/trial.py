@@ -11,7 +11,8 @@ to be fair samples or a change of meaning.
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Ints, Record, Records
+from streamclf.core.compiled import MISSING, Ints, Record, Records
+from streamclf.core.memory.examples import in_use, present_slots
 from streamclf.engine.core import Engine
 from streamclf.engine.guard import rules, switch
 from streamclf.engine.guard.challenger import beats_luck, challenge, samples_since
@@ -29,7 +30,6 @@ from streamclf.engine.guard.monitor import (
 )
 from streamclf.engine.scoreboard import retract
 from streamclf.engine.shares import restart_spans, restore_weights
-from streamclf.memory.examples import in_use, present_slots
 from streamclf.results import HoldReason
 
 _WINDOW = 400  # Examples. A change of meaning must last so long. A wrong switch costs far more than a late one.

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Bytes, Ints, Key, Record, Singles, entry, pin
+from streamclf.core.compiled import MISSING, Bytes, Ints, Key, Record, Singles, entry, pin
+from streamclf.core.memory.examples import Memory, find, in_use, key_of, present_slots, strings_of
+from streamclf.core.text.items import decode_item, readable
 from streamclf.engine.core import Engine
 from streamclf.engine.learning import means_none
 from streamclf.engine.scoreboard import recent_entries
-from streamclf.memory.examples import Memory, find, in_use, key_of, present_slots, strings_of
 from streamclf.results import Example, Label, Suspect, fold_label
-from streamclf.text.items import decode_item, readable
 
 _HANDLE = re.compile(rb"#([0-9a-f]{16})[0-9a-f]{4}")
 

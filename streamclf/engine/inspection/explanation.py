@@ -5,22 +5,22 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from streamclf.compiled import Bytes, Flags, Ints, Records, Singles, entry, require, signed
+from streamclf.core.compiled import Bytes, Flags, Ints, Records, Singles, entry, require, signed
+from streamclf.core.memory.examples import Memory, strings_of
+from streamclf.core.memory.inverted_index import nearest_texts
+from streamclf.core.memory.knn import NEIGHBOUR
+from streamclf.core.scorers import vectors
+from streamclf.core.text.items import readable
+from streamclf.core.text.reader import Reader
+from streamclf.core.text.reading import read
+from streamclf.core.text.terms import KINDS, PART, WHOLE
+from streamclf.core.text.tokens import WORDLESS
 from streamclf.engine.core import Engine
 from streamclf.engine.head import AnyState, Scored
 from streamclf.engine.inspection.spans import in_words
 from streamclf.engine.loops.items import thread_reader
 from streamclf.engine.loops.predicting import find_terms
-from streamclf.memory.examples import Memory, strings_of
-from streamclf.memory.inverted_index import nearest_texts
-from streamclf.memory.knn import NEIGHBOUR
 from streamclf.results import Evidence, Explanation, Label, Neighbour
-from streamclf.scorers import vectors
-from streamclf.text.items import readable
-from streamclf.text.reader import Reader
-from streamclf.text.reading import read
-from streamclf.text.terms import KINDS, PART, WHOLE
-from streamclf.text.tokens import WORDLESS
 
 _WORDS, _UNKNOWN_WORDS, _NEIGHBOURS = 10, 50, 5
 _CANDIDATES = 2 * _NEIGHBOURS  # Some turn out to share no word with the text.

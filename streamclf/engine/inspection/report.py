@@ -6,15 +6,15 @@ from itertools import groupby, product
 import numpy as np
 from msgspec.structs import replace
 
-from streamclf import metrics
-from streamclf.compiled import MISSING, Records
-from streamclf.confidence.automation import automation_curve
-from streamclf.confidence.routing import routing_report
+from streamclf.common import metrics
+from streamclf.core.compiled import MISSING, Records
+from streamclf.core.confidence.automation import automation_curve
+from streamclf.core.confidence.routing import routing_report
+from streamclf.core.memory.examples import Memory, in_use, present_slots, strings_of
 from streamclf.engine.core import Engine
 from streamclf.engine.guard.monitor import HOLDING
 from streamclf.engine.labels import answerable
 from streamclf.engine.scoreboard import learning_curve, recent_entries
-from streamclf.memory.examples import Memory, in_use, present_slots, strings_of
 from streamclf.results import Confusion, Hold, Label, Report, SourceScore
 
 _CONFUSIONS = 100

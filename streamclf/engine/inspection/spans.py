@@ -5,13 +5,22 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import Bytes, Flags, Floats, Records, entry, signed
+from streamclf.core.compiled import Bytes, Flags, Floats, Records, entry, signed
+from streamclf.core.text.alphabet import UNSPACED
+from streamclf.core.text.items import Part, parts_of
+from streamclf.core.text.reader import Reader
+from streamclf.core.text.terms import KINDS, PAIR, PART, WORD
+from streamclf.core.text.tokens import (
+    BOILERPLATE,
+    GUESS,
+    MOST_TOKENS,
+    TENTATIVE,
+    TOKEN,
+    TOKENS_PER_BYTE,
+    split,
+    window_end,
+)
 from streamclf.results import Evidence
-from streamclf.text.alphabet import UNSPACED
-from streamclf.text.items import Part, parts_of
-from streamclf.text.reader import Reader
-from streamclf.text.terms import KINDS, PAIR, PART, WORD
-from streamclf.text.tokens import BOILERPLATE, GUESS, MOST_TOKENS, TENTATIVE, TOKEN, TOKENS_PER_BYTE, split, window_end
 
 _SPANS = 20
 

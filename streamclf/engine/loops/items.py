@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import Bytes, Singles, inlined, macro, pin
-from streamclf.text.reader import Reader, new_reader
-from streamclf.threads import thread_count
+from streamclf.common.threads import thread_count
+from streamclf.core.compiled import Bytes, Singles, inlined, macro, pin
+from streamclf.core.text.reader import Reader, new_reader
 
 PENDING = np.inf  # First in the row of a text that has yet to be encoded.
 

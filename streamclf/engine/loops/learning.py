@@ -3,7 +3,7 @@
 from array import array
 from typing import NamedTuple
 
-from streamclf.compiled import (
+from streamclf.core.compiled import (
     APPEND_AHEAD,
     MISSING,
     Bytes,
@@ -16,6 +16,14 @@ from streamclf.compiled import (
     prefetch,
     signed,
 )
+from streamclf.core.memory.eviction import CORRECTIONS, FIRST_LABEL, UNTAUGHT, enqueue
+from streamclf.core.memory.examples import expect_copy, find, latest_copy, remember, same_bytes, text_of
+from streamclf.core.scorers.vectors import store
+from streamclf.core.text.matching import admit
+from streamclf.core.text.passages import is_search_due
+from streamclf.core.text.reader import Reader
+from streamclf.core.text.terms import WHOLE, kind_of
+from streamclf.core.text.vocabulary import has_room
 from streamclf.engine.guard.monitor import is_exact, watch
 from streamclf.engine.head import Answers, AnyState, Comparison, Scored
 from streamclf.engine.loops.items import Items, Strings, is_pending, string_at, vector_at
@@ -24,14 +32,6 @@ from streamclf.engine.loops.read_ahead import Readings, terms_of
 from streamclf.engine.loops.training import follow_shares, has_room_to_teach, train
 from streamclf.engine.loops.updates import STEP_WEIGHT, evict, unlearn
 from streamclf.engine.scoreboard import Scoreboard
-from streamclf.memory.eviction import CORRECTIONS, FIRST_LABEL, UNTAUGHT, enqueue
-from streamclf.memory.examples import expect_copy, find, latest_copy, remember, same_bytes, text_of
-from streamclf.scorers.vectors import store
-from streamclf.text.matching import admit
-from streamclf.text.passages import is_search_due
-from streamclf.text.reader import Reader
-from streamclf.text.terms import WHOLE, kind_of
-from streamclf.text.vocabulary import has_room
 
 # The chores: what the loop asks of Python before it goes on.
 ADD_DIMENSIONS, MAKE_ROOM, PRUNE, REFIT, RELEASE_LABELS, REVIEW, REPLAY, ENCODE, SEARCH = (1 << bit for bit in range(9))

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import MISSING, Bytes, Key, Records, Singles, entry, fetch_add, inlined, macro
+from streamclf.core.compiled import MISSING, Bytes, Key, Records, Singles, entry, fetch_add, inlined, macro
+from streamclf.core.memory.examples import expect_copy, key_of, latest_copy
+from streamclf.core.text.matching import match
+from streamclf.core.text.reader import Reader
+from streamclf.core.text.reading import read
 from streamclf.engine.head import Answers, AnyState, Scored
 from streamclf.engine.loops.items import ROWS_AT_A_TIME, Items, is_pending, string_at, vector_at
 from streamclf.engine.predictions import NEEDS_VECTOR, UNTRAINED
-from streamclf.memory.examples import expect_copy, key_of, latest_copy
-from streamclf.text.matching import match
-from streamclf.text.reader import Reader
-from streamclf.text.reading import read
 
 _CORRECTION_TRUST = 0.99
 

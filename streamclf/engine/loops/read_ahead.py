@@ -16,7 +16,8 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import (
+from streamclf.common.threads import helped_by, thread_count
+from streamclf.core.compiled import (
     Records,
     copy_record,
     current,
@@ -29,13 +30,12 @@ from streamclf.compiled import (
     untouched,
     zeroed,
 )
+from streamclf.core.text.reader import Reader
+from streamclf.core.text.reading import read
+from streamclf.core.text.terms import TERM
+from streamclf.core.text.vocabulary import look_up
 from streamclf.engine.head import AnyState
 from streamclf.engine.loops.items import NO_STRINGS, WORTH_A_THREAD, Strings, string_at, thread_reader
-from streamclf.text.reader import Reader
-from streamclf.text.reading import read
-from streamclf.text.terms import TERM
-from streamclf.text.vocabulary import look_up
-from streamclf.threads import helped_by, thread_count
 
 _ROWS, _BYTES, _TERMS = 2048, 1 << 19, 1 << 19  # Of one stretch, at most. Signals wait for a stretch to end.
 

@@ -5,7 +5,7 @@ Both work from an example's postings, so no text is read twice.
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Ints, Record, Records, entry, inlined, signed
+from streamclf.core.compiled import MISSING, Ints, Record, Records, entry, inlined, signed
 from streamclf.engine.guard.monitor import support
 from streamclf.engine.head import Answers, AnyState, Comparison
 from streamclf.engine.loops.training import follow_shares, has_room_to_teach, score_remembered, train

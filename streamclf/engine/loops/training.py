@@ -1,15 +1,15 @@
 """Teaching a remembered example, whether it has just arrived or is being replayed."""
 
-from streamclf.compiled import MISSING, Ints, Records, Singles, entry, inlined, kernel, macro, signed, unsigned
+from streamclf.core.compiled import MISSING, Ints, Records, Singles, entry, inlined, kernel, macro, signed, unsigned
+from streamclf.core.memory.examples import postings_of
+from streamclf.core.text.terms import PAIR, kind_of
+from streamclf.core.text.tokens import extend
 from streamclf.engine.guard.monitor import DOUBTING, in_sorted_run, is_exact
 from streamclf.engine.head import FULL_STEP, GENTLE_STEP, NO_STEP, AnyState, Comparison, Scored
 from streamclf.engine.loops.predicting import is_current
 from streamclf.engine.loops.updates import apply, set_postings, take_back
 from streamclf.engine.scoreboard import Scoreboard
 from streamclf.engine.shares import note_shares
-from streamclf.memory.examples import postings_of
-from streamclf.text.terms import PAIR, kind_of
-from streamclf.text.tokens import extend
 
 PRACTICE = 3  # Remembered examples for each row of a sorted run, and for each mistake that is no sample.
 _TEMPLATE_COPIES, _TEMPLATE_SHARE = 16, 0.005

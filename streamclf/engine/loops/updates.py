@@ -1,11 +1,22 @@
 """Putting an example into the model, and taking it out. Both are one kernel, with opposite signs."""
 
-from streamclf.compiled import APPEND_AHEAD, MISSING, Ints, Record, Records, entry, inlined, kernel, prefetch, signed
+from streamclf.core.compiled import (
+    APPEND_AHEAD,
+    MISSING,
+    Ints,
+    Record,
+    Records,
+    entry,
+    inlined,
+    kernel,
+    prefetch,
+    signed,
+)
+from streamclf.core.memory.eviction import next_to_leave
+from streamclf.core.memory.examples import postings_of, release
+from streamclf.core.memory.inverted_index import unindex
+from streamclf.core.scorers.vectors import add_point
 from streamclf.engine.head import AnyState
-from streamclf.memory.eviction import next_to_leave
-from streamclf.memory.examples import postings_of, release
-from streamclf.memory.inverted_index import unindex
-from streamclf.scorers.vectors import add_point
 
 STEP_WEIGHT = 5  # Taking out an example that took a linear step leaves this many times as much behind as another.
 

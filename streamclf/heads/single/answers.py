@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Floats, Ints, Singles, entry, inlined, kernel, signed, unsigned
-from streamclf.confidence.familiarity import note_in_scope, share_less_typical, typicality
-from streamclf.confidence.routing import note_answer
-from streamclf.confidence.scope import Signs, fit_scope, out_of_scope, signs_of
+from streamclf.core.compiled import MISSING, Floats, Ints, Singles, entry, inlined, kernel, signed, unsigned
+from streamclf.core.confidence.familiarity import note_in_scope, share_less_typical, typicality
+from streamclf.core.confidence.routing import note_answer
+from streamclf.core.confidence.scope import Signs, fit_scope, out_of_scope, signs_of
 from streamclf.engine.head import Comparison, Scored
 from streamclf.engine.predictions import OUT_OF_SCOPE, UNSURE
 from streamclf.heads.single.state import SingleState

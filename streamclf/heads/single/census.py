@@ -1,6 +1,6 @@
 """Counting the classes, and holding back those that are too young to be trusted."""
 
-from streamclf.compiled import Records, inlined, rough_log
+from streamclf.core.compiled import Records, inlined, rough_log
 
 _YOUNG, _FAR_SMALLER = 16, 10  # Examples, and how many times as many a typical class has.
 _HANDICAP, _CROWDING = 1.0, 1.5

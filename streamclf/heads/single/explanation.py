@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamclf.compiled import Floats, Records, entry, inlined
+from streamclf.core.compiled import Floats, Records, entry, inlined
+from streamclf.core.memory.inverted_index import nearest_texts
+from streamclf.core.scorers import vectors
 from streamclf.engine.head import Scored
 from streamclf.heads.single.scoring import blend_words, score_as_textbook
 from streamclf.heads.single.state import BOTH, TEXT_ONLY, SingleState
-from streamclf.memory.inverted_index import nearest_texts
-from streamclf.scorers import vectors
 
 
 @inlined

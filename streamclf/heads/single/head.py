@@ -6,8 +6,13 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import LANES, MISSING, Flags, Floats, Ints, Record, Records, padded, require
-from streamclf.confidence.scope import SCOPE
+from streamclf.core.compiled import LANES, MISSING, Flags, Floats, Ints, Record, Records, padded, require
+from streamclf.core.confidence.scope import SCOPE
+from streamclf.core.memory.eviction import FIRST_LABEL
+from streamclf.core.memory.examples import in_use, present_slots
+from streamclf.core.memory.inverted_index import nearest_texts
+from streamclf.core.scorers import counts, vectors
+from streamclf.core.scorers.stacker import NO_FLOOR, new_score_table, stacker_fields
 from streamclf.engine import maintenance
 from streamclf.engine.checks import HUGE, all_within, ensure, within
 from streamclf.engine.head import AnyState, Arrays, Head, Scored, Tags
@@ -20,12 +25,7 @@ from streamclf.heads.single.explanation import pushes_of
 from streamclf.heads.single.predictions import LabelPredictions
 from streamclf.heads.single.scorers import BLEND
 from streamclf.heads.single.state import BOTH, TEXT_ONLY, VECTOR_ONLY, SingleParts, SingleState, Tables
-from streamclf.memory.eviction import FIRST_LABEL
-from streamclf.memory.examples import in_use, present_slots
-from streamclf.memory.inverted_index import nearest_texts
 from streamclf.results import Label
-from streamclf.scorers import counts, vectors
-from streamclf.scorers.stacker import NO_FLOOR, new_score_table, stacker_fields
 
 _WIDTH = max(len(BLEND.floors), vectors.ROWS)
 _VOTING_WEIGHTS, _VOTING_FLOORS = (0.3, 4.0, 1.0), (NO_FLOOR, 0.0, 0.0)

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from streamclf.compiled import Floats, untouched
+from streamclf.common.limits import MAX_TEXT_BYTES
+from streamclf.core.compiled import Floats, untouched
 from streamclf.engine.head import AnyState
 from streamclf.engine.loops.items import NO_VECTORS, Items, Strings, thread_reader
 from streamclf.engine.loops.predicting import predict_rows
 from streamclf.heads.single.answers import Answers, new_answers
 from streamclf.heads.single.predictions import LabelPredictions, OneLabel
-from streamclf.limits import MAX_TEXT_BYTES
 from streamclf.results import Label, Prediction
 
 _thread = threading.local()

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from streamclf.compiled import Floats, Ints, entry, unsigned
+from streamclf.core.compiled import Floats, Ints, entry, unsigned
 from streamclf.engine.predictions import (
     ABSTENTIONS,
     OUT_OF_SCOPE,

@@ -2,8 +2,12 @@
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Records, Singles, entry, inlined, optional, signed, unsigned
-from streamclf.confidence.familiarity import coverage, typicality
+from streamclf.core.compiled import MISSING, Records, Singles, entry, inlined, optional, signed, unsigned
+from streamclf.core.confidence.familiarity import coverage, typicality
+from streamclf.core.memory.inverted_index import nearest_texts
+from streamclf.core.memory.knn import vote_by_distance, vote_by_majority, vote_by_similarity
+from streamclf.core.scorers import naive_bayes, vectors
+from streamclf.core.scorers.stacker import clear, softmax, stack
 from streamclf.engine.head import Scored
 from streamclf.engine.labels import has_vectors
 from streamclf.engine.predictions import UNKNOWN, UNTRAINED
@@ -12,10 +16,6 @@ from streamclf.heads.single.census import take_census
 from streamclf.heads.single.scorers import BLEND, prior
 from streamclf.heads.single.shares import set_factors, weigh_by_factors
 from streamclf.heads.single.state import BOTH, NEAREST, PRIOR, TEXT_ONLY, VECTOR_ONLY, VOTE, SingleState
-from streamclf.memory.inverted_index import nearest_texts
-from streamclf.memory.knn import vote_by_distance, vote_by_majority, vote_by_similarity
-from streamclf.scorers import naive_bayes, vectors
-from streamclf.scorers.stacker import clear, softmax, stack
 
 _SURE = 0.95  # A probability. Words that give this much suffice, unless they are unfamiliar.
 _LEAST_TYPICALITY = -1.0

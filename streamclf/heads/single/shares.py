@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from streamclf.compiled import Floats, exp, inlined, kernel, move, signed
+from streamclf.core.compiled import Floats, exp, inlined, kernel, move, signed
+from streamclf.core.scorers.algebra import dot
 from streamclf.engine.head import Scored
 from streamclf.engine.shares import share_score
 from streamclf.engine.state import SPANS
 from streamclf.heads.single.state import SingleState
-from streamclf.scorers.algebra import dot
 
 _NEGLIGIBLE = 0.005  # A probability.
 _LARGEST_SHIFT = 40.0

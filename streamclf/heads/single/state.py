@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from streamclf.compiled import Floats, Record, Singles
+from streamclf.core.compiled import Floats, Record, Singles
+from streamclf.core.scorers.counts import Counts
+from streamclf.core.scorers.stacker import ScoreTable
 from streamclf.engine.state import State
-from streamclf.scorers.counts import Counts
-from streamclf.scorers.stacker import ScoreTable
 
 TEXT_ONLY, VECTOR_ONLY, BOTH = range(3)  # Each kind of item has its own stacker.
 PRIOR, VOTE, NEAREST = range(3)  # The rows of a kNN model's table of words.

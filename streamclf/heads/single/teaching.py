@@ -2,17 +2,17 @@
 
 from array import array
 
-from streamclf.compiled import LANES, MISSING, Record, Records, entry, inlined, kernel, signed
+from streamclf.core.compiled import LANES, MISSING, Record, Records, entry, inlined, kernel, signed
+from streamclf.core.scorers import linear
+from streamclf.core.scorers.naive_bayes import fit_trust
+from streamclf.core.scorers.stacker import fit
+from streamclf.core.text.trust import has_fields
 from streamclf.engine.head import FULL_STEP, NO_STEP, Comparison, Scored
 from streamclf.engine.loops.training import common_pairs
 from streamclf.engine.scoreboard import Scoreboard, end_sample, note_entry
 from streamclf.heads.single.answers import calibrate, label_of
 from streamclf.heads.single.scorers import BLEND, prior
 from streamclf.heads.single.state import TEXT_ONLY, SingleState
-from streamclf.scorers import linear
-from streamclf.scorers.naive_bayes import fit_trust
-from streamclf.scorers.stacker import fit
-from streamclf.text.trust import has_fields
 
 _RATE = 3.0
 _GENTLE_RATE = 0.8  # Lower, because corrections are nearly all mistakes, and so nearly all take a step.

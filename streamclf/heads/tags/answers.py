@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import MISSING, Ints, Record, Records, entry, fetch_add, inlined, kernel, signed, unsigned
-from streamclf.confidence.familiarity import share_less_typical, typicality
+from streamclf.core.compiled import MISSING, Ints, Record, Records, entry, fetch_add, inlined, kernel, signed, unsigned
+from streamclf.core.confidence.familiarity import share_less_typical, typicality
 from streamclf.engine.head import Comparison, Scored
 from streamclf.engine.predictions import UNSURE
 from streamclf.heads.tags.scoring import ANSWERED

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.compiled import (
+from streamclf.core.compiled import (
     MISSING,
     Flags,
     Ints,

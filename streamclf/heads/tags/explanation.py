@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamclf.compiled import Floats, Ints, Records, Singles, entry
+from streamclf.core.compiled import Floats, Ints, Records, Singles, entry
 from streamclf.engine.head import Scored
 from streamclf.heads.tags import state as inputs
 from streamclf.heads.tags.scoring import KNEE, gather

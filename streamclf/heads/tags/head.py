@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import (
+from streamclf.core.compiled import (
     MISSING,
     Flags,
     Floats,
@@ -20,6 +20,8 @@ from streamclf.compiled import (
     spans,
     with_room,
 )
+from streamclf.core.memory.eviction import FIRST_LABEL
+from streamclf.core.memory.examples import in_use, present_slots
 from streamclf.engine import maintenance
 from streamclf.engine.checks import HUGE, ensure, within
 from streamclf.engine.head import AnyState, Arrays, Head, Scored, Tags
@@ -42,8 +44,6 @@ from streamclf.heads.tags.state import (
     first_stackers,
     new_room,
 )
-from streamclf.memory.eviction import FIRST_LABEL
-from streamclf.memory.examples import in_use, present_slots
 from streamclf.results import Label
 
 _SCORES_A_ROW = 16  # Of the answers, at first.

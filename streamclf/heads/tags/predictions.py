@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamclf.compiled import Floats, Ints, Records, spans
+from streamclf.core.compiled import Floats, Ints, Records, spans
 from streamclf.engine.predictions import ABSTENTIONS, LazyPrediction, Predictions
 from streamclf.heads.tags.answers import ANSWER, SCORE
 from streamclf.results import Label, Prediction

@@ -15,7 +15,21 @@ these inputs into the label's probability:
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Records, Singles, entry, inlined, kernel, prefetch, rough_log, signed, unsigned
+from streamclf.core.compiled import (
+    MISSING,
+    Records,
+    Singles,
+    entry,
+    inlined,
+    kernel,
+    prefetch,
+    rough_log,
+    signed,
+    unsigned,
+)
+from streamclf.core.text import trust
+from streamclf.core.text.terms import PAIR, WORD, kind_of
+from streamclf.core.text.tokens import WORDLESS
 from streamclf.engine.head import Scored
 from streamclf.engine.labels import has_vectors
 from streamclf.engine.predictions import UNKNOWN, UNTRAINED
@@ -24,9 +38,6 @@ from streamclf.heads.tags.cells import Cells, cells_of
 from streamclf.heads.tags.stacking import has_class, last_stage, stack
 from streamclf.heads.tags.state import WORDS_PLAUSIBLE, Room, TagState
 from streamclf.heads.tags.vector_scoring import score_vector
-from streamclf.text import trust
-from streamclf.text.terms import PAIR, WORD, kind_of
-from streamclf.text.tokens import WORDLESS
 
 ANSWERED = 0  # A verdict is this or an abstention.
 KNEE = 0.5  # Where LINEAR ends and SURPLUS begins.

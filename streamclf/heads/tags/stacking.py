@@ -7,12 +7,12 @@ learning, which calibrates them.
 
 import numpy as np
 
-from streamclf.compiled import Record, Records, Singles, entry, inlined, kernel, signed, unsigned
+from streamclf.core.compiled import Record, Records, Singles, entry, inlined, kernel, signed, unsigned
+from streamclf.core.scorers.stacker import ROWS_A_STEP, newton_step
 from streamclf.engine.head import Scored
 from streamclf.engine.shares import are_paying, share_score, shift_of
 from streamclf.engine.state import SPANS
 from streamclf.heads.tags.state import UNTAGGED, WIDTH, WORDS_SCREEN, Stage, TagState, tags_of
-from streamclf.scorers.stacker import ROWS_A_STEP, newton_step
 
 _NEGLIGIBLE = 0.002  # A probability.
 _LEAST_PLAUSIBLE = 0.06

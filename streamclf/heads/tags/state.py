@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import Floats, Ints, Record, Records, Singles, macro, padded, record
+from streamclf.core.compiled import Floats, Ints, Record, Records, Singles, macro, padded, record
+from streamclf.core.scorers import vectors
+from streamclf.core.scorers.stacker import NO_FLOOR, stacker_fields
 from streamclf.engine.state import State
 from streamclf.heads.tags.cells import Cells, PackedCells
-from streamclf.scorers import vectors
-from streamclf.scorers.stacker import NO_FLOOR, stacker_fields
 
 UNTAGGED = 0  # The column that stands for "no label".
 WIDTH = 10  # Inputs of a stacker.

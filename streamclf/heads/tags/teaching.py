@@ -4,9 +4,12 @@ from array import array
 
 import numpy as np
 
-from streamclf.compiled import MISSING, Record, Records, entry, inlined, kernel, signed, unsigned
-from streamclf.confidence.familiarity import note_in_scope
-from streamclf.confidence.routing import note_answer
+from streamclf.core.compiled import MISSING, Record, Records, entry, inlined, kernel, signed, unsigned
+from streamclf.core.confidence.familiarity import note_in_scope
+from streamclf.core.confidence.routing import note_answer
+from streamclf.core.memory.examples import RIVALS, postings_of
+from streamclf.core.text.tokens import GUESS
+from streamclf.core.text.trust import has_fields
 from streamclf.engine.guard.monitor import is_exact
 from streamclf.engine.head import NO_STEP, Comparison, Scored
 from streamclf.engine.loops.training import PRACTICE, common_pairs
@@ -16,9 +19,6 @@ from streamclf.heads.tags.cells import Cells, add_label, count_text, find_cell, 
 from streamclf.heads.tags.scoring import fit_trust
 from streamclf.heads.tags.stacking import fit, has_class, last_stage, learnt_threshold
 from streamclf.heads.tags.state import UNTAGGED, TagState, tags_of
-from streamclf.memory.examples import RIVALS, postings_of
-from streamclf.text.tokens import GUESS
-from streamclf.text.trust import has_fields
 
 _LEAST_PUSH = 0.04
 _F1_FADE = 0.999

@@ -10,11 +10,11 @@ NAME                   how much the vector is like that of the label's name
 
 import numpy as np
 
-from streamclf.compiled import Records, Singles, inlined, optional, rough_log
+from streamclf.core.compiled import Records, Singles, inlined, optional, rough_log
+from streamclf.core.scorers import vectors
 from streamclf.heads.tags import state as inputs
 from streamclf.heads.tags.stacking import stack
 from streamclf.heads.tags.state import TagState, tags_of
-from streamclf.scorers import vectors
 
 WORDS_SCALE = 1 / 3  # Of log-odds, so that all inputs are of about one size.
 _FAINT = 0.001  # A probability.

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import MISSING, Bytes, Records, pin
+from streamclf.core.compiled import MISSING, Bytes, Records, pin
+from streamclf.core.scorers.vectors import pull_in_outliers
+from streamclf.core.text import trust
+from streamclf.core.text.matching import enter_known_words
+from streamclf.core.text.vocabulary import new_vocabulary, packed_vocabulary, with_room_for_words
 from streamclf.engine import maintenance
 from streamclf.engine.checks import ensure
 from streamclf.engine.core import Engine
 from streamclf.engine.loops.items import thread_reader
 from streamclf.models.migrations.maps import FileMap, fields, with_fields
-from streamclf.scorers.vectors import pull_in_outliers
-from streamclf.text import trust
-from streamclf.text.matching import enter_known_words
-from streamclf.text.vocabulary import new_vocabulary, packed_vocabulary, with_room_for_words
 
 _FIRST_LABELS_QUEUE = 2
 _ENOUGH_TO_REPLAY, _KEPT_CURVATURE = 300, 0.15

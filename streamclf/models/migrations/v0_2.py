@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.compiled import MISSING
+from streamclf.core.compiled import MISSING
 from streamclf.models.migrations.maps import FileMap, with_fields
 
 Arrays = dict[str, NDArray[Any]]

@@ -1,9 +1,9 @@
 """The logarithm of each class's size."""
 
-from streamclf.compiled import Records, Singles, kernel, rough_log
+from streamclf.core.compiled import Records, Singles, kernel, rough_log
+from streamclf.core.scorers.stacker import NO_FLOOR
 from streamclf.heads.single.scorers.scorer import Scorer
 from streamclf.heads.single.state import SingleState
-from streamclf.scorers.stacker import NO_FLOOR
 
 
 @kernel

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from streamclf.compiled import Record, Records, Singles, inlined
+from streamclf.core.compiled import Record, Records, Singles, inlined
 from streamclf.engine.head import Fields
 from streamclf.heads.single.state import SingleState
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from streamclf.compiled import LANES, Record, Records, Singles, inlined, signed, unsigned
+from streamclf.core.compiled import LANES, Record, Records, Singles, inlined, signed, unsigned
+from streamclf.core.memory.examples import RIVALS, postings_of
+from streamclf.core.scorers import naive_bayes
+from streamclf.core.scorers.counts import add_count, find_tile, tile_for
+from streamclf.core.scorers.linear import push_rival
+from streamclf.core.text.tokens import GUESS
 from streamclf.heads.single.scorers.scorer import Scorer
 from streamclf.heads.single.state import SingleState
-from streamclf.memory.examples import RIVALS, postings_of
-from streamclf.scorers import naive_bayes
-from streamclf.scorers.counts import add_count, find_tile, tile_for
-from streamclf.scorers.linear import push_rival
-from streamclf.text.tokens import GUESS
 
 
 @inlined

@@ -1,0 +1,1 @@
+"""Reaching Redis: one server, a Cluster or Sentinel."""

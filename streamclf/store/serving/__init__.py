@@ -1,0 +1,1 @@
+"""Requests, their answers and the review queue."""

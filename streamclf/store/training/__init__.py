@@ -1,0 +1,1 @@
+"""What makes a model: its log, its snapshots and the edits of its history."""

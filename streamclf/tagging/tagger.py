@@ -1,0 +1,3 @@
+from streamclf.models import Tagger
+
+__all__ = ["Tagger"]

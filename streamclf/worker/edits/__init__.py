@@ -1,0 +1,1 @@
+"""Edits of a model's history: forgetting a source, rolling back, rebuilding and erasing."""

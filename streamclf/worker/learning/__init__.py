@@ -1,0 +1,1 @@
+"""A replica: applying the log to a snapshot, and saving the result."""

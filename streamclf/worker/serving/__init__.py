@@ -1,0 +1,1 @@
+"""Answering requests, and choosing those for review."""

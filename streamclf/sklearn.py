@@ -188,9 +188,9 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not (is_matrix or hasattr(self, "n_features_in_")):
             return frames.items_from(X)
         matrix = validate_data(self, X, reset=reset)
-        if form == "label":
+        if reset or form == "label" or self.model_.report().dimensions:
             return list(matrix)
-        names = list(map(str, range(matrix.shape[1])))  # A tagger takes numbers as fields, and not as vectors.
+        names = list(map(str, range(matrix.shape[1])))  # A tagger that 0.2.0 stored has learnt its numbers as fields.
         return [dict(zip(names, row, strict=True)) for row in matrix.tolist()]
 
     def _as_fields(self, X: Any, names: list[str], *, reset: bool) -> list[Any]:

@@ -151,3 +151,11 @@ def test_bad_input_is_refused_and_leaves_the_estimator_as_it_was(texts, labels, 
     with pytest.raises((InputError, ValueError), match=cause):
         model.partial_fit(texts, labels)
     assert (saved(model.model_), model.classes_.tolist()) == before
+
+
+def test_rows_of_numbers_are_vectors_for_several_labels_too():
+    X, blob = make_blobs(300, n_features=4, random_state=0)
+    y = np.column_stack([blob == 0, blob < 2]).astype(int)
+    model = streamclf.sklearn.StreamClassifier().fit(X[:200], y[:200])
+    assert model.model_.report().dimensions == 4
+    assert (model.predict(X[200:]) == y[200:]).mean() > 0.95

@@ -101,8 +101,6 @@ class Examples:
             batch = batch._replace(labels=[self._blank if label is None else label for label in batch.labels])
             batch, places = Batch(*(list(compress(column, keep)) for column in batch)), list(compress(places, keep))
         for place, vector in compress(zip(places, batch.vectors, strict=True), batch.vectors):
-            if self.tags:
-                raise self._table.error(place, "the row has a vector, which a tagger does not take. Give --vector ''.")
             self.dimensions = self.dimensions or len(vector)
             if len(vector) != self.dimensions:
                 reason = f"the vector has {len(vector)} values, and those before it have {self.dimensions}."

@@ -55,9 +55,11 @@ def test_a_blank_means_no_tags_unless_such_rows_are_skipped(save, read):
 def test_what_a_tagger_would_reject_is_refused_with_its_line(save, read):
     with pytest.raises(InputError, match="line 3: the row has 101 tags"):
         read(save("text,tags\na,x\nb," + ";".join(map(str, range(101)))), tags=True)
+
+
+def test_a_row_of_tags_keeps_its_vector(save, read):
     path = save('{"text": "a", "tags": ["x"], "vector": [1]}', "a.jsonl")
-    with pytest.raises(InputError, match=r"line 1: the row has a vector.*--vector ''"):
-        read(path, tags=True)
+    assert read(path, tags=True).vectors == [[1]]
     assert read(path, tags=True, vector=[""]).vectors == [None]
 
 

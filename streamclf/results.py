@@ -178,6 +178,7 @@ class Hold(Struct, frozen=True):
     examples: int = 0
     labels: list[Label] = []  # Their commonest.
     ongoing: bool = False  # Whether the labels that arrive now are held too.
+    explanation: str = ""  # What `why` says, for those who read JSON.
 
     def why(self) -> str:
         """The reason and its evidence, in a sentence or two."""

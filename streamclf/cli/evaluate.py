@@ -100,8 +100,8 @@ def _note_changes(evaluation: "Evaluation") -> None:
     report = evaluation.model.report()
     for drift in report.drifts:
         note(f"Near row {drift.at:,}, the meaning of {listing(list(map(repr, drift.labels)))} changed.")
-    if report.held:
-        note(f"The model held back {counted(report.held, 'label')} that would have harmed it.")
+    for hold in report.holds:
+        note(f"Near row {hold.at:,}, the model held back {counted(hold.examples, 'label')}. {hold.why()}")
 
 
 def _print_labels(summary: "Summary") -> None:

@@ -27,6 +27,8 @@ _AOF = {
 @click.option("--words", metavar="TEXT", help="Only those that hold all these words.")
 @click.option("--predicted", metavar="LABEL", help="Only those that the model took for this label.")
 @click.option("--id", metavar="ID", help="Only this one.")
+@click.option("--held", is_flag=True, help="Only those that are held back.")
+@click.option("--hold", metavar="N", type=click.IntRange(1), help="Only those of this hold. `drift` lists the holds.")
 @click.option("--newest", is_flag=True, help="Newest first.")
 @click.option("--offset", metavar="N", type=click.IntRange(0), default=0, help="Skip this many.")
 @click.option("--limit", "-n", metavar="N", type=click.IntRange(1, 1000), default=20, show_default=True)

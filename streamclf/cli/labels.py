@@ -4,7 +4,7 @@ import click
 
 from streamclf.cli.examples import existing
 from streamclf.cli.options import action, redis_options
-from streamclf.cli.status import drift_notes, print_labels
+from streamclf.cli.status import drift_notes, hold_notes, print_labels
 from streamclf.cli.terminal import print_json, printable
 
 
@@ -39,7 +39,7 @@ def labels(redis_url: str, model: str, words: tuple[str, ...], as_json: bool) ->
 @click.command(epilog="\b\nExamples:\n  streamclf drift\n  streamclf drift --undo")
 @redis_options
 @click.option("--undo", is_flag=True, help="Take back the last switch to a new meaning of the labels.")
-@click.option("--teach-held", is_flag=True, help="Teach the labels that were held back as harmful.")
+@click.option("--teach-held", is_flag=True, help="Teach all the labels that are held back.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def drift(redis_url: str, model: str, undo: bool, teach_held: bool, as_json: bool) -> None:
     """Show when labels changed their meaning and which are held back, or overrule the model."""
@@ -51,9 +51,9 @@ def drift(redis_url: str, model: str, undo: bool, teach_held: bool, as_json: boo
         taught = client.teach_held() if teach_held else 0
         status = client.wait() if undo or teach_held else client.status()
     if as_json:
-        print_json({"drifts": status.drifts, "held": status.held, "holding": status.holding})
+        print_json({"drifts": status.drifts, "held": status.held, "holding": status.holding, "holds": status.holds})
     elif undo or teach_held:
         click.echo("Took back the last switch." if undo else f"Taught {taught:,} labels that were held back.")
     else:
-        notes = drift_notes(status)
+        notes = [*drift_notes(status.drifts), *hold_notes(status)]
         click.echo("\n".join(notes) or "No label has changed its meaning, and none is held back.")

@@ -9,9 +9,9 @@ from streamclf.cli.names import threshold_notes
 from streamclf.cli.options import aimed
 from streamclf.cli.terminal import percent, print_table, printable
 from streamclf.client import Snapshot, Status
-from streamclf.results import LabelScore, Report
+from streamclf.results import Drift, LabelScore, Report
 
-_MOST_LABELS, _MOST_CONFUSIONS = 20, 5
+_MOST_LABELS, _MOST_CONFUSIONS, _MOST_HOLDS = 20, 5, 5
 
 
 def print_status(status: Status) -> None:
@@ -64,7 +64,8 @@ def _print_model(status: Status) -> None:
         *_accuracy_notes(status),
         *_routing_notes(status),
         *threshold_notes(status, status.settings),
-        *drift_notes(status),
+        *drift_notes(status.drifts),
+        *hold_notes(status),
     ]:
         click.echo(line)
     if status.labels:
@@ -107,10 +108,10 @@ def _routing_notes(status: Status) -> Iterator[str]:
             yield f"To keep {target}, the model answers at a confidence of {routing.threshold:.3f} or more."
 
 
-def drift_notes(report: Report) -> Iterator[str]:
-    """When labels changed their meaning and what the model did, and which labels it holds back."""
-    in_force = [drift for drift in report.drifts if drift.followed and not drift.undone]
-    for drift in report.drifts:
+def drift_notes(drifts: list[Drift]) -> Iterator[str]:
+    """When labels changed their meaning, and what the model did."""
+    in_force = [drift for drift in drifts if drift.followed and not drift.undone]
+    for drift in drifts:
         labels = ", ".join(map(str, drift.labels[:_MOST_CONFUSIONS])) + ", …" * (len(drift.labels) > _MOST_CONFUSIONS)
         if not drift.followed:
             consequence = "The model was not switched, since drift=report."
@@ -120,12 +121,27 @@ def drift_notes(report: Report) -> Iterator[str]:
             consequence = "The model was switched to their new meaning."
             consequence += aimed(" To take that back: streamclf drift --undo") * (drift is in_force[-1])
         yield printable(f"Drift after {drift.at:,} learnt, in {labels}. {consequence}")
-    if report.held or report.holding:
-        more = ", and more like them are arriving" if report.holding else ""
-        yield aimed(
-            f"{report.held:,} labels are held back because they would harm the model{more}. "
-            "If they are right: streamclf drift --teach-held"
-        )
+
+
+def hold_notes(report: Report) -> Iterator[str]:
+    """Which labels are held back and why, the newest hold first."""
+    if not report.held:
+        if report.holding:
+            yield "Labels like the latest ones are being held back, and the model remembers none of those that it held."
+        return
+    yield f"{_labels(report.held)} {'is' if report.held == 1 else 'are'} held back: remembered, but not taught."
+    for hold in report.holds[::-1][:_MOST_HOLDS]:
+        commonest, more = ", ".join(map(str, hold.labels)), " More like them are arriving." * hold.ongoing
+        since = f"since {hold.at:,} learnt" + f" (mostly {commonest})" * bool(commonest)
+        yield printable(f"  Hold {hold.number}: {_labels(hold.examples)} {since}. {hold.why()}{more}")
+        yield aimed(f"    To see them: streamclf examples --hold {hold.number}")
+    if len(report.holds) > _MOST_HOLDS:
+        yield aimed("  The rest are in older holds. To list every hold: streamclf drift --json")
+    yield aimed("If all of them are right: streamclf drift --teach-held")
+
+
+def _labels(count: int) -> str:
+    return f"{count:,} label" + "s" * (count != 1)
 
 
 def print_labels(report: Report, most: int | None = None) -> None:

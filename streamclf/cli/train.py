@@ -7,12 +7,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, get_args
 
 import click
-import msgspec
 
 from streamclf.cli.names import note_if_new
 from streamclf.cli.options import aimed, redis_options
 from streamclf.cli.reading import file_options, labelled_file
-from streamclf.cli.status import drift_notes
+from streamclf.cli.status import drift_notes, hold_notes
 from streamclf.cli.terminal import note, printable, progress
 from streamclf.client import transfer
 from streamclf.errors import InputError, StreamclfError
@@ -96,8 +95,11 @@ def train(
         after = client.wait()
 
     replaced = f", {outcomes['replaced']:,} of them in place of examples with the same id" * bool(outcomes["replaced"])
-    click.echo(f"Learnt {counted(outcomes['learned'] + outcomes['replaced'] + outcomes['queued'], 'row')}{replaced}.")
-    for line in (_accuracy(after, examples.tags), *_changes(before, after)):
+    rows = counted(outcomes["learned"] + outcomes["replaced"] + outcomes["queued"], "row") + replaced
+    holds = list(hold_notes(after)) if _has_held_more(before, after) else []
+    click.echo(f"Sent {rows}. The model learnt those that it did not hold back." if holds else f"Learnt {rows}.")
+    drifts = [drift for drift in after.drifts if drift not in before.drifts]
+    for line in (_accuracy(after, examples.tags), *drift_notes(drifts), *holds):
         click.echo(printable(line))
 
 
@@ -149,8 +151,7 @@ def _accuracy(status: "Status", tags: bool) -> str:
     return f"{knows} Its {measure} on its last {counted(status.samples, 'sample')} is {status.accuracy:.1%}."
 
 
-def _changes(before: "Status", after: "Status") -> list[str]:
-    """Whether these rows switched the model, or were held back."""
-    drifts = [drift for drift in after.drifts if drift not in before.drifts]
-    changes = msgspec.structs.replace(after, drifts=drifts, held=after.held * (after.held > before.held))
-    return list(drift_notes(changes))
+def _has_held_more(before: "Status", after: "Status") -> bool:
+    """The total does not tell, since held examples may also have been replaced, taught or evicted meanwhile."""
+    sizes = {hold.number: hold.examples for hold in before.holds}
+    return after.holding or any(hold.examples > sizes.get(hold.number, 0) for hold in after.holds)

@@ -181,7 +181,7 @@ class AsyncClient:
         await self.operate("undo_drift")
 
     async def teach_held(self) -> int:
-        """Teach the labels that were held back as harmful. Returns how many there were."""
+        """Teach the labels that were held back. Returns how many there were."""
         return (await self.operate("teach_held")).count or 0
 
     async def suspects(self, n: int = 20) -> list[Suspect]:
@@ -202,13 +202,17 @@ class AsyncClient:
         predicted: Label | None = None,
         id: Id | None = None,
         held: bool = False,
+        hold: int | None = None,
         recent: bool = False,
         offset: int = 0,
         limit: int = 100,
         newest: bool = False,
     ) -> ExamplePage:
-        """A page of the remembered examples that meet every condition given, oldest first unless `newest`."""
-        conditions = {"label": label, "source": source, "words": words, "predicted": predicted, "id": id}
+        """A page of the remembered examples that meet every condition given, oldest first unless `newest`.
+
+        `hold` is the number of one of `status().holds`, and `held` stands for any of them.
+        """
+        conditions = {"label": label, "source": source, "words": words, "predicted": predicted, "id": id, "hold": hold}
         return ExamplePage(
             await self._search(**conditions, held=held, recent=recent, offset=offset, limit=limit, newest=newest)
         )

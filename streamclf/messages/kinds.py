@@ -90,6 +90,7 @@ class Search(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     predicted: _Label | None = None  # What the model answered before it learnt the example.
     recent: bool = False  # Only the samples that the report's figures rest on.
     held: bool = False  # Only those that are held back.
+    hold: Annotated[int, Meta(ge=1, lt=1 << 32)] | None = None  # Only those of the hold with this number.
     words: Annotated[str, Meta(max_length=1000)] | None = None
     id: Id | None = None
     offset: Annotated[int, Meta(ge=0, le=1 << 32)] = 0

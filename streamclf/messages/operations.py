@@ -61,7 +61,7 @@ OPERATIONS = {
         "Never answer with `label` again.", ("retired",), needs=("label",), example={"label": "old name"}
     ),
     "undo_drift": Operation("Take back the last switch to a new meaning of the labels.", ("undone",)),
-    "teach_held": Operation("Teach the labels that were held back as harmful.", ("taught",)),
+    "teach_held": Operation("Teach the labels that were held back.", ("taught",)),
     "rebuild": Operation(
         "Compare with a model of other `settings`; `switch` serves it.",
         ("compared", "switched"),

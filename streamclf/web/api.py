@@ -133,6 +133,7 @@ def _add_review(router: APIRouter, backend: Backend) -> None:
         predicted: str | None = None,
         id: str | None = None,
         held: bool = False,
+        hold: Annotated[int | None, Query(ge=1, description="The number of one of the status's `holds`.")] = None,
         recent: bool = False,
         offset: Annotated[int, Query(ge=0)] = 0,
         limit: Limit = 100,
@@ -144,7 +145,7 @@ def _add_review(router: APIRouter, backend: Backend) -> None:
         conditions = {name: value or None for name, value in given.items()}
         async with backend.client(model) as client:
             page = await client.examples(
-                **conditions, held=held, recent=recent, offset=offset, limit=limit, newest=newest
+                **conditions, held=held, hold=hold, recent=recent, offset=offset, limit=limit, newest=newest
             )
         return reply(ExamplePage(list(page), page.total, page.next))
 

@@ -26,7 +26,7 @@ _TOTALS: list[tuple[str, Family, str, Callable[[Status], float | None]]] = [
     ("remembered", Gauge, "Examples in the memory.", lambda s: s.remembered),
     ("drifts", Gauge, "Changes of meaning on record.", lambda s: len(s.drifts)),
     ("accuracy_stale", Gauge, "Whether the accuracy is old, for want of samples.", lambda s: s.stale),
-    ("held", Gauge, "Labels that are held back as harmful.", lambda s: s.held),
+    ("held", Gauge, "Labels that are remembered but not taught.", lambda s: s.held),
     ("problem", Gauge, "Whether the model cannot be served or saved.", lambda s: bool(s.problem)),
     ("jobs", Gauge, "Erasures, rebuilds and the like that are not finished.", lambda s: s.jobs),
     ("workers", Gauge, "Live workers.", lambda s: len(s.workers)),

@@ -127,19 +127,25 @@ def test_the_wrong_label_column_is_pointed_out_and_held_rows_are_not_called_lear
     outcome(page, "Held back")
     status = site.client.status()
     outcome(page, f"Learnt {status.remembered - 1000 - status.held} rows")
-    outcome(page, f"Held back {status.held} rows")
+    outcome(page, f"Held back {status.held} rows. {status.holds[0].why()}")
 
     page.get_by_role("link", name="See the history").last.click()
     newest = site.client.examples(held=True, newest=True)
     expect(page.locator("#held")).to_contain_text(newest[0].text[:30])
+    expect(page.locator("#held")).to_contain_text(status.holds[-1].why())
     page.get_by_role("button", name="Teach them").click()
+    expect(page.locator("dialog")).to_contain_text(status.holds[-1].why())
+    expect(page.locator("dialog")).to_contain_text(newest[0].text[:30])
     page.locator("dialog").get_by_role("button", name="Teach them").click()
     notice(page, f"Taught {status.held} labels")
     assert site.client.wait().held == 0
     undo(page, "Taught")
     assert site.client.wait().held == status.held == newest.total
-    page.get_by_role("link", name="See all of them").click()
-    expect(page.locator("#example-list")).to_contain_text(f"of {status.held} remembered")
+    page.get_by_role("link", name="See their examples").first.click()
+    expect(page.locator("#example-list")).to_contain_text(f"of {status.holds[-1].examples} remembered")
+    expect(page.get_by_label("Hold", exact=True)).to_have_value(str(status.holds[-1].number))
+    page.get_by_label("Hold", exact=True).select_option("")
+    expect(page.locator("#example-list")).to_contain_text(f"of {status.remembered:,} remembered")
 
 
 def test_rows_that_a_full_memory_held_and_dropped_are_not_called_learnt(site):

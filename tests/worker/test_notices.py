@@ -38,6 +38,8 @@ def test_holding_labels_back_is_logged(redis_url, raw, client, caplog):
     with Worker(redis_url).running():
         train(raw, *rotated(350))
         advice = advised(caplog, "--teach-held")
-        assert client.wait().held
+        [hold] = client.wait().holds
+        assert f"`streamclf examples --hold {hold.number} --model default`" in caplog.text
+        assert "Their texts speak against them. The model agreed with" in caplog.text
         command(redis_url, *advice)
         assert not client.wait().held

@@ -78,7 +78,8 @@ def _holds(engine: Engine) -> list[Hold]:
     for hold in engine.history.holds:
         if labels := Counter(examples["label"][examples["held"] == hold.number].tolist()):
             commonest = [names[label] for label, _ in labels.most_common(_LABELS_A_HOLD) if label in names]
-            holds.append(replace(hold, examples=labels.total(), labels=commonest, ongoing=hold.number in ongoing))
+            counted = replace(hold, examples=labels.total(), labels=commonest, ongoing=hold.number in ongoing)
+            holds.append(replace(counted, explanation=hold.why()))
     return holds
 
 

@@ -62,17 +62,17 @@ function turnTo(start) {
   showExamples();
 }
 
-function offer(select, all, values, chosen = select.value) {
+function offer(select, all, values, chosen = select.value, named = spelt) {
   fill(
     select,
     option("", all),
-    [...new Set([...values, chosen])].filter(Boolean).map((value) => option(value, spelt(value))),
+    [...new Set([...values, chosen])].filter(Boolean).map((value) => option(value, named(value))),
   );
   select.value = chosen;
 }
 
 function showFilters(parameters) {
-  const { labels, sources } = model.status;
+  const { labels, sources, holds } = model.status;
   for (const [name, all, values] of [
     ["label", "Any label", labels],
     ["predicted", "Any answer", labels],
@@ -80,6 +80,9 @@ function showFilters(parameters) {
   ]) {
     offer(form[name], all, Object.keys(values).sort(), parameters && (parameters.get(name) ?? ""));
   }
+  const numbers = holds.map((hold) => String(hold.number));
+  offer(form.hold, "Any hold, or none", numbers, parameters && (parameters.get("hold") ?? ""), (n) => `Hold ${n}`);
+  form.hold.hidden = form.hold.length < 2;
 }
 
 // The log's length changes at once, but the status may lag an entry behind in what has been learnt.

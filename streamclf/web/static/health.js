@@ -27,7 +27,7 @@ function startWorker() {
 }
 
 export function showHealth() {
-  const { workers, holding, held, stalled, drifts, learned, problem, exists, lengths } = model.status;
+  const { workers, holding, held, holds, stalled, drifts, learned, problem, exists, lengths } = model.status;
   const isAbsent = !exists && !lengths.train && !lengths.predict;
   const history = link("#history", "See the history.");
   const drift = drifts.findLast((each) => !each.undone);
@@ -54,7 +54,8 @@ export function showHealth() {
     holding &&
       banner(
         "warning",
-        `Labels are being held back, because learning them would harm the model: ${count(held)} so far. `,
+        held ? `Labels are being held back: ${count(held)} so far. ` : "Labels are being held back. ",
+        holds.filter((hold) => hold.ongoing).map((hold) => `${hold.explanation} `),
         history,
       ),
     drift &&

@@ -1,12 +1,11 @@
 // What has happened to the model, each with its way back: drift, labels held back, changes, imports and snapshots.
-import { latestOnly } from "./api.js";
 import { DECLINED, confirm, dropEntry, perform } from "./dialogs.js";
-import { $, actions, button, el, empty, excerpt, fill, link, note, quoted, row, table, tag, tags } from "./dom.js";
+import { $, actions, button, el, empty, fill, note, quoted, row, table, tag, tags } from "./dom.js";
 import { count, date, megabytes, plural } from "./format.js";
+import { describeHolds, readHeld, teachHeld } from "./holds.js";
 import { model } from "./model.js";
 
 const MOST_LABELS = 8;
-const MOST_HELD = 5;
 const KINDS = {
   new: "The empty model",
   base: "The start of a new log",
@@ -38,18 +37,6 @@ async function undoDrift() {
     return perform({ call: () => model.post("undo_drift", {}), done: "The switch is taken back." });
 }
 
-async function teachHeld() {
-  const words = [
-    "They were held back because they would have harmed the model. Teach them only if you know that they are right.",
-  ];
-  if (await confirm("Teach these labels?", words, "Teach them"))
-    return perform({
-      call: () => model.post("teach_held", {}),
-      done: (reply) => `Taught ${plural(reply.count, "label")} that had been held back.`,
-      undo: dropEntry,
-    });
-}
-
 const item = (key, words, action, more) =>
   el(
     "li",
@@ -70,17 +57,6 @@ function describeDrift({ labels, became = {} }) {
     rest > 0 && el("p", {}, `And ${plural(rest, "other label")}.`),
   ];
 }
-
-let heldExamples = []; // The newest few.
-let heldCount = null; // How many were held when those were read.
-
-const readHeld = latestOnly(
-  (signal) => model.read(`examples?held=true&newest=true&limit=${MOST_HELD}`, signal).catch(() => ({ examples: [] })),
-  ({ examples }) => {
-    heldExamples = examples;
-    showAlerts(model.status);
-  },
-);
 
 function showAlerts({ drifts, held, holding }) {
   const last = drifts.findLast((drift) => drift.followed && !drift.undone);
@@ -104,14 +80,8 @@ function showAlerts({ drifts, held, holding }) {
     el("p", {}, `Held back: ${plural(held, "label")}`),
     note("They are remembered, but not taught. ", holding && "More are still arriving."),
   ];
-  const some = el(
-    "section",
-    { id: "held" },
-    heldExamples.map((each) => el("p", { className: "alias" }, excerpt(each), " as ", tags(each.label))),
-    Object.assign(link("#examples?held=true", "See all of them"), { className: "plain" }),
-  );
   const alerts = [
-    ...(held ? [item("held", withheld, button("Teach them", teachHeld), model.can("review") && some)] : []),
+    ...(held ? [item("held", withheld, button("Teach them", teachHeld), el("section", { id: "held" }, describeHolds()))] : []),
     ...drifts.toReversed().map(drift),
   ];
   fill(
@@ -195,14 +165,9 @@ function showSnapshots({ snapshots }) {
   );
 }
 
-addEventListener("erasure", () => ([heldExamples, heldCount] = [[], null]));
-
 export const history = {
   refresh() {
-    if (model.status.held && model.serving && model.can("review") && heldCount !== model.status.held) {
-      heldCount = model.status.held;
-      readHeld();
-    }
+    readHeld(() => showAlerts(model.status));
     showAlerts(model.status);
     showChanges(model.status);
     showSnapshots(model.status);

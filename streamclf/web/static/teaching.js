@@ -1,7 +1,8 @@
 // An upload that is being taught. What is said of it follows the model's status, so it stays true.
 import { notify } from "./dialogs.js";
 import { el, error, link, note, quoted, rate } from "./dom.js";
-import { count, percent, plural } from "./format.js";
+import { count, percent, plural, total } from "./format.js";
+import { holdLink } from "./holds.js";
 import { applied, model } from "./model.js";
 
 // The reply is a line of JSON for each step forward. The last has the outcome.
@@ -63,9 +64,14 @@ export class Teaching {
   #learnt() {
     const [before, after, rows] = [this.#before, this.#after, sent(this.#step)];
     const { replaced, skipped, queued } = this.#step;
-    const held = Math.min(rows, Math.max(0, after.held - before.held));
+    const growth = ({ number, examples }) =>
+      examples - (before.holds.find((hold) => hold.number === number)?.examples ?? 0);
+    const grown = after.holds.filter((hold) => growth(hold) > 0);
+    const held = Math.min(rows, total(grown.map(growth)));
     // Held examples are the first to leave a full memory, and then nobody knows how many there were.
-    const isUncounted = after.evicted > before.evicted && (held > 0 || after.holding);
+    // Nor does anybody when rows take the place of held ones with the same ids.
+    const hasLostSome = after.evicted > before.evicted || (replaced > 0 && before.held > 0);
+    const isUncounted = hasLostSome && (held > 0 || after.holding);
     const isRejected = queued > 0 && after.counters.rejected > before.counters.rejected;
     return [
       el(
@@ -85,7 +91,8 @@ export class Teaching {
         el(
           "p",
           { className: "banner warning" },
-          `Held back ${isUncounted ? "some of the rows" : plural(held, "row")}, whose labels would have harmed the model. `,
+          `Held back ${isUncounted ? "some of the rows" : plural(held, "row")}. `,
+          grown.map((hold) => [hold.explanation, " ", holdLink(hold), ". "]),
           link("#history", "See the history."),
         ),
       isRejected && note("Some messages were rejected meanwhile. Overview lists them."),

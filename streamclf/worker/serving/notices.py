@@ -3,7 +3,7 @@
 import logging
 
 from streamclf.common.suggestions import aimed_at
-from streamclf.results import Drift, Report
+from streamclf.results import Drift, Hold, Report
 
 logger = logging.getLogger("streamclf")
 
@@ -14,14 +14,20 @@ def log_changes(model: str, before: Report, after: Report) -> None:
     for drift in after.drifts:
         if drift not in before.drifts:
             logger.warning("Model %r %s", model, _describe(drift, model))
-    if not before.holding and (after.holding or after.held > before.held):
-        cure = aimed_at("If they are right: streamclf drift --teach-held", model)
-        logger.warning(
-            "Model %r is holding back labels that contradict what it knows (%d so far, at %d learnt). %s",
-            *(model, after.held, after.learned, cure),
-        )
+    known = {hold.number for hold in before.holds}
+    for hold in after.holds:
+        if hold.number not in known:
+            logger.warning("Model %r %s", model, _describe_hold(hold, model))
+    if after.holding and not (before.holding or after.holds):
+        logger.warning("Model %r is holding back new labels, and remembers none of those that it held.", model)
     elif before.holding and not after.holding:
         logger.info("Model %r has stopped holding back new labels. %d are still held.", model, after.held)
+
+
+def _describe_hold(hold: Hold, model: str) -> str:
+    cure = f"See them with `streamclf examples --hold {hold.number}`. If they are right: streamclf drift --teach-held"
+    size = f"{hold.examples} so far, since {hold.at} learnt"
+    return f"holds back labels ({size}). {hold.why()} {aimed_at(cure, model)}"
 
 
 def _describe(drift: Drift, model: str) -> str:

@@ -32,7 +32,7 @@ def _matches(
     """Those in some places, and how many there are."""
     source = None if wanted.source is None else str(wanted.source)
     where: dict[str, Any] = {"id": wanted.id, "label": wanted.label, "predicted": wanted.predicted, "source": source}
-    where["recent"] = wanted.recent
+    where |= {"recent": wanted.recent, "hold": wanted.hold}
     with borrow() as model:
         if wanted.among == "suspects":
             suspects = model.suspects(places.stop + 1)

@@ -1,5 +1,7 @@
 """Labels that really change meaning are followed, plainly, and in a way that can be taken back."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -64,6 +66,13 @@ def test_what_fits_no_label_any_more_is_let_go():
     assert (len(model.drifts), ours > fresh - 0.03) == (1, True)
     model.undo_drift()
     assert accuracy(model.predict_many([f"{first} again" for first in firsts[2000:]]), old[2000:]) > 0.9
+
+
+def test_labels_that_now_follow_a_new_word_are_learnt():
+    (texts, labels), marks = stream(3000, signal=0.5), random.Random(0).choices(range(4), k=1000)
+    later = [f"{text} {['red', 'green', 'blue', 'grey'][mark]}" for text, mark in zip(texts[2000:], marks, strict=True)]
+    answers = trained(Classifier(), texts[:2000], labels[:2000]).rehearse(later, wanted := [f"label{n}" for n in marks])
+    assert np.equal(answers.labels, wanted)[500:].mean() > 0.95
 
 
 @pytest.mark.parametrize("capacity", [50_000, 1000])

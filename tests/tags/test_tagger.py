@@ -40,7 +40,7 @@ def test_probabilities_are_calibrated():
     truth = np.array([[name in row for name in answers.classes] for row in tags])
     likely = answers.probabilities > 0.05
     bins, errors = (10 * answers.probabilities[likely]).astype(int), (answers.probabilities - truth)[likely]
-    assert abs(np.bincount(bins, errors)).sum() / len(errors) < 0.07
+    assert abs(np.bincount(bins, errors)).sum() / len(errors) < 0.06
     assert answers.probabilities[~likely].mean() == pytest.approx(truth[~likely].mean(), abs=0.005)
 
 

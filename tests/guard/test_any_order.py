@@ -136,5 +136,6 @@ def test_any_order_of_calls_gives_a_sound_model(make, seed):
         else:
             print(step := edit(model, traffic))
             model, twin = edited(model, *step), edited(twin, *step)
-        assert sha1(saved(model)).digest() == sha1(saved(twin := reloaded(twin))).digest()
+        twin = reloaded(twin)
+        assert sha1(saved(model)).digest() == sha1(saved(twin)).digest()
         check(model, traffic)

@@ -57,6 +57,19 @@ def test_two_tags_that_swap_are_followed_and_the_others_stay(items):
     assert micro_f1(TAGS[2000:], model.predict_many(items[2000:]).labels) > 0.9
 
 
+def test_undoing_a_switch_that_fills_the_memory_spares_the_other_tags():
+    """All that is left from before it are examples of a tag that went out of use, which make poor neighbours."""
+    rows = [row for row in range(500, 2000) if "t5" not in TAGS[row]]
+    model = taught(POINTS[:500], TAGS[:500], capacity=700)
+    model.learn_many(POINTS[rows], swapped(TAGS[row] for row in rows))
+    model.undo_drift()
+    truth, answers = (
+        [{"t0", "t3", "t4"}.intersection(own) for own in each]
+        for each in (TAGS[2000:], model.predict_many(POINTS[2000:]).labels)
+    )
+    assert micro_f1(truth, answers) > 0.9
+
+
 def test_an_encoder_gives_the_vectors(tmp_path):
     rows = [("red", ["warm"]), ("green", ["cool"]), ("red green", ["warm", "cool"]), ("blue", [])] * 10
     texts = [f"{text} {row}" for row, (text, _) in enumerate(rows)]

@@ -54,7 +54,11 @@ def teach_if_agreeing(engine: Engine, slots: Ints, reason: HoldReason) -> None:
     examples = engine.state.memory.examples
     hold(engine, slots, reason)
     examples["is_sample"][slots] = False
+    # If they were most of the memory, the neighbours that are left are no fair sample, and would outvote all else.
+    rules, uses_neighbours = engine.state.rules, bool(engine.state.rules["knn"])
+    rules["knn"] = uses_neighbours and not (rules["bayes"] and 2 * len(slots) > engine.state.memory.header["size"])
     found = engine.relearn(slots, refile=True)
+    rules["knn"] = uses_neighbours
     agreeing = slots[found["own"] > found["rival"]]
     examples["held"][agreeing] = 0
     engine.relearn(agreeing)

@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from streamclf.client import Client
-from tests.dashboard.site import drop, hold, notice, undo, until
+from tests.dashboard.site import agree, drop, hold, notice, undo, until
 from tests.service import examples
 
 
@@ -146,6 +146,25 @@ def test_the_wrong_label_column_is_pointed_out_and_held_rows_are_not_called_lear
     expect(page.get_by_label("Hold", exact=True)).to_have_value(str(status.holds[-1].number))
     page.get_by_label("Hold", exact=True).select_option("")
     expect(page.locator("#example-list")).to_contain_text(f"of {status.remembered:,} remembered")
+
+
+def test_what_is_said_of_a_hold_and_done_with_it_follows_a_colleagues_changes(site):
+    site.start_worker()
+    site.client.learn_many(*examples(1000), wait=True)
+    uploader, lead = site.open("files"), site.open("history")
+    drop(uploader, "a.csv", sheet("text,label", examples(350, seed=1)[0], examples(350, seed=2)[1]))
+    uploader.get_by_role("button", name="Teach these rows").click()
+    outcome(uploader, "See their examples")
+    lead.get_by_role("button", name="Teach them").click()
+
+    site.client.learn_many(*examples(2000, seed=3))
+    site.client.learn_many(examples(1000, seed=4)[0], examples(1000, seed=5)[1])
+    unseen = site.client.wait().held
+    agree(lead, "Teach them")
+    notice(lead, "Other labels have been held back meanwhile")
+    assert site.client.wait().held == unseen > 0
+    site.client.teach_held()
+    outcome(uploader, "None of them is held any more")
 
 
 def test_rows_that_a_full_memory_held_and_dropped_are_not_called_learnt(site):

@@ -53,7 +53,7 @@ function describeDrift({ labels, became = {} }) {
   return [
     moves.length
       ? moves.slice(0, MOST_LABELS)
-      : el("p", {}, "A change of meaning in ", tags(labels.slice(0, MOST_LABELS))),
+      : el("p", {}, "A change of meaning in ", labels.length ? tags(labels.slice(0, MOST_LABELS)) : "some labels"),
     rest > 0 && el("p", {}, `And ${plural(rest, "other label")}.`),
   ];
 }

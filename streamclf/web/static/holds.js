@@ -11,7 +11,8 @@ const newestHolds = () => model.status.holds.toReversed().slice(0, MOST_HOLDS);
 let examplesOf = new Map(); // The newest few, by the hold's number.
 let read = null; // The holds as they were when those were asked for.
 
-export const holdLink = ({ number }) => model.can("review") && link(`#examples?hold=${number}`, "See their examples");
+export const holdLink = ({ number }) =>
+  Object.assign(link(`#examples?hold=${number}`, "See their examples"), { className: "plain" });
 
 // Calls `then` if there are new examples to show.
 export async function readHeld(then) {
@@ -38,16 +39,26 @@ export function describeHolds({ linked = true } = {}) {
       (examplesOf.get(hold.number) ?? []).map((each) =>
         el("p", { className: "alias" }, excerpt(each), " as ", tags(each.label)),
       ),
-      linked && holdLink(hold),
+      linked && model.can("review") && holdLink(hold),
     );
   return [newestHolds().map(describe), older > 0 && note(`And ${plural(older, "older hold")}, listed under Examples.`)];
 }
 
+// The call teaches all that is held, which must be no more than what the person has agreed to.
+async function teachOnly(shown) {
+  const { holds } = await model.call("status");
+  if (!holds.length) throw new Error("No label is held back any more.");
+  if (holds.some((hold) => !shown.some(({ number }) => number === hold.number)))
+    throw new Error("Other labels have been held back meanwhile. Look at those first.");
+  return model.post("teach_held", {});
+}
+
 export async function teachHeld() {
+  const shown = model.status.holds;
   const words = [describeHolds({ linked: false }), "Teach them only if you know that all of them are right."];
   if (await confirm("Teach these labels?", words, "Teach them"))
     return perform({
-      call: () => model.post("teach_held", {}),
+      call: () => teachOnly(shown),
       done: (reply) => `Taught ${plural(reply.count, "label")} that had been held back.`,
       undo: dropEntry,
     });

@@ -72,6 +72,7 @@ export class Teaching {
     // Nor does anybody when rows take the place of held ones with the same ids.
     const hasLostSome = after.evicted > before.evicted || (replaced > 0 && before.held > 0);
     const isUncounted = hasLostSome && (held > 0 || after.holding);
+    const remaining = model.status.holds.filter((hold) => grown.some(({ number }) => number === hold.number));
     const isRejected = queued > 0 && after.counters.rejected > before.counters.rejected;
     return [
       el(
@@ -92,7 +93,8 @@ export class Teaching {
           "p",
           { className: "banner warning" },
           `Held back ${isUncounted ? "some of the rows" : plural(held, "row")}. `,
-          grown.map((hold) => [hold.explanation, " ", holdLink(hold), ". "]),
+          remaining.map((hold) => [hold.explanation, " ", model.can("review") && [holdLink(hold), ". "]]),
+          grown.length > 0 && !remaining.length && "None of them is held any more. ",
           link("#history", "See the history."),
         ),
       isRejected && note("Some messages were rejected meanwhile. Overview lists them."),

@@ -99,7 +99,8 @@ def _evaluate(examples: Examples, settings: Settings, shuffle: bool) -> "Evaluat
 def _note_changes(evaluation: "Evaluation") -> None:
     report = evaluation.model.report()
     for drift in report.drifts:
-        note(f"Near row {drift.at:,}, the meaning of {listing(list(map(repr, drift.labels)))} changed.")
+        labels = listing(list(map(repr, drift.labels))) if drift.labels else "some labels"
+        note(f"Near row {drift.at:,}, the meaning of {labels} changed.")
     for hold in report.holds:
         note(f"Near row {hold.at:,}, the model held back {counted(hold.examples, 'label')}. {hold.why()}")
 

@@ -120,7 +120,7 @@ def drift_notes(drifts: list[Drift]) -> Iterator[str]:
         else:
             consequence = "The model was switched to their new meaning."
             consequence += aimed(" To take that back: streamclf drift --undo") * (drift is in_force[-1])
-        yield printable(f"Drift after {drift.at:,} learnt, in {labels}. {consequence}")
+        yield printable(f"Drift after {drift.at:,} learnt{f', in {labels}' * bool(labels)}. {consequence}")
 
 
 def hold_notes(report: Report) -> Iterator[str]:
@@ -132,8 +132,8 @@ def hold_notes(report: Report) -> Iterator[str]:
     yield f"{_labels(report.held)} {'is' if report.held == 1 else 'are'} held back: remembered, but not taught."
     for hold in report.holds[::-1][:_MOST_HOLDS]:
         commonest, more = ", ".join(map(str, hold.labels)), " More like them are arriving." * hold.ongoing
-        since = f"since {hold.at:,} learnt" + f" (mostly {commonest})" * bool(commonest)
-        yield printable(f"  Hold {hold.number}: {_labels(hold.examples)} {since}. {hold.why()}{more}")
+        held = _labels(hold.examples) + f" (mostly {commonest})" * bool(commonest)
+        yield printable(f"  Hold {hold.number}: {held}, noticed after {hold.at:,} learnt. {hold.why()}{more}")
         yield aimed(f"    To see them: streamclf examples --hold {hold.number}")
     if len(report.holds) > _MOST_HOLDS:
         yield aimed("  The rest are in older holds. To list every hold: streamclf drift --json")

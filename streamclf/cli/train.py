@@ -13,11 +13,11 @@ from streamclf.cli.options import aimed, redis_options
 from streamclf.cli.reading import file_options, labelled_file
 from streamclf.cli.status import drift_notes, hold_notes
 from streamclf.cli.terminal import note, printable, progress
-from streamclf.client import transfer
+from streamclf.client import NoWorkerError, transfer
 from streamclf.errors import InputError, StreamclfError
 from streamclf.files import Examples, Layout
 from streamclf.files.table import counted
-from streamclf.results import Via
+from streamclf.results import Via, fold_label
 from streamclf.settings import Method
 
 if TYPE_CHECKING:
@@ -88,11 +88,16 @@ def train(
             before = _await_worker(client)
             transfer.check_fit(examples, before)
             outcomes = _send(client, examples, before, via, source, _should_shuffle(examples, shuffle))
-        if not before.workers:
+        after = None
+        with suppress(NoWorkerError):  # All of the rows are in Redis, and a failure would invite sending them again.
+            after = client.wait() if before.workers else None
+        if after is None:
             click.echo(f"Queued {counted(examples.rows, 'row')}.")
-            note(aimed("No worker is running. They will be learnt once you start one: streamclf worker"))
+            if client.status().workers:
+                note(aimed("The workers have yet to learn them. See their lag: streamclf status"))
+            else:
+                note(aimed("No worker is running. They will be learnt once you start one: streamclf worker"))
             return
-        after = client.wait()
 
     replaced = f", {outcomes['replaced']:,} of them in place of examples with the same id" * bool(outcomes["replaced"])
     rows = counted(outcomes["learned"] + outcomes["replaced"] + outcomes["queued"], "row") + replaced
@@ -101,6 +106,12 @@ def train(
     drifts = [drift for drift in after.drifts if drift not in before.drifts]
     for line in (_accuracy(after, examples.tags), *drift_notes(drifts), *holds):
         click.echo(printable(line))
+    if _are_all_new(examples, before):
+        note("All of these labels were new to this model. Was the right column used? --label names it.")
+        _note_way_back(before, after)
+    elif via == "sample" and not holds and not outcomes["replaced"] and after.age - before.age >= examples.rows:
+        note("No row counted as a new sample, as happens when a file is taught twice.")
+        _note_way_back(before, after)
 
 
 def _await_worker(client: "Client") -> "Status":
@@ -133,16 +144,28 @@ def _send(
                     f"Stopped after {outcomes.total():,} of {examples.rows:,} rows; one more batch may have been sent."
                 )
                 with suppress(StreamclfError):
-                    stretch = f"{int(1000 * before.time)}..{int(1000 * client.status().time) + 1}"
-                    note(aimed(f"To drop all that the model was sent meanwhile: streamclf rollback --drop {stretch}"))
+                    _note_way_back(before, client.status())
             raise
     return outcomes
+
+
+def _note_way_back(before: "Status", after: "Status") -> None:
+    stretch = f"{int(1000 * before.time)}..{int(1000 * after.time) + 1}"
+    note(aimed(f"To drop all that the model was sent meanwhile: streamclf rollback --drop {stretch}"))
+
+
+def _are_all_new(examples: Examples, before: "Status") -> bool:
+    """A file of one label is the usual way to add one."""
+    known = set(map(fold_label, [*before.labels, *before.aliases]))
+    return min(len(before.labels), len(examples.counts)) > 1 and known.isdisjoint(map(fold_label, examples.counts))
 
 
 def _accuracy(status: "Status", tags: bool) -> str:
     knows, measure = f"The model knows {counted(len(status.labels), 'label')}.", "micro F1" if tags else "accuracy"
     if len(status.labels) < 2 and not tags:
         return f"{knows} It needs two before it can answer."
+    if status.holding and (status.accuracy is None or status.stale):
+        return f"{knows} Its {measure} is not measured while labels are being held back."
     if status.accuracy is None:
         return f"{knows} Its {measure} is unknown: corrections and repeats are no fair test of it."
     if status.stale:

@@ -23,7 +23,7 @@ def test_commands_give_the_reason_and_the_way_to_the_examples(redis_url, client,
     client.wait()
     trained = command(redis_url, "train", slipped_sheet(tmp_path)).stdout
     [hold] = client.status().holds
-    assert "Learnt 1,000 rows" not in trained
+    assert "Learnt 1,000 rows" not in trained and "corrections and repeats" not in trained
     for printed in (trained, command(redis_url, "status").stdout, command(redis_url, "drift").stdout):
         assert f"Hold {hold.number}: {hold.examples:,} labels" in printed and hold.why() in printed
     listing = shlex.split(re.search("To see them: streamclf (.+)", trained)[1])

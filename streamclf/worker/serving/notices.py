@@ -26,13 +26,13 @@ def log_changes(model: str, before: Report, after: Report) -> None:
 
 def _describe_hold(hold: Hold, model: str) -> str:
     cure = f"See them with `streamclf examples --hold {hold.number}`. If they are right: streamclf drift --teach-held"
-    size = f"{hold.examples} so far, since {hold.at} learnt"
+    size = f"{hold.examples} so far, noticed at {hold.at} learnt"
     return f"holds back labels ({size}). {hold.why()} {aimed_at(cure, model)}"
 
 
 def _describe(drift: Drift, model: str) -> str:
     labels = ", ".join(map(repr, drift.labels[:_MOST_LABELS])) + ", …" * (len(drift.labels) > _MOST_LABELS)
-    change = f"drift in {labels} at {drift.at} learnt"
+    change = f"drift in {labels or 'some labels'} at {drift.at} learnt"
     if drift.undone:
         return f"has undone its switch for the {change}."
     if drift.followed:

@@ -3,10 +3,14 @@
 Until then a passage's words were taught with whatever labels its texts had. Afterwards its one feature has those.
 """
 
-from streamclf.core.compiled import Records, entry, inlined, signed
-from streamclf.core.memory.examples import data_bytes, in_use, postings_of, shorten, text_of
+from collections.abc import Iterator
+
+import numpy as np
+
+from streamclf.core.compiled import Ints, Records, entry, inlined, signed
+from streamclf.core.memory.examples import data_bytes, in_use, postings_of, present_slots, shorten, text_of
 from streamclf.core.memory.inverted_index import new_index
-from streamclf.core.text.passages import SAMPLE, with_shared_passages
+from streamclf.core.text.passages import SAMPLE, with_shared_passages, without_unshared
 from streamclf.core.text.reader import Reader
 from streamclf.core.text.reading import read
 from streamclf.core.text.terms import MOST_GUESSES
@@ -23,11 +27,22 @@ from streamclf.engine.loops.updates import apply, set_postings, take_back
 
 def search(state: AnyState) -> Vocabulary:
     """The vocabulary with the passages that the latest examples share, or else the state's own."""
-    latest, data = in_use(state.memory)[-SAMPLE:], state.memory.data.data
+    latest = in_use(state.memory)[-SAMPLE:]
     latest = latest[latest["present"] & (latest["serial"] >= state.header["serial"] - SAMPLE)]
-    places = zip((latest["first_byte"] + data_bytes(latest)).tolist(), latest["text_bytes"].tolist(), strict=True)
-    texts = dict.fromkeys(bytes(data[end - size : end]) for end, size in places)
-    return with_shared_passages(state.vocabulary, thread_reader()[1], list(texts))
+    return with_shared_passages(state.vocabulary, thread_reader()[1], list(dict.fromkeys(_texts(state, latest))))
+
+
+def erase(state: AnyState, slots: Ints) -> AnyState:
+    """The state without the shingles that only these examples, or forgotten ones, had. It must be pruned next."""
+    others = np.setdiff1d(present_slots(state.memory), slots)[::-1]
+    erased, kept = (_texts(state, state.memory.examples[each]) for each in (slots, others))
+    return state._replace(vocabulary=without_unshared(state.vocabulary, thread_reader()[1], erased, kept))
+
+
+def _texts(state: AnyState, examples: Records) -> Iterator[bytes]:
+    data, ends = state.memory.data.data, examples["first_byte"] + data_bytes(examples)
+    for end, size in zip(ends.tolist(), examples["text_bytes"].tolist(), strict=True):
+        yield bytes(data[end - size : end])
 
 
 def adopt(engine: Engine, vocabulary: Vocabulary) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from streamclf.core.compiled import MISSING, Ints
 from streamclf.core.confidence.routing import retarget
 from streamclf.core.memory.examples import in_use, present_slots
-from streamclf.engine import maintenance
+from streamclf.engine import boilerplate, maintenance
 from streamclf.engine.core import Engine
 from streamclf.engine.guard import switch
 from streamclf.engine.labels import checked_key
@@ -32,6 +32,7 @@ def erase(engine: Engine, slots: Ints, fingerprints: Collection[bytes]) -> None:
         return
     with _editing(engine, messages=int(len(slots) > 0)):
         engine.erased.add(fingerprints)
+        engine.state = boilerplate.erase(engine.state, slots)
         updates.forget(engine.state.pinned, slots)
         engine.state = maintenance.without_traces(engine.state)  # Also of a text that was forgotten earlier.
 

@@ -113,6 +113,35 @@ def test_an_erased_signature_leaves_no_shingle():
     assert not len(shingles(model))
 
 
+@pytest.mark.parametrize("seed", range(4))  # The passage's key is from the header for some, and not for others.
+@pytest.mark.parametrize("is_forgotten_first", [False, True])
+def test_nor_does_one_that_was_one_passage_with_a_header_that_others_have(seed, is_forgotten_first):
+    signed = [f"{HEADER} {passage(TEXTS[26:], random.Random(10 + seed))}\n{text}" for text in TEXTS[:10]]
+    others = [f"{HEADER}\n{text}" for text in TEXTS[10:26]]
+    model, innocent = (
+        trained(Classifier(), signed, LABELS[:10], source="sam"),
+        trained(Classifier(), others, LABELS[10:26]),
+    )
+    model.learn_many(others, LABELS[10:26])
+    private = np.setdiff1d(shingles(model)["shingle"], shingles(innocent)["shingle"])
+    assert len(private) > 100
+    if is_forgotten_first:
+        model.forget_source("sam")
+    model.erase(items=signed)
+    assert np.array_equal(shingles(model)["shingle"], shingles(innocent)["shingle"])
+    assert not np.isin(4 * private, model._engine.state.vocabulary.keys[: model.report().features]).any()
+    assert reloaded(model).predict(others[0], explain=True).explanation.unknown == []
+
+
+def test_an_erasure_leaves_the_passages_of_evicted_examples():
+    model = trained(Classifier(capacity=40), wrapped("footer", TEXTS[:40]), LABELS[:40])
+    model.learn_many(TEXTS[40:400], LABELS[40:400])
+    before = shingles(model).copy()
+    model.erase(items=TEXTS[399:400])
+    assert len(before)
+    assert np.array_equal(shingles(model), before)
+
+
 def test_a_passage_is_explained_as_one_word():
     model = trained(Classifier(), [f"{HEADER}\n{text}" for text in TEXTS], LABELS)
     explanation = model.predict(f"{HEADER}\n{TEXTS[0]} qqqq", explain=True).explanation

@@ -1,17 +1,19 @@
 """Finding the passages that a model's latest texts share, to keep its boilerplate up to date."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.core.compiled import Bytes, Ints, Key, Records, entry, inlined, kernel, signed, unsigned
+from streamclf.core.compiled import Bytes, Flags, Ints, Key, Records, entry, inlined, kernel, signed, unsigned
 from streamclf.core.text.alphabet import ALPHABETIC, UNSPACED
 from streamclf.core.text.boilerplate import ENTRY, SHINGLE, new_boilerplate, roll
 from streamclf.core.text.items import MAX_FIELDS, READY
 from streamclf.core.text.reader import Reader
 from streamclf.core.text.reading import next_field
-from streamclf.core.text.terms import WORD, key_of, place_of
+from streamclf.core.text.terms import KINDS, WORD, key_of, place_of
 from streamclf.core.text.tokens import TOKENS_PER_BYTE, WINDOW, split, window_end
 from streamclf.core.text.vocabulary import Vocabulary
 
@@ -61,11 +63,47 @@ def with_shared_passages(vocabulary: Vocabulary, reader: Reader, texts: Sequence
     return vocabulary._replace(boilerplate=new_boilerplate(entries, vocabulary.header["salt"]))
 
 
+def without_unshared(
+    vocabulary: Vocabulary, reader: Reader, erased: Iterable[bytes], kept: Iterable[bytes]
+) -> Vocabulary:
+    """Cuts the passages of these texts down to what the `kept` ones have, as when a signature had joined a header.
+
+    A passage that was keyed by a lost shingle gets another key, so the result must be `retained` to index that.
+    """
+    entries, keys = vocabulary.boilerplate.entries, vocabulary.keys[: vocabulary.header["size"]]
+    if not len(entries):
+        return vocabulary
+    is_kept = _occur_in(reader, entries, kept)
+    is_met = is_kept | _occur_in(reader, entries, erased)  # Other passages are those of evicted examples.
+    is_lost = ~is_kept & np.isin(entries["passage"], entries["passage"][is_met])
+    lost, entries = entries[is_lost], entries[~is_lost]
+    for old in np.intersect1d(entries["passage"], lost["shingle"] * KINDS + WORD):
+        is_its = entries["passage"] == old
+        for new in np.setdiff1d(entries["shingle"][is_its] * KINDS + WORD, keys)[:1]:
+            entries["passage"][is_its] = keys[keys == old] = new
+    return vocabulary._replace(boilerplate=new_boilerplate(entries, vocabulary.header["salt"]))
+
+
+def _occur_in(reader: Reader, entries: Records, texts: Iterable[bytes]) -> Flags:
+    found, known, texts = np.zeros(len(entries), np.bool_), entries["shingle"].copy(), iter(texts)
+    while not found.all() and (some := list(islice(texts, SAMPLE))):
+        shingles = _shingles_of(reader, some, sys.maxsize)[0]
+        places = np.searchsorted(known, shingles) % len(known)
+        found[places[known[places] == shingles]] = True
+    return found
+
+
+def _shingles_of(reader: Reader, texts: Sequence[bytes], most: int) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+    """Also returns where those of each text end."""
+    ends = np.cumsum([0, *map(len, texts)])
+    shingles = np.empty(min(TOKENS_PER_BYTE * ends[-1], most), np.uint64)
+    return shingles[: _list_shingles(reader, np.frombuffer(b"".join(texts), np.uint8), ends, shingles)], ends
+
+
 def _search(reader: Reader, texts: Sequence[bytes]) -> tuple[Records, NDArray[np.uint64]]:
     """An ENTRY for each shingle of a shared passage, and all shingles that are shared."""
-    ends = np.cumsum([0, *map(len, texts)])
-    shingles = np.empty(min(TOKENS_PER_BYTE * ends[-1], _MOST_SHINGLES), np.uint64)
-    size = _list_shingles(reader, np.frombuffer(b"".join(texts), np.uint8), ends, shingles)
+    shingles, ends = _shingles_of(reader, texts, _MOST_SHINGLES)
+    size = len(shingles)
     tallies, places = np.zeros(2 * size + 1, _TALLY), np.empty(size, np.int32)
     if not _count(reader, shingles, ends, tallies, places):
         return np.zeros(0, ENTRY), shingles[:0]

@@ -12,6 +12,7 @@ from streamclf.models import Model
 from streamclf.store.api_keys import DEFAULT_MAX_MODELS
 from streamclf.worker import Worker
 from streamclf.worker.edits import replay
+from streamclf.worker.scheduling import lanes
 from tests.servers import eventually
 from tests.service import ask, assert_serves, examples, key, read, train, trained
 
@@ -47,20 +48,37 @@ def test_slow_logs_hold_up_neither_a_neighbour_nor_the_end(redis_url, raw, monke
         assert len(read(raw, "rejected", 2000, "slow-0")) == 2000
 
 
-def test_one_keys_rebuilds_do_not_hold_up_a_neighbours_erasure(redis_url, raw, monkeypatch):
+@pytest.mark.parametrize(("models", "long_seconds"), [(DEFAULT_MAX_MODELS, turns.LONG_SECONDS), (3, 600)])
+def test_one_keys_rebuilds_do_not_hold_up_a_neighbours_erasure(redis_url, raw, monkeypatch, models, long_seconds):
+    """A few do not even until they count as long."""
+    monkeypatch.setattr(lanes, "LONG_SECONDS", long_seconds)
     rebuilt, begun, released = replay.rebuilt, [], threading.Event()
     monkeypatch.setattr(replay, "rebuilt", lambda *given: (begun.append(1), released.wait(60), rebuilt(*given))[2])
     with Worker(redis_url, "*").running(), Client(redis_url, "neighbour") as client:
         try:
-            for name in (f"slow-{number}" for number in range(DEFAULT_MAX_MODELS)):
+            for name in (f"slow-{number}" for number in range(models)):
                 train(raw, *examples(5), name)
                 raw.xadd(key("train", name), {"op": "rebuild", "settings": '{"capacity": 100}'})
-            eventually(lambda: len(begun) == DEFAULT_MAX_MODELS)
+            eventually(lambda: len(begun) == models)
             client.learn("a secret", "billing", id="7")
             assert client.erase("7") == 1
-            assert all(raw.xlen(key("jobs", f"slow-{number}")) for number in range(DEFAULT_MAX_MODELS))
+            assert all(raw.xlen(key("jobs", f"slow-{number}")) for number in range(models))
         finally:
             released.set()
+
+
+def test_a_series_of_short_jobs_counts_as_slow(worker, client, monkeypatch):
+    rebuilt, was_slow = replay.rebuilt, []
+
+    def slowly(*given):
+        was_slow.append("default" in turns.slow_owners())
+        time.sleep(turns.LONG_SECONDS / 4)
+        return rebuilt(*given)
+
+    monkeypatch.setattr(replay, "rebuilt", slowly)
+    client.learn_many(*examples(5))
+    client.send("train", [{"op": "rebuild", "settings": {"capacity": 100}}] * 8)
+    assert was_slow[4:] == [True] * 4
 
 
 def test_a_worker_that_is_stopped_in_mid_entry_saves_nothing_of_it(redis_url, raw, monkeypatch):

@@ -62,7 +62,8 @@ class Scheduler:
             requests=Lane(partial(self._turn, ServedModel.answer), width=3, most=16),
             slow=Lane(partial(self._turn, ServedModel.answer_slow), width=1, most=2),
             upkeep=Lane(partial(self._turn, ServedModel.keep_house), width=1, most=4),
-            jobs=Lane(partial(self._turn, ServedModel.do_jobs), width=1, most=16),  # A rebuild is one long step.
+            # Most jobs are long, so in a narrow lane a small one would wait for each before it to prove so.
+            jobs=Lane(partial(self._turn, ServedModel.do_jobs), width=4, most=16),
         )
         self._lane_for = {"predict": self._lanes.requests, "feedback": self._lanes.requests, "jobs": self._lanes.jobs}
         capacity = Capacity(options.budget)

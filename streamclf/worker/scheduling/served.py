@@ -11,6 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import NamedTuple
 
+from streamclf.common.turns import give_way
 from streamclf.models import Model
 from streamclf.results import Report
 from streamclf.store import catalog, status
@@ -160,13 +161,16 @@ class ServedModel:
         return None
 
     def do_jobs(self) -> float | None:
-        if not self.assigned or not catalog.probe(self.link).jobs:
-            return None
-        with self._job_lease.taken() as held:
-            is_done = held and jobs.run(self.link)
-        if held:
-            self._lanes.upkeep.add(self.name)
-        return 0 if is_done else _JOB_SECONDS
+        """All in one turn. A turn's beginning is not paid for, so a series of short ones would never give way."""
+        while self.assigned and not self._shared.stopping.is_set() and catalog.probe(self.link).jobs:
+            with self._job_lease.taken() as held:
+                is_done = held and jobs.run(self.link)
+            if held:
+                self._lanes.upkeep.add(self.name)
+            if not is_done:
+                return _JOB_SECONDS
+            give_way()
+        return None
 
     def renew(self, older_than: float) -> None:
         """Keep the claims and the lease of turns that take long."""

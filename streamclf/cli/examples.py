@@ -1,5 +1,6 @@
 """`streamclf examples`, `suspects`, `forget` and `erase`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -87,14 +88,18 @@ def relabel(redis_url: str, model: str, id: str, labels: tuple[str, ...], source
 
 @click.command(epilog="\b\nExamples:\n  streamclf forget --id ticket-7\n  streamclf forget --source ana")
 @redis_options
-@click.option("--id", metavar="ID", help="One example.")
-@click.option("--source", metavar="NAME", help="All that this source taught, as far back as the log reaches.")
-def forget(redis_url: str, model: str, id: str | None, source: str | None) -> None:
+@click.option("--id", metavar="ID", multiple=True, help="An example. It can be repeated.")
+@click.option("--source", metavar="NAME", multiple=True, help="All that it taught, as far back as the log reaches.")
+def forget(redis_url: str, model: str, id: tuple[str, ...], source: tuple[str, ...]) -> None:
     """Unlearn an example, or a source's labels. The texts stay in Redis; `erase` removes them."""
-    outcome = _operate(redis_url, model, "forget", id, source)
-    if source is None:
-        click.echo(printable(f"Forgot {id}."))
-        return
+    for name, outcome in _operate(redis_url, model, "forget", id, source):
+        if id:
+            click.echo(printable(f"Forgot {name}."))
+        else:
+            _show_forgotten(redis_url, model, name, outcome)
+
+
+def _show_forgotten(redis_url: str, model: str, source: str, outcome: dict[str, Any]) -> None:
     beyond = (
         f"{outcome['beyond']:,} older examples lie beyond the retained log and the memory. "
         "If the source gave any of them, what those taught stays."
@@ -118,12 +123,12 @@ def forget(redis_url: str, model: str, id: str | None, source: str | None) -> No
 
 @click.command(epilog="\b\nExamples:\n  streamclf erase --id ticket-7\n  streamclf erase --source import-2026")
 @redis_options
-@click.option("--id", metavar="ID", help="The texts of the example and the requests with this id.")
-@click.option("--source", metavar="NAME", help="The texts of all of this source's examples.")
-def erase(redis_url: str, model: str, id: str | None, source: str | None) -> None:
+@click.option("--id", metavar="ID", multiple=True, help="The example and the requests with it. It can be repeated.")
+@click.option("--source", metavar="NAME", multiple=True, help="The texts of all of this source's examples.")
+def erase(redis_url: str, model: str, id: tuple[str, ...], source: tuple[str, ...]) -> None:
     """Remove texts from the model and from all of Redis, for good."""
-    outcome = _operate(redis_url, model, "erase", id, source)
-    click.echo(printable(f"Erased {id or source}, with {outcome['count']:,} remembered examples."))
+    for name, outcome in _operate(redis_url, model, "erase", id, source):
+        click.echo(printable(f"Erased {name}, with {outcome['count']:,} remembered examples."))
     click.echo(f"{_AOF[outcome['aof']]}Dumps, replicas' files and backups keep the texts until they are replaced.")
 
 
@@ -138,14 +143,19 @@ def existing(url: str, model: str) -> Client:
     return client
 
 
-def _operate(url: str, model: str, op: str, id: str | None, source: str | None) -> dict[str, Any]:
-    if (id is None) == (source is None):
+def _operate(
+    url: str, model: str, op: str, ids: tuple[str, ...], sources: tuple[str, ...]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Gives each name with its outcome, those that found examples first. It ends with an error if any was rejected."""
+    if bool(ids) == bool(sources):
         raise click.UsageError("Give one of --id and --source.")
+    names = list(dict.fromkeys(ids or sources))
     with existing(url, model) as client:
-        [outcome] = client.send("train", [{"op": op, "id": id, "source": source}])
-    if outcome["status"] == "rejected":
-        raise InputError(outcome["reason"], outcome["code"])
-    return outcome
+        outcomes = client.send("train", [{"op": op, "id" if ids else "source": name} for name in names])
+    done = [(name, each) for name, each in zip(names, outcomes, strict=True) if each["status"] != "rejected"]
+    yield from sorted(done, key=lambda pair: not pair[1].get("count"))
+    if rejected := [each for each in outcomes if each["status"] == "rejected"]:
+        raise InputError(" ".join(each["reason"] for each in rejected), rejected[0]["code"])
 
 
 def _labels(label: object) -> str:

@@ -228,3 +228,36 @@ def test_an_erasure_works_on_the_demos_stand_in_for_redis(monkeypatch):
         client.predict_many([SECRET, "late"], explain=True)
         assert client.erase(id=0) == 1
         assert [example.text for example in client.examples()] == ["late", "card"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"txt": SECRET},
+        {"fields": json.dumps({"body": SECRET, "parts": [1]})},
+        {"tokens": SECRET},
+        {"op": "relabel", "text": SECRET},
+    ],
+)
+def test_a_text_that_was_sent_wrongly_is_erased_by_its_id(server, fields):
+    with server.connect() as raw, Client(server.url) as client, Worker(server.url).running():
+        if "op" in fields:
+            client.learn("an earlier wording", "shipping", id="T-7")
+        raw.xadd(key("train"), fields | {"label": "billing", "id": "T-7"})
+        client.erase(id="T-7")
+        assert holders(server) == []
+        with pytest.raises(InputError, match="Nothing that is kept"):
+            client.erase(id="T-7")
+
+
+def test_the_commands_take_every_id_and_source_that_is_given(server):
+    with Client(server.url) as client, Worker(server.url).running():
+        for name in "abcdefg":
+            client.learn(f"text {name}", "billing", id=name, source=name)
+        failed = command(server.url, "erase", "--id", "a", "--id", "typo", "--id", "b", check=False)
+        assert (failed.exit_code, failed.stdout.count("Erased")) == (1, 2)
+        assert "'typo'" in failed.stderr
+        command(server.url, "forget", "--id", "c", "--id", "d")
+        failed = command(server.url, "forget", "--source", "typo", "--source", "e", "--source", "f", check=False)
+        assert (failed.exit_code, failed.stdout.count("To undo")) == (1, 2)
+        assert [example.id for example in client.examples()] == ["g"]

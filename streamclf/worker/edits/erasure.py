@@ -17,9 +17,10 @@ from msgspec import Struct
 from streamclf.common.fingerprints import identity
 from streamclf.common.turns import give_way
 from streamclf.errors import InputError, ModelFileError
-from streamclf.messages import Entry, Rejected, Update, decode
-from streamclf.messages.blanking import blank_in, blanked, without_content
+from streamclf.messages import Entry, Feedback, Rejected, Request, Update, decode
+from streamclf.messages.blanking import Blank, blank_in, blanked, without_content
 from streamclf.messages.jobs import Job
+from streamclf.messages.operations import CONTENT
 from streamclf.models import Model
 from streamclf.store import space, status
 from streamclf.store.connection.link import BlockingLink, finish
@@ -43,6 +44,8 @@ from streamclf.worker.learning.apply_log import is_config, is_switch
 logger = logging.getLogger("streamclf")
 
 _PATIENCE_SECONDS = 5
+# Any other field of a rejected item may hold a text: it can be malformed, or have a misspelt name.
+_TEXTLESS = {name for kind in (Update, Request, Feedback, Blank) for name in kind.__struct_encode_fields__} - {*CONTENT}
 
 
 class _Progress(Struct):
@@ -137,7 +140,7 @@ def _find_in_log(link: BlockingLink, erased: Erased, live: Model) -> None:
                 if item.op == "relabel" and (erasure := erased.erasure_of({"source": item.source}, sent)):
                     erased.owners["id", name_of(item.id)].append((place, erasure))
                     has_handles |= str(item.id).startswith("#")
-                elif item.op == "learn":
+                if item.op == "learn" or (item.op != "erase" and item.content()):  # Senders do pass a text on.
                     id = item.id or (live.handle_prefix(item.item(), item.vector) if has_handles else None)
                     if erasure := erased.erasure_of({"id": id, "source": item.source}, sent):
                         erased.add(item.item(), item.vector, erasure)
@@ -160,12 +163,12 @@ def _find_in_requests(link: BlockingLink, erased: Erased, until: str) -> None:
 
 
 def _find_in_rejected(erased: Erased, item: Rejected, sent: Place) -> None:
-    """A rejected operation holds no text, and so is not what an erasure was looking for."""
+    """One with nothing but names and options, as most operations are, is not what an erasure was looking for."""
     message = opened(item.message)  # One that was cut is no JSON.
     fields = message if isinstance(message, dict) else {}
     if erasure := erased.erasure_of(fields | {"id": item.id}, sent):
         content, vector = (None, None) if item.code == "too_large" else content_of(fields)
-        if content or vector or (item.message and message is None):
+        if any(value for name, value in fields.items() if name not in _TEXTLESS) or (item.message and message is None):
             erased.add(content, vector, erasure)
 
 

@@ -45,7 +45,9 @@ def challenge(engine: Engine, which: int, slots: Ints, window: Ints) -> Ints | N
     early, whole = (_meaning(engine, evidence[rows], serving[rows], innocent[rows]) for rows in (~is_late, slice(None)))
     ours = _try_meaning(engine, early, evidence)
     is_tried = is_late & np.isin(evidence, window)
-    gain = np.log(likelihoods(engine, ours))[is_tried].sum() - innocent[is_tried].sum()
+    # Labels that are anything but the right one depend on the texts too, and yet mean nothing.
+    just_wrong = np.log((1 - likelihoods(engine, serving)) / max(len(engine.names) - 1, 2))
+    gain = np.log(likelihoods(engine, ours))[is_tried].sum() - max(innocent[is_tried].sum(), just_wrong[is_tried].sum())
     wins = gain > _MARGIN and (
         beats_luck(engine, evidence, ours) or _depend(serving["answer"], examples["label"][evidence])
     )

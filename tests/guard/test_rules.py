@@ -1,0 +1,57 @@
+"""Streams on which one rule of the guard decides. Each test fails when its rule is switched off."""
+
+import copy
+from functools import cache
+
+import pytest
+
+from streamclf import Classifier
+from tests.examples import accuracy, stream, trained
+from tests.guard.test_bad_labels import wrong
+from tests.guard.test_shares import in_waves
+
+
+@cache
+def _world(count):
+    texts, labels = stream(6000, count, signal=0.3 if count < 30 else 0.35, leak=0.2)
+    return trained(Classifier(), texts[:2000], labels[:2000]), texts, labels
+
+
+def world(count):
+    """A model that has learnt the first 2,000 rows, and all the rows."""
+    model, texts, labels = _world(count)
+    return copy.deepcopy(model), texts, labels
+
+
+def score(model, texts, labels):
+    return accuracy(model.predict_many(texts[5000:]), labels[5000:])
+
+
+@pytest.mark.parametrize("count", [3, 4, 6])
+def test_labels_that_are_anything_but_the_right_one_are_no_new_meaning(count):
+    model, texts, labels = world(count)
+    before = score(model, texts, labels)
+    model.learn_many(texts[2000:3000], wrong(labels[2000:3000], count))
+    assert model.drifts == [] and score(model, texts, labels) > before - 0.01
+
+
+@pytest.mark.parametrize("count", [6, 30])
+def test_a_label_that_joins_another_is_told_from_mistakes_by_the_samples_in_between(count):
+    model, texts, labels = world(count)
+    joined = ["label0" if label == "label1" else label for label in labels]
+    model.learn_many(texts[2000:3000], joined[2000:3000])
+    assert [drift.became for drift in model.drifts] == [{"label1": "label0"}]
+
+
+@pytest.mark.parametrize("label", ["label0", "imported"])
+def test_a_held_run_does_not_skew_the_recent_shares(label):
+    _, texts, labels = world(6)
+    model = trained(Classifier(), *zip(*in_waves(list(zip(texts[:2000], labels, strict=False)), 50), strict=True))
+    model.learn_many(texts[2000:2300], [label] * 300)
+    assert model.report().held > 290 and score(model, texts, labels) > score(*world(6)) - 0.02
+
+
+def test_a_little_harm_is_seen_among_many_labels():
+    model, texts, labels = world(30)
+    model.learn_many(texts[2000:2600], wrong(labels[2000:2200], 30) + labels[2200:2600])
+    assert 190 <= model.report().held <= 205

@@ -33,6 +33,7 @@ class Columns:
         self.via = self._usual_via() if layout.labelled else []
         if self.via and not layout.source_column:  # The rows are messages, as `export --examples` writes them.
             self.source = self._usual({"source"}, "--source-column") or (self._absent("source") if table.keyed else [])
+        self.held = self._usual_held() if self.via else []
 
         self.id = self.id or self._usual_id()
         self.vector = self.vector if layout.vector else self._usual_vector()
@@ -140,6 +141,12 @@ class Columns:
                 self._taken.append(column)
                 return [column]
         return []
+
+    def _usual_held(self) -> list[int]:
+        """In which an export marks the examples that the model had not been taught."""
+        found = [column for column in self.unused() if self.table.columns[column] == "held"][:1]
+        self._taken += found
+        return found or (self._absent("held") if self.table.keyed else [])
 
     def _usual_id(self) -> list[int]:
         """A file can do without ids, so several such columns are no reason to refuse it."""

@@ -16,6 +16,7 @@ from streamclf.files.table import Batch, Layout, Place, Row, Table, counted, lis
 from streamclf.results import NONE, Label, fold_label
 
 _VERDICTS = ("accept", "reject", "ignore")  # What Prodigy writes under `answer`.
+_HELD = (True, "true", "True", "TRUE")
 
 
 class Examples:
@@ -32,7 +33,7 @@ class Examples:
         self._table, self._layout, self._spool = table, layout, spool
         self._spellings, self._ids = Spellings(table, layout), IdCheck()
         self._empty, self._unlabelled, self._unaccepted = _Places(table), _Places(table), _Places(table)
-        self._label_changes = 0
+        self._held, self._label_changes = _Places(table), 0
         # What a row with no label stands for. For tags, a blank usually means that none applies.
         self._blank: Any = [] if layout.tags and not layout.skip_unlabelled else NONE if layout.none == "" else None
 
@@ -68,7 +69,9 @@ class Examples:
     def _load(self, advance: Callable[[float], None]) -> None:
         reader, verdicts = BatchReader(self.columns), self._verdict_column()
         for rows in self._table.batches():
-            rows = rows if verdicts is None else self._accepted(rows, verdicts)
+            rows = rows if verdicts is None else self._without(rows, verdicts, _VERDICTS[1:], self._unaccepted)
+            for column in self.columns.held:
+                rows = self._without(rows, column, _HELD, self._held)
             self._add(reader.read(rows), [place for place, _ in rows])
             advance(self._table.progress())
         self._account_for_skipped()
@@ -88,11 +91,11 @@ class Examples:
                 return column
         return None
 
-    def _accepted(self, rows: list[Row], column: int) -> list[Row]:
-        keep = [verdict not in _VERDICTS[1:] for verdict in self._table.cells(rows, column)]
+    def _without(self, rows: list[Row], column: int, marks: tuple[object, ...], skipped: "_Places") -> list[Row]:
+        keep = [cell not in marks for cell in self._table.cells(rows, column)]
         for (place, _), kept in zip(rows, keep, strict=True):
             if not kept:
-                self._unaccepted.add(place)
+                skipped.add(place)
         return list(compress(rows, keep))
 
     def _add(self, batch: Batch, places: list[Place]) -> None:
@@ -128,10 +131,13 @@ class Examples:
             raise InputError(f"{self.name} has {unlabelled.describe('no label')}. {cure}", "bad_file")
         if self._unaccepted.count and not self.rows:
             raise InputError(f"No row of {self.name} has the answer 'accept'.", "bad_file")
+        if self._held.count and not self.rows:
+            raise InputError(f"Every row of {self.name} is marked 'held'. Remove that to teach them.", "bad_file")
         if not self.rows or (self.tags and unlabelled.count == self.rows and taught):
             lacking, flag = ("label", "--label") if unlabelled.count else ("text", "--text")
             raise InputError(f"No row of {self.name} has a {lacking}. Name its column with {flag}.", "bad_file")
         skipped = {"no text": self._empty, "an answer other than 'accept'": self._unaccepted}
+        skipped["the mark 'held', which the exported model had not been taught"] = self._held
         if not taught:
             skipped["no label"] = unlabelled
         elif unlabelled.count:

@@ -77,3 +77,12 @@ def test_the_label_limit_counts_what_the_model_knows(save, read):
     examples.check_labels(3, ["X", "z"])
     with pytest.raises(InputError, match="4 labels, and its limit is 3"):
         examples.check_labels(3, ["w", "z"])
+
+
+def test_a_backup_does_not_teach_what_the_model_held_back(save, read):
+    lines = [f'{{"text": "t {at}", "label": "a", "via": "sample"}}' for at in range(3000)]
+    late = read(save("\n".join([*lines, '{"text": "x", "label": "b", "via": "sample", "held": true}']), "a.jsonl"))
+    assert len(late.pairs) == 3000
+    assert "Skipped 1 row with the mark 'held'" in late.notes
+    assert read(save("text,label,via,held\na,x,sample,true\nb,y,sample,\n")).pairs == [("b", "y")]
+    assert len(read(save("text,label,held\na,x,true\nb,y,\n")).pairs) == 2  # Someone's own column.

@@ -8,6 +8,7 @@ import pytest
 from streamclf import Classifier
 from tests.examples import accuracy, stream, trained
 from tests.guard.test_bad_labels import wrong
+from tests.guard.test_change import rotated
 from tests.guard.test_shares import in_waves
 
 
@@ -55,3 +56,33 @@ def test_a_little_harm_is_seen_among_many_labels():
     model, texts, labels = world(30)
     model.learn_many(texts[2000:2600], wrong(labels[2000:2200], 30) + labels[2200:2600])
     assert 190 <= model.report().held <= 205
+
+
+def test_a_held_run_is_taught_once_its_label_stands_out():
+    model, texts, _ = world(6)
+    own = [text for text, label in zip(*stream(4000, 7, seed=3, signal=0.4), strict=True) if label == "label6"]
+    model.learn_many(texts[2000:2070], ["new"] * 70)
+    assert model.report().held == 70
+    model.learn_many(own[:450], ["new"] * 450)
+    assert model.report().held == 0 and model.predict_many(own[450:]).labels.count("new") > 0.9 * len(own[450:])
+
+
+def test_a_memory_too_small_to_judge_by_lets_the_labels_through():
+    _, texts, labels = world(6)
+    changed = rotated(labels, 6)
+    model = trained(Classifier(capacity=20), texts[:3000], labels[:2000] + changed[2000:3000])
+    assert score(model, texts, changed) > 0.75 and not model.report().stale
+
+
+def test_a_weak_model_follows_all_labels_when_many_have_plainly_changed():
+    texts, labels = stream(6000, 6, signal=0.1, leak=0.4)
+    model = trained(Classifier(), texts[:2400], labels[:1500] + rotated(labels[1500:2400], 6))
+    assert ([len(drift.became) for drift in model.drifts], model.report().held) == ([6], 0)
+
+
+def test_the_labels_that_raised_an_alarm_leave_the_record():
+    _, texts, labels = world(6)
+    model = trained(Classifier(), texts[:300], labels[:300])
+    before = model.report().accuracy
+    model.learn_many(texts[300:340], wrong(labels[300:340], 6))
+    assert model.report().accuracy == pytest.approx(before, abs=0.005)

@@ -15,6 +15,7 @@ FEWEST = 24  # Examples, to judge by.
 _MOST_PROBES = 600
 _TOLERATED = 0.01  # Of accuracy, or of F1.
 SIGNIFICANT = 3.0  # Standard errors.
+_STRANGE = 0.7  # How often a text of a new kind has fewer known words than a usual one.
 _DISTINCT = 0.58  # How often a label's own text must look more like it than another does.
 _COMPARED = 64  # Texts on each side of that comparison.
 
@@ -60,6 +61,13 @@ def lack_of_support(engine: Engine, slots: Ints, found: Records) -> float:
     gaps = (support - (np.bincount(theirs, usual, count) / np.maximum(sizes, 1))[ours])[is_matched]
     spread = len(gaps) + (our_sizes[sizes > 0] ** 2 / sizes[sizes > 0]).sum()
     return float(-gaps.sum() / np.sqrt(max(usual.var(), gaps.var() / 4, 1e-9) * spread))
+
+
+def are_unfamiliar(engine: Engine, found: Records, probes: Ints) -> bool:
+    """Whether most of the texts that speak against their labels are of a kind that the model hardly knows."""
+    usual = engine.judge(_spread(probes, _MOST_PROBES // 6))["coverage"]
+    ours = found["coverage"][found["support"] < 0]
+    return bool((np.nan_to_num(ours, nan=-np.inf)[:, None] < usual).mean() > _STRANGE)
 
 
 def have_tags_omitted(engine: Engine, slots: Ints, found: Records, probes: Ints) -> bool:

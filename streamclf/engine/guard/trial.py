@@ -96,12 +96,13 @@ def _raise_alarm(engine: Engine, which: int, onset: int, column: int) -> None:
     slots = slots[
         np.unique(owners[state.labels["count"][columns] >= ESTABLISHED if column == MISSING else columns == column])
     ]
+    slots = slots[-_WINDOW // 4 :]  # A sum may have wandered for long before it rose.
     examples["trial"][slots], examples["is_sample"][slots] = which, False
     if which == SAMPLES:
         retract(engine.scoreboard, np.isin(engine.scoreboard.recent["serial"], examples["serial"][slots]))
         engine.scoreboard.header["age"] += len(slots)
     if trial["stage"] == CALM or (column == MISSING and trial["stage"] == WATCHING):
-        trial["start"] = max(onset, state.header["serial"] - _WINDOW // 8)  # A sum may have wandered long before.
+        trial["start"] = max(onset, state.header["serial"] - _WINDOW // 8)
     trial["stage"], trial["rows"] = max(trial["stage"], WATCHING), len(_under(engine, which, trial["start"]))
     trial["due"] = min(trial["due"], trial["rows"] + 8) if trial["stage"] == HOLDING else trial["rows"]
 
@@ -180,7 +181,9 @@ def _teach_unless_harmful(engine: Engine, trial: Record, slots: Ints) -> tuple[R
 
 
 def _reason_to_doubt(engine: Engine, slots: Ints, found: Records, probes: Ints, lack: float) -> HoldReason | None:
-    if lack > rules.SIGNIFICANT and not rules.are_like_mistakes(engine, slots, found):
+    if lack > rules.SIGNIFICANT and not (
+        rules.are_like_mistakes(engine, slots, found) or rules.are_unfamiliar(engine, found, probes)
+    ):
         return "contradicted"
     return "omitted" if rules.have_tags_omitted(engine, slots, found, probes) else None
 

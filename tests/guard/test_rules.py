@@ -86,3 +86,10 @@ def test_the_labels_that_raised_an_alarm_leave_the_record():
     before = model.report().accuracy
     model.learn_many(texts[300:340], wrong(labels[300:340], 6))
     assert model.report().accuracy == pytest.approx(before, abs=0.005)
+
+
+def test_new_labels_among_plainly_bad_ones_are_held_with_them():
+    model, texts, labels = world(6)
+    bad = [label if row < 60 or row % 3 else f"new{row % 21}" for row, label in enumerate(wrong(labels[2000:2300], 6))]
+    model.learn_many(texts[2000:2300], bad)
+    assert model.report().held > 290 and set(model.predict_many(texts[5000:]).labels) == set(labels)

@@ -117,3 +117,12 @@ def test_the_last_rows_of_a_sorted_file_do_not_skew_the_answers(make, before):
     assert held_out(ordered, test) > held_out(shuffled, test) - 0.01 and is_undisturbed(ordered)
     last = ordered.predict_many([text for text, _ in test]).labels
     assert np.mean([each == "label5" or "label5" in (each or ()) for each in last]) < 1.5 / 6
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tags_that_no_text_foretells_are_not_held_while_in_use_or_after(seed):
+    chance, model = random.Random(seed), Tagger()
+    texts, topics = stream(900, seed=seed, signal=0.5)
+    extras = [["synced", "tracked"] * (row < 600 and chance.random() < 0.55) for row in range(900)]
+    model.learn_many(texts, [[topic, *extra] for topic, extra in zip(topics, extras, strict=True)])
+    assert is_undisturbed(model)

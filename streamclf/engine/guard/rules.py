@@ -51,7 +51,8 @@ def lack_of_support(engine: Engine, slots: Ints, found: Records) -> float:
     slots, support = slots[~np.isnan(found["support"])], found["support"][~np.isnan(found["support"])]
     if support.sum() >= 0:
         return 0.0
-    classes, count = in_use(engine.state.memory)["column"], len(engine.state.labels)
+    classes = _kinds(engine)
+    count = classes.max() + 1
     peers = probes_of(engine, _MOST_PROBES // 3, np.isin(classes, classes[slots]))
     usual = engine.judge(peers)["support"]
     ours, theirs, usual = classes[slots], classes[peers[~np.isnan(usual)]], usual[~np.isnan(usual)]
@@ -61,6 +62,13 @@ def lack_of_support(engine: Engine, slots: Ints, found: Records) -> float:
     gaps = (support - (np.bincount(theirs, usual, count) / np.maximum(sizes, 1))[ours])[is_matched]
     spread = len(gaps) + (our_sizes[sizes > 0] ** 2 / sizes[sizes > 0]).sum()
     return float(-gaps.sum() / np.sqrt(max(usual.var(), gaps.var() / 4, 1e-9) * spread))
+
+
+def _kinds(engine: Engine) -> Ints:
+    """For each example, a number that stands for its first class and for how many it has, since support adds up."""
+    columns, slots = in_use(engine.state.memory)["column"], present_slots(engine.state.memory)
+    counts = np.bincount(slots[engine.head.tags(engine.state, slots).owners], minlength=len(columns))
+    return np.asarray(columns + 1 + counts * (len(engine.state.labels) + 1), np.int32)
 
 
 def are_unfamiliar(engine: Engine, found: Records, probes: Ints) -> bool:

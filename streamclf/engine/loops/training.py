@@ -3,7 +3,7 @@
 from streamclf.core.compiled import MISSING, Ints, Records, Singles, entry, inlined, kernel, macro, signed, unsigned
 from streamclf.core.memory.examples import postings_of
 from streamclf.core.text.terms import PAIR, kind_of
-from streamclf.core.text.tokens import extend
+from streamclf.core.text.tokens import BOILERPLATE, extend
 from streamclf.engine.guard.monitor import DOUBTING, in_sorted_run, is_exact
 from streamclf.engine.head import FULL_STEP, GENTLE_STEP, NO_STEP, AnyState, Comparison, Scored
 from streamclf.engine.loops.predicting import is_current
@@ -13,6 +13,7 @@ from streamclf.engine.shares import note_shares
 
 PRACTICE = 3  # Remembered examples for each row of a sorted run, and for each mistake that is no sample.
 _TEMPLATE_COPIES, _TEMPLATE_SHARE = 16, 0.005
+_PAIRS_IN_PASSAGE = 8  # At least. A passage of boilerplate is read as one word.
 
 
 @inlined
@@ -29,6 +30,8 @@ def common_pairs(features: Records, terms: Records, examples: int) -> tuple[int,
     common = pairs = 0
     least = max(_TEMPLATE_COPIES, _TEMPLATE_SHARE * examples)
     for at in range(len(terms)):
+        hidden = _PAIRS_IN_PASSAGE * (terms[at].flags & BOILERPLATE != 0)
+        common, pairs = common + hidden, pairs + hidden
         is_pair = kind_of(terms[at].key) == PAIR
         pairs += is_pair
         common += is_pair & (features[unsigned(terms[at].feature)].total >= least)

@@ -5,8 +5,9 @@ import random
 import numpy as np
 import pytest
 
-from streamclf import KNN, Classifier, InputError, NaiveBayes
+from streamclf import KNN, Classifier, InputError, NaiveBayes, Tagger
 from tests.examples import accuracy, reloaded, stream, trained
+from tests.tags.tickets import tickets
 
 
 def rotated(labels, moved):
@@ -137,3 +138,10 @@ def test_a_memory_too_small_for_a_trial_still_follows_slowly():
     texts, labels = stream(5000, labels=2, signal=0.5)
     model = trained(Classifier(capacity=10), texts[:4500], labels[:500] + rotated(labels[500:4500], 2))
     assert accuracy(model.predict_many(texts[4500:]), rotated(labels[4500:], 2)) > 0.9
+
+
+def test_many_tags_that_change_meaning_together_are_followed():
+    model, rows = Tagger(), [row for row in zip(*tickets(2400, seed=1, labels=150), strict=True) if len(row[1]) > 1]
+    model.learn_many(*tickets(4000, labels=150))
+    model.learn_many([text for text, _ in rows], [[f"t{(int(tag[1:]) + 1) % 150}" for tag in own] for _, own in rows])
+    assert (len(model.drifts), model.report().held) == (1, 0)

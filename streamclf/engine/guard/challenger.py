@@ -47,6 +47,7 @@ def challenge(engine: Engine, which: int, slots: Ints, window: Ints) -> Ints | N
     is_tried = is_late & np.isin(evidence, window)
     # Labels that are anything but the right one depend on the texts too, and yet mean nothing.
     just_wrong = np.log((1 - likelihoods(engine, serving)) / max(len(engine.names) - 1, 2))
+    just_wrong = np.where(serving["true"] > 1, innocent, just_wrong)  # That is the chance of one label, not of several.
     gain = np.log(likelihoods(engine, ours))[is_tried].sum() - max(innocent[is_tried].sum(), just_wrong[is_tried].sum())
     wins = gain > _MARGIN and (
         beats_luck(engine, evidence, ours) or _depend(serving["answer"], examples["label"][evidence])

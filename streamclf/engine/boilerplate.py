@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamclf.core.compiled import Ints, Records, entry, inlined, signed
+from streamclf.core.compiled import Ints, Records, entry, inlined, read_only, signed
 from streamclf.core.memory.examples import data_bytes, in_use, postings_of, present_slots, shorten, text_of
 from streamclf.core.memory.inverted_index import new_index
 from streamclf.core.text.passages import SAMPLE, with_shared_passages, without_unshared
@@ -80,7 +80,7 @@ def _read_again(state: AnyState, reader: Reader, left: int) -> int:
         example = memory.examples[slot]
         if not example.present:
             continue
-        text, is_taught = text_of(memory, example), example.teaches >= 0
+        text, is_taught = read_only(text_of(memory, example)), example.teaches >= 0
         terms = reader.terms[: read(reader, state.vocabulary.boilerplate, text, state.rules.stems)]
         unchanged = 0 if _lacks_passage(state, postings_of(memory, example), terms) else unchanged + 1
         if unchanged == SAMPLE:

@@ -10,7 +10,7 @@ import logging
 import math
 import time
 import typing
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -154,7 +154,7 @@ def let_kernels_call(function: Any) -> None:
             entry = entry_for(function, tuple(map(types.unliteral, arguments)))
             if entry.is_needed and not entry.is_offered:
                 entry.is_offered = True
-                helper.offer(entry)
+                helper.offer(partial(Entry.load, entry, wait=False))
             return entry.signature
 
     def lower(context: Any, builder: Any, called: Any, arguments: Any) -> Any:

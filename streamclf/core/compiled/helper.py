@@ -8,10 +8,10 @@ import os
 import pickle
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Any
 
 from numba.core.serialize import dumps
 
@@ -22,7 +22,7 @@ _SCRIPT = "import sys; sys.path[:] = sys.argv[1:]; from streamclf.core.compiled 
 _LONGEST_IDLE = 10  # Seconds.
 
 _process: "subprocess.Popen[bytes] | None" = None
-_queue: "SimpleQueue[bytes] | None" = None  # In the helper itself, the entries that it was offered.
+_queue: "SimpleQueue[bytes] | None" = None  # In the helper itself, the work that it was offered.
 
 
 def start() -> None:
@@ -43,12 +43,13 @@ def stop() -> None:
             _process.kill()
 
 
-def offer(entry: Any) -> None:
+def offer(work: Callable[[], object]) -> None:
+    """Gives the helper, if there is one, a call that compiles something."""
     if _queue is not None:
-        _queue.put(dumps(entry))
+        _queue.put(dumps(work))
     elif _process is not None and _process.stdin:
         with suppress(OSError, ValueError):  # The helper has ended.
-            _process.stdin.write(pickle.dumps(dumps(entry)))
+            _process.stdin.write(pickle.dumps(dumps(work)))
 
 
 def serve() -> None:
@@ -65,4 +66,4 @@ def serve() -> None:
     Thread(target=read_offers, daemon=True).start()
     with suppress(Empty):
         while True:
-            pickle.loads(queue.get(timeout=_LONGEST_IDLE)).load(wait=False)
+            pickle.loads(queue.get(timeout=_LONGEST_IDLE))()

@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from streamclf.core.compiled.arrays import Key
+from streamclf.core.compiled.arrays import Bytes, Key
 from streamclf.core.compiled.kernels import inlined
 
 APPEND_AHEAD = 64  # Rows. Appending writes to memory that is not cached, so it is fetched this far ahead.
@@ -44,6 +44,10 @@ def _choose(_: Any, condition: Any, this: Any, that: Any) -> Any:
         return chosen
 
     return this(types.boolean, this, this), generate
+
+
+def _read_only(_: Any, array: Any) -> Any:
+    return array.copy(readonly=True)(array), lambda context, builder, signature, arguments: arguments[0]
 
 
 def _count_ones(_: Any, word: Any) -> Any:
@@ -135,3 +139,7 @@ def exp(power: float) -> float:
 def rough_log(value: float) -> float:
     """The natural logarithm within 0.06, read off a float's bits. It is monotonic, and exact at 1."""
     return float((np.float64(value).view(np.int64) - (1023 << 52)) * (0.6931471805599453 / (1 << 52)))
+
+
+# Items' texts are read-only. One that is not would have the kernels that read it compiled a second time.
+read_only = cast(Callable[[Bytes], Bytes], intrinsic(_read_only))

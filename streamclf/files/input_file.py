@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from streamclf.common.turns import give_way
 from streamclf.errors import InputError
 from streamclf.files.table import row_error
 
@@ -29,7 +30,7 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 
 
 class InputFile:
-    """An open file. One pass must end before the next starts."""
+    """An open file. One pass must end before the next starts. Each gives way, since a server reads users' files."""
 
     def __init__(self, name: str, file: IO[bytes], encoding: str) -> None:
         self.name = name
@@ -54,14 +55,14 @@ class InputFile:
         self._bytes.seek(0)
         return self._bytes
 
-    def unpacks_past(self, limit: int, pause: Callable[[], None] = lambda: None) -> bool:
-        """Whether the file has more bytes than this once it is unpacked. `pause` is called now and then."""
+    def unpacks_past(self, limit: int) -> bool:
+        """Whether the file has more bytes than this once it is unpacked."""
         if self._bytes is self._file:
             return self._size > limit
         with explaining_errors(self.name, self.encoding):
             unpacked = self.binary()
             while unpacked.tell() <= limit and unpacked.read(1 << 20):
-                pause()
+                give_way()
             return unpacked.tell() > limit
 
     def byte_blocks(self, size: int) -> Generator[bytes]:
@@ -70,6 +71,7 @@ class InputFile:
         text = io.TextIOWrapper(self.binary(), source)
         try:
             while block := text.read(size):
+                give_way()
                 yield (block + text.readline(size)).encode(target)
         finally:
             if not text.closed:
@@ -92,6 +94,7 @@ class InputFile:
             for number, line in enumerate(iter(partial(self.text().readline, MAX_ROW + 1), ""), 1):
                 if len(line) > MAX_ROW:
                     raise self.too_long(number)
+                give_way()
                 yield line
 
     def too_long(self, line: int) -> InputError:

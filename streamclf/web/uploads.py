@@ -68,7 +68,7 @@ class Upload:
     def table(self) -> Iterator[Table]:
         try:
             with open_input(str(self.path), self.layout.encoding) as file:
-                if file.unpacks_past(MAX_FILE_BYTES, turns.give_way):
+                if file.unpacks_past(MAX_FILE_BYTES):
                     raise InputError(_TOO_LARGE, "too_large")
             with open_table(str(self.path), self.layout) as table:
                 table.rows = _giving_way(table.rows)

@@ -4,6 +4,7 @@ import html
 import io
 import json
 import lzma
+import threading
 
 import openpyxl
 import pyarrow as pa
@@ -13,6 +14,8 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from streamclf import InputError
+from streamclf.common import turns
+from streamclf.files import Layout, open_table
 
 PAIRS = [
     ("my card was declined", "billing"),
@@ -353,3 +356,12 @@ def test_a_table_may_have_a_single_column(above, save, texts):
 @pytest.mark.parametrize("content", ["text\nmy card\nlate\n", "my card\nsee __label__a here\n", '{"text": "a"}\n' * 2])
 def test_carriage_returns_alone_end_lines_too(save, texts, content):
     assert texts(save(content.replace("\n", "\r").encode(), "old")) == texts(save(content.encode(), "new"))
+
+
+def test_opening_a_file_for_a_caller_who_has_left_is_given_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(turns, "LONG_SECONDS", 0)
+    monkeypatch.setattr(turns, "_GRACE_SECONDS", 0)
+    (path := tmp_path / "rows.csv").write_text("text,label\n" + "my card was declined,billing\n" * 100)
+    (left := threading.Event()).set()
+    with pytest.raises(turns.Stopped), turns.turn("model", left), open_table(str(path), Layout()):
+        pass

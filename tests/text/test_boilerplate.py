@@ -5,10 +5,10 @@ import random
 import numpy as np
 import pytest
 
-from benchmarks.tags import micro_f1
 from benchmarks.wrappings import passage, wrappings
 from streamclf import KNN, Classifier, NaiveBayes, Tagger
 from tests.examples import accuracy, reloaded, saved, stream, trained, word
+from tests.tags.tickets import micro_f1
 
 TEXTS, LABELS = stream(1300, labels=8, signal=0.25)
 HEADER = passage(TEXTS, random.Random(1))

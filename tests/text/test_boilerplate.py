@@ -22,9 +22,7 @@ def wrapped(name, texts=TEXTS):
 
 def held_out(model, texts, labels=LABELS):
     answers = trained(model, texts[:700], labels[:700]).predict_many(texts[700:])
-    return (
-        micro_f1(answers.labels, labels[700:]) / 100 if isinstance(model, Tagger) else accuracy(answers, labels[700:])
-    )
+    return micro_f1(labels[700:], answers.labels) if isinstance(model, Tagger) else accuracy(answers, labels[700:])
 
 
 def shingles(model):

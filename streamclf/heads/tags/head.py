@@ -46,7 +46,8 @@ from streamclf.heads.tags.state import (
 )
 from streamclf.results import Label
 
-_SCORES_A_ROW = 16  # Of the answers, at first.
+# Room for the answers. It is ample, since a batch that runs out is scored again, and unused room is never touched.
+_SCORES_A_ROW, _SPARE_SCORES = 64, 1 << 20
 
 
 class TagHead(TagParts, Head):
@@ -257,7 +258,7 @@ class TagHead(TagParts, Head):
         return self._replace(former=cells.blank_cells(0))
 
     def new_answers(self, rows: int, labels: int) -> TagAnswers:
-        return answers.new_answers(rows, _SCORES_A_ROW * rows + 2 * labels)
+        return answers.new_answers(rows, min(labels * rows, _SCORES_A_ROW * rows + _SPARE_SCORES) + 2 * labels)
 
     def answers(self, rows: int, labels: int, fill: Callable[[TagAnswers], object]) -> TagAnswers:
         fill(found := self.new_answers(rows, labels))

@@ -4,7 +4,8 @@ import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, get_args
+from functools import partial
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -14,10 +15,11 @@ from streamclf.cli.reading import file_options, labelled_file
 from streamclf.cli.status import drift_notes, hold_notes
 from streamclf.cli.terminal import note, printable, progress
 from streamclf.client import NoWorkerError, transfer
+from streamclf.client.known_rows import KnownRows, settled_status
 from streamclf.errors import InputError, StreamclfError
 from streamclf.files import Examples, Layout
-from streamclf.files.table import counted
-from streamclf.results import Via, fold_label
+from streamclf.files.table import counted, listing
+from streamclf.results import Via
 from streamclf.settings import Method
 
 if TYPE_CHECKING:
@@ -52,6 +54,7 @@ Examples:
 @click.option(
     "--shuffle/--no-shuffle", default=None, help="Send the rows in random order. By default, only a folder's."
 )
+@click.option("--force", is_flag=True, help="Teach every row, whatever the model has for its text already.")
 @file_options(labelled=True)
 @redis_options
 def train(
@@ -60,13 +63,14 @@ def train(
     source: str | None,
     method: Method | None,
     shuffle: bool | None,
+    force: bool,
     layout: Layout,
     redis_url: str,
     model: str,
 ) -> None:
     """Teach the model the labelled rows of FILE, a folder, or - for standard input.
 
-    The whole file is checked first. If any row is bad, none is sent.
+    The whole file is checked first. If any row is bad, none is sent. Rows that the model has already are left out.
     """
     from streamclf.client import Client
 
@@ -86,31 +90,40 @@ def train(
                 client.rebuild(method=method, switch=True)
                 client.wait()
             before = _await_worker(client)
+            settled = before if force else settled_status(client)
+            before = settled if settled.workers else before
             transfer.check_fit(examples, before)
-            outcomes = _send(client, examples, before, via, source, _should_shuffle(examples, shuffle))
+            known = None if force else KnownRows(client, settled)
+            is_doubtful = known is not None and _check_labels(examples, known)
+            outcomes = _send(client, examples, known, before, via, source, _should_shuffle(examples, shuffle))
+        if known is not None:
+            _note_known_rows(known)
+        if not (sent := examples.rows - outcomes["skipped"]):
+            click.echo("Nothing new to teach.")
+            return
         after = None
         with suppress(NoWorkerError):  # All of the rows are in Redis, and a failure would invite sending them again.
             after = client.wait() if before.workers else None
         if after is None:
-            click.echo(f"Queued {counted(examples.rows, 'row')}.")
-            if client.status().workers:
+            click.echo(f"Queued {counted(sent, 'row')}.")
+            if (status := client.status()).workers:
                 note(aimed("The workers have yet to learn them. See their lag: streamclf status"))
             else:
                 note(aimed("No worker is running. They will be learnt once you start one: streamclf worker"))
+            if is_doubtful or not source:
+                _note_way_back(before, status)
             return
 
     replaced = f", {outcomes['replaced']:,} of them in place of examples with the same id" * bool(outcomes["replaced"])
-    rows = counted(outcomes["learned"] + outcomes["replaced"] + outcomes["queued"], "row") + replaced
+    rows = counted(sent, "row") + replaced
     holds = list(hold_notes(after)) if _has_held_more(before, after) else []
     click.echo(f"Sent {rows}. The model learnt those that it did not hold back." if holds else f"Learnt {rows}.")
     drifts = [drift for drift in after.drifts if drift not in before.drifts]
     for line in (_accuracy(after, examples.tags), *drift_notes(drifts), *holds):
         click.echo(printable(line))
-    if _are_all_new(examples, before):
-        note("All of these labels were new to this model. Was the right column used? --label names it.")
-        _note_way_back(before, after)
-    elif via == "sample" and not holds and not outcomes["replaced"] and after.age - before.age >= examples.rows:
+    if repeats := via == "sample" and not holds and not outcomes["replaced"] and after.age - before.age >= sent:
         note("No row counted as a new sample, as happens when a file is taught twice.")
+    if is_doubtful or repeats or not source:
         _note_way_back(before, after)
 
 
@@ -129,15 +142,21 @@ def _should_shuffle(examples: Examples, asked: bool | None) -> bool:
 
 
 def _send(
-    client: "Client", examples: Examples, before: "Status", via: Via, source: str | None, shuffle: bool
+    client: "Client",
+    examples: Examples,
+    known: KnownRows | None,
+    before: "Status",
+    via: Via,
+    source: str | None,
+    shuffle: bool,
 ) -> Counter[str]:
     outcomes: Counter[str] = Counter()
     with progress("Sending") as advance:
         try:
-            wait = bool(before.workers)
-            transfer.teach(
-                client, examples, outcomes, via=via, source=source, shuffle=shuffle, wait=wait, advance=advance
-            )
+            options: dict[str, Any] = {"via": via, "source": source, "shuffle": shuffle, "wait": bool(before.workers)}
+            if known:
+                options["prepare"] = partial(known.without, correcting=via != "sample")
+            transfer.teach(client, examples, outcomes, advance=advance, **options)
         except (StreamclfError, KeyboardInterrupt):
             if outcomes.total() < examples.rows:
                 note(
@@ -154,10 +173,24 @@ def _note_way_back(before: "Status", after: "Status") -> None:
     note(aimed(f"To drop all that the model was sent meanwhile: streamclf rollback --drop {stretch}"))
 
 
-def _are_all_new(examples: Examples, before: "Status") -> bool:
-    """A file of one label is the usual way to add one."""
-    known = set(map(fold_label, [*before.labels, *before.aliases]))
-    return min(len(before.labels), len(examples.counts)) > 1 and known.isdisjoint(map(fold_label, examples.counts))
+def _check_labels(examples: Examples, known: KnownRows) -> bool:
+    """Refuses what is most likely the wrong column, and returns whether it may be that."""
+    if len(new := known.new_labels(examples)) < 2:  # A file of one new label is the usual way to add one.
+        return False
+    if 2 * (count := known.under_new_labels(examples)) > examples.rows:
+        found = f"{examples.name} gives new labels ({listing(list(map(repr, new)))}) to {counted(count, 'text')}"
+        cure = "If that is the wrong column, name the right one with --label. If it is meant, pass --force."
+        raise InputError(f"{found} that the model has under others. {cure}", "bad_label")
+    if all_are_new := len(known.labels) > 1 and len(new) == len(examples.counts):
+        note("All of these labels are new to this model. Is the right column used? --label names it.")
+    return all_are_new
+
+
+def _note_known_rows(known: KnownRows) -> None:
+    if count := known.sources.total():
+        note(f"Left out {counted(count, 'row')} that the model has already. --force teaches them again.")
+    elif not known.could_ask:
+        note("No worker has answered, so the rows were compared only with the latest that were sent.")
 
 
 def _accuracy(status: "Status", tags: bool) -> str:

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from streamclf.client import Client, Status, transfer
+from streamclf.client.known_rows import KnownRows, known_labels
 from streamclf.errors import InputError
 from streamclf.files import Columns, Layout, Table, names, read_examples
 from streamclf.files.cells import TAG_SEPARATORS, as_text
-from streamclf.results import NONE, fold_label
-from streamclf.web.known_rows import KnownRows
+from streamclf.results import fold_label
 
 Role = Literal["text", "field", "label", "id", "vector"]
 
@@ -29,7 +29,7 @@ def likely_layout(table: Table, layout: Layout, status: Status, *, either_purpos
 
     With `either_purpose`, a file that shows no sign of the model's labels is taken to need labelling.
     """
-    width, known = len(table.columns), _known_labels(status)
+    width, known = len(table.columns), known_labels(status)
     inferred = _columns(table, layout)
     label = inferred.label if inferred else []
     rows = [row for row in table.sample if table.keyed or len(row[1]) >= width]
@@ -77,7 +77,8 @@ def _count_rows(table: Table) -> dict[str, Any]:
 def _check_examples(client: Client, status: Status, table: Table, layout: Layout) -> dict[str, Any]:
     with read_examples(table, layout) as examples:
         transfer.check_fit(examples, status)
-        labels, known = _known_labels(status) | {NONE}, KnownRows(client, status)
+        known = KnownRows(client, status)
+        relabelled = known.under_new_labels(examples)
         for batch in examples.batches() if known else ():
             known.without(batch)
     column = examples.columns.label[0] if len(examples.columns.label) == 1 else None
@@ -88,17 +89,12 @@ def _check_examples(client: Client, status: Status, table: Table, layout: Layout
     return {
         "rows": examples.rows,
         "labels": list(examples.counts),
-        "new_labels": [label for label in examples.counts if fold_label(label) not in labels],
-        "known": known.sources.total() if known.could_ask else None,
+        "new_labels": known.new_labels(examples),
+        "under_new_labels": relabelled,
+        "known": known.sources.total() or (0 if known.could_ask else None),
         "known_from": [source for source, _ in known.sources.most_common(3) if source],
         "uses_ids": examples.uses_ids,
     }
-
-
-def _known_labels(status: Status) -> set[str]:
-    return set(
-        map(fold_label, [*status.labels, *status.aliases, *(status.settings.allowed_labels if status.settings else ())])
-    )
 
 
 def _columns(table: Table, layout: Layout) -> Columns | None:

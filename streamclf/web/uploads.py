@@ -19,6 +19,7 @@ from fastapi.responses import FileResponse, StreamingResponse
 from starlette.background import BackgroundTask
 
 from streamclf.client import Client, transfer
+from streamclf.client.known_rows import KnownRows, settled_status
 from streamclf.common import turns
 from streamclf.common.limits import MAX_ID_LENGTH
 from streamclf.errors import InputError, StreamclfError
@@ -29,7 +30,6 @@ from streamclf.web import preview
 from streamclf.web.access import needs
 from streamclf.web.backend import Backend
 from streamclf.web.bodies import HttpError, reply
-from streamclf.web.known_rows import KnownRows, settled_status
 from streamclf.web.preview import Role
 
 T = TypeVar("T")
@@ -187,7 +187,7 @@ class _Teaching:
             known = KnownRows(client, status)
 
             def prepare(batch: Batch) -> Batch:
-                batch = known.without(batch) if known else batch
+                batch = known.without(batch)
                 return batch._replace(sources=[self._source] * len(batch.sources))  # Undo finds the rows by this.
 
             options: dict[str, Any] = {"shuffle": examples.grouped, "wait": bool(status.workers)}

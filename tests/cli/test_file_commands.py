@@ -80,14 +80,14 @@ def test_vectors_that_do_not_fit_the_model_teach_nothing(run, worker, client):
 def test_a_corrected_sheet_replaces_its_rows(run, worker, client):
     run("train", "-", input="id,text,label\nT1,card declined,bug\nT2,app crashes,bug\n")
     again = run("train", "-", input="id,text,label\nT1,card declined,billing\nT2,app crashes,bug\n")
-    assert "2 of them in place of" in again.stdout
+    assert "Learnt 1 row, 1 of them in place of" in again.stdout
     assert client.status().labels == {"billing": 1, "bug": 1}
 
 
 def test_exported_examples_train_another_model(run, worker, client):
     client.learn_many(["one", ["ready", "tokens"], "three"], ["a", "b", "a"], ids=["x", "y", None], wait=True)
     exported = run("export", "--examples", "-").stdout
-    run("train", "-", input=exported)
+    run("train", "-", "--force", input=exported)
     assert client.status().labels == {"a": 3, "b": 1}
 
 
@@ -198,7 +198,7 @@ def test_train_says_what_the_accuracy_is_worth_and_what_the_model_did(run, worke
     rotated = [f"label{(int(label[-1]) + 1) % 4}" for label in labels]
     assert "needs two" in train(texts[:1], labels[:1])
     assert "accuracy on its last" in train(texts[1:1500], labels[1:1500])
-    assert re.search("accuracy is (old|unknown)", train(texts[:1500], labels[:1500]))
+    assert re.search("accuracy is (old|unknown)", train(texts[:1500], labels[:1500], "--force"))
     assert "held back" in train(texts[1500:1700], rotated[1500:1700])
     switched = train(texts[1700:], rotated[1700:])
     assert "The model was switched" in switched

@@ -61,6 +61,17 @@ def test_a_sheet_is_not_taught_twice(trained, header):
     assert [score.examples for score in trained.client.wait().sources.values()] == [2]
 
 
+def test_a_sheet_is_not_queued_twice_nor_under_the_wrong_column_unawares(site):
+    texts, labels = examples(20)
+    content = sheet("text,label,tier", texts, labels, ["gold", "free"] * 10)
+    assert [teach(site, content, source)["skipped"] for source in ("first", "second")] == [0, 20]
+    page = site.open("files")
+    drop(page, "again.csv", content)
+    verdict(page, "already knows all of these rows, from “first")
+    page.get_by_label("Use of tier").select_option("Label")
+    verdict(page, "It has 20 of these texts under other labels")
+
+
 def test_a_known_row_is_taught_when_it_must_overrule_an_earlier_one(trained):
     content, roles = b"text,label,id\nhello,billing,7\nhello,shipping,7", json.dumps({1: "text", 2: "label", 3: "id"})
     for source in "first", "second":

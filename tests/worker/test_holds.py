@@ -36,5 +36,5 @@ def test_commands_give_the_reason_and_the_way_to_the_examples(redis_url, client,
 def test_train_counts_held_labels_that_took_the_place_of_others(redis_url, client, worker, tmp_path):
     client.learn_many(TEXTS[:3000], LABELS[:3000])
     for _ in range(3):
-        printed = command(redis_url, "train", slipped_sheet(tmp_path)).stdout
+        printed = command(redis_url, "train", slipped_sheet(tmp_path), "--force").stdout
         assert f"\n{client.status().held:,} labels are held back" in printed

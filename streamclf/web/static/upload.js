@@ -104,10 +104,16 @@ function showColumns() {
 const warning = (...words) => el("p", { className: "banner warning" }, words);
 const some = (labels) => [tags(labels.slice(0, MOST_LABELS)), labels.length > MOST_LABELS && " …"];
 
-function aboutLabels({ labels, new_labels }) {
-  if (!model.isTrained || !new_labels.length) return null;
-  if (new_labels.length < labels.length) return note("New to this model: ", some(new_labels));
-  return warning("All of these labels are new to this model. Is the right column used as the label?");
+function aboutLabels({ rows, labels, new_labels, under_new_labels }) {
+  const mostAreKnown = 2 * under_new_labels > rows;
+  if (!(model.isTrained || mostAreKnown) || !new_labels.length) return null;
+  const allAreNew = new_labels.length === labels.length;
+  if (!allAreNew && !mostAreKnown) return note("New to this model: ", some(new_labels));
+  return warning(
+    allAreNew ? "All of these labels are new to this model. " : ["New to this model: ", some(new_labels), ". "],
+    mostAreKnown && `It has ${count(under_new_labels)} of these texts under other labels. `,
+    "Is the right column used as the label?",
+  );
 }
 
 function aboutKnownRows({ rows, known, known_from }) {

@@ -17,8 +17,8 @@ from streamclf.messages.tables import Chunk, Table
 
 Value = str | bytes | int | float
 
-_json, _json_lines = msgspec.json.Encoder().encode, msgspec.json.Encoder().encode_lines
-_USUAL_ANSWER = {field.name: field.type is str for field in msgspec.structs.fields(Answer) if field.required}
+_json = msgspec.json.Encoder().encode
+_USUAL_ANSWER = ("id", "request", "label", "confidence", "scores", "learned", "familiarity")
 _MOST_UNKNOWN_NAMES = 50
 
 
@@ -43,10 +43,10 @@ class Outbox:
 
     def count_unknown_fields(self, chunk: Chunk) -> None:
         if isinstance(chunk, Table):
-            seen = Counter(dict.fromkeys(chunk.first.unknown, len(chunk)))
+            names = list(chunk.first.unknown) * len(chunk)
         else:
-            seen = Counter(chain.from_iterable(map(attrgetter("unknown"), chunk)))
-        for name, amount in seen.most_common(_MOST_UNKNOWN_NAMES):
+            names = list(chain.from_iterable(map(attrgetter("unknown"), chunk)))
+        for name, amount in Counter(names).most_common(_MOST_UNKNOWN_NAMES) if names else ():
             self.count("unknown:" + name[:64], amount)
 
     def add_rows(self, stream: str, names: tuple[str, ...], values: Sequence[Value]) -> None:
@@ -88,21 +88,17 @@ class Outbox:
         return self._add_plain_answers(outcomes[written:])
 
     def _add_plain_answers(self, answers: list[Answer]) -> None:
-        """Those with nothing special are most of the traffic, so their fields are written a column at a time."""
-        if not answers:
-            return
-        width, start = len(_USUAL_ANSWER), 0
-        values: list[Value] = [b""] * (width * len(answers))
-        for at, (name, is_text) in enumerate(_USUAL_ANSWER.items()):
-            column = list(map(attrgetter(name), answers))
-            values[at::width] = column if is_text else _json_lines(column).split(b"\n")[:-1]
-        for row in [
-            row for row, each in enumerate(answers) if each.abstain or each.explanation or each.labels is not None
-        ]:
-            self.add_rows("predictions", tuple(_USUAL_ANSWER), values[width * start : width * row])
-            self.add("predictions", Form.PLAIN, [answers[row]])
-            start = row + 1
-        self.add_rows("predictions", tuple(_USUAL_ANSWER), values[width * start :])
+        """Those with nothing special are most of the traffic, so their fields are written by hand."""
+        values: list[Value] = []
+        for each in answers:
+            if each.abstain or each.explanation or each.labels is not None:
+                self.add_rows("predictions", _USUAL_ANSWER, values)
+                self.add("predictions", Form.PLAIN, [each])
+                values = []
+            else:
+                values += each.id, each.request, each.label, _json(each.confidence), _json(each.scores)
+                values += _json(each.learned), _json(each.familiarity)
+        self.add_rows("predictions", _USUAL_ANSWER, values)
 
     def respond(
         self, source: Inbound, envelope: Envelope[Any], outcomes: list[Any], default: str | None = None

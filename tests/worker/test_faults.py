@@ -178,3 +178,14 @@ def test_a_worker_stopped_just_after_redis_was_emptied_leaves_the_model_behind(r
         raw.flushall()
     with Worker(redis_url).running():
         assert_serves(client, trained(examples(30)))
+
+
+def test_scripts_that_redis_forgets_between_requests_lose_and_delay_none(raw, worker):
+    """An answer travels with the read of the next requests, which must not be repeated with it."""
+    requests = []
+    for text in PROBES:
+        requests += ask(raw, [text, text])
+        raw.script_flush()
+        time.sleep(0.002)
+    eventually(lambda: raw.xlen(key("predictions")) >= len(requests), timeout=5)  # Less than `claim_after`.
+    assert answered(raw, 0) == sorted(requests)

@@ -92,13 +92,13 @@ class Link(ABC):
                 self.server.learn_slots(slots, None)
                 await self._drop(None)
             self.server.reached = self.server.surveyed = True
-        if self.node and self.server.needs_search(self.node):
+        if (node := self.node) and self.server.needs_search(node):
             await self._block(self.server.refresh)
-        replies = await self._exchange(self.node, commands)
+            node = self.node
+        replies = await self._exchange(node, commands)
         for index, reply in enumerate(replies):
-            if isinstance(reply, self.server.NoScript):  # Repeat from here: only reads ever follow a script.
-                script = ("EVAL", SOURCES[commands[index][1]], *commands[index][2:])
-                return replies[:index] + await self._ask((script, *commands[index + 1 :]))
+            if type(reply) is self.server.NoScript:  # What follows a script has run, and never depends on it.
+                [replies[index]] = await self._ask((("EVAL", SOURCES[commands[index][1]], *commands[index][2:]),))
         return replies
 
     async def _exchange(self, node: "Node", commands: tuple[Command, ...], *, check: bool = True) -> list[Any]:
@@ -110,9 +110,9 @@ class Link(ABC):
             replies = await self._transmit(connection, commands)
             # No frame may hold an error whose traceback holds that frame. Such a cycle would keep every caller's
             # variables, a whole model among them, until the next full collection.
-            errors = [at for at, reply in enumerate(replies) if isinstance(reply, self.server.ErrorReply)]
-            if check and errors and not isinstance(replies[errors[0]], self.server.NoScript):
-                raise replies.pop(errors[0])
+            for at in range(len(replies) if check else 0):
+                if isinstance(replies[at], self.server.ErrorReply) and type(replies[at]) is not self.server.NoScript:
+                    raise replies.pop(at)
         except BaseException as error:
             await self._drop(node)  # A reply may still be on its way, or the server may no longer be the master.
             if isinstance(error, self.server.FAILURES):

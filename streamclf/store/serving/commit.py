@@ -16,7 +16,12 @@ _COMMIT = Script("commit", "meta", "counters", "review", "expiring")
 
 def acknowledge(link: BlockingLink, source: str, entries: list[str], outbox: Outbox) -> bool:
     """Write and acknowledge, unless any of the entries (oldest first) is no longer pending."""
-    return link.call(*_command(link.keys, source, entries, outbox, {})) is not None
+    return link.call(*acknowledgement(link.keys, source, entries, outbox)) is not None
+
+
+def acknowledgement(keys: Keys, source: str, entries: list[str], outbox: Outbox) -> Command:
+    """The command behind `acknowledge`. Its reply is None if it has written nothing."""
+    return _command(keys, source, entries, outbox, {})
 
 
 def advance_mark(

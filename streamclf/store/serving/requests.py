@@ -5,10 +5,12 @@ import time
 from typing import Any
 
 from streamclf.messages import Entry, Inbound
+from streamclf.messages.outgoing import Outbox
 from streamclf.store.connection.link import BlockingLink, Command
 from streamclf.store.errors import LostError
 from streamclf.store.keys import GROUP
 from streamclf.store.scripts import Script
+from streamclf.store.serving import commit
 from streamclf.store.training.log import Position, are_small
 
 logger = logging.getLogger("streamclf")
@@ -35,15 +37,29 @@ class Requests:
         self._joined = False
         self.pending = False  # Whether any worker held entries at the last look.
         self._last_page = _FEW  # Its length.
-        self.reread()
+        self._must_reread = True
+        self._unsent: Command | None = None
 
     @property
     def rereading(self) -> bool:
-        return self._held_cursors is not None
+        return self._must_reread or self._held_cursors is not None
 
     def reread(self) -> None:
-        """It may hold entries that it has not seen, or not finished, so take those again."""
-        self._held_cursors = dict.fromkeys(SHARED, b"0-0")
+        """It may hold entries that it has not seen, or not finished, so take those again. For any thread."""
+        self._must_reread = True
+
+    def acknowledge(self, source: Inbound, entries: list[str], outbox: Outbox) -> None:
+        """Write what the entries caused. For any thread."""
+        if not commit.acknowledge(self._link, source, entries, outbox):
+            self.reread()  # Another worker has answered some.
+
+    def acknowledge_soon(self, source: Inbound, entries: list[str], outbox: Outbox) -> None:
+        """Like `acknowledge`, in one round trip with the next `take`. Either that or `flush` must come next."""
+        self._unsent = commit.acknowledgement(self._link.keys, source, entries, outbox)
+
+    def flush(self) -> None:
+        if self._unsent:
+            self._calls()
 
     def take(self, count: int, epoch: str, position: Position, *, block: bool = False) -> tuple[Taken, bool]:
         """A page of each stream, and whether the training log may have moved past `position`.
@@ -52,10 +68,12 @@ class Requests:
         """
         try:
             if not self._joined:
-                self._link.call(*_JOIN.command(self._link.keys, GROUP, "if the model exists"))
+                self._calls(_JOIN.command(self._link.keys, GROUP, "if the model exists"))
                 self._joined = True
             self._claim(count)
-            interrupted = self.rereading
+            if self._must_reread:
+                self._must_reread, self._held_cursors = False, dict.fromkeys(SHARED, b"0-0")
+            interrupted = self._held_cursors is not None
             if interrupted and (taken := self._read(count, epoch, position)[0]):
                 return taken, True
             taken, behind = ({}, False) if interrupted else self._read_directly(count, epoch, position, block)
@@ -72,11 +90,20 @@ class Requests:
         """Keep others from claiming entries that this worker is still working on."""
         self._link.call("XCLAIM", self._link.keys[stream], GROUP, self._name, 0, *entries, "JUSTID")
 
+    def _calls(self, *commands: Command) -> list[Any]:
+        unsent, self._unsent = self._unsent, None
+        if not unsent:
+            return self._link.calls(*commands)
+        written, *replies = self._link.calls(unsent, *commands)
+        if written is None:
+            self.reread()
+        return replies
+
     def _read(self, count: int, epoch: str, position: Position) -> tuple[Taken, bool]:
         cursors = self._held_cursors
         starts = cursors.values() if cursors else [">"] * len(SHARED)
         command = _TAKE.command(self._link.keys, self._name, count, position.entry, *starts)
-        stored_epoch, later, *pages = self._link.call(*command)
+        [(stored_epoch, later, *pages)] = self._calls(command)
         taken = {stream: entries for stream, (entries, _, _) in zip(SHARED, pages, strict=True) if entries}
         self.pending = any(pending for _, _, pending in pages)
         if cursors:
@@ -98,7 +125,7 @@ class Requests:
         else:
             return {}, False
         # Redis runs the later commands when the first returns, so they see every label sent before the requests.
-        reply, later, stored_epoch = self._link.calls(
+        reply, later, stored_epoch = self._calls(
             ("XREADGROUP", "GROUP", GROUP, self._name, *options, "STREAMS", *self._streams, ">", ">"),
             ("XRANGE", self._link.keys["train"], "(" + position.entry, "+", "COUNT", 1),
             ("HGET", self._link.keys["meta"], "epoch"),
@@ -110,7 +137,7 @@ class Requests:
         if time.monotonic() < self._next_claim:
             return
         idle = int(1000 * self._claim_after)
-        replies: list[Any] = self._link.calls(
+        replies = self._calls(
             *(
                 ("XAUTOCLAIM", self._link.keys[stream], GROUP, self._name, idle, cursor, "COUNT", count, "JUSTID")
                 for stream, cursor in self._claim_cursors.items()

@@ -18,6 +18,7 @@ class Lane:
 
     def __init__(self, turn: Callable[[str], float | None], width: int, most: int) -> None:
         self._turn, self._width, self._most = turn, width, most
+        self.latest = ""  # The model that last had work here, as its turns say. It is the likeliest to get more.
         self._changed = threading.Condition()
         self._ready: dict[str, None] = {}  # In order.
         self._running: dict[str, float] = {}  # Since when.

@@ -145,7 +145,6 @@ class Scheduler:
             if model.assigned and not was_mine:
                 self.check([name])
             elif was_mine and not model.assigned:
-                self._lanes.requests.add(name)
                 self._lanes.upkeep.add(name)
 
     def renew(self, older_than: float) -> None:

@@ -93,7 +93,6 @@ class ServedModel:
 
     def close(self, *, save: bool) -> None:
         if self.awake and save:
-            self.awake.loop.finish()
             self._save(self.awake.replica)
         status.leave(self.link, self._shared.options.name)
 
@@ -118,26 +117,24 @@ class ServedModel:
 
     def answer(self) -> float | None:
         """Deal with a page of requests and feedback."""
-        if not (awake := self.awake or (self._wake_for("requests") if self.assigned else None)):
+        if not self.assigned or not (awake := self.awake or self._wake_for("requests")):
             return None
         (replica, loop), lane, started = awake, self._lanes.requests, time.monotonic()
-        if not self.assigned:
-            loop.finish()
-            return None
         if not replica.settled:
             replica.catch_up(self._shared.stopping)
         try:
-            block = self._just_answered and not len(lane) and len(lane.running) <= _MOST_WAITING
-            self._just_answered = loop.serve(block=block)
+            served = loop.serve(self._may_stay, expectant=self._just_answered or lane.latest == self.name)
         except LostError:
             replica.step()  # The whole model may have been lost or deleted.
             raise
         self.seconds_behind = self.seconds_behind + time.monotonic() - started if loop.behind else 0
         if loop.slow:
             self._lanes.slow.add(self.name)
-        if self._just_answered:
-            self._answered_at = time.monotonic()
+        self._just_answered = served
+        if served:
+            self._answered_at, lane.latest = time.monotonic(), self.name
             self._note_work(replica, hurried=loop.behind)
+        if served or (lane.latest == self.name and self._may_stay()):
             return 0
         # Whoever holds pending entries may die, and that changes no key.
         return min(1, self._shared.options.claim_after / 2) if loop.requests.pending else None
@@ -207,6 +204,11 @@ class ServedModel:
     def drop(self) -> None:
         """Let the replica go. A turn that still uses it is then like that of another worker, and does no harm."""
         self.awake, self.nbytes, self._logged = None, 0, None
+
+    def _may_stay(self) -> bool:
+        """Whether a turn at requests can go on, and wait for more, without keeping anything else waiting."""
+        lane = self._lanes.requests
+        return not len(lane) and len(lane.running) <= _MOST_WAITING and not self._shared.stopping.is_set()
 
     def _save(self, replica: Replica) -> bool:
         if not replica.epoch:

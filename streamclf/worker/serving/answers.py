@@ -81,14 +81,13 @@ class Answerer:
             else:
                 items += envelope.items
                 names.append(envelope.entry)
-        for indices in _alike(items):
-            for rows in map(indices.__getitem__, _turns(_sizes(map(items.__getitem__, indices)))):
-                if len(rows) == len(items):
-                    items = self._respond(items, names, outbox)
-                    continue
-                outcomes = self._respond([items[row] for row in rows], [names[row] for row in rows], outbox)
-                for row, outcome in zip(rows, outcomes, strict=True):
-                    items[row] = outcome
+        for rows in _batches(items):
+            if len(rows) == len(items):
+                items = self._respond(items, names, outbox)
+                continue
+            outcomes = self._respond([items[row] for row in rows], [names[row] for row in rows], outbox)
+            for row, outcome in zip(rows, outcomes, strict=True):
+                items[row] = outcome
         outbox.answer(envelopes, items)
         outbox.count_unknown_fields(envelopes)
         return outbox
@@ -170,6 +169,13 @@ def _sizes(requests: Iterable[Request]) -> list[int]:
 def _size(request: Request) -> int:
     values = [request.text, *(request.tokens or ()), *(request.fields or {}).values()]
     return sum(len(value) for value in values if isinstance(value, str))
+
+
+def _batches(items: list[Any]) -> list[list[int]]:
+    """The places of the requests, in groups that are predicted together."""
+    if len(items) == 1 and type(items[0]) is Request:
+        return [[0]]
+    return [alike[part] for alike in _alike(items) for part in _turns(_sizes(map(items.__getitem__, alike)))]
 
 
 def _alike(items: list[Request | Rejected]) -> list[list[int]]:

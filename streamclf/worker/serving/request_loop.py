@@ -6,12 +6,11 @@ Answers keep the order of their requests, except that a slow request is set asid
 import re
 import threading
 import time
-from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Executor, Future
 
-from streamclf.common import turns
-from streamclf.messages import Chunk, Entry, Inbound, Request, decode, decode_in_chunks
-from streamclf.messages.outgoing import Outbox
+from streamclf.common.turns import LONG_SECONDS
+from streamclf.messages import Entry, Inbound, Request, decode, decode_in_chunks
 from streamclf.messages.tables import entry_ids, item_count
 from streamclf.results import Example
 from streamclf.store.connection.link import BlockingLink
@@ -23,9 +22,9 @@ from streamclf.worker.pacing import PageSize
 from streamclf.worker.serving import feedback
 from streamclf.worker.serving.answers import Answerer
 
-_OVERLAP = 2  # Chunks. While one is in the model's kernel, the other and the caller run Python or wait for Redis.
+_TURN_SECONDS = 0.8 * LONG_SECONDS  # After this a turn begins no page.
 _CHUNK_ITEMS = 1000
-_WORTH_A_THREAD = 400  # Items.
+_WORTH_A_THREAD = 400  # Items, whose answers are written while the next ones are computed.
 _SLOW_BYTES, _SLOW_EXPLAINED_BYTES = 1 << 19, 1 << 14
 _MOST_SLOW = 1000
 _EXPLAIN = re.compile(rb"explain(?<=[\xa7\x07]explain)")
@@ -40,35 +39,34 @@ class RequestLoop:
         self.behind = False  # Whether the last page was full.
         self._link, self._replica, self._pool, self._stopping = link, replica, pool, stopping
         self._answerer, self._page_size = Answerer(replica.borrow), PageSize()
-        self._working: deque[tuple[Chunk, Future[Outbox]]] = deque()
+        self._writing: Future[None] | None = None
         self._page: Taken = {}
         self._taken_at = 0.0
 
     @property
     def holds_entries(self) -> bool:
-        return bool(self._page or self._working or self.slow)
+        return bool(self._page or self.slow)
 
-    def serve(self, *, block: bool = False) -> bool:
-        """Deal with one page. Returns whether there was one."""
-        replica, count = self._replica, self._page_size.count
+    def serve(self, may_stay: Callable[[], bool], *, expectant: bool) -> bool:
+        """Deal with a page, and with more for as long as the turn `may_stay`. Returns whether there was any.
+
+        It waits a little for each further page, and for the first too if it is `expectant`.
+        """
+        deadline = time.monotonic() + _TURN_SECONDS
         try:
-            block = block and not self._working
-            taken, log_moved = self.requests.take(count, replica.epoch, replica.position, block=block)
-            self._page, self._taken_at = taken, time.monotonic()
-            self.behind = any(len(entries) >= count for entries in taken.values())
-            self._resolve(taken.get("feedback", []))
-            if "predict" in taken and (log_moved or "feedback" in taken):
-                replica.catch_up(self._stopping)  # After taking, so an answer reflects every earlier label.
-            self._answer_page(self._set_slow_aside(taken.get("predict", [])))
-            if len(taken.get("predict", ())) <= count // 4 or self.requests.rereading:
-                self.finish()
+            served = more = self._serve_page(block=expectant and may_stay())
+            self.requests.flush()  # Alone, so that Redis knows the script before any wait is queued behind it.
+            while more and not self.slow and time.monotonic() < deadline and may_stay():
+                more = self._serve_page(block=True)
+            self.requests.flush()
+            self._finish_writing()
         except BaseException:
-            self._working.clear()
+            self._writing = None
             self.requests.reread()
             raise
         finally:
             self._page = {}
-        return bool(taken)
+        return served
 
     def serve_slow(self) -> None:
         """Answer the oldest entry that was set aside. One other thread may call this while `serve` runs."""
@@ -79,28 +77,37 @@ class RequestLoop:
             commit.acknowledge(self._link, "predict", [name], self._answerer.answer([envelope]))
             del self.slow[name]
 
-    def finish(self, leaving: int = 0) -> None:
-        """Commit the chunks that other threads are answering."""
-        while len(self._working) > leaving:
-            chunk, answered = self._working[0]
-            self._commit("predict", chunk, answered.result())
-            self._working.popleft()
-
     def renew_claims(self, older_than: float) -> None:
         """Keep what takes long from being claimed, and so computed again, by another worker. For any thread."""
         held: dict[Inbound, list[str]] = {"feedback": [], "predict": list(self.slow)}
         if time.monotonic() - self._taken_at > older_than:
             for stream, entries in self._page.items():
                 held[stream] += (name.decode() for name, _ in entries)
-            held["predict"] += (entry for chunk, _ in list(self._working) for entry in entry_ids(chunk))
         for stream, names in held.items():
             if names:
                 self.requests.renew(stream, names)
 
+    def _serve_page(self, *, block: bool) -> bool:
+        replica, count = self._replica, self._page_size.count
+        if not self.behind or self.requests.rereading:
+            self._finish_writing()
+        self._page = {}
+        taken, log_moved = self.requests.take(count, replica.epoch, replica.position, block=block)
+        self._page, self._taken_at = taken, time.monotonic()
+        self.behind = max(map(len, taken.values()), default=0) >= count
+        if "feedback" in taken:
+            self._resolve(taken["feedback"])
+        if "predict" in taken:
+            if log_moved or "feedback" in taken:
+                replica.catch_up(self._stopping)  # After taking, so an answer reflects every earlier label.
+            self._answer(self._set_slow_aside(taken["predict"]))
+        return bool(taken)
+
     def _resolve(self, entries: list[Entry]) -> None:
         for chunk in decode_in_chunks("feedback", entries, feedback.CHUNK_ITEMS):
             started = time.perf_counter()
-            self._commit("feedback", chunk, feedback.resolve(self._link, list(chunk), self._remembered))
+            outbox = feedback.resolve(self._link, list(chunk), self._remembered)
+            self.requests.acknowledge("feedback", entry_ids(chunk), outbox)
             self._page_size.note(len(chunk), time.perf_counter() - started)
 
     def _remembered(self, id: str) -> Example | None:
@@ -115,27 +122,22 @@ class RequestLoop:
                 self.behind |= len(self.slow) > 1
         return [entry for entry in entries if entry[0].decode() not in self.slow] if self.slow else entries
 
-    def _answer_page(self, entries: list[Entry]) -> None:
+    def _answer(self, entries: list[Entry]) -> None:
         for chunk in decode_in_chunks("predict", entries, _CHUNK_ITEMS):
-            if self._working or item_count(chunk) >= _WORTH_A_THREAD:
-                self._working.append((chunk, self._pool.submit(self._answer_aside, chunk)))
-                self.finish(leaving=_OVERLAP)
+            self.requests.flush()
+            started = time.perf_counter()
+            outbox = self._answerer.answer(chunk)
+            self._page_size.note(len(chunk), time.perf_counter() - started)
+            self._finish_writing()
+            if item_count(chunk) >= _WORTH_A_THREAD:
+                self._writing = self._pool.submit(self.requests.acknowledge, "predict", entry_ids(chunk), outbox)
             else:
-                self._commit("predict", chunk, self._answer(chunk))
+                self.requests.acknowledge_soon("predict", entry_ids(chunk), outbox)
 
-    def _answer_aside(self, chunk: Chunk) -> Outbox:
-        with turns.turn(self._link.keys.model, self._stopping):
-            return self._answer(chunk)
-
-    def _answer(self, chunk: Chunk) -> Outbox:
-        started = time.perf_counter()
-        outbox = self._answerer.answer(chunk)
-        self._page_size.note(len(chunk), time.perf_counter() - started)
-        return outbox
-
-    def _commit(self, source: Inbound, chunk: Chunk, outbox: Outbox) -> None:
-        if not commit.acknowledge(self._link, source, entry_ids(chunk), outbox):
-            self.requests.reread()  # Another worker has answered some.
+    def _finish_writing(self) -> None:
+        if self._writing:
+            self._writing.result()
+            self._writing = None
 
 
 def _is_slow(entry: Entry) -> bool:

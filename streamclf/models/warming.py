@@ -11,6 +11,8 @@ from streamclf.models.base import Model
 from streamclf.models.migrations import v0_1
 from streamclf.settings import Method, Settings
 
+Step = Callable[[Model], None]
+
 _ENOUGH_TO_PRUNE = " ".join(map(str, range(1000)))
 _ENOUGH_TO_COMPACT = _ENOUGH_TO_PRUNE * 3
 _WITH_BOILERPLATE = [f"{letter} {'shared ' * 2 * SHINGLE}" for letter in "abcdef"]
@@ -21,21 +23,42 @@ def _use_vectors(model: Model) -> None:
     model.predict_many(["a"], vectors=[[0.0]], explain=True).top(1)
 
 
-_STEPS: list[Callable[[Model], object]] = [
-    _use_vectors,
-    lambda model: model.predict("1", explain=True),
-    lambda model: model.handle_prefix("a"),
-    lambda model: model.suspects(),
-    lambda model: model.forget("a"),
-    lambda model: model.reconfigure(model.settings.changed(capacity=1)),
-    lambda model: warm_up_reading(model._engine.state),
-    lambda model: model.learn_many(_WITH_BOILERPLATE, list("ababab")),
-]
-_STEPS_FOR_ONE_LABEL: list[Callable[[Model], object]] = [
-    lambda _: Model.create(Settings(method="knn")),
-    lambda _: Model.create(Settings(method="bayes"), Variant(variant="multinomial")),
-    lambda _: v0_1.warm_up(),
-]
+def _explain(model: Model) -> None:
+    model.predict("1", explain=True)
+
+
+def _inspect(model: Model) -> None:
+    model.handle_prefix("a")
+    model.suspects()
+
+
+def _forget(model: Model) -> None:
+    model.forget("a")
+
+
+def _shrink(model: Model) -> None:
+    model.reconfigure(model.settings.changed(capacity=1))
+
+
+def _read_ahead(model: Model) -> None:
+    warm_up_reading(model._engine.state)
+
+
+def _find_boilerplate(model: Model) -> None:
+    model.learn_many(_WITH_BOILERPLATE, list("ababab"))
+
+
+def _make_other_methods(_: Model) -> None:
+    Model.create(Settings(method="knn"))
+    Model.create(Settings(method="bayes"), Variant(variant="multinomial"))
+
+
+def _migrate(_: Model) -> None:
+    v0_1.warm_up()
+
+
+_STEPS: list[Step] = [_use_vectors, _explain, _inspect, _forget, _shrink, _read_ahead, _find_boilerplate]
+_STEPS_FOR_ONE_LABEL: list[Step] = [_make_other_methods, _migrate]
 
 
 def warm_up(method: Method = "blend") -> None:
@@ -43,16 +66,12 @@ def warm_up(method: Method = "blend") -> None:
 
     The three methods for one label a text are readied together.
     """
-    steps = range(len(_steps(method)))
+    steps = _STEPS if method == "tags" else _STEPS + _STEPS_FOR_ONE_LABEL
     _small_model(method)
     for step in reversed(steps):  # The helper works from the other end.
         helper.offer(partial(_take_step, method, step))
     for step in steps:
         _take_step(method, step)
-
-
-def _steps(method: Method) -> list[Callable[[Model], object]]:
-    return _STEPS if method == "tags" else _STEPS + _STEPS_FOR_ONE_LABEL
 
 
 def _small_model(method: Method) -> Model:
@@ -61,5 +80,5 @@ def _small_model(method: Method) -> Model:
     return model
 
 
-def _take_step(method: Method, step: int) -> None:
-    _steps(method)[step](_small_model(method))
+def _take_step(method: Method, step: Step) -> None:
+    step(_small_model(method))

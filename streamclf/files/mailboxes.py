@@ -12,17 +12,19 @@ from streamclf.files.input_file import InputFile, explaining_errors
 from streamclf.files.table import Layout, Row, Table, counted
 from streamclf.mail.message import FIELDS, MAX_MESSAGE_BYTES, Mail
 
-SUFFIXES = (".eml", ".mbox", ".mbx")
+_MBOX_SUFFIXES = (".mbox", ".mbx")
+SUFFIXES = (".eml", *_MBOX_SUFFIXES)
 COLUMNS = (*FIELDS, "id")
 
-_MBOX_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*From .*\n[\w-]+:")
+_FROM = rb"From(?: |\xc2?\xa0)"  # Text that is copied from a web page may have no-break spaces.
+_MBOX_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*%b.*\n(?=[\w-]+:)" % _FROM)
 _HEADER_BLOCK = re.compile(rb"(?:\xef\xbb\xbf)?\s*((?:[\w.-]+:.*\n(?:[ \t].*\n)*+)++)")
 _MAIL_HEADER = re.compile(
     rb"^(from|to|subject|date|received|return-path|delivered-to|message-id|mime-version|content-type):", re.I | re.M
 )
 # A sender alone or with a time, and a header below. `mailbox.mbox` also splits at a sentence that starts with "From".
-_SEPARATOR = re.compile(rb"\nFrom (?:\S*+[ \t]*+|(?=.*\d:\d\d).*+)\n(?=[\w-]+:)")
-_ESCAPED_FROM = re.compile(rb"\n>(>*From )")
+_SEPARATOR = re.compile(rb"\n%b(?:(?:(?!\xa0)\S)*+[ \t]*+|(?=.*\d:\d\d).*+)\n(?=[\w-]+:)" % _FROM)
+_ESCAPED_FROM = re.compile(rb"\n>(>*%b)" % _FROM)
 _DELETED = {  # How a message is marked that stays in an mbox until the mail program compacts it.
     "X-Mozilla-Status": re.compile("[0-9a-f]{3}[89a-f]", re.IGNORECASE),
     "X-Mozilla-Status2": re.compile("[0-9a-f]{2}[2367abef][0-9a-f]{5}", re.IGNORECASE),
@@ -67,6 +69,9 @@ class MailReader:
     def read(self, file: InputFile) -> Iterator[tuple[int, list[str | None]]]:
         """Each message's number in the file, and its values for `COLUMNS`."""
         many = is_mbox(file)
+        if not many and file.suffix in _MBOX_SUFFIXES and _starts_oddly(file):
+            cause = "its first line is no 'From ' line with a header below, so its messages cannot be told apart"
+            raise InputError(f"{file.name} is no mbox: {cause}. Export it again.", "bad_file")
         with explaining_errors(file.name, file.encoding):
             for number, raw in enumerate(_split_mbox(file) if many else [_head(file, MAX_MESSAGE_BYTES)], 1):
                 mail = Mail(raw.decode(errors="replace") if file.is_wide else raw, file.encoding)
@@ -86,6 +91,12 @@ class MailReader:
         return "mail-" + blake2b("\0".join(value or "" for value in values).encode(), digest_size=12).hexdigest()
 
 
+def _starts_oddly(file: InputFile) -> bool:
+    """A file that is empty, or one message, is fine."""
+    head = _head(file, _HEAD_BYTES)
+    return bool(head.strip()) and not _HEADER_BLOCK.match(head)
+
+
 def _is_deleted(mail: Mail, raw: bytes) -> bool:
     return b"Status" in raw and any(flags.fullmatch(mail.header(name)) for name, flags in _DELETED.items())
 
@@ -97,7 +108,7 @@ def _head(file: InputFile, count: int) -> bytes:
 
 def _split_mbox(file: InputFile) -> Iterator[bytes]:
     blocks = file.byte_blocks(_HEAD_BYTES)
-    message, rest = bytearray(), next(blocks).partition(b"From ")[2].partition(b"\n")[2]
+    message, rest = bytearray(), next(blocks).partition(b"From")[2].partition(b"\n")[2]
     for block in chain(blocks, [b""]):
         *ends, rest = _SEPARATOR.split(rest + block)
         for end in ends:

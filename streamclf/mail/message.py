@@ -23,6 +23,7 @@ _MAX_BODY = 200_000  # Characters. With the other fields, that stays under the l
 _MAX_HEADER = 4000  # Characters. Parsing a header takes quadratic time.
 _ENCODED_WORD = re.compile(r"=\?([^?\s*]+)[^?\s]*\?([bq])\?([^?]*)\?=", re.IGNORECASE)
 _ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD.pattern}(?:\s*{_ENCODED_WORD.pattern})*", re.IGNORECASE)
+_NO_BREAK_SPACE = "\xa0".encode().decode("ascii", "surrogateescape")
 _LONE_CR = re.compile(rb"\r(?!\n)")
 _URL = re.compile(r"""(?:https?://|\b(?=www\.))([^\s/\\?#"'<>()\[\],;]{1,300})""", re.IGNORECASE)
 
@@ -31,7 +32,9 @@ class _RawHeaders(Compat32):
     """Leaves headers unparsed. The default policy is several times slower, and raises on some malformed ones."""
 
     def header_fetch_parse(self, name: str, value: str) -> str:
-        return value[:_MAX_HEADER].strip()
+        value = value[:_MAX_HEADER]
+        # No-break spaces would hide a type. A subject keeps those bytes, which are a letter in some charsets.
+        return (value.replace(_NO_BREAK_SPACE, " ") if name.lower().startswith("content-") else value).strip()
 
 
 _PARSER = BytesParser(policy=_RawHeaders())

@@ -168,3 +168,15 @@ def test_a_message_has_the_same_id_each_time_and_shares_it_with_no_other(save, r
     ids = read(path, label_all="spam").ids
     assert (ids[0], len(set(ids) - {None})) == ("<1@a.example>", 5)
     assert read(path, label_all="ham").ids == ids
+
+
+@pytest.mark.parametrize("space", [b"\xc2\xa0", b" "])
+def test_no_break_spaces_in_an_mbox_hide_neither_its_messages_nor_their_types(save, texts, space):
+    one = b"From - Mon Jan 5 10:00:00 2026\nSubject: Hi\nContent-Type: text/html\n\n<b>one</b>\nFrom me too\nPS: 1\n\n"
+    found = texts(save((one * 2).replace(b" ", space), "a.mbox"), text=["subject", "body"])
+    assert [text.split() for text in found] == [["Hi", "one", "From", "me", "too", "PS:", "1"]] * 2
+
+
+def test_an_mbox_that_cannot_be_split_is_not_taken_for_one_message(save, texts):
+    with pytest.raises(InputError, match="is no mbox"):
+        texts(save("My export\n\nFrom - 10:00\nSubject: a\n\none\n\nFrom - 10:01\nSubject: b\n\ntwo\n", "a.mbox"))

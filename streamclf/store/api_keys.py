@@ -1,4 +1,4 @@
-"""API keys: what each may do, the models that each has made, and sessions that were ended. Keys are kept as hashes."""
+"""API keys: what each may do, the models that each has made, and who is signed in. Keys are kept as hashes."""
 
 import hashlib
 import hmac
@@ -22,7 +22,8 @@ DEFAULT_MAX_MODELS = 10
 
 _KEYS = Keys.shared("keys")
 _RECORDS = _KEYS["records"]
-_SIGN_OUT = Script("sign_out", "signed_out")
+_SIGN_IN = Script("sign_in")
+_MOST_SESSIONS = 10_000  # Of one key.
 _KEY = re.compile(r"sclf_([0-9a-f]{12})_[\w-]{43}", re.ASCII)
 
 
@@ -66,8 +67,9 @@ async def listing(link: Link) -> list[ApiKey]:
 
 async def revoke(link: Link, key: str) -> bool:
     """Takes a key or its id. Returns whether there was one."""
-    name = id_in(key) or key
-    removed, _ = await link.to(_KEYS).ask(("HDEL", _RECORDS, name), ("DEL", _made_by(name)))
+    if not (name := id_in(key) or key):
+        return False
+    removed, _ = await link.to(_KEYS).ask(("HDEL", _RECORDS, name), ("DEL", _made_by(name), _KEYS[f"sessions:{name}"]))
     return bool(removed)
 
 
@@ -85,12 +87,18 @@ async def find(link: Link, id: str, secret: str | None = None) -> ApiKey | None:
     return record.key if secret is None or hmac.compare_digest(record.digest, _digest(secret)) else None
 
 
-async def sign_out(link: Link, session: str, expires: float) -> None:
-    await link.to(_KEYS).ask(_SIGN_OUT.command(_KEYS, session, expires, time.time()))
+async def sign_in(link: Link, key: str, session: str, expires: float) -> None:
+    """`key` is an id, or nothing for the token. Only recorded sessions count, so a loss of data opens no door."""
+    arguments = session, expires, time.time(), _MOST_SESSIONS
+    await link.to(_KEYS).ask(_SIGN_IN.command(_KEYS, *arguments, more_keys=[f"sessions:{key}"]))
 
 
-async def has_signed_out(link: Link, session: str) -> bool:
-    [expires] = await link.to(_KEYS).ask(("ZSCORE", _KEYS["signed_out"], session))
+async def sign_out(link: Link, key: str, session: str) -> None:
+    await link.to(_KEYS).ask(("ZREM", _KEYS[f"sessions:{key}"], session))
+
+
+async def is_signed_in(link: Link, key: str, session: str) -> bool:
+    [expires] = await link.to(_KEYS).ask(("ZSCORE", _KEYS[f"sessions:{key}"], session))
     return expires is not None
 
 

@@ -1,6 +1,7 @@
 """Who is asking. Programs send the token or a key in a header; a browser trades either, once, for a cookie."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -42,7 +43,7 @@ class Guard:
     """Lets a request through only with a known caller, and only to that caller's models.
 
     A key is looked up in Redis for every request, also behind a cookie, so revoking it takes effect at once. So is
-    the end of a session.
+    a session.
     """
 
     def __init__(self, app: ASGIApp, token: str, backend: Backend) -> None:
@@ -78,13 +79,13 @@ class Guard:
         if path == "/session" and request.method == "DELETE":
             cookies.append("; Max-Age=0")
             if session := self._session(request):
-                await self._backend.read_keys(lambda link: api_keys.sign_out(link, session.name, session.expires))
+                await self._backend.read_keys(lambda link: api_keys.sign_out(link, session.key, session.name))
             return Response(status_code=204)
         signing_in = path == "/session" and request.method == "POST"
         if signing_in or (path in _PAGES and "token" in request.query_params):
             who = await self._holder(await _offered(request) if signing_in else request.query_params["token"])
             if who:
-                cookies.append(self._cookies.new(who.id))
+                cookies.append(await self._sign_in(who))
         else:
             who = await self._identify(request)
         if who is None:
@@ -96,6 +97,13 @@ class Guard:
         request.scope["caller"] = who
         return Response(status_code=204) if signing_in else self._app
 
+    async def _sign_in(self, who: Caller) -> str:
+        """Returns the cookie. One that Redis could not record opens only the page that shows the outage."""
+        session = Session.new(who.id)
+        with suppress(StreamclfError):
+            await self._backend.read_keys(lambda link: api_keys.sign_in(link, *session))
+        return self._cookies.write(session)
+
     async def _identify(self, request: Request) -> Caller | None:
         if (secret := _bearer(request)) is not None:
             return await self._holder(secret)
@@ -104,7 +112,7 @@ class Guard:
         if not ours or not (session := self._session(request)):
             return None
         try:
-            if await self._backend.read_keys(lambda link: api_keys.has_signed_out(link, session.name)):
+            if not await self._backend.read_keys(lambda link: api_keys.is_signed_in(link, session.key, session.name)):
                 return None
         except StreamclfError as error:
             if session.key:

@@ -1,4 +1,4 @@
-"""What a browser's cookie holds. It is signed with the token, so all servers accept it and none stores it."""
+"""What a browser's cookie holds. It is signed with the token, so all servers accept it, and a new token ends it."""
 
 import hmac
 import secrets
@@ -13,14 +13,18 @@ class Session(NamedTuple):
     name: str
     expires: int
 
+    @classmethod
+    def new(cls, key: str) -> "Session":
+        return cls(key, secrets.token_hex(12), int(time.time() + SESSION_SECONDS))
+
 
 class Cookies:
     def __init__(self, token: str) -> None:
         self._token = token
         self.name = f"streamclf-{self._sign('name')[:8]}"  # Cookies ignore ports, so each server needs its own.
 
-    def new(self, key: str) -> str:
-        content = f"{key}.{secrets.token_hex(12)}.{int(time.time() + SESSION_SECONDS)}"
+    def write(self, session: Session) -> str:
+        content = ".".join(map(str, session))
         return f"{content}.{self._sign(content)}"
 
     def read(self, cookie: str) -> Session | None:

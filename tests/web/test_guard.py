@@ -80,11 +80,12 @@ def test_a_cookie_expires_and_cannot_be_extended(http, monkeypatch):
         assert http.get("/v1/me", headers={"Cookie": given}).status_code == 401
 
 
-def test_a_full_redis_still_ends_a_session(serving, tmp_path):
+def test_a_full_redis_still_begins_and_ends_a_session(serving, tmp_path):
     with RedisServer(tmp_path) as server, server.connect() as raw:
         http = serving(server.url)
-        cookie = signed_in(http, http.headers.pop("Authorization").split()[1])
         raw.config_set("maxmemory", 1)
+        cookie = signed_in(http, http.headers.pop("Authorization").split()[1])
+        assert http.get("/v1/me", headers=cookie).status_code == 200
         assert http.delete("/session", headers=cookie).status_code == 204
         assert http.get("/v1/me", headers=cookie).status_code == 401
 
@@ -97,3 +98,22 @@ def test_the_cookie_is_secure_behind_any_proxy(http):
     assert is_secure({"Forwarded": 'for=_hidden;proto="https"'})
     assert is_secure({"Origin": "https://example.com"})
     assert not is_secure({"Origin": "http://example.com", "X-Forwarded-Proto": "http"})
+
+
+def test_a_cookie_that_was_signed_out_stays_out_when_redis_loses_its_data(serving, tmp_path):
+    with RedisServer(tmp_path) as server, server.connect() as raw:
+        http = serving(server.url)
+        cookie = signed_in(http, token := http.headers.pop("Authorization").split()[1])
+        http.delete("/session", headers=cookie)
+        raw.flushall()
+        assert http.get("/v1/me", headers=cookie).status_code == 401
+        assert http.get("/v1/me", headers=signed_in(http, token)).status_code == 200
+
+
+def test_only_a_keys_newest_sessions_are_kept(http, key_for, monkeypatch):
+    monkeypatch.setattr("streamclf.store.api_keys._MOST_SESSIONS", 2)
+    key = key_for("*", "review")["Authorization"].split()[1]
+    administrator = signed_in(http, http.headers.pop("Authorization").split()[1])
+    cookies = [signed_in(http, key) for _ in range(4)]
+    assert sum(http.get("/v1/me", headers=cookie).is_success for cookie in cookies) == 2
+    assert http.get("/v1/me", headers=administrator).is_success

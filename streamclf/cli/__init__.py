@@ -39,7 +39,7 @@ _JOBS = {
     },
     "Retrain, back up and undo": {
         "rebuild": ("admin", "rebuild", "Try other settings on the remembered examples, and switch to them."),
-        "export": ("admin", "export", "Write the model, or its remembered examples, to a file."),
+        "export": ("exporting", "export", "Write the model, or its remembered examples, to a file."),
         "import": ("admin", "import_", "Replace the model with a saved one."),
         "rollback": ("admin", "rollback", "Return to a snapshot, or drop a stretch of the training log."),
     },

@@ -1,9 +1,9 @@
-"""`streamclf status`, `config`, `rebuild`, `export`, `import` and `rollback`."""
+"""`streamclf status`, `config`, `rebuild`, `import` and `rollback`."""
 
 import socket
-import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -14,21 +14,21 @@ from streamclf.cli.options import aimed, connect, redis_options
 from streamclf.cli.status import print_snapshots, print_status
 from streamclf.cli.terminal import note, percent, print_json, print_table, printable
 from streamclf.client import Client, Snapshot
-from streamclf.common.atomic import replacing
 from streamclf.errors import InputError, StreamclfError
 from streamclf.messages.settings import SETTABLE, differences, spelt
-from streamclf.results import Example
 from streamclf.settings import ADJUSTABLE, Settings
 from streamclf.store import registry
 from streamclf.store.connection.link import BlockingLink, finish
 from streamclf.store.keys import Pattern
 from streamclf.store.training import configuration, log, snapshots
 
+_STARTING_SECONDS = 120
+
 
 @click.command()
 @redis_options
 @click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object.")
-@click.option("--check", is_flag=True, help="Print nothing; fail unless a worker on this host is serving.")
+@click.option("--check", is_flag=True, help="Fail unless a worker on this host serves, or does once it has started.")
 def status(redis_url: str, model: str, as_json: bool, check: bool) -> None:
     """Show what the model has learnt, its workers and its backlog."""
     if check:
@@ -43,20 +43,31 @@ def status(redis_url: str, model: str, as_json: bool, check: bool) -> None:
 
 
 def _check_serving(url: str, model: str) -> None:
+    """It succeeds only once a worker serves, since a deployment may then stop the old one."""
+    host, deadline = socket.gethostname(), time.monotonic() + _STARTING_SECONDS
+    if (states := _states_on(host, url, model)) == {"starting"}:
+        note("The worker is starting. Waiting for it.")
+    while states == {"starting"}:
+        if time.monotonic() > deadline:
+            raise StreamclfError(f"The worker on {host} is still starting. See its log.")
+        time.sleep(0.25)
+        states = _states_on(host, url, model)
+    if not states:
+        raise StreamclfError(f"No worker on {host} is serving model {model!r}.")
+
+
+def _states_on(host: str, url: str, model: str) -> set[str]:
     """`model` may be a worker's pattern. One broken model among many does not make that worker unhealthy."""
     if Pattern(model).exact:
         with Client(url, model) as client:
             found = client.status()
         if found.problem:
             raise StreamclfError(found.problem)
-        serving = [worker.name for worker in found.workers if worker.state == "serving"]
+        workers = [(worker.name, worker.state) for worker in found.workers]
     else:
         with connect(url, "default") as link:
-            members = finish(registry.members(link))
-        serving = [member.name for member in members if member.state == "serving" and member.pattern == model]
-    host = socket.gethostname()
-    if not any(name.startswith(f"{host}:") for name in serving):
-        raise StreamclfError(f"No worker on {host} is serving model {model!r}.")
+            workers = [(each.name, each.state) for each in finish(registry.members(link)) if each.pattern == model]
+    return {state for name, state in workers if name.startswith(f"{host}:")}
 
 
 @click.command(
@@ -127,30 +138,6 @@ def rebuild(redis_url: str, model: str, changes: tuple[str, ...], switch: bool, 
     _done("Switched to it." if switch else "Nothing has changed. To serve it, add --switch.", replaced)
 
 
-@click.command(epilog="\b\nExamples:\n  streamclf export model.sclf\n  streamclf export --examples examples.jsonl")
-@redis_options
-@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
-@click.option(
-    "--examples/--no-examples",
-    default=None,
-    help="Write only the remembered examples, as JSON Lines; or the model without them. By default it holds them.",
-)
-def export(redis_url: str, model: str, file: Path, examples: bool | None) -> None:
-    """Write the model, as Classifier.load reads it, or its remembered examples. Needs no worker."""
-    from streamclf.worker.edits import admin
-
-    with connect(redis_url, model) as link:
-        current = admin.current(link)
-    with nullcontext(sys.stdout.buffer) if str(file) == "-" else replacing(file) as output:
-        if examples:
-            lines = [_as_message(example) for example in current.examples()]
-            output.write(msgspec.json.Encoder().encode_lines(lines))
-        else:
-            current.write(output, examples=examples is None)
-    what = f"{len(lines):,} examples" if examples else f"the model ({current.learned:,} learnt)"
-    click.echo(f"Wrote {what}{' without its examples' * (examples is False)} to {file}.", err=True)
-
-
 @click.command("import", epilog="\b\nExamples:\n  streamclf import model.sclf")
 @redis_options
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
@@ -164,6 +151,10 @@ def import_(redis_url: str, model: str, file: Path, encoder: str | None) -> None
     from streamclf.worker.edits import admin
 
     imported = Model.load(file, encoder=encoder)
+    try:
+        imported.open_encoder()
+    except InputError as error:
+        raise InputError(f"{error} If it has moved, give its place with --encoder.", error.code) from None
     saved = imported.settings
     with Client(redis_url, model) as client:
         note_if_new(client)
@@ -238,13 +229,3 @@ def _assignment(change: str) -> tuple[str, str]:
     if not equals or name not in SETTABLE:
         raise InputError(f"{change!r} is not NAME=VALUE with a NAME among {', '.join(SETTABLE)}.", "bad_setting")
     return name + dot + label, value.strip()
-
-
-def _as_message(example: Example) -> dict[str, object]:
-    """An example with the train stream's field names. Each has the key `id`, so that `train --id id` finds it."""
-    names: dict[type, dict[str, str]] = {list: {"text": "tokens", "label": "labels"}, dict: {"text": "fields"}}
-    return {
-        names.get(type(value), {}).get(name, name): value
-        for name, value in msgspec.structs.asdict(example).items()
-        if name in ("id", "label") or (value is not None and value is not False and name != "handle")
-    }

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streamclf.core.text.items import encode_item, readable
+from streamclf.results import Example, fold_label
 
 FINGERPRINT_BYTES = 16
 
@@ -51,6 +52,12 @@ def of_long_fields(item: Any) -> set[bytes]:
 def of_copies(item: Any, vector: Iterable[float] | None = None) -> set[bytes]:
     """The identities that go with an erased item: its own, and those of its vector or a long field sent alone."""
     return {identity(item), identity(None, vector), *of_long_fields(item)} - {b""}
+
+
+def of_example(example: Example) -> str:
+    """It changes with the example's content and with its labels."""
+    labels = sorted(map(fold_label, example.label if isinstance(example.label, list) else [example.label]))
+    return digest(identity(example.text, example.vector) + "\0".join(labels).encode()).hex()
 
 
 def digest(content: bytes) -> bytes:

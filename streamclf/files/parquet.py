@@ -105,7 +105,7 @@ def write_parquet(names: Sequence[str], rows: Iterable[list[Any]], added: Sequen
                 found.update(map(_type_of, column))
             pickle.dump(columns, waiting)
             groups += 1
-        types[-len(added) :] = [{kind} for kind in added]
+        types[len(names) - len(added) :] = [{kind} for kind in added]
         fields = [pa.field(name, _arrow_type(found - {None})) for name, found in zip(names, types, strict=True)]
         schema = pa.schema(fields)
         waiting.seek(0)

@@ -34,26 +34,26 @@ _DATE_FORMATS = {
 
 
 def check_path(path: Path) -> None:
-    if _suffix(path) not in SUFFIXES:
+    if suffix_of(path) not in SUFFIXES:
         raise InputError(f"Cannot tell a format from the name {path}. End it in {listing(SUFFIXES, 9)}.")
-    if _suffix(path) in (".xlsx", ".parquet") and path.suffix.lower() == ".gz":
+    if suffix_of(path) in (".xlsx", ".parquet") and path.suffix.lower() == ".gz":
         raise InputError(f"That format is compressed already. Name it {path.with_suffix('')}.")
     if not path.parent.is_dir():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
 
 
 def is_json(path: Path) -> bool:
-    return _suffix(path) in records.SUFFIXES
+    return suffix_of(path) in records.SUFFIXES
 
 
-def _suffix(path: Path) -> str:
+def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def write_file(table: Table, answered: Answered, path: Path) -> None:
     """Write in the format that `path` names. It is replaced only once every row is written."""
     check_path(path)
-    suffix, gzipped = _suffix(path), path.suffix.lower() == ".gz"
+    suffix, gzipped = suffix_of(path), path.suffix.lower() == ".gz"
     with replacing(path) as file:
         if table.original and table.original.suffix == suffix:
             added = dict(zip(_unused_names(answered.columns, table.columns), answered.columns.values(), strict=True))
@@ -121,15 +121,15 @@ def csv_lines(table: Table, answered: Answered, separator: str) -> Iterator[str]
         table.notes.append(f"Put an apostrophe before {cells_like}, which a spreadsheet would take for a formula.")
 
 
-def _with_joined_tags(answered: Answered) -> Answered:
+def joined_tags(value: Any) -> Any:
     """Tags in one cell, as the reader takes them. They stay a JSON list if one holds a separator."""
+    return "; ".join(value) if type(value) is list and not any(map(TAG_SEPARATORS.search, value)) else value
 
-    def joined(value: Any) -> Any:
-        return "; ".join(value) if type(value) is list and not any(map(TAG_SEPARATORS.search, value)) else value
 
+def _with_joined_tags(answered: Answered) -> Answered:
     if list not in answered.columns.values():
         return answered
-    return answered._replace(rows=((row, list(map(joined, values))) for row, values in answered.rows))
+    return answered._replace(rows=((row, list(map(joined_tags, values))) for row, values in answered.rows))
 
 
 def _distinct(columns: list[Any]) -> list[str]:

@@ -1,8 +1,8 @@
 """The three messages that users send, each defined once.
 
 The stream decoder, the HTTP schema and the client's checks are all derived from these classes, so a new field is one
-line here. A message is checked as it is built, by the client and the worker alike. Only a worker sets a field whose
-name on the wire starts with an underscore.
+line here. A message is checked as it is built, by the client and the worker alike. A field whose name on the wire
+starts with an underscore is for the service's own use.
 """
 
 from typing import Annotated, Any, Literal
@@ -135,6 +135,7 @@ class Update(_Content):
     )
     origin: RequestName | None = field(default=None, name="_feedback")  # The item of feedback that this began as.
     review_entry: RequestName | None = field(default=None, name="_review")  # It leaves the queue once this is learnt.
+    expect: str | None = field(default=None, name="_expect")  # It acts only if its id's example has this fingerprint.
 
     def __post_init__(self) -> None:
         if self.id is not None:
@@ -149,6 +150,10 @@ class Update(_Content):
         blank = not self.tokens and (not self.text or self.text.isspace())
         if blank and self.vector is None and not (self.fields and encode_item(self.fields)):
             raise InputError("The text is empty." if self.fields is None else "Every field is empty.", "empty")
+
+    @property
+    def is_new_label(self) -> bool:
+        return self.op in ("learn", "relabel") and not self.expect
 
     def given_labels(self) -> list[str]:
         return [str(self.label)] if self.labels is None else list(map(str, self.labels))

@@ -7,7 +7,8 @@ import msgspec
 from fastapi import APIRouter, Path, Request, Response
 from msgspec import Struct
 
-from streamclf.client import AsyncClient
+from streamclf.client import AsyncClient, items
+from streamclf.common.fingerprints import of_example
 from streamclf.core.text.items import decode_item, encode_item
 from streamclf.messages import Feedback, check
 from streamclf.results import Example, fold_label
@@ -81,7 +82,10 @@ def _too_late() -> NoReturn:
 
 
 async def _unlearn(client: AsyncClient, decision: Decision) -> None:
-    """Put back the example that a label replaced, or else forget it. What someone has taught since must stay."""
+    """Put back the example that a label replaced, or else forget it. What someone has taught since must stay.
+
+    That may also come after the look here, so the worker acts only on the very example that was seen.
+    """
     outcome = decision.outcome or _too_late()
     if outcome["status"] == "rejected":
         return
@@ -91,11 +95,18 @@ async def _unlearn(client: AsyncClient, decision: Decision) -> None:
         raise HttpError(409, "changed", "The model no longer remembers this example.")
     if not _is_from(current, decision):
         raise HttpError(409, "changed", "Its id has been given another label or text since, and that stays.")
-    if previous is None:
-        await client.forget(outcome["id"])
-        return
-    known: dict[str, Any] = {"id": outcome["id"], "vector": previous.vector, "source": previous.source}
-    await client.learn(previous.text, previous.label, **known, via="correction", wait=True)
+    reversal: dict[str, Any] = {"op": "forget"}
+    if previous:
+        [reversal] = items.rows(
+            [previous.text],
+            {"via": "correction"},
+            label=[previous.label],
+            vector=[previous.vector],
+            source=[previous.source],
+        )
+    [result] = await client.send("train", [reversal | {"id": outcome["id"], "_expect": of_example(current)}])
+    if result["status"] == "rejected":
+        raise HttpError(409, result["code"], result["reason"])
 
 
 def _is_from(example: Example, decision: Decision) -> bool:

@@ -5,6 +5,7 @@ import pytest
 import redis
 from playwright.sync_api import expect
 
+from streamclf.web import review
 from streamclf.worker.serving import feedback
 from tests.dashboard.site import MARKUP, THREE, UNDO, choice, hold, keys, says, shows, until
 from tests.servers import eventually
@@ -285,3 +286,24 @@ def test_erasing_leaves_no_copy_for_undo_to_bring_back(trained, redis_url):
     assert trained.http.delete(decision).status_code == 409
     with redis.from_url(redis_url) as raw:
         assert not raw.exists(f"streamclf:{{{trained.name}}}:review:copies")
+
+
+@pytest.mark.parametrize("previous", [None, "refund my fee"])
+def test_a_label_that_comes_in_the_middle_of_an_undo_stays(crowded, monkeypatch, previous):
+    if previous:
+        crowded.client.learn(previous, "billing", id="T-1")
+    [text] = crowded.queue("the card is late", ids=["T-1"])
+    ana = f"{crowded.api}/reviewers/ana"
+    decision = f"{ana}/decisions/{crowded.http.post(f'{ana}/claim', json={}).json()['request']}"
+    crowded.http.put(decision, json={"label": "billing"})
+    eventually(lambda: crowded.http.get(decision).json()["status"] != "queued")
+
+    def look_and_be_overtaken(*arguments):
+        crowded.client.relabel("T-1", "shipping")
+        return is_from(*arguments)
+
+    is_from = review._is_from
+    monkeypatch.setattr(review, "_is_from", look_and_be_overtaken)
+    assert crowded.http.delete(decision).status_code == 409
+    assert [(each.text, each.label) for each in crowded.client.examples(id="T-1")] == [(text, "shipping")]
+    assert crowded.client.rejected() == []

@@ -45,7 +45,7 @@ def test_one_bad_item_does_not_cost_the_rest(http, worker):
 def test_a_lone_rejected_item_is_an_error_status(http, worker):
     response = http.post(f"{BASE}/learn", json={"op": "forget", "id": "nobody"})
     assert (response.status_code, response.json()["code"]) == (422, "unknown_id")
-    assert [entry["code"] for entry in http.get(f"{BASE}/rejected").json()] == ["unknown_id"]
+    assert http.get(f"{BASE}/rejected").json() == []  # The sender was told, and no label is lost.
 
 
 def test_vectors_go_through_alone_and_beside_texts(http, worker):
@@ -172,7 +172,12 @@ def test_settings_make_a_model_and_change_it(http):
 
 def test_the_schema_of_a_message_is_its_definition(http):
     schemas = http.get("/openapi.json").json()["components"]["schemas"]
-    assert schemas["Update"]["properties"].keys() == set(Update.__struct_fields__) - {"reply", "origin", "review_entry"}
+    assert schemas["Update"]["properties"].keys() == set(Update.__struct_fields__) - {
+        "reply",
+        "origin",
+        "review_entry",
+        "expect",
+    }
     assert "base64" not in json.dumps(schemas["Request"])
 
 

@@ -4,10 +4,8 @@ An edit is resolved once, at its own place in the log, and recorded. The model t
 and every replica switches to it at one entry of the log. Labels that arrive meanwhile are applied on top.
 """
 
-import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
@@ -29,13 +27,13 @@ from streamclf.store.training.log import Position
 from streamclf.store.training.snapshots import Kind, Snapshot
 from streamclf.worker.edits import replay
 from streamclf.worker.edits.history import History
+from streamclf.worker.edits.stretches import LAST_SEQUENCE, parse_stretch, spelt
 from streamclf.worker.learning import recovery
 from streamclf.worker.learning.recovery import GapError
 from streamclf.worker.learning.replica import Replica
 
 # How the service is run, as against what the model has learnt.
 _POLICY = ("min_confidence", "precision", "thresholds", "allowed_labels", "drift")
-_LAST_SEQUENCE = 2**64 - 1
 
 
 class RacedError(StreamclfError):
@@ -90,6 +88,8 @@ class Editor:
                 (each for each in self.history.listed[::-1] if (each.kind, each.job) == ("before", self._job)), None
             )
         model = model or self.replayed(edit)
+        if kind != "erase":  # Without its encoder it could not answer. But nothing may stop an erasure.
+            model.open_encoder()
         if self._begins:
             base = recovery.upload(link, model, recovery.describe(model, "base", self.end))
             if not snapshots.begin_epoch(link, base, self._epoch, new_log=True):
@@ -142,31 +142,29 @@ def roll_back(link: BlockingLink, name: str, asked: Order | None = None) -> Snap
     model, edit = recovery.restore(link, target), Edit.replacing(place)
     _keep_settings(link, model, ADJUSTABLE)
     erasures = [each for each in history.edits if each.action == "erase"]
-    start = f"{place[0] - 1}-{_LAST_SEQUENCE}" if asked else editor.end.entry
+    start = f"{place[0] - 1}-{LAST_SEQUENCE}" if asked else editor.end.entry
     return editor.switch("rollback", edit, history.replay(model, target, [*erasures, edit], start, editor.end.entry))
 
 
 def drop(link: BlockingLink, stretch: str, asked: Order | None = None) -> Snapshot | None:
     """Go on as if a stretch of the log had never been sent. It ends, at the latest, where it is asked for."""
-    start, end = _parse_range(stretch)
+    start, end = parse_stretch(stretch)
     editor, extent = Editor(link, asked), log.extent(link)
     if extent.added > extent.length and order(start) < order(extent.first):
         cure = aimed_at("Start the stretch after that entry, or see `streamclf rollback --list`.", link.keys.model)
-        raise InputError(
-            f"The training log has been trimmed, and now begins at entry {extent.first}. What came before it cannot "
-            f"be dropped. {cure}",
-            "bad_drop",
-        )
+        cause = f"The training log has been trimmed, and now begins at {spelt(extent.first)}."
+        raise InputError(f"{cause} What came before it cannot be dropped. {cure}", "bad_drop")
     if not (held := log.first_between(link, start, end)) or place_of(held) >= editor.place:
-        raise InputError(f"The training log has no entry from {start} to {end}.", "bad_drop")
+        span = f" It runs from {spelt(extent.first)} to {spelt(extent.last)}." * bool(extent.length)
+        raise InputError(f"The training log has no entry in {stretch[:200]}.{span}", "bad_drop")
     first, last = place_of(held), min(end_of(end), editor.place)
     undone = frozenset(each.switch for each in editor.history.edits if first <= each.named_at <= last)
     if not editor.history.bases(edit := Edit("drop", first, editor.place, last, undone)):
         oldest = editor.history.bases(Edit("forget", START, editor.place))[0]
         if oldest.switch and oldest != editor.history.continued()[0]:
-            cause = f"The {oldest.kind} at entry {oldest.switch} replaced the model after that stretch."
+            cause = f"The {oldest.kind} at {spelt(oldest.switch)} replaced the model after that stretch."
             raise InputError(f"{cause} Extend the stretch over it, or use --to.", "bad_drop")
-        reason = f"No kept snapshot precedes that stretch. The oldest is at entry {oldest.position.entry}."
+        reason = f"No kept snapshot precedes that stretch. The oldest is at {spelt(oldest.position.entry)}."
         raise InputError(reason, "bad_drop")
     return editor.switch("drop", edit)
 
@@ -241,21 +239,3 @@ def _caught_up(link: BlockingLink) -> Replica:
     replica = Replica(link, Settings())
     replica.catch_up()
     return replica
-
-
-def _parse_range(given: str) -> tuple[str, str]:
-    """FROM..TO as entry ids or local times, or one entry id."""
-    first, dots, last = given.partition("..")
-    if not dots and not re.fullmatch(r"[0-9]+-[0-9]+", given):
-        raise InputError(f"{given[:80]!r} is neither FROM..TO nor an entry id.", "bad_drop")
-    return _entry_id(first, 0), _entry_id(last if dots else first, _LAST_SEQUENCE)
-
-
-def _entry_id(given: str, sequence: int) -> str:
-    if re.fullmatch(r"[0-9]{1,19}(-[0-9]{1,19})?", given):
-        return given if "-" in given else f"{given}-{sequence}"
-    try:
-        return f"{max(0, int(1000 * datetime.fromisoformat(given).timestamp()))}-{sequence}"
-    except ValueError:
-        reason = f"{given[:80]!r} is neither an entry id nor a time such as 2026-01-31T14:00."
-        raise InputError(reason, "bad_drop") from None

@@ -27,6 +27,7 @@ class Erased:
         self.digests: dict[bytes, Place] = {}  # With the first erasure that names each.
         self.wholes: set[bytes] = set()  # Those of whole items, which are erased as a field of a request too.
         self.found: set[Place] = set()  # The erasures that have named something.
+        self.met: set[bytes] = set()  # The digests of which a copy has turned up.
         self.owners: dict[Owner, list[tuple[Place, Place]]] = defaultdict(list)  # Until where, and for which erasure.
 
     def add(self, item: Any, vector: Iterable[float] | None, erasure: Place) -> None:
@@ -49,7 +50,12 @@ class Erased:
 
     def is_item(self, item: Any, vector: Iterable[float] | None = None) -> bool:
         """A field that two items share is no sign of a copy: it may be a browser's name."""
-        return identity(item, vector) in self.digests or not self.wholes.isdisjoint(of_long_fields(item))
+        return self.meets({identity(item, vector)} | (self.wholes & of_long_fields(item)))
+
+    def meets(self, digests: set[bytes]) -> bool:
+        """Whether any of a kept text's digests is erased."""
+        self.met |= (erased := self.digests.keys() & digests)
+        return bool(erased)
 
     def appears_in(self, value: object, sent: Place) -> bool:
         """Whether any part of a decoded message or outcome is erased. JSON inside a string is opened too."""
@@ -61,9 +67,7 @@ class Erased:
             return any(self.appears_in(each, sent) for name, each in value.items() if not _are_fields(name, value))
         if not isinstance(value, str):
             return False
-        return fingerprint(value) in self.digests or (
-            value.lstrip()[:1] in "[{" and self.appears_in(opened(value), sent)
-        )
+        return self.meets({fingerprint(value)}) or (value.lstrip()[:1] in "[{" and self.appears_in(opened(value), sent))
 
 
 def _are_fields(name: str, record: dict[str, Any]) -> bool:

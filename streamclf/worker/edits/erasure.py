@@ -73,7 +73,12 @@ def erase(link: BlockingLink, jobs: list[Job]) -> set[Place]:
     _blank_snapshots(link, erased, taken_meanwhile)
     scrub(link, erased)
     snapshots.delete_unlisted(link)  # Some may be a dead worker's, which would linger until they expire.
-    return erased.found
+    return erased.found - {job.place for job in jobs if not is_resumed and _is_unmet_text(job, erased)}
+
+
+def _is_unmet_text(job: Job, erased: Erased) -> bool:
+    is_by_text = job.update.id is None and job.update.source is None
+    return is_by_text and not job.receipt.count and erased.met.isdisjoint(job.digests)
 
 
 def _await_earlier_requests(link: BlockingLink, entry: str) -> None:
@@ -189,7 +194,8 @@ def _blank_snapshots(link: BlockingLink, erased: Erased, listed: list[Snapshot])
     for snapshot, model in _restored(link, listed):
         damaged.remove(snapshot.name)
         labels = set(model.report().labels)
-        if model.erase_fingerprints(erased.digests.keys()):
+        if gone := model.erase_fingerprints(erased.digests.keys()):
+            erased.meets({identity(example.text, example.vector) for example in gone})
             lost = dict.fromkeys(map(str, labels - set(model.report().labels)), max(erased.found))
             description = msgspec.structs.replace(snapshot, erased_labels=snapshot.erased_labels | lost)
             snapshots.overwrite(link, snapshot, recovery.upload(link, model, description), log.extent(link).epoch)
@@ -225,7 +231,9 @@ def _remains(entry: Entry, erased: Erased) -> tuple[Any, dict[int, Any]]:
     envelope, remains = decode("train", entry), dict[int, Any]()
     for index, item in enumerate(envelope.items):
         if isinstance(item, Update):
-            if erasure := erased.digests.get(identity(item.item(), item.vector)):
+            if erasure := erased.digests.get(digest := identity(item.item(), item.vector)):
+                if item.op != "erase":
+                    erased.met.add(digest)
                 remains[index] = without_content(item, erasure)
         elif not (blank_in(item) or is_config(entry) or is_switch(entry)):
             place = place_of(envelope.entry, index)

@@ -2,15 +2,19 @@
 
 import logging
 
+import msgspec
+
 from streamclf.errors import InputError, StreamclfError
 from streamclf.messages import Rejected
 from streamclf.messages.jobs import Job
+from streamclf.messages.outcomes import Receipt
 from streamclf.messages.outgoing import Outbox
 from streamclf.store.connection import aof
 from streamclf.store.connection.link import BlockingLink
 from streamclf.store.errors import RefusedError, UnavailableError
 from streamclf.store.training import jobs, layout
 from streamclf.worker.edits import admin, erasure
+from streamclf.worker.learning.apply_log import refusal
 from streamclf.worker.learning.recovery import GapError
 
 logger = logging.getLogger("streamclf")
@@ -36,7 +40,7 @@ def run(link: BlockingLink) -> bool:
         errors = [_reason(error, job)] * len(taken)
     outbox = Outbox()
     for (name, job), cause in zip(taken.items(), errors, strict=True):
-        receipt = outbox.reject("train", job.receipt, Rejected.of(job.update, cause)) if cause else job.receipt
+        receipt = _rejection(job, cause, outbox) if cause else job.receipt
         logger.info("Model %r, %s at entry %s: %s.", link.keys.model, job.update.op, job.entry, receipt.status)
         outbox.record(job.update, receipt, name)
         if job.update.reply:
@@ -47,9 +51,16 @@ def run(link: BlockingLink) -> bool:
     return True
 
 
+def _rejection(job: Job, cause: InputError, outbox: Outbox) -> Receipt:
+    rejected, address = Rejected.of(job.update, cause), job.receipt
+    if cause.code != "internal" and (told := refusal(job.update, rejected)):
+        return msgspec.structs.replace(told, entry=address.entry, item=address.item, id=address.id)
+    return outbox.reject("train", address, rejected)
+
+
 def _erase(link: BlockingLink, batch: list[Job]) -> list[InputError | None]:
     found = erasure.erase(link, batch)
-    on_disk = aof.rewrite(link) if found else None
+    on_disk = aof.rewrite(link) if found or any(job.digests for job in batch) else None
     for job in batch:
         job.receipt.aof = on_disk
     return [None if job.place in found else _nothing_has(job) for job in batch]
@@ -57,7 +68,8 @@ def _erase(link: BlockingLink, batch: list[Job]) -> list[InputError | None]:
 
 def _nothing_has(job: Job) -> InputError:
     """A typing mistake must not look like success."""
-    what = "id" if job.update.id else "source" if job.update.source else "text"
+    if not (what := "id" if job.update.id else "source" if job.update.source else None):
+        return InputError("Nothing that is kept has that whole text. The model refuses it from now on.", "unknown_text")
     return InputError(f"Nothing that is kept has the {what} {getattr(job.update, what)!r}.", f"unknown_{what}")
 
 

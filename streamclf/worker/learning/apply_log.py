@@ -3,10 +3,12 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import chain, pairwise, repeat
+from operator import countOf
 from typing import Any, NamedTuple
 
 import msgspec
 
+from streamclf.common.fingerprints import of_example
 from streamclf.common.turns import give_way
 from streamclf.errors import InputError
 from streamclf.messages import Chunk, Entry, Envelope, Form, Rejected, Table, Update, decode_in_chunks
@@ -98,9 +100,16 @@ def outbox_for(applied: Applied) -> Outbox:
                 if item.reply or type(result) is not str:
                     _respond(envelope, own, outbox)
                     break
-    outbox.count("trained", len(results) - outbox.counts.get("rejected", 0))
+    outbox.count("trained", len(results) - countOf(map(type, results), Rejected))
     outbox.count_unknown_fields(chunk)
     return outbox
+
+
+def refusal(item: Update | Rejected, result: Rejected) -> Receipt | None:
+    """The receipt of a rejected operation whose sender awaits it. No label is lost, so it is not listed or counted."""
+    if type(item) is Update and item.reply and not item.is_new_label:
+        return Receipt("rejected", code=result.code, reason=result.reason)
+    return None
 
 
 def _add_receipts(table: Table, results: list[Any], outbox: Outbox) -> None:
@@ -115,7 +124,7 @@ def _respond(envelope: Envelope[Update], results: list[ItemResult], outbox: Outb
     outcomes: list[Receipt | Rejected | None] = []
     for index, (item, result) in enumerate(zip(envelope.items, results, strict=True)):
         if isinstance(result, Rejected):
-            outcomes.append(result)
+            outcomes.append(addressed(told, envelope, index) if (told := refusal(item, result)) else result)
             continue
         if isinstance(result, Job):  # It sends the receipt once it is done.
             addressed(result.receipt, envelope, index)
@@ -136,7 +145,9 @@ def apply_items(model: Model, items: list[Any]) -> list[ItemResult]:
     results: list[ItemResult] = []
     start = 0
     for stop in [
-        at for at, item in enumerate(items) if type(item) is Rejected or item.op != "learn" or item.review_entry
+        at
+        for at, item in enumerate(items)
+        if type(item) is Rejected or item.op != "learn" or item.review_entry or item.expect
     ]:
         results += _learn(model, items[start:stop])
         results.append(items[stop] if type(items[stop]) is Rejected else _apply_alone(model, items[stop]))
@@ -193,6 +204,8 @@ def _apply_alone(model: Model, update: Update) -> ItemResult:
     if update.op in ("learn", "relabel"):
         model.open_encoder()  # Failing at that is this replica's fault, and must not reject the item.
     try:
+        if update.expect and update.expect not in map(of_example, model.examples(id=update.id or "")):
+            raise InputError("The example has been changed or forgotten meanwhile, and that stays.", "changed")
         return _learn_alone(model, update) if update.op == "learn" else FUNCTIONS[update.op](model, update)
     except InputError as error:
         return Rejected.of(update, error)

@@ -18,6 +18,7 @@ SECTIONS = (
     "speed",
     "vectors",
     "confidence",
+    "live",
     "tags",
     "review",
     "service",

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 Label = str | int | bool  # Decoders do not take a boolean for an integer.
 Fields = dict[str, str | bool | int | float | None]
-Via = Literal["sample", "correction", "review"]
+Via = Literal["sample", "audit", "review", "correction"]
+Interval = tuple[float, float]  # It holds the truth 19 times in 20.
 Abstention = Literal["untrained", "unknown", "unsure", "out_of_scope"]
 HoldReason = Literal["contradicted", "omitted", "indistinct", "outdated", "undone", "unrecorded"]
 
@@ -73,6 +74,8 @@ class Prediction:
     learned: int | None = None
     familiarity: float | None = None  # The share of recent samples that were less like what the model knew.
     labels: list[Label] | None = None
+    audit: bool = False  # Whether it was drawn at random for a check. Send its true label with `via="audit"`.
+    by: Literal["model", "teacher"] = "model"  # Who answered, in a `Cascade`.
 
 
 class Example(Struct, frozen=True):
@@ -85,7 +88,8 @@ class Example(Struct, frozen=True):
     source: str | None = None
     held: bool = False  # Remembered but not taught, for a reason that the report's `holds` give.
     handle: str | None = None  # If it has no id, this stands in for one.
-    via: Via = "sample"  # A review counts as a correction, and so does an example that replaced another.
+    via: Via = "sample"  # A sample that replaced another example counts as a correction.
+    machine: bool = False  # Whether a machine gave the label, and no person.
 
 
 class Suspect(Struct, frozen=True):
@@ -116,12 +120,53 @@ class OperatingPoint(Struct, frozen=True):
     share: float
 
 
+class RecallPoint(Struct, frozen=True):
+    """What giving a label from the probability `threshold` on would have done."""
+
+    threshold: float
+    precision: float
+    recall: float
+
+
 class Routing(Struct, frozen=True):
-    """How the setting `precision` is kept. It is not `promised` while there are too few `samples`."""
+    """How the setting `precision` is kept. It is `promised` while enough fair labels of today's traffic bear it out."""
 
     threshold: float | None
     promised: bool
     samples: int
+
+
+class Basis(Struct, frozen=True):
+    """What a report's figures rest on. With `machine` they measure agreement, and with None they are unknown."""
+
+    kind: Literal["audits", "samples", "machine"] | None = None
+    audits: int = 0
+    samples: int = 0
+    reviews: int = 0  # Labels that were chosen by the model's answers. They count as far as the traffic is like them.
+    requests_since: int = 0  # Requests served since the last audit or sample.
+    echoing: bool = False  # Whether the samples that arrive merely repeat the model's answers.
+    explanation: str = ""
+
+
+class Observation(Struct, frozen=True, array_like=True):
+    """What a model keeps of a request that nobody has labelled. `label` is the likeliest, even if it abstained."""
+
+    label: Label | None
+    confidence: float
+    familiarity: float
+
+
+class Traffic(Struct, frozen=True):
+    """Whether the requests have `changed` from those on which the figures were measured.
+
+    If so, `words` are the commonest that the model does not know, and `examples` are requests that have them.
+    """
+
+    requests: int = 0
+    changed: bool = False
+    words: list[str] = []
+    examples: list[str] = []
+    explanation: str = ""
 
 
 class LabelScore(Struct, frozen=True):
@@ -130,6 +175,8 @@ class LabelScore(Struct, frozen=True):
     precision: float | None
     recall: float | None
     support: int
+    precision_interval: Interval | None = None
+    recall_interval: Interval | None = None
 
 
 class Confusion(Struct, frozen=True):
@@ -192,7 +239,7 @@ class Hold(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True):
-    """A model's size, and its predict-then-learn record over its most recent `samples`."""
+    """A model's size, and its predict-then-learn record over its most recent `samples`, which `basis` describes."""
 
     learned: int
     labels: dict[Label, int]
@@ -206,8 +253,10 @@ class Report(Struct, frozen=True):
     drifts: list[Drift]
     dimensions: int = 0  # Of the vectors that it takes. 0 until it has learnt one.
     evicted: int = 0  # Examples that have left the memory to make room.
-    age: int = 0  # Examples given since the last sample: corrections, repeats, or stretches that were no fair sample.
-    stale: bool = False  # Whether that makes the accuracy old.
+    age: int = (
+        0  # Examples since the last audit or sample: corrections, repeats, or stretches that were no fair sample.
+    )
+    stale: bool = False  # Whether so many examples or requests have come since that the accuracy is old.
     held: int = 0  # Remembered examples that are not taught.
     holding: bool = False  # Whether such labels are still arriving.
     holds: list[Hold] = []  # Why they are held, oldest first.
@@ -216,3 +265,7 @@ class Report(Struct, frozen=True):
     fields: list[str] = []  # The names of the fields that it has learnt.
     routing: Routing | None = None
     automation: list[OperatingPoint] = []
+    accuracy_interval: Interval | None = None
+    basis: Basis = Basis()
+    traffic: Traffic = Traffic()
+    notes: list[str] = []  # On targets that cannot be met, and on thresholds that can have no effect.

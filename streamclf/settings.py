@@ -19,6 +19,8 @@ Method = Literal["blend", "bayes", "knn", "tags"]
 ADJUSTABLE = (
     "min_confidence",
     "precision",
+    "recall",
+    "audit",
     "thresholds",
     "allowed_labels",
     "drift",
@@ -30,6 +32,7 @@ ADJUSTABLE = (
 DERIVED = ("encoder_digest", "encoder_revision", "algorithm")  # No user sets these.
 
 Share = Annotated[float, Meta(ge=0, le=1)]
+Target = Annotated[float, Meta(gt=0, lt=1)]
 LabelName = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH, pattern=r"\S")]
 
 
@@ -42,6 +45,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     encoder: Annotated[str, Meta(description="A sentence encoder: a Hugging Face name or a folder.")] = ""
     min_confidence: Annotated[float, Meta(ge=0, le=1, description="Abstain below this confidence.")] = 0.0
     precision: Annotated[float, Meta(ge=0, lt=1, description="Abstain as needed to keep this share right.")] = 0.0
+    recall: Annotated[dict[LabelName, Target], Meta(description="Find this share of a label's texts.")] = {}
+    audit: Annotated[float, Meta(ge=0, le=1, description="Draw this share of the requests for a check.")] = 0.03
     thresholds: Annotated[dict[LabelName, Share], Meta(description="Labels' own least confidence.")] = {}
     allowed_labels: Annotated[tuple[LabelName, ...], Meta(description="Reject every other label.")] = ()
     drift: Annotated[Literal["follow", "report"], Meta(description="What to do when labels change meaning.")] = "follow"

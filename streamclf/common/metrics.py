@@ -1,15 +1,31 @@
 """Precision, recall and confusions, from how often each label met each answer. An answer of None is an abstention."""
 
+import math
 from collections import Counter
 
-from streamclf.results import Confusion, Label, LabelScore
+from streamclf.results import Confusion, Interval, Label, LabelScore
 
 Pairs = Counter[tuple[Label, Label | None]]
 
 
+_Z = 1.96  # Standard errors.
+
+
+def interval(share: float, count: float) -> Interval:
+    """Wilson's 95% interval for a share of so many cases.
+
+    >>> [round(end, 3) for end in interval(0.9, 100)]
+    [0.826, 0.945]
+    """
+    centre, half = share * count + _Z**2 / 2, _Z * math.sqrt(max(share * (1 - share), 0) * count + _Z**2 / 4)
+    return max((centre - half) / (count + _Z**2), 0.0), min((centre + half) / (count + _Z**2), 1.0)
+
+
 def label_score(hits: int, answers: int, support: int) -> LabelScore:
     """Of a label that was answered `answers` times, was true `support` times, and both `hits` times."""
-    return LabelScore(hits / answers if answers else None, hits / support if support else None, support)
+    precision, recall = (hits / count if count else None for count in (answers, support))
+    intervals = (interval(hits / count, count) if count else None for count in (answers, support))
+    return LabelScore(precision, recall, support, *intervals)
 
 
 def label_scores(pairs: Pairs) -> dict[Label, LabelScore]:

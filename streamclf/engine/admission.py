@@ -72,6 +72,9 @@ class ErasedTexts:
     def has_all(self, fingerprints: Iterable[bytes]) -> bool:
         return all(each in self._fingerprints for each in fingerprints)
 
+    def without(self, texts: Iterable[bytes]) -> list[bytes]:
+        return [text for text in texts if not self._fingerprints or identity(text, None) not in self._fingerprints]
+
     def check(self, texts: Sequence[bytes], vectors: Singles = NO_VECTORS) -> None:
         if self._fingerprints and not self._fingerprints.keys().isdisjoint(map(identity, texts, _rows(vectors))):
             raise InputError("This text was erased, so the model does not learn it again.", "erased")

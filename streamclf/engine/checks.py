@@ -14,7 +14,7 @@ from streamclf.core.scorers.vectors import MOST_AXES, MOST_VIEWS
 from streamclf.core.text import trust, typos
 from streamclf.engine.head import Arrays, Head
 from streamclf.engine.labels import Names, answerable
-from streamclf.engine.scoreboard import POINTS
+from streamclf.engine.scoreboard import POINTS, RINGS
 from streamclf.errors import ModelFileError
 
 HUGE = 1 << 48
@@ -57,10 +57,12 @@ def check_state(head: type[Head], arrays: Arrays, blank: Arrays, names: Names) -
 
 def check_scoreboard(head: type[Head], arrays: Arrays, labels: int) -> None:
     header, recent = arrays["header"], arrays["recent"]
-    ensure(
-        (len(header), len(recent), len(arrays["curve"])) == (1, head.RECENT, POINTS), "its record has the wrong size"
-    )
-    ensure(within(header.view("<i8"), 0, HUGE) and within(recent["confidence"], 0, 1.001), "a bad record")
+    has_size = len(recent) in (head.RECENT, RINGS * head.RECENT) and (len(header), len(arrays["curve"])) == (1, POINTS)
+    ensure(has_size, "its record has the wrong size")
+    ensure(all_within(header, header.dtype.names, 0, HUGE) and within(recent["boost"], 0, HUGE), "a bad record")
+    ensure(len(recent) > head.RECENT or not header["entries"][0, 1:].any(), "a bad record")
+    ensure(all_within(recent, ("confidence", "familiarity", "wanted_probability"), 0, 1.001), "a bad record")
+    ensure(within(recent["wanted"], 0, max(labels, 1)), "a bad record")
     ensure(all_within(recent, ("label", "predicted"), MISSING, labels), "a bad record")
     ensure(header["stride"][0] > 0 and header["samples"][0] <= POINTS * header["stride"][0], "a bad learning curve")
 
@@ -93,6 +95,7 @@ def _check_memory(arrays: Arrays) -> None:
     ensure(all_within(examples, ("column", "answer"), MISSING, labels), "an example has no class")
     ensure(((examples["teaches"] == MISSING) | (examples["teaches"] == examples["column"])).all(), "a bad class")
     ensure(within(examples["trial"], MISSING, len(arrays["trials"])), "an example is under no known trial")
+    ensure(within(examples["via"], 0, RINGS) and all_within(examples, ("own", "boost"), 0, HUGE), "a bad example")
     ensure(within(examples["queue"], 0, FIRST_LABEL + labels), "an example is in no queue")
     ensure((np.sort(examples["rank"]) == np.arange(len(examples))).all(), "a bad roster")
     serials = np.r_[-1, examples["serial"], arrays["header"]["serial"]]

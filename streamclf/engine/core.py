@@ -1,6 +1,6 @@
 """The engine: one model's whole state, with the calls that run its loops."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Self
@@ -9,13 +9,13 @@ import numpy as np
 
 from streamclf.common.threads import helped_by
 from streamclf.core.compiled import MISSING, Ints, Records, Singles, pin
-from streamclf.core.confidence.routing import retarget
 from streamclf.core.memory.examples import present_slots
 from streamclf.core.text import trust
 from streamclf.engine import maintenance
 from streamclf.engine.admission import ErasedTexts
 from streamclf.engine.checks import ensure
 from streamclf.engine.embedding import Embedder
+from streamclf.engine.evidence.traffic import Traffic
 from streamclf.engine.head import Answers, AnyState, Head
 from streamclf.engine.history import DriftHistory
 from streamclf.engine.interrupts import DeferredSignals
@@ -35,6 +35,7 @@ from streamclf.results import NONE, Label, fold_label
 from streamclf.settings import Settings
 
 _FAIR_RECORD = 500  # Samples.
+_MORE_AUDITS = 3  # Times as many, while the traffic has changed.
 
 
 class Engine:
@@ -45,7 +46,7 @@ class Engine:
     ) -> None:
         self.settings, self.variant = settings, variant
         self._state, self.scoreboard, self.names = state, scoreboard, names
-        self.history, self.erased = DriftHistory(), ErasedTexts()
+        self.history, self.erased, self.traffic = DriftHistory(), ErasedTexts(), Traffic()
         self.fields: dict[str, None] = {}  # The names of the fields that it has learnt, in order of appearance.
         self.embedder: Embedder | None = None  # Once its encoder is open.
         self.checked_labels: set[Label] = set()  # They need no check, until a label or a setting is changed.
@@ -57,13 +58,16 @@ class Engine:
     def new(cls, head: type[Head], settings: Settings, variant: Variant) -> Self:
         rules = new_rules(settings, variant)
         state = unpack(head, blank(head, rules), rules)
-        retarget(state.routing, float(settings.precision))
+        state.routing["threshold"] = settings.precision
         return cls(settings, variant, state, new_scoreboard(head.RECENT), Names([None] * len(state.labels)))
 
     def copy(self) -> Self:
         """A copy to experiment on. It has a blank record."""
         state = unpack(type(self.head), pack(self.state), self.state.rules.copy())
-        return type(self)(self.settings, self.variant, state, new_scoreboard(self.head.RECENT), self.names.copy())
+        return type(self)(self.settings, self.variant, state, self._blank_record(), self.names.copy())
+
+    def _blank_record(self) -> Scoreboard:
+        return new_scoreboard(self.head.RECENT, len(self.scoreboard.recent))
 
     @property
     def state(self) -> AnyState:
@@ -149,8 +153,9 @@ class Engine:
         """What the model answers for each example while that is left out. No setting makes it abstain."""
         rules, (precision, least) = self.state.rules, (self.settings.precision, self.settings.min_confidence)
         rules["precision"], rules["min_confidence"], self.state.thresholds[:] = 0, 0, -1
+        cuts, self.state.labels["cut"] = self.state.labels["cut"].copy(), 0
         answers = self.head.answers(len(slots), len(self.state.labels), partial(self.judge, slots))
-        rules["precision"], rules["min_confidence"] = precision, least
+        rules["precision"], rules["min_confidence"], self.state.labels["cut"] = precision, least, cuts
         self.mark_labels()
         return self.head.predictions(self.names.by_column(), answers)
 
@@ -180,14 +185,12 @@ class Engine:
 
         The result is nearly the model that never met the examples which have been forgotten or corrected since.
         """
-        state, record, slots = self.state, new_scoreboard(self.head.RECENT), present_slots(self.state.memory)
+        state, record, slots = self.state, self._blank_record(), present_slots(self.state.memory)
         is_whole = state.header["evicted"] <= state.header["since"]
         if is_whole:
             state.stackers[:] = self.head.blank(state.rules)["stackers"]
-            for statistics in (state.familiarity, state.routing):
-                for field in statistics.dtype.names:
-                    statistics[field] = 0
-            retarget(state.routing, float(state.rules["precision"]))
+            for field in state.familiarity.dtype.names:
+                state.familiarity[field] = 0
             trust.reset(state.vocabulary.fields)
             self.head.reset(state)
             state.shares[:] = first_shares()
@@ -241,15 +244,29 @@ class Engine:
         self.checked_labels.clear()
 
     def mark_labels(self) -> None:
-        """Tells the kernels what follows from the labels' names: which is NONE, and each one's threshold."""
-        state, names, thresholds = self.state, self.names, self.settings.thresholds
+        """Tells the kernels what follows from the settings: the label NONE, the thresholds and the audits."""
+        state, names, settings = self.state, self.names, self.settings
         state.rules["none"] = MISSING if NONE in names.aliases else names.column(NONE)
+        state.rules["audit"] = settings.audit * (_MORE_AUDITS if self.traffic.header["is_changed"] else 1)
         state.thresholds[:] = -1
+        for column, threshold in self._by_column(settings.thresholds).items():
+            state.thresholds[column] = threshold
+        if state.labels["cut"].any() or settings.recall:
+            cuts, targets = state.labels["cut"].copy(), list(self.recall_targets())
+            state.labels["cut"] = 0
+            state.labels["cut"][targets] = np.where(cuts[targets] > 0, cuts[targets], 0.5)
+
+    def recall_targets(self) -> dict[int, float]:
+        return self._by_column(self.settings.recall)
+
+    def _by_column(self, setting: Mapping[str, float]) -> dict[int, float]:
+        values = {}
         # A label's old name comes first, so that its present one wins.
-        for name in sorted(thresholds, key=lambda name: (fold_label(name) not in names.aliases, name)):
-            with suppress(InputError):  # What can be no label's name sets no threshold.
-                if (column := names.column(name)) != MISSING:
-                    state.thresholds[column] = thresholds[name]
+        for name in sorted(setting, key=lambda name: (fold_label(name) not in self.names.aliases, name)):
+            with suppress(InputError):  # What can be no label's name sets nothing.
+                if (column := self.names.column(name)) != MISSING:
+                    values[column] = setting[name]
+        return values
 
     def _free_column(self) -> int:
         """The first that has neither a label nor a class, which may lie past the last."""

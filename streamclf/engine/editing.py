@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import numpy as np
 
 from streamclf.core.compiled import MISSING, Ints
-from streamclf.core.confidence.routing import retarget
 from streamclf.core.memory.examples import in_use, present_slots
 from streamclf.engine import boilerplate, maintenance
 from streamclf.engine.core import Engine
+from streamclf.engine.evidence.targets import set_thresholds
 from streamclf.engine.guard import switch
 from streamclf.engine.labels import checked_key
 from streamclf.engine.learning import do_chores, means_none
@@ -28,6 +28,7 @@ def forget(engine: Engine, slots: Ints, *, messages: int = 1) -> None:
 
 
 def erase(engine: Engine, slots: Ints, fingerprints: Collection[bytes]) -> None:
+    engine.traffic.strange.clear()
     if not len(slots) and engine.erased.has_all(fingerprints):  # The service repeats an erasure to be sure of it.
         return
     with _editing(engine, messages=int(len(slots) > 0)):
@@ -41,10 +42,12 @@ def reconfigure(engine: Engine, settings: Settings) -> None:
     if settings == engine.settings:
         return
     with _editing(engine, messages=0):
-        engine.settings = settings
+        had_targets, engine.settings = engine.recall_targets().keys(), settings
         engine.state = engine.state._replace(rules=new_rules(settings, engine.variant))
-        retarget(engine.state.routing, float(settings.precision))
         updates.forget(engine.state.pinned, maintenance.NO_SLOTS)
+        if engine.recall_targets().keys() - had_targets:  # The record notes the probability of such labels only.
+            engine.mark_labels()
+            engine.replay()
 
 
 def rename(engine: Engine, old: Label, new: Label) -> None:
@@ -115,6 +118,7 @@ def _editing(engine: Engine, messages: int = 1) -> Iterator[None]:
         yield
         engine.scoreboard.header["learned"] += messages
         do_chores(engine, pending_chores(engine.state.pinned) | RELEASE_LABELS)
+        set_thresholds(engine)
 
 
 def _column_of(engine: Engine, label: Label) -> int:

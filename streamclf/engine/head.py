@@ -21,7 +21,7 @@ from streamclf.results import Label
 
 Arrays = dict[str, NDArray[Any]]
 Fields = list[tuple[Any, ...]]  # Of a record, as numpy takes them.
-Answers = Any  # A head's named tuple of arrays, with a row of `verdicts` for each item.
+Answers = Any  # A head's named tuple of arrays, with a row of `verdicts` and of `audits` for each item.
 AnyState = State["Head"]
 
 NO_STEP, FULL_STEP, GENTLE_STEP = range(3)  # How far an example may move the linear weights.
@@ -93,7 +93,7 @@ class Head:
     compare: ClassVar[Callable[..., Comparison]]  # (scored, slot)
     has_room_to_answer: ClassVar[Callable[..., bool]]  # (answers)
     answer: ClassVar[Callable[..., None]]  # (scored, copy, trust, answers, row): see `loops.predicting.answer`.
-    keep_score: ClassVar[Callable[..., None]]  # (scoreboard, slot, terms, scored): records a sample, and calibrates.
+    keep_score: ClassVar[Callable[..., None]]  # (scoreboard, slot, terms, scored): records it, and may calibrate.
     fit_shares: ClassVar[Callable[..., None]]  # (slot, scored): adds to the slope and curvature of their weights.
     is_redundant: ClassVar[Callable[..., bool]]  # (slot, terms, scored, comparison)
     has_room_to_teach: ClassVar[Callable[..., bool]]  # (terms): sets `needs.rows`. No terms means any remembered.

@@ -32,6 +32,7 @@ LABEL_FIELDS = [
     ("suspicion", "<f8"),  # The guard's test of its samples.
     ("onset", "<i8"),
     ("alarmed", "<i8"),
+    ("cut", "<f8"),  # With a recall target, the probability from which the label is given. Else 0.
 ]
 
 

@@ -1,12 +1,15 @@
 """Learning a batch: running the loop, and doing the chores that it pauses for."""
 
+import sys
 from collections.abc import Sequence
 
 import numpy as np
 
 from streamclf.core.compiled import MISSING, Singles
+from streamclf.core.memory.examples import CORRECTION, SAMPLE
 from streamclf.engine import boilerplate, maintenance
 from streamclf.engine.core import Engine
+from streamclf.engine.evidence import targets
 from streamclf.engine.guard import switch, trial
 from streamclf.engine.labels import answerable
 from streamclf.engine.loops import learning as loop
@@ -17,6 +20,7 @@ from streamclf.engine.predictions import NEEDS_VECTOR, Predictions
 from streamclf.results import NONE, Label, fold_label
 
 _LOOK_AHEAD = 64  # Rows.
+_NEED_NO_RING = bytes([SAMPLE, CORRECTION])
 
 
 def learn(
@@ -33,6 +37,8 @@ def learn(
         if engine.embedder and len(texts) and not engine.state.space.dimensions:  # The first label's name needs room.
             dimensions = engine.embedder.encoder.dimensions
             _add_dimensions(engine, dimensions, vectors.shape[1] // dimensions)
+        if batch.origins.translate(None, _NEED_NO_RING):
+            engine.scoreboard = engine.scoreboard.with_all_rings()
         while (start := row) < len(texts):
             for code in batch.codes[slice(*batch.bounds[row : row + 2]) if batch.bounds else slice(row, row + 1)]:
                 if batch.columns[code] == MISSING:
@@ -40,8 +46,9 @@ def learn(
             if rehearsal is not None and width != len(engine.state.labels):
                 answers = engine.head.new_answers(len(texts), width := len(engine.state.labels))
             readings, stop = ahead.at(row, engine.state)
+            due = _next_setting(engine, row, row if rehearsal is not None else len(texts))
             row, chores = learn_rows(
-                engine.state.pinned, engine.scoreboard.pinned, reader, readings, batch, row, stop, answers
+                engine.state.pinned, engine.scoreboard.pinned, reader, readings, batch, row, min(stop, due), answers
             )
             if rehearsal is not None and row > start:
                 rehearsal.append(engine.head.predictions(engine.names.by_column(), answers, slice(start, row)))
@@ -61,9 +68,19 @@ def learn(
                 do_chores(engine, chores)
             if chores & loop.RELEASE_LABELS:
                 batch.columns[:] = engine.names.columns(labels)
+            if row == due:
+                targets.set_thresholds(engine)
             if row > start:
                 with engine.sound():
                     signals.deliver()
+
+
+def _next_setting(engine: Engine, row: int, unseen_until: int) -> int:
+    """The row after which the thresholds are due. Of those that nobody will use, only the last need be set."""
+    if not targets.has_targets(engine):
+        return sys.maxsize
+    first = row + targets.STRIDE - int(engine.scoreboard.header["learned"]) % targets.STRIDE
+    return first + max(unseen_until - first, 0) // targets.STRIDE * targets.STRIDE
 
 
 def do_chores(engine: Engine, chores: int) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Self, overload
 from streamclf.core.compiled import Floats
 from streamclf.errors import InputError
 from streamclf.frames import to_frame
-from streamclf.results import Abstention, Explanation, Label, Prediction
+from streamclf.results import Abstention, Explanation, Label, Observation, Prediction
 
 # A verdict is one of these, or else an answer. The last asks Python to encode the text, and users never see it.
 UNTRAINED, UNKNOWN, UNSURE, OUT_OF_SCOPE, NEEDS_VECTOR = -1, -2, -3, -4, -5
@@ -53,6 +53,7 @@ class Predictions(Sequence[Prediction]):
     confidences: list[float]
     familiarities: list[float]
     margins: list[float]
+    audits: list[bool]
     explanations: list[Explanation] | None = None
 
     @classmethod
@@ -82,6 +83,10 @@ class Predictions(Sequence[Prediction]):
         if start < 0 or count < 0:
             raise InputError("top takes no negative number.")
         return self._top(count, slice(start, None if rows is None else start + rows))
+
+    @abstractmethod
+    def observations(self) -> list[Observation]:
+        """The answers as the scoreboard would note them."""
 
     @abstractmethod
     def explained(self, row: int) -> list[Label]:

@@ -14,13 +14,13 @@ EXACT = 1 << 60
 Metric = Literal["standardised", "euclidean", "cosine"]
 _METRICS = {"standardised": STANDARDISED, "euclidean": EUCLIDEAN, "cosine": COSINE}
 
-_SWITCHES = ["bayes", "linear", "knn", "counted", "textbook", "stacked", "forgetful", "encoded"]
+_SWITCHES = ["bayes", "linear", "knn", "counted", "textbook", "stacked", "forgetful", "encoded", "has_recall"]
 _NUMBERS = ["stems", "k", "postings", "coordinates", "metric", "capacity", "memory_bytes", "max_features", "none"]
 _RULES = np.dtype(
     [
         *((name, "?") for name in _SWITCHES),
         *((name, "i8") for name in _NUMBERS),
-        *((name, "f8") for name in ("alpha", "precision", "min_confidence")),
+        *((name, "f8") for name in ("alpha", "precision", "min_confidence", "audit")),
     ],
     align=True,
 )
@@ -54,7 +54,8 @@ def new_rules(settings: Settings, variant: Variant) -> Record:
     rules["postings"], rules["coordinates"] = (EXACT, EXACT) if exact else (2000, 1 << 18)
     if not exact and variant.metric != "standardised":  # The index of vectors suits these less.
         rules["coordinates"] = 1 << 22
-    for name in ("capacity", "memory_bytes", "max_features", "precision", "min_confidence"):
+    for name in ("capacity", "memory_bytes", "max_features", "precision", "min_confidence", "audit"):
         rules[name] = getattr(settings, name)
+    rules["has_recall"] = bool(settings.recall)
     rules["none"] = MISSING  # The column of the label NONE, which the engine keeps up to date.
     return rules

@@ -9,10 +9,13 @@ import numpy as np
 from streamclf.common.batching import isolate_failures
 from streamclf.common.fingerprints import of_copies
 from streamclf.core.compiled import MISSING, Ints, Singles, used_bytes
+from streamclf.core.memory.examples import present_slots
 from streamclf.core.text.items import MAX_FIELDS
 from streamclf.engine import editing, learning
 from streamclf.engine.admission import check_labels, copies_of, fingerprints_of
+from streamclf.engine.evidence import watching
 from streamclf.engine.inspection import examples as remembered
+from streamclf.engine.inspection import figures
 from streamclf.engine.inspection.explanation import explanation_of
 from streamclf.engine.inspection.report import is_holding, report
 from streamclf.engine.interrupts import DeferredSignals
@@ -26,11 +29,13 @@ from streamclf.models import validation
 from streamclf.models.container import ModelContainer
 from streamclf.models.rebuilding import Legacy
 from streamclf.models.validation import Column, EncodedLabels, Id, Item, Rows, Vector
-from streamclf.results import Drift, Example, Label, Prediction, Report, Suspect, Via
+from streamclf.results import Drift, Example, Label, Observation, Prediction, RecallPoint, Report, Suspect, Via
 
-LearnResult = Literal["learned", "replaced"] | InputError
+LearnResult = Literal["learned", "replaced", "kept"] | InputError
 Vias = Via | Sequence[Via]
 
+_OUTCOMES: tuple[LearnResult, ...] = ("learned", "replaced", "kept")
+_STRANGE = 0.25  # A familiarity. Below it a request is kept at hand, to show what is new if the traffic changes.
 _MOST_DEFERRED, _MOST_DEFERRED_BYTES = 512, 1 << 17  # A few milliseconds of work.
 
 
@@ -50,10 +55,15 @@ class Model(ModelContainer):
         vector: Vector | None = None,
         via: Via = "sample",
         source: str | None = None,
+        machine: bool = False,
     ) -> None:
-        """Learns one example. With the id of a remembered example, it replaces that one."""
+        """Learns one example. With the id of a remembered example, it replaces that one.
+
+        A `machine`'s label changes nothing if a person has labelled that id or that text.
+        """
         engine = self._unsettled
         is_plain = id is None and vector is None and source is None and type(via) is str and via == "sample"
+        is_plain = is_plain and machine is False
         encoded = validation.plain_bytes(text) if is_plain and not engine.settings.encoder else b""
         names = self._plain_labels(label) if encoded else None
         with self._lock:
@@ -62,7 +72,9 @@ class Model(ModelContainer):
                 self._defer(encoded, names if type(label) is list else label)
                 return
             rows = Rows([text], None if vector is None else [vector], [label], None if id is None else [id], [via])
-            self._learn(rows if source is None else rows._replace(sources=[source]))
+            self._learn(
+                rows._replace(sources=None if source is None else [source], machine=machine is not False and [machine])
+            )
             engine.checked_labels.update(name for name in names or () if engine.names.column(name) != MISSING)
 
     def learn_many(
@@ -74,9 +86,14 @@ class Model(ModelContainer):
         vectors: Column = None,
         via: Vias = "sample",
         source: Column = None,
+        machine: Column = False,
     ) -> None:
         """Learns examples in order: all of them or, if any is refused, none."""
-        self._learn(Rows.of(texts, vectors, labels=self._label_column(labels), ids=ids, via=via, sources=source))
+        self._learn(
+            Rows.of(
+                texts, vectors, labels=self._label_column(labels), ids=ids, via=via, sources=source, machine=machine
+            )
+        )
 
     def learn_each(
         self,
@@ -87,14 +104,16 @@ class Model(ModelContainer):
         vectors: Column = None,
         via: Vias = "sample",
         source: Column = None,
+        machine: Column = False,
     ) -> list[LearnResult]:
         """Learns the examples that can be learnt, and says what became of each."""
-        rows = Rows.of(texts, vectors, labels=self._label_column(labels), ids=ids, via=via, sources=source)
+        rows = Rows.of(
+            texts, vectors, labels=self._label_column(labels), ids=ids, via=via, sources=source, machine=machine
+        )
         self.open_encoder()  # If that fails, no row is at fault.
 
         def attempt(stretch: slice) -> list[LearnResult]:
-            replaced = self._learn(rows.part(stretch), name_the_row=False)
-            return ["replaced" if flag else "learned" for flag in replaced]
+            return [_OUTCOMES[outcome] for outcome in self._learn(rows.part(stretch), name_the_row=False)]
 
         def refuse(row: int, error: Exception) -> InputError:
             if not isinstance(error, InputError):
@@ -113,11 +132,14 @@ class Model(ModelContainer):
         vectors: Column = None,
         via: Vias = "sample",
         source: Column = None,
+        machine: Column = False,
     ) -> Predictions:
         """Like `learn_many`, and returns what the model predicted for each example just before learning it."""
         parts: list[Predictions] = []
         self._learn(
-            Rows.of(texts, vectors, labels=self._label_column(labels), ids=ids, via=via, sources=source),
+            Rows.of(
+                texts, vectors, labels=self._label_column(labels), ids=ids, via=via, sources=source, machine=machine
+            ),
             rehearsal=parts,
         )
         return self._predictions.joined(parts)
@@ -129,6 +151,28 @@ class Model(ModelContainer):
 
     def predict_many(self, texts: Column, *, vectors: Column = None, explain: bool = False) -> Predictions:
         return self._predict(Rows.of(texts, vectors), explain)
+
+    # Watching the traffic.
+
+    def observe(self, items: Column, *, vectors: Column = None) -> None:
+        """Shows the model requests that it has served, whether or not they will be labelled."""
+        rows = Rows.of(items, vectors)
+        with self._lock:
+            self.observe_summary(self.summarise(rows.items, self._predict(rows, explain=False)))
+
+    def summarise(self, items: Sequence[Item], predictions: Predictions) -> list[Observation]:
+        """The half of `observe` that changes nothing which is saved. The `predictions` are those of the `items`."""
+        observations = predictions.observations()
+        strange = [item for item, each in zip(items, observations, strict=True) if each.familiarity < _STRANGE]
+        texts, _ = validation.encode_items(strange, None, 0)
+        with self._lock:
+            self._unsettled.traffic.strange.extend(self._unsettled.erased.without(filter(None, texts)))
+        return observations
+
+    def observe_summary(self, observations: Sequence[Observation], requests: int | None = None) -> None:
+        """The other half. The observations may be a random part of more `requests`."""
+        with self._lock:
+            watching.observe(self._engine, observations, max(requests or 0, len(observations)))
 
     # Changing what was learnt.
 
@@ -144,14 +188,17 @@ class Model(ModelContainer):
             editing.forget(self._engine, slots)
         return len(slots)
 
-    def relabel(self, id: str | int, label: Label | Collection[Label], *, source: str | None = None) -> None:
+    def relabel(
+        self, id: str | int, label: Label | Collection[Label], *, source: str | None = None, machine: bool = False
+    ) -> None:
         """Corrects the label of a remembered example. It keeps its source unless it is given another."""
         with self._lock:
             slots = self._slot_of(id)
             [example] = remembered.examples_in(self._engine, slots)
-            rows = Rows(
-                [example.text], [example.vector], [label], [example.id], "correction", [source or example.source]
-            )
+            if machine and not example.machine:
+                raise InputError("A person gave that label, so a machine cannot change it.", "kept")
+            rows = Rows([example.text], [example.vector], [label], [example.id], "correction")
+            rows = rows._replace(sources=[source or example.source], machine=[machine])
             if example.id is None:  # No id ties the new example to it.
                 self._checked(rows)
                 editing.forget(self._engine, slots, messages=0)
@@ -252,6 +299,7 @@ class Model(ModelContainer):
         words: str = "",
         recent: bool = False,
         hold: int | None = None,
+        machine: bool | None = None,
     ) -> Iterator[Example]:
         """The remembered examples that meet all the conditions given, oldest first, with the labels they were given.
 
@@ -260,7 +308,7 @@ class Model(ModelContainer):
         """
         with self._lock:
             return remembered.examples_in(
-                self._engine, self._slots_where(id, label, predicted, source, recent, hold), words
+                self._engine, self._slots_where(id, label, predicted, source, recent, hold, machine), words
             )
 
     def page_of_examples(
@@ -274,10 +322,11 @@ class Model(ModelContainer):
         source: str | None = None,
         recent: bool = False,
         hold: int | None = None,
+        machine: bool | None = None,
     ) -> tuple[list[Example], int]:
         """Some of `examples`, counted from the oldest or the newest, and how many there are. It reads no others."""
         with self._lock:
-            slots = self._slots_where(id, label, predicted, source, recent, hold)
+            slots = self._slots_where(id, label, predicted, source, recent, hold, machine)
             return list(remembered.examples_in(self._engine, slots[:: -1 if newest else 1][places].copy())), len(slots)
 
     def handle_prefix(self, text: Item, vector: Vector | None = None) -> str:
@@ -285,6 +334,13 @@ class Model(ModelContainer):
         [encoded], matrix = validation.encode_items([text], [vector], 0)
         has_own_vector = len(matrix) and not (encoded and self.settings.encoder)
         return remembered.handle_prefix(encoded, matrix[0] if has_own_vector else np.zeros(0, np.float32))
+
+    def recall_curve(self, label: Label) -> list[RecallPoint]:
+        """A label's precision against its recall, on the latest audits and samples, as its threshold falls."""
+        with self._lock:
+            slots = figures.curve_examples(self._engine, label)
+            ranks, copy = present_slots(self._engine.state.memory).searchsorted(slots), self._engine.copy()
+        return figures.recall_curve(copy, ranks.astype(np.int32), label)
 
     def suspects(self, n: int = 50) -> list[Suspect]:
         """Up to `n` remembered examples that the others contradict, the likeliest to be mislabelled first."""
@@ -302,12 +358,21 @@ class Model(ModelContainer):
         return np.array([slot], np.int32)
 
     def _slots_where(
-        self, id: Id, label: Label | None, predicted: Label | None, source: str | None, recent: bool, hold: int | None
+        self,
+        id: Id,
+        label: Label | None,
+        predicted: Label | None,
+        source: str | None,
+        recent: bool,
+        hold: int | None,
+        machine: bool | None,
     ) -> Ints:
         engine = self._engine
         slots = (remembered.among_recent if recent else remembered.labelled)(engine, label, predicted)
         if hold is not None:
             slots = slots[engine.state.memory.examples["held"][slots] == hold] if hold else slots[:0]
+        if machine is not None:
+            slots = slots[engine.state.memory.examples["is_machine"][slots] == machine]
         if source is not None:
             slots = np.intersect1d(
                 slots, remembered.of_source(engine.state.memory, validation.encode_name(source, "source"))
@@ -332,9 +397,9 @@ class Model(ModelContainer):
     def _batch(self, texts: Sequence[bytes], labels: Sequence[Any]) -> tuple[Batch, list[Label]]:
         """Of samples without vectors, ids or sources, and its distinct labels."""
         distinct, codes, bounds = self._encode_labels(labels)
-        columns, samples = self._engine.names.columns(distinct), validation.sample_flags("sample", len(texts))
+        columns, origins = self._engine.names.columns(distinct), bytes(len(texts))
         items = Items(strings(texts), NO_VECTORS)
-        return Batch(items, NO_STRINGS, NO_STRINGS, bounds, codes, columns, samples, bytearray(len(texts))), distinct
+        return Batch(items, NO_STRINGS, NO_STRINGS, bounds, codes, columns, origins, bytearray(len(texts))), distinct
 
     def _encode(self, rows: Rows) -> tuple[Texts, Singles]:
         state, embedder = self._engine.state, self._engine.embedder
@@ -355,12 +420,12 @@ class Model(ModelContainer):
         batch = batch._replace(
             ids=validation.encode_names(rows.ids, count, "id"),
             sources=validation.encode_names(rows.sources, count, "source"),
-            samples=validation.sample_flags(rows.via, count),
+            origins=validation.encode_origins(rows.via, rows.machine, count),
         )
         return texts, matrix, batch, labels
 
     def _learn(self, rows: Rows, *, rehearsal: list[Predictions] | None = None, name_the_row: bool = True) -> bytearray:
-        """Returns whether each row replaced an example."""
+        """Returns what became of each row."""
         self.open_encoder()
         with self._lock:
             engine = self._engine
@@ -374,7 +439,7 @@ class Model(ModelContainer):
                     if len(engine.fields) < 4 * MAX_FIELDS:
                         engine.fields[str(name)] = None
             learning.learn(engine, texts, batch, labels, rehearsal)
-        return batch.replaced
+        return batch.outcomes
 
     def _predict(self, rows: Rows, explain: bool) -> Predictions:
         self.open_encoder()

@@ -69,6 +69,8 @@ class Classifier(SingleLabelModel):
         encoder: str = _DEFAULT.encoder,
         min_confidence: float = _DEFAULT.min_confidence,
         precision: float | None = None,
+        recall: Mapping[str, float] | None = None,
+        audit: float = _DEFAULT.audit,
         thresholds: Mapping[str, float] | None = None,
         allowed_labels: Sequence[str] | None = None,
         drift: Literal["follow", "report"] = _DEFAULT.drift,

@@ -6,6 +6,7 @@ import numpy as np
 from streamclf.engine.admission import ErasedTexts
 from streamclf.engine.checks import check_scoreboard, check_state
 from streamclf.engine.core import Engine
+from streamclf.engine.evidence.traffic import Traffic
 from streamclf.engine.head import Arrays, Head
 from streamclf.engine.history import DriftHistory
 from streamclf.engine.labels import Names
@@ -27,6 +28,7 @@ class Saved(msgspec.Struct, forbid_unknown_fields=True):
     aliases: dict[str, Label | None] = {}
     fields: list[str] = []
     erased: bytes = b""
+    traffic: dict[str, StoredArray] = {}
 
 
 def saved(engine: Engine) -> Saved:
@@ -40,6 +42,7 @@ def saved(engine: Engine) -> Saved:
         engine.names.aliases,
         list(engine.fields),
         bytes(engine.erased),
+        stored(engine.traffic.arrays()),
     )
 
 
@@ -49,12 +52,14 @@ def engine_from(body: Saved, head: type[Head]) -> Engine:
     record = restored(body.scoreboard, _arrays_of(new_scoreboard(head.RECENT)))
     check_state(head, arrays, empty, names)
     check_scoreboard(head, record, len(arrays["labels"]))
-    scoreboard = Scoreboard(record["header"][0], record["recent"], record["curve"])
+    scoreboard = Scoreboard(record["header"][0], record["recent"].reshape(-1, head.RECENT), record["curve"])
     engine = Engine(body.settings, body.variant, unpack(head, arrays, rules), scoreboard, names)
     engine.history, engine.erased, engine.fields = body.history, ErasedTexts(body.erased), dict.fromkeys(body.fields)
+    engine.traffic = Traffic.of(restored(body.traffic, Traffic().arrays()))
     engine.complete_classes()
+    engine.mark_labels()
     return engine
 
 
 def _arrays_of(scoreboard: Scoreboard) -> Arrays:
-    return scoreboard._replace(header=np.array([scoreboard.header]))._asdict()
+    return scoreboard._replace(header=np.array([scoreboard.header]), recent=scoreboard.recent.ravel())._asdict()

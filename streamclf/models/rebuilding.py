@@ -7,12 +7,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamclf.core.compiled import MISSING
-from streamclf.core.memory.examples import in_use, present_slots
+from streamclf.core.memory.examples import FAIR, in_use, present_slots
 from streamclf.engine import editing
 from streamclf.engine.admission import ErasedTexts
 from streamclf.engine.core import Engine
 from streamclf.engine.inspection.examples import examples_in
-from streamclf.results import Example, Hold
+from streamclf.results import Example, Hold, Via
 
 
 class _Lesson(NamedTuple):
@@ -21,13 +21,18 @@ class _Lesson(NamedTuple):
     is_sample: bool
     hold: int
 
+    @property
+    def via(self) -> Via:
+        return self.example.via if (self.is_sample or self.example.via == "review") and not self.hold else "correction"
+
 
 class Legacy:
     """A copy of what a rebuilt model takes over. Examples get the labels that they stand for now."""
 
     def __init__(self, old: Engine) -> None:
         slots = present_slots(old.state.memory, in_use(old.state.memory)["column"] != MISSING)
-        samples, holds = (old.state.memory.examples[field][slots].tolist() for field in ("is_sample", "held"))
+        records = old.state.memory.examples[slots]
+        samples, holds = ((records["is_sample"] > 0) & (records["bias"] == FAIR)).tolist(), records["held"].tolist()
         lessons = map(_Lesson, examples_in(old, slots), old.labels_of(slots, now=True), samples, holds)
         self._lessons, self._holds = [lesson for lesson in lessons if lesson.label is not None], old.history.holds
         self._aliases, self._erased, self._drifts = dict(old.names.aliases), bytes(old.erased), list(old.history.drifts)
@@ -54,14 +59,15 @@ def _learn(new: Engine, learn_many: Callable[..., None], lessons: list[_Lesson])
         [lesson.label for lesson in lessons],
         ids=[example.id for example in examples],
         vectors=[None if new.settings.encoder and example.text else example.vector for example in examples],
-        via=["sample" if lesson.is_sample and not lesson.hold else "correction" for lesson in lessons],
+        via=[lesson.via for lesson in lessons],
+        machine=[example.machine for example in examples],
         source=[example.source for example in examples],
     )
 
 
 def _hold(new: Engine, learn_many: Callable[..., None], lessons: list[_Lesson], holds: list[Hold]) -> None:
     """They were judged when they came, so they must neither switch the new model nor age its record."""
-    serial, age, drifts = int(new.state.header["serial"]), int(new.scoreboard.header["age"]), new.history.drifts
+    serial, age, drifts = int(new.state.header["serial"]), new.scoreboard.header["age"].copy(), new.history.drifts
     new.settings = new.settings.changed(drift="report")
     _learn(new, learn_many, lessons)
     memory, numbers = new.state.memory, np.array([lesson.hold for lesson in lessons])

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,10 @@ from streamclf.common.vectors import checked_vector
 from streamclf.core.compiled import Singles
 from streamclf.core.text.items import encode_item
 from streamclf.engine.loops.items import NO_STRINGS, NO_VECTORS, Strings, Texts, strings
+from streamclf.engine.loops.learning import BY_MACHINE
 from streamclf.errors import InputError
 from streamclf.frames import column_from, items_from, vectors_from
-from streamclf.results import Fields, Label, spelling_of
+from streamclf.results import Fields, Label, Via, spelling_of
 
 Vector = Sequence[float] | NDArray[Any]
 Item = str | Sequence[str] | Fields | Vector | None
@@ -27,7 +28,8 @@ Id = str | int | None
 Column = Any  # A list, an array, or a column or a frame of pandas, polars or Arrow.
 Result = TypeVar("Result")
 
-_SAMPLE = {"sample": b"\1", "correction": b"\0", "review": b"\0"}
+_VIAS = {name: bytes([code]) for code, name in enumerate(get_args(Via))}
+_FOR_ALL_ROWS = {"via": (str,), "sources": (str,), "machine": (bool, np.bool_)}  # One value of such a type may be.
 
 
 class Rows(NamedTuple):
@@ -39,11 +41,12 @@ class Rows(NamedTuple):
     ids: list[Any] | None = None
     via: list[Any] | str = "sample"
     sources: list[Any] | str | None = None
+    machine: list[Any] | bool = False
 
     @classmethod
     def of(cls, texts: Column, vectors: Column, **columns: Column) -> Self:
         lists = {
-            name: given if name in ("via", "sources") and isinstance(given, str) else column_from(given, name)
+            name: given if isinstance(given, _FOR_ALL_ROWS.get(name, ())) else column_from(given, name)
             for name, given in columns.items()
             if given is not None or name in ("labels", "via")
         }
@@ -170,8 +173,13 @@ def encode_labels(labels: Sequence[Label]) -> EncodedLabels:
     return EncodedLabels(list(places), codes, array("q"))
 
 
-def sample_flags(via: list[Any] | str, rows: int) -> bytes:
+def encode_origins(via: list[Any] | str, machine: list[Any] | bool, rows: int) -> bytes:
     try:
-        return _SAMPLE[via] * rows if isinstance(via, str) else b"".join(map(_SAMPLE.__getitem__, via))
+        codes = _VIAS[via] * rows if isinstance(via, str) else b"".join(map(_VIAS.__getitem__, via))
     except (KeyError, TypeError):
-        raise InputError("via is sample, correction or review.", "bad_via") from None
+        raise InputError("via is sample, audit, review or correction.", "bad_via") from None
+    if machine is False:
+        return codes
+    if not {bool, np.bool_}.issuperset(map(type, machine if isinstance(machine, list) else [machine])):
+        raise InputError("machine is True or False.", "bad_machine")
+    return (np.frombuffer(codes, np.uint8) + np.uint8(BY_MACHINE) * np.array(machine, np.uint8)).tobytes()

@@ -30,13 +30,13 @@ class AutomationCurve(NamedTuple):
 
 
 def automation_curve(confidences: ArrayLike, correct: ArrayLike) -> AutomationCurve:
-    """From each sample's confidence and whether its answer was right. A confidence of 0 is never answered.
+    """From each answer's confidence and its chance of being right. A confidence of 0 is never answered.
 
     >>> automation_curve([0.9, 0.8, 0.6, 0.0], [True, True, False, False]).at(0.95)
     OperatingPoint(precision=0.95, threshold=0.8, share=0.5)
     """
     confidences = np.asarray(confidences, np.float64)
     order = np.argsort(-confidences, kind="stable")
-    ranked, hits = confidences[order], np.cumsum(np.asarray(correct, np.bool_)[order])
+    ranked, hits = confidences[order], np.cumsum(np.asarray(correct, np.float64)[order])
     ends = np.flatnonzero(ranked > np.append(ranked[1:], 0.0))  # A threshold cannot part equal confidences.
     return AutomationCurve(ranked[ends], hits[ends] / (ends + 1), (ends + 1) / max(len(ranked), 1))

@@ -1,78 +1,81 @@
-"""The least confidence at which answers are right as often as the setting `precision` asks.
+"""How often the answers to the traffic are right, and the least confidence at which that meets `precision`.
 
-Samples are counted in bins of confidence, and the counts fade. They are kept whatever the setting, so that a new
-target holds at once.
+A confidence says how many errors to expect. In each stratum of confidence, labelled answers say by what factor that is
+off, and the factor is applied to the traffic. So labels that were chosen by confidence alone are fair evidence, and an
+estimate follows the model's confidence as it learns.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.core.compiled import Record, entry, inlined, kernel
-from streamclf.results import Routing
+from streamclf.core.compiled import Floats
 
 NEVER = 2.0  # A threshold that no confidence reaches.
+ROUTING = np.dtype([("samples", "<i8"), ("threshold", "<f8"), ("promised", "<i8")])
 
-_BINS = 128
-_SAMPLES_A_STEP = 32
-_FADE = 1 - _SAMPLES_A_STEP / 2000  # A step. The counts follow the last two thousand samples.
-_TRUST = 10  # Imagined answers at a threshold, which are right as often as it says.
-_MARGIN = 0.25  # Standard errors. Without it, the widest threshold that passes is often one that passed by luck.
+_EDGES = np.array([1e-9, 0.6, 0.8, 0.9, 0.97])
+_STRATA = len(_EDGES) + 1
+_LEAST_RISK = 0.003  # Even the surest answers meet a wrong label now and then.
+_TRUST = 2.0  # Imagined errors in each stratum, which come as often as the confidence says.
+_MARGIN = 0.5  # Standard errors. Without it, the widest threshold that passes is often one that passed by luck.
 _LEAST_ERRORS = 5  # A promise rests on enough answers that this many could be wrong within it.
 
-ROUTING = np.dtype(
-    [
-        ("samples", "<i8"),
-        ("threshold", "<f8"),
-        ("promised", "<i8"),
-        ("answers", "<f4", (_BINS,)),
-        ("hits", "<f4", (_BINS,)),
-    ]
-)
+
+class Checked(NamedTuple):
+    """Answers whose labels are known."""
+
+    confidences: Floats
+    errors: Floats
+    weights: Floats
 
 
-@inlined
-def _lower_edge(place: int) -> float:
-    """The bins narrow towards certainty, where most answers and all high targets lie."""
-    rest = 1 - place / _BINS
-    return 1 - rest * rest * rest
+class Factors(NamedTuple):
+    """For each stratum, the errors made over those expected."""
+
+    means: Floats
+    variances: Floats
 
 
-@kernel
-def choose_threshold(routing: Record, precision: float) -> None:
-    """Takes the lowest that keeps the precision. Until that can be promised, confidences are taken at their word."""
-    answers = hits = support = 0.0
-    threshold = NEVER
-    for place in range(_BINS - 1, -1, -1):
-        answers += routing.answers[place]
-        hits += routing.hits[place]
-        edge, margin = _lower_edge(place), _MARGIN * np.sqrt(precision * (1 - precision) * answers)
-        if hits + _TRUST * edge - margin >= precision * (answers + _TRUST):
-            threshold, support = edge, answers
-    routing.promised = support * (1 - precision) >= _LEAST_ERRORS
-    routing.threshold = threshold if routing.promised else max(threshold, precision)
+def strata_of(confidences: Floats) -> np.ndarray:
+    return _EDGES.searchsorted(confidences, "right")
 
 
-@entry
-def retarget(routing: Record, precision: float) -> None:
-    choose_threshold(routing, precision)
+def _risks(confidences: Floats) -> Floats:
+    return 1 - (1 - _LEAST_RISK) * confidences
 
 
-@kernel
-def note_answer(routing: Record, confidence: float, right: bool, precision: float) -> None:
-    """Counts a sample's answer, whether or not it reached the threshold."""
-    place = min(int(_BINS * (1 - np.cbrt(max(1 - confidence, 0.0)))), _BINS - 1)
-    routing.answers[place] += 1
-    routing.hits[place] += right
-    routing.samples += 1
-    if routing.samples % _SAMPLES_A_STEP == 0:
-        for place in range(_BINS):
-            # What has faded to nothing is dropped before it becomes a denormal number, which is slow.
-            fade = np.float32(_FADE if routing.answers[place] > 1e-6 else 0.0)
-            routing.answers[place] *= fade
-            routing.hits[place] *= fade
-        if precision:
-            choose_threshold(routing, precision)
+def factors_of(checked: Checked, caution: float = 1.0) -> Factors:
+    """`caution` is the factor to assume where there is no evidence."""
+    strata, risks, weights = strata_of(checked.confidences), _risks(checked.confidences), checked.weights
+    made, expected, spread = (
+        np.bincount(strata, each, _STRATA)
+        for each in (weights * checked.errors, weights * risks, weights**2 * (checked.errors - risks) ** 2)
+    )
+    return Factors(
+        (made + _TRUST) / (expected + _TRUST / caution), (spread + _TRUST) / (expected + _TRUST / caution) ** 2
+    )
 
 
-def routing_report(routing: Record) -> Routing:
-    threshold, samples = float(routing["threshold"]), round(float(routing["answers"].sum()))
-    return Routing(None if threshold == NEVER else threshold, bool(routing["promised"]), samples)
+def chances_of_error(factors: Factors, confidences: Floats) -> Floats:
+    return np.asarray(np.minimum(factors.means[strata_of(confidences)] * _risks(confidences), 1.0))
+
+
+def accuracy_on(factors: Factors, confidences: Floats) -> tuple[float, float]:
+    """That of answers with these confidences, and its variance."""
+    errors, count = chances_of_error(factors, confidences), len(confidences)
+    expected = np.bincount(strata_of(confidences), _risks(confidences), _STRATA) / count
+    return float(1 - errors.mean()), float(expected**2 @ factors.variances + (errors.var() + 1 / count) / count)
+
+
+def threshold_for(precision: float, factors: Factors, traffic: Floats, checked: Checked) -> tuple[float, bool]:
+    """The lowest that keeps the precision, and whether it is promised. If not, each answer must keep it alone."""
+    ranked = np.sort(traffic[traffic > 0])[::-1]
+    expected = np.cumsum((strata_of(ranked) == np.arange(_STRATA)[:, None]) * _risks(ranked), axis=1)
+    errors = np.cumsum(chances_of_error(factors, ranked)) + _MARGIN * np.sqrt(factors.variances @ expected**2)
+    passing = np.flatnonzero(errors <= (1 - precision) * np.arange(1, len(ranked) + 1))
+    threshold = float(ranked[passing[-1]]) if len(passing) else NEVER
+    if np.count_nonzero(checked.confidences >= threshold) * (1 - precision) >= _LEAST_ERRORS:
+        return threshold, True
+    alone = (1 - (1 - precision) / factors.means[-1]) / (1 - _LEAST_RISK)
+    return max(min(threshold, alone if alone < 1 else NEVER), precision), False

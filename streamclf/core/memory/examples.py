@@ -35,6 +35,9 @@ from streamclf.core.text.terms import place_of
 from streamclf.core.text.tokens import extend
 
 RIVALS = 3
+SAMPLE, AUDIT, REVIEW, CORRECTION = range(4)  # How an example came to be labelled, in the order of `results.Via`.
+# What a sample turned out to be: chosen by the model's answer, that answer itself, or outranked by a later label.
+FAIR, SELECTED, ECHOED, OUTRANKED = range(4)
 
 STORED_EXAMPLE = np.dtype(
     [
@@ -63,6 +66,12 @@ STORED_EXAMPLE = np.dtype(
         ("judged", "u1"),  # Whether the model was confident of its own answer.
         ("contradicts", "u1"),  # Whether it lacks a label that the model was confident of.
         ("has_vector", "u1"),
+        ("via", "u1"),
+        ("is_machine", "u1"),
+        ("bias", "u1"),  # FAIR, or why it is not.
+        ("skips_fit", "u1"),  # Whether it leaves the calibration alone, because there is better evidence.
+        ("own", "<f4"),  # The probability that its label had before it was learnt, or 0 if that is not known.
+        ("boost", "<f4"),  # For an audit, how many times as likely as usual it was to be drawn, less 1.
     ]
 )
 _LINKS = [("first_posting", "i8"), ("first_byte", "i8"), ("key", "u8")]

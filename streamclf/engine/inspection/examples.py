@@ -3,18 +3,20 @@
 import re
 import zlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from streamclf.core.compiled import MISSING, Bytes, Ints, Key, Record, Singles, entry, pin
-from streamclf.core.memory.examples import Memory, find, in_use, key_of, present_slots, strings_of
+from streamclf.core.memory.examples import CORRECTION, Memory, find, in_use, key_of, present_slots, strings_of
 from streamclf.core.text.items import decode_item, readable
 from streamclf.engine.core import Engine
+from streamclf.engine.evidence.selection import evidence_of
+from streamclf.engine.inspection.figures import counted_entries
 from streamclf.engine.learning import means_none
-from streamclf.engine.scoreboard import recent_entries
-from streamclf.results import Example, Label, Suspect, fold_label
+from streamclf.results import Example, Label, Suspect, Via, fold_label
 
+_VIAS = get_args(Via)
 _HANDLE = re.compile(rb"#([0-9a-f]{16})[0-9a-f]{4}")
 
 
@@ -74,8 +76,8 @@ def labelled(engine: Engine, label: Label | None, predicted: Label | None) -> In
 
 def among_recent(engine: Engine, label: Label | None, predicted: Label | None) -> Ints:
     """The recent samples that had `label` and got `predicted`, as the report counts them."""
-    (entries, samples), serials = recent_entries(engine.scoreboard), in_use(engine.state.memory)["serial"]
-    wanted = np.ones(len(entries), np.bool_)
+    entries, serials = counted_entries(engine, evidence_of(engine)), in_use(engine.state.memory)["serial"]
+    samples, wanted = np.cumsum(entries["is_first"]), np.ones(len(entries), np.bool_)
     columns = {
         field: engine.names.column(name)
         for field, name in (("label", label), ("predicted", predicted))
@@ -132,5 +134,6 @@ def _as_example(name: bytes, source: bytes, text: bytes, label: Any, vector: Sin
         source.decode(errors="replace") or None,
         bool(record["held"]),
         None if name else handle_of(int(record["key"]), label),
-        "correction" if record["is_correction"] and not record["is_sample"] else "sample",
+        _VIAS[record["via"] or CORRECTION * (record["is_correction"] and not record["is_sample"])],
+        bool(record["is_machine"]),
     )

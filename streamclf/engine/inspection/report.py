@@ -7,57 +7,55 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamclf.common import metrics
-from streamclf.core.compiled import MISSING, Records
-from streamclf.core.confidence.automation import automation_curve
-from streamclf.core.confidence.routing import routing_report
+from streamclf.core.compiled import Records
 from streamclf.core.memory.examples import Memory, in_use, present_slots, strings_of
 from streamclf.engine.core import Engine
+from streamclf.engine.evidence.selection import count, evidence_of
 from streamclf.engine.guard.monitor import HOLDING
+from streamclf.engine.inspection.figures import counted_entries, figures_of, label_scores
+from streamclf.engine.inspection.notes import notes_on, routing_of, traffic_of
 from streamclf.engine.labels import answerable
-from streamclf.engine.scoreboard import learning_curve, recent_entries
+from streamclf.engine.scoreboard import learning_curve
 from streamclf.results import Confusion, Hold, Label, Report, SourceScore
 
 _CONFUSIONS = 100
 _LABELS_A_HOLD = 5
 _MOST_SOURCES = 1000
-_STALE = 50  # Examples since the last sample.
-_ENOUGH_SAMPLES = 30  # With so many and not one hit, they are taken for a list of mistakes.
 
 
 def report(engine: Engine) -> Report:
     state, header = engine.state, engine.scoreboard.header
     names = engine.names.by_column((state.labels["given"] > 0) | answerable(state.labels))
-    entries, samples = _current_entries(engine, names)
-    is_hit, is_given = entries["label"] == entries["predicted"], (entries["weight"] == 2) | (entries["predicted"] >= 0)
-    hits, answers, support = (
-        np.bincount(column + 1, minlength=len(state.labels) + 1)[1:].tolist()
-        for column in (entries["label"][is_hit], entries["predicted"], entries["label"])
-    )
+    entries = counted_entries(engine, evidence := evidence_of(engine))
+    figures, scores = figures_of(engine, evidence, entries), label_scores(entries, names)
+    is_hit, samples = entries["label"] == entries["predicted"], np.cumsum(entries["is_first"])
     return Report(
         learned=int(header["learned"]),
         labels={name: int(state.labels["given"][column]) for column, name in names.items()},
         features=int(state.head.counts.header["known"]),
         remembered=int(state.memory.header["size"]),
         dimensions=int(state.header["dimensions"]),
-        samples=len(np.unique(samples)),
-        accuracy=2 * sum(hits) / weight if (weight := int(entries["weight"].sum())) else None,
-        per_label={name: metrics.label_score(hits[at], answers[at], support[at]) for at, name in names.items()},
+        samples=count(entries),
+        accuracy=figures.accuracy,
+        accuracy_interval=figures.interval,
+        basis=figures.basis,
+        per_label=scores,
         confusions=_notable(_confusions(entries[~is_hit], samples[~is_hit], names)),
         curve=learning_curve(engine.scoreboard),
         drifts=list(engine.history.drifts),
         evicted=int(state.header["evictions"]),
-        age=int(header["age"]),
-        stale=bool(header["age"] >= _STALE),
+        age=evidence.age,
+        stale=evidence.is_stale,
         held=len(present_slots(state.memory, in_use(state.memory)["held"] > 0)),
         holding=is_holding(engine),
         holds=_holds(engine),
         sources=_source_scores(state.memory),
         aliases=dict(engine.names.aliases),
         fields=list(engine.fields),
-        routing=routing_report(state.routing) if engine.settings.precision else None,
-        automation=automation_curve(entries["confidence"][is_given], is_hit[is_given]).points()
-        if is_given.any()
-        else [],
+        routing=routing_of(engine, evidence, scores),
+        automation=figures.automation,
+        traffic=traffic_of(engine),
+        notes=notes_on(engine, scores),
     )
 
 
@@ -81,16 +79,6 @@ def _holds(engine: Engine) -> list[Hold]:
             counted = replace(hold, examples=labels.total(), labels=commonest, ongoing=hold.number in ongoing)
             holds.append(replace(counted, explanation=hold.why()))
     return holds
-
-
-def _current_entries(engine: Engine, names: dict[int, Label]) -> tuple[Records, Records]:
-    """The recent entries with their samples' numbers. There are none if they say nothing of the model as it is now."""
-    entries, samples = recent_entries(engine.scoreboard)
-    is_named = np.isin(entries["label"], [*names, engine.head.NONE_COLUMN])
-    kept = np.where(entries["label"] == MISSING, np.isin(entries["predicted"], list(names)), is_named)
-    count, has_hits = len(np.unique(samples[kept])), (entries["label"] == entries["predicted"])[kept].any()
-    kept &= engine.scoreboard.header["age"] <= max(2 * _STALE, count / 2) and (has_hits or count < _ENOUGH_SAMPLES)
-    return entries[kept], samples[kept]
 
 
 def _confusions(mistakes: Records, samples: Records, names: dict[int, Label]) -> list[Confusion]:

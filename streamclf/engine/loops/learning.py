@@ -17,24 +17,38 @@ from streamclf.core.compiled import (
     signed,
 )
 from streamclf.core.memory.eviction import CORRECTIONS, FIRST_LABEL, UNTAUGHT, enqueue
-from streamclf.core.memory.examples import expect_copy, find, latest_copy, remember, same_bytes, text_of
+from streamclf.core.memory.examples import (
+    AUDIT,
+    OUTRANKED,
+    expect_copy,
+    find,
+    latest_copy,
+    remember,
+    same_bytes,
+    text_of,
+)
 from streamclf.core.scorers.vectors import store
 from streamclf.core.text.matching import admit
 from streamclf.core.text.passages import is_search_due
 from streamclf.core.text.reader import Reader
 from streamclf.core.text.terms import WHOLE, kind_of
 from streamclf.core.text.vocabulary import has_room
+from streamclf.engine.evidence.audits import boost_if_drawn
+from streamclf.engine.evidence.standing import is_by_a_person, outranks, weigh
 from streamclf.engine.guard.monitor import is_exact, watch
 from streamclf.engine.head import Answers, AnyState, Comparison, Scored
 from streamclf.engine.loops.items import Items, Strings, is_pending, string_at, vector_at
 from streamclf.engine.loops.predicting import answer, find_terms, is_current, item_key, vector_for
 from streamclf.engine.loops.read_ahead import Readings, terms_of
-from streamclf.engine.loops.training import follow_shares, has_room_to_teach, train
-from streamclf.engine.loops.updates import STEP_WEIGHT, evict, unlearn
+from streamclf.engine.loops.training import has_room_to_teach, note_arrival, train
+from streamclf.engine.loops.updates import STEP_WEIGHT, evict, take_back, unlearn
 from streamclf.engine.scoreboard import Scoreboard
 
 # The chores: what the loop asks of Python before it goes on.
 ADD_DIMENSIONS, MAKE_ROOM, PRUNE, REFIT, RELEASE_LABELS, REVIEW, REPLAY, ENCODE, SEARCH = (1 << bit for bit in range(9))
+
+LEARNED, REPLACED, KEPT = range(3)  # What became of a row. KEPT means that a person's label for it stands.
+BY_MACHINE = 4  # Added to a row's `via`.
 
 _CONFIDENT = 0.9
 _ENOUGH_VECTORS = 50  # Once a class has so many, a text that the words get right with ease adds nothing to them.
@@ -48,8 +62,8 @@ class Batch(NamedTuple):
     bounds: "array[int]"  # A row's labels lie in `codes` from its bound to the next. Empty if each row has one.
     codes: "array[int]"  # To look up in `columns`.
     columns: "array[int]"  # MISSING for a label that the model does not have yet.
-    samples: bytes  # Whether each row is said to be one.
-    replaced: bytearray  # The loop sets it for each row that had a remembered id.
+    origins: bytes  # Each row's `via`, and whether it is BY_MACHINE.
+    outcomes: bytearray  # The loop sets each row's.
 
 
 @inlined
@@ -130,13 +144,15 @@ def _has_labels(state: AnyState, other: int, slot: int, as_given: bool) -> bool:
 def _describe(state: AnyState, slot: int, scored: Scored, has_vector: bool) -> Comparison:
     header, example = state.header, state.memory.examples[slot]
     for at in range(state.head.tag_count(state, slot)):
-        state.labels[state.head.tag(state, slot, at).label].given += 1
+        tag = state.head.tag(state, slot, at)
+        state.labels[tag.label].given, tag.own = state.labels[tag.label].given + 1, 0.0
     state.head.file(state, slot)
     compared = state.head.compare(state, scored, slot)
     example.serial = example.position = header.serial
     example.answer, example.teaches, example.trial = compared.answer, MISSING, MISSING
     example.judged = scored.verdict >= 0 and compared.top >= _CONFIDENT
     example.contradicts, example.held, example.has_vector = compared.rival >= _CONFIDENT, 0, has_vector
+    example.own = 0.0
     header.serial += 1
     header.vectors_seen += has_vector
     return compared
@@ -178,13 +194,20 @@ def _learn_row(
     lacks_vector = is_pending(batch.items, row) and not len(vector)
     if lacks_vector and old != MISSING:
         return ENCODE
-    batch.replaced[row] = old != MISSING
+    via, is_machine = batch.origins[row] % BY_MACHINE, batch.origins[row] >= BY_MACHINE
+    is_kept = is_machine and (is_by_a_person(state, old) or is_by_a_person(state, latest_copy(memory, key, text)))
+    batch.outcomes[row] = KEPT if is_kept else REPLACED if old != MISSING else LEARNED
     relabelled = old != MISSING and _holds_item(state, old, key, text)
     resent = relabelled and _has_labels(state, old, slot, relabelled)
-    if resent and not batch.samples[row]:  # A correction still has work to do if a later copy has other labels.
+    if resent and via > AUDIT:  # A correction still has work to do if a later copy has other labels.
         resent = _has_labels(state, latest_copy(memory, key, text), slot, not resent)
+    is_checked = relabelled and outranks(state, via, is_machine, old)
+    resent = is_kept or (resent and not is_checked)
     chores = RELEASE_LABELS * (old != MISSING and not resent and unlearn(state, old))
     terms, copy = reader.sorted[:size], latest_copy(memory, key, text)
+    if not resent and outranks(state, via, is_machine, copy):  # An audit must be predicted as if the text were new.
+        take_back(state, copy)
+        memory.examples[copy].bias, copy = OUTRANKED, MISSING if via == AUDIT else copy
     scored = state.head.score(state, terms, found, vector, True)
     is_easy = scored.words_suffice and scored.verdict == example.label and old == MISSING
     if is_easy and state.labels[scored.column].vectors >= _ENOUGH_VECTORS:
@@ -192,12 +215,14 @@ def _learn_row(
     elif lacks_vector:
         return ENCODE
     if len(answers.verdicts):
-        answer(state, scored, copy, answers, row)
+        answer(state, scored, key, copy, answers, row)
     if resent:
         return chores
 
     compared, confirms = _describe(state, slot, scored, len(vector) > 0), _has_labels(state, copy, slot, resent)
-    example.is_correction = old != MISSING or not batch.samples[row]
+    example.via, example.is_machine = via, is_machine
+    example.boost = max(boost_if_drawn(state, scored, key) - 1, 0.0) if via == AUDIT else 0.0
+    example.is_correction = via > AUDIT or (old != MISSING and not (is_checked and via == AUDIT))
     example.is_repeat = copy != MISSING or _was_learnt(state, terms, found)
     example.is_sample = not (example.is_correction or example.is_repeat)
     if is_current(state, copy) and not example.is_correction and not is_exact(state.head.compare(state, scored, copy)):
@@ -205,16 +230,17 @@ def _learn_row(
         state.header.upheld += confirms
     if state.rules.stacked and old == MISSING:
         chores |= REVIEW * watch(state, slot, scored, compared)
+    weigh(state, scoreboard, slot, compared)
 
     admit_terms(state, reader, text, terms, found)
     remember(memory, key, name, string_at(batch.sources, row), text, size)
     if len(vector):
         store(state.space, slot, vector)
-    scoreboard.header.age += 1
-    follow_shares(state, slot, scored)
+    note_arrival(state, scoreboard, slot, terms, scored)
     train(state, scoreboard, slot, terms, scored, compared, memory.roster[: memory.header.size])
-    if relabelled:  # A replay will learn it as if it had had these labels from the start.
+    if relabelled and not example.is_sample:  # A replay will learn it as if it had had these labels from the start.
         example.position, example.is_sample = memory.examples[old].position, memory.examples[old].is_sample
+        example.via = memory.examples[old].via if example.is_sample else via
     corrects = state.rules.stacked and (example.is_correction or (is_current(state, copy) and not confirms))
     example.queue = UNTAUGHT if example.teaches == MISSING else CORRECTIONS if corrects else FIRST_LABEL + example.label
     enqueue(memory.queues, memory.examples, slot)

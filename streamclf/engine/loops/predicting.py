@@ -8,6 +8,7 @@ from streamclf.core.memory.examples import expect_copy, key_of, latest_copy
 from streamclf.core.text.matching import match
 from streamclf.core.text.reader import Reader
 from streamclf.core.text.reading import read
+from streamclf.engine.evidence.audits import boost_if_drawn
 from streamclf.engine.head import Answers, AnyState, Scored
 from streamclf.engine.loops.items import ROWS_AT_A_TIME, Items, is_pending, string_at, vector_at
 from streamclf.engine.predictions import NEEDS_VECTOR, UNTRAINED
@@ -57,10 +58,11 @@ def _trust_in(state: AnyState, copy: int) -> float:
 
 
 @inlined
-def answer(state: AnyState, scored: Scored, copy: int, answers: Answers, row: int) -> None:
+def answer(state: AnyState, scored: Scored, key: Key, copy: int, answers: Answers, row: int) -> None:
     """Answers the item that was just scored. If `copy` is a remembered example of it, its labels lead."""
     trust = _trust_in(state, copy) if scored.verdict != UNTRAINED else 0.0
     state.head.answer(state, scored, copy, trust, answers, row)
+    answers.audits[row] = copy == MISSING and scored.verdict != UNTRAINED and boost_if_drawn(state, scored, key) > 0
 
 
 @entry
@@ -80,7 +82,7 @@ def predict_rows(state: AnyState, reader: Reader, items: Items, answers: Answers
         size, found = find_terms(state, reader, text, terms)
         copy = latest_copy(state.memory, key, text)
         scored = state.head.score(state, reader.sorted[:size], found, vector, True)
-        answer(state, scored, copy, answers, row)
+        answer(state, scored, key, copy, answers, row)
         if is_pending(items, row) and not (len(vector) or scored.words_suffice):
             answers.verdicts[row] = NEEDS_VECTOR
         row += 1

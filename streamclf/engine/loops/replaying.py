@@ -8,7 +8,7 @@ import numpy as np
 from streamclf.core.compiled import MISSING, Ints, Record, Records, entry, inlined, signed
 from streamclf.engine.guard.monitor import support
 from streamclf.engine.head import Answers, AnyState, Comparison
-from streamclf.engine.loops.training import follow_shares, has_room_to_teach, score_remembered, train
+from streamclf.engine.loops.training import has_room_to_teach, note_arrival, score_remembered, train
 from streamclf.engine.loops.updates import apply, take_back
 from streamclf.engine.scoreboard import Scoreboard
 
@@ -45,7 +45,7 @@ def relearn_slots(
         if example.column != MISSING:
             terms = state.scratch.recalled[: example.postings]
             if options & WITH_SHARES:
-                follow_shares(state, slot, scored)
+                note_arrival(state, scoreboard, slot, terms, scored)
             train(state, scoreboard, slot, terms, scored, compared, slots[: at * (options & PRACTISE > 0)])
     return at
 

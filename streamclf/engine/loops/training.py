@@ -1,7 +1,7 @@
 """Teaching a remembered example, whether it has just arrived or is being replayed."""
 
 from streamclf.core.compiled import MISSING, Ints, Records, Singles, entry, inlined, kernel, macro, signed, unsigned
-from streamclf.core.memory.examples import postings_of
+from streamclf.core.memory.examples import OUTRANKED, REVIEW, postings_of
 from streamclf.core.text.terms import PAIR, kind_of
 from streamclf.core.text.tokens import BOILERPLATE, extend
 from streamclf.engine.guard.monitor import DOUBTING, in_sorted_run, is_exact
@@ -57,13 +57,19 @@ def score_remembered(state: AnyState, slot: int, with_shares: bool) -> Scored:
 
 
 @entry
-def follow_shares(state: AnyState, slot: int, scored: Scored) -> None:
-    """Counts an example that was just scored with the shares, if it is part of the traffic and not held."""
+def note_arrival(state: AnyState, scoreboard: Scoreboard, slot: int, terms: Records, scored: Scored) -> None:
+    """Counts an example that was just scored: in the shares if it is part of the traffic, or else as a review."""
     example = state.memory.examples[slot]
-    if state.rules.stacked and not (example.is_correction or example.held) and is_current(state, slot):
-        if scored.verdict >= 0 and example.is_sample:
+    if example.held or not is_current(state, slot):
+        return
+    if state.rules.stacked and not example.is_correction:
+        if scored.verdict >= 0 and example.is_sample and not example.skips_fit:
             state.head.fit_shares(state, slot, scored)
         note_shares(state, slot)
+    if example.via == REVIEW and not example.is_repeat:
+        # Where a machine labels, its reviews are most of what there is to calibrate on.
+        example.skips_fit |= not example.is_machine
+        state.head.keep_score(state, scoreboard, slot, terms, scored)
 
 
 @kernel
@@ -100,11 +106,13 @@ def train(
     is_sample = example.is_sample > 0
     practises = len(pool) > 0 and (example.trial == MISSING or state.trials[example.trial].stage < DOUBTING)
     in_run = in_sorted_run(state, slot, scored.examples) and state.rules.stacked and practises
-    keeps_score = is_sample and is_answered
+    keeps_score = is_sample and is_answered and example.bias != OUTRANKED
     if keeps_score and not in_run:
         state.head.keep_score(state, scoreboard, slot, terms, scored)
-    is_skipped = example.held > 0 or (
-        state.rules.stacked and state.head.is_redundant(state, slot, terms, scored, compared)
+    is_skipped = (
+        example.held > 0
+        or example.bias == OUTRANKED
+        or (state.rules.stacked and state.head.is_redundant(state, slot, terms, scored, compared))
     )
     takes_step = is_answered and not (in_run or is_skipped)
     _plan(state, slot, terms, scored, (FULL_STEP if is_sample else GENTLE_STEP) if takes_step else NO_STEP)

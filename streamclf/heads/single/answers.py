@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.core.compiled import MISSING, Floats, Ints, Singles, entry, inlined, kernel, signed, unsigned
+from streamclf.core.compiled import MISSING, Flags, Floats, Ints, Singles, entry, inlined, kernel, signed, unsigned
 from streamclf.core.confidence.familiarity import note_in_scope, share_less_typical, typicality
-from streamclf.core.confidence.routing import note_answer
 from streamclf.core.confidence.scope import Signs, fit_scope, out_of_scope, signs_of
 from streamclf.engine.head import Comparison, Scored
 from streamclf.engine.predictions import OUT_OF_SCOPE, UNSURE
+from streamclf.engine.scoreboard import Scoreboard, end_sample, note_entry, ring_of
 from streamclf.heads.single.state import SingleState
 
 _NEGLIGIBLE = 1e-100  # A probability.
@@ -19,10 +19,12 @@ class Answers(NamedTuple):
     verdicts: Ints  # A label's column, unless the model abstains.
     probabilities: Floats
     familiarities: Singles
+    audits: Flags
 
 
 def new_answers(rows: int, labels: int) -> Answers:
-    return Answers(np.empty(rows, np.int32), np.empty((rows, labels)), np.empty(rows, np.float32))
+    verdicts, audits = np.empty(rows, np.int32), np.zeros(rows, np.bool_)
+    return Answers(verdicts, np.empty((rows, labels)), np.empty(rows, np.float32), audits)
 
 
 class Doubted(NamedTuple):
@@ -87,20 +89,34 @@ def doubt(state: SingleState, scored: Scored, result: Floats) -> Doubted:
 
 
 @kernel
-def calibrate(state: SingleState, scored: Scored, truth: int) -> tuple[int, float]:
-    """Learns from the sample that was just scored. Returns its likeliest label, and the confidence of an answer."""
-    if scored.verdict < 0:
-        return MISSING, 0.0
-    doubted, none = doubt(state, scored, state.head.tables.doubted), signed(state.rules.none)
-    if doubted.knows_none:
-        fit_scope(state.head.scope, doubted.signs, truth == none)
-    if truth != none:
-        note_in_scope(state.familiarity, scored.coverage, scored.closeness)
-    if doubted.label == none:
-        return none, 0.0
-    confidence = state.head.tables.doubted[doubted.label]
-    note_answer(state.routing, confidence, doubted.label == truth, state.rules.precision)
-    return doubted.label, confidence
+def most_wanted(state: SingleState, probabilities: Floats) -> int:
+    """The likeliest of the labels that have a recall target, or MISSING."""
+    wanted = MISSING
+    for label in range(len(probabilities) * state.rules.has_recall):
+        if state.labels[label].cut and (wanted == MISSING or probabilities[label] > probabilities[wanted]):
+            wanted = label
+    return wanted
+
+
+@kernel
+def record_answer(state: SingleState, scoreboard: Scoreboard, slot: int, scored: Scored) -> None:
+    """Notes the likeliest label of the example that was just scored. An answer of NONE has no confidence."""
+    example, truth, none = state.memory.examples[slot], label_of(state, slot), signed(state.rules.none)
+    first, probabilities = scoreboard.header.entries[ring_of(scoreboard, example)], state.head.tables.doubted
+    noted = note_entry(scoreboard, example, truth, signed(MISSING), 0.0)
+    noted.weight, noted.familiarity = 2, 0.0
+    if scored.verdict >= 0:
+        doubted = doubt(state, scored, probabilities)
+        noted.predicted, noted.confidence = doubted.label, probabilities[doubted.label] * (doubted.label != none)
+        noted.familiarity, example.own = share_less_typical(state.familiarity, doubted.typicality), probabilities[truth]
+        wanted = most_wanted(state, probabilities)
+        if wanted != MISSING:
+            noted.wanted, noted.wanted_probability = wanted, probabilities[wanted]
+        if doubted.knows_none and not example.skips_fit:
+            fit_scope(state.head.scope, doubted.signs, truth == none)
+        if truth != none and not example.skips_fit and example.is_sample:
+            note_in_scope(state.familiarity, scored.coverage, scored.closeness)
+    end_sample(scoreboard, example, first)
 
 
 @inlined
@@ -151,3 +167,7 @@ def answer(state: SingleState, scored: Scored, copy: int, trust: float, answers:
         probabilities[verdict] += trust
     answers.verdicts[row] = _route(state, verdict, probabilities[verdict]) if verdict >= 0 else verdict
     answers.familiarities[row] = familiarity
+    if state.rules.has_recall and verdict >= 0 and not trust:
+        wanted = most_wanted(state, probabilities)
+        if wanted != MISSING and probabilities[wanted] >= max(state.labels[wanted].cut, state.thresholds[wanted]):
+            answers.verdicts[row] = OUT_OF_SCOPE if wanted == state.rules.none else wanted

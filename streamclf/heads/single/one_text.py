@@ -25,22 +25,23 @@ class _BatchOfOne:
         self.text, self.offsets = memoryview(untouched(MAX_TEXT_BYTES, np.uint8)), array("q", [0, 0])
         self.items = Items(Strings(np.frombuffer(self.text.toreadonly(), np.uint8), self.offsets), NO_VECTORS)
         self.reader, self.taken = thread_reader()[1], np.zeros(1, np.int64)
-        self.verdicts, _, self.familiarities = new_answers(1, 0)
+        self.verdicts, _, self.familiarities, self.audits = new_answers(1, 0)
 
 
 class _Answered(OneLabel):
     _row = 0
 
-    def __init__(self, classes: dict[int, Label], verdict: int, probabilities: Floats, familiarity: float) -> None:
-        self._found, self.familiarity = (classes, verdict, probabilities), familiarity
+    def __init__(
+        self, classes: dict[int, Label], verdict: int, probabilities: Floats, familiarity: float, audit: bool
+    ) -> None:
+        self._found, self.familiarity, self.audit = (classes, verdict, probabilities), familiarity, audit
         self._decide(classes, verdict, probabilities)
 
     @cached_property
     def _batch(self) -> LabelPredictions:  # type: ignore[override]
         classes, verdict, probabilities = self._found
-        return LabelPredictions.of(
-            classes, Answers(np.array([verdict], np.int32), probabilities, np.zeros(1, np.float32))
-        )
+        answers = new_answers(1, 0)._replace(verdicts=np.array([verdict], np.int32), probabilities=probabilities)
+        return LabelPredictions.of(classes, answers)
 
 
 def predict_text(state: AnyState, classes: dict[int, Label], text: bytes) -> Prediction:
@@ -49,8 +50,8 @@ def predict_text(state: AnyState, classes: dict[int, Label], text: bytes) -> Pre
     batch = vars(_thread).pop("batch", None) or _BatchOfOne()
     batch.offsets[1], batch.taken[0] = len(text), 0
     batch.text[: len(text)] = text
-    answers = Answers(batch.verdicts, np.empty((1, len(state.labels))), batch.familiarities)
+    answers = Answers(batch.verdicts, np.empty((1, len(state.labels))), batch.familiarities, batch.audits)
     predict_rows(state.pinned, batch.reader, batch.items, answers, batch.taken)
-    found = batch.verdicts.item(), answers.probabilities, batch.familiarities.item()
+    found = batch.verdicts.item(), answers.probabilities, batch.familiarities.item(), batch.audits.item()
     _thread.batch = batch
     return _Answered(classes, *found)

@@ -16,8 +16,8 @@ from streamclf.engine.predictions import (
     LazyPrediction,
     Predictions,
 )
-from streamclf.heads.single.answers import Answers
-from streamclf.results import Label, Prediction
+from streamclf.heads.single.answers import Answers, new_answers
+from streamclf.results import NONE, Label, Observation, Prediction
 
 
 @entry
@@ -27,7 +27,9 @@ def _rank(answers: Answers, start: int, columns: Ints, values: Floats) -> None:
         verdict, leaders, scores = answers.verdicts[start + row], columns[row], values[row]
         for column, value in enumerate(answers.probabilities[start + row]):
             at = min(column, len(leaders))
-            while at and (value > scores[unsigned(at - 1)] or column == verdict):
+            while at and (
+                value > scores[unsigned(at - 1)] or (value == scores[unsigned(at - 1)] and column == verdict)
+            ):
                 if at < len(leaders):
                     leaders[unsigned(at)], scores[unsigned(at)] = leaders[unsigned(at - 1)], scores[unsigned(at - 1)]
                 at -= 1
@@ -48,7 +50,7 @@ class _Row(OneLabel):
     def __init__(self, batch: "LabelPredictions", row: int) -> None:
         self._batch, self._row = batch, row
         self._decide(batch.classes, batch.verdicts[row], batch.probabilities)
-        self.familiarity = batch._answers.familiarities.item(row)
+        self.familiarity, self.audit = batch._answers.familiarities.item(row), batch._answers.audits.item(row)
         if batch.explanations:
             self.explanation = batch.explanations[row]
 
@@ -72,23 +74,23 @@ class LabelPredictions(Predictions):
         if len(classes) < answers.probabilities.shape[1]:
             columns = np.array(list(classes), np.intp)
             verdicts = np.where(answers.verdicts < 0, answers.verdicts, np.searchsorted(columns, answers.verdicts))
-            answers = Answers(
-                verdicts.astype(np.int32), answers.probabilities.take(columns, axis=1), answers.familiarities
-            )
+            probabilities = answers.probabilities.take(columns, axis=1)
+            answers = answers._replace(verdicts=verdicts.astype(np.int32), probabilities=probabilities)
         return cls(list(classes.values()), answers)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         classes = list({name: None for part in parts for name in part.classes})
         columns, rows, start = {name: column for column, name in enumerate(classes)}, sum(map(len, parts)), 0
-        whole = Answers(np.zeros(rows, np.int32), np.zeros((rows, len(classes))), np.zeros(rows, np.float32))
+        whole = new_answers(rows, len(classes))
+        whole.probabilities[:] = 0
         for part in parts:
             places, stretch = [columns[name] for name in part.classes], slice(start, start + len(part))
             whole.probabilities[stretch, places] = part.probabilities
             whole.verdicts[stretch] = np.array([*places, OUT_OF_SCOPE, UNSURE, UNKNOWN, UNTRAINED])[
                 part._answers.verdicts
             ]
-            whole.familiarities[stretch] = part._answers.familiarities
+            whole.familiarities[stretch], whole.audits[stretch] = part._answers.familiarities, part._answers.audits
             start += len(part)
         return cls(classes, whole)
 
@@ -106,8 +108,16 @@ class LabelPredictions(Predictions):
 
     @property
     def confidences(self) -> list[float]:  # type: ignore[override]
-        best: list[float] = self._best_two[:, 0].tolist()
-        return best
+        verdicts, best = self._answers.verdicts, self._best_two[:, 0]
+        if self.classes:  # A recall target may give a label that is not the likeliest.
+            best = np.where(verdicts < 0, best, self.probabilities[np.arange(len(best)), verdicts.clip(0)])
+        values: list[float] = best.tolist()
+        return values
+
+    @property
+    def audits(self) -> list[bool]:  # type: ignore[override]
+        drawn: list[bool] = self._answers.audits.tolist()
+        return drawn
 
     @property
     def familiarities(self) -> list[float]:  # type: ignore[override]
@@ -122,7 +132,19 @@ class LabelPredictions(Predictions):
 
     def explained(self, row: int) -> list[Label]:
         """The answer and the runner-up."""
-        return list(self.top(2, row, 1)[0])
+        given = [self.classes[verdict] for verdict in self.verdicts[row : row + 1] if verdict >= 0]
+        return list(dict.fromkeys([*given, *self.top(2, row, 1)[0]]))[:2]
+
+    def observations(self) -> list[Observation]:
+        verdicts = self._answers.verdicts
+        likeliest = np.where(verdicts < 0, self.probabilities.argmax(axis=1) if self.classes else 0, verdicts).tolist()
+        rows = zip(self.verdicts, likeliest, self.confidences, self.familiarities, strict=True)
+        return [
+            Observation(self.classes[column], confidence, familiarity)
+            if verdict >= 0 or verdict == UNSURE
+            else Observation(NONE if verdict == OUT_OF_SCOPE else None, 0.0, familiarity)
+            for verdict, column, confidence, familiarity in rows
+        ]
 
     def _top(self, count: int, rows: slice) -> list[dict[Label, float]]:
         verdicts, start = self._answers.verdicts[rows].tolist(), rows.start

@@ -9,8 +9,8 @@ from streamclf.core.scorers.stacker import fit
 from streamclf.core.text.trust import has_fields
 from streamclf.engine.head import FULL_STEP, NO_STEP, Comparison, Scored
 from streamclf.engine.loops.training import common_pairs
-from streamclf.engine.scoreboard import Scoreboard, end_sample, note_entry
-from streamclf.heads.single.answers import calibrate, label_of
+from streamclf.engine.scoreboard import Scoreboard
+from streamclf.heads.single.answers import record_answer
 from streamclf.heads.single.scorers import BLEND, prior
 from streamclf.heads.single.state import TEXT_ONLY, SingleState
 
@@ -67,12 +67,10 @@ def has_room_to_teach(state: SingleState, terms: int) -> bool:
 
 @entry
 def keep_score(state: SingleState, scoreboard: Scoreboard, slot: int, terms: Records, scored: Scored) -> None:
-    example, tables, label = state.memory.examples[slot], state.head.tables, label_of(state, slot)
-    column, first = signed(example.column), scoreboard.header.entries
-    predicted, confidence = calibrate(state, scored, label)
-    note_entry(scoreboard, example.serial, label, predicted, confidence, signed(2))
-    end_sample(scoreboard, first)
-    if state.rules.stacked and scored.verdict >= 0 and state.labels[column].count > 0:
+    example, tables = state.memory.examples[slot], state.head.tables
+    column = signed(example.column)
+    record_answer(state, scoreboard, slot, scored)
+    if state.rules.stacked and scored.verdict >= 0 and state.labels[column].count > 0 and not example.skips_fit:
         if scored.known and state.rules.bayes and has_fields(state.vocabulary.fields):
             fit_fields(state, terms, scored.norm, column)
         if scored.known:

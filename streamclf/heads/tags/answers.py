@@ -5,7 +5,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.core.compiled import MISSING, Ints, Record, Records, entry, fetch_add, inlined, kernel, signed, unsigned
+from streamclf.core.compiled import (
+    MISSING,
+    Flags,
+    Ints,
+    Record,
+    Records,
+    entry,
+    fetch_add,
+    inlined,
+    kernel,
+    signed,
+    unsigned,
+)
 from streamclf.core.confidence.familiarity import share_less_typical, typicality
 from streamclf.engine.head import Comparison, Scored
 from streamclf.engine.predictions import UNSURE
@@ -26,10 +38,12 @@ class TagAnswers(NamedTuple):
     rows: Records  # ANSWER
     scores: Records  # SCORE. If `used` is past their end, some items have none.
     used: NDArray[np.int64]
+    audits: Flags
 
 
 def new_answers(rows: int, scores: int) -> TagAnswers:
-    return TagAnswers(np.empty(rows, np.int32), np.empty(rows, ANSWER), np.empty(scores, SCORE), np.zeros(1, np.int64))
+    verdicts, audits = np.empty(rows, np.int32), np.zeros(rows, np.bool_)
+    return TagAnswers(verdicts, np.empty(rows, ANSWER), np.empty(scores, SCORE), np.zeros(1, np.int64), audits)
 
 
 @inlined
@@ -67,6 +81,7 @@ def _add_score(state: TagState, answers: TagAnswers, row: int, column: int, prob
         return
     learnt, own = learnt_threshold(state), state.thresholds[label]
     usual = max(learnt, rules.min_confidence, state.routing.threshold if rules.precision else 0.0)
+    usual = min(usual, state.labels[label].cut or usual)
     threshold, at = usual if own < 0 else own, signed(answer.start + answer.size)
     while at > answer.start and scores[unsigned(at - 1)].probability < probability:
         scores[unsigned(at)] = scores[unsigned(at - 1)]
@@ -107,7 +122,7 @@ def answer(state: TagState, scored: Scored, copy: int, trust: float, answers: Ta
         return
     answers.verdicts[row], result.start, result.margin = ANSWERED, start, 1.0
     typical = typicality(state.familiarity, scored.coverage, scored.closeness)
-    result.familiarity = share_less_typical(state.familiarity, typical)
+    result.familiarity = 1.0 if trust else share_less_typical(state.familiarity, typical)
     for tag in tags:
         probability = trust + (1 - trust) * state.head.room.evidence[tag.column].probability
         _add_score(state, answers, row, signed(tag.column), probability)

@@ -270,7 +270,7 @@ class TagHead(TagParts, Head):
         self, classes: Mapping[int, Label], answers: TagAnswers, rows: slice | None = None
     ) -> TagPredictions:
         answers.used[0], rows = 0, rows or slice(None)
-        return TagPredictions(classes, answers.verdicts[rows], answers.rows[rows], answers.scores)
+        return TagPredictions(classes, answers.verdicts[rows], answers.rows[rows], answers.scores, answers.audits[rows])
 
     def pushes(
         self, state: AnyState, terms: Records, scored: Scored, has_vector: bool, columns: Sequence[int]

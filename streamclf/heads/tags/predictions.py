@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamclf.core.compiled import Floats, Ints, Records, spans
+from streamclf.core.compiled import Flags, Floats, Ints, Records, spans
 from streamclf.engine.predictions import ABSTENTIONS, LazyPrediction, Predictions
 from streamclf.heads.tags.answers import ANSWER, SCORE
-from streamclf.results import Label, Prediction
+from streamclf.results import Label, Observation, Prediction
 
 _EXPLAINED = 5  # Labels.
 
@@ -21,6 +21,7 @@ class _Row(LazyPrediction):
         _, _, self.confidence, _, self.familiarity = batch._rows.item(row)
         self.labels, self.abstain = list(batch.labels[row]), ABSTENTIONS.get(batch.verdicts[row])
         self.label = self.labels[0] if self.labels else None
+        self.audit = batch.audits[row]
         if batch.explanations:
             self.explanation = batch.explanations[row]
 
@@ -31,9 +32,11 @@ class TagPredictions(Predictions):
     An item's `probabilities` are independent, so they need not add up to 1.
     """
 
-    def __init__(self, names: Mapping[int, Label], verdicts: Ints, rows: Records, scores: Records) -> None:
+    def __init__(
+        self, names: Mapping[int, Label], verdicts: Ints, rows: Records, scores: Records, audits: Flags
+    ) -> None:
         """`names` are by column. It keeps a copy of the rows' own `scores`, end to end."""
-        self._names, self.verdicts, self._rows = names, verdicts.tolist(), rows
+        self._names, self.verdicts, self._rows, self.audits = names, verdicts.tolist(), rows, audits.tolist()
         if len(rows) == 1:
             start, size = rows.item(0)[:2]
             self._scores, self._bounds = scores[start : start + size].copy(), [0, size]
@@ -52,7 +55,8 @@ class TagPredictions(Predictions):
         rows = np.concatenate([np.zeros(0, ANSWER), *(part._rows for part in parts)])
         rows["start"] = np.cumsum(rows["size"]) - rows["size"]
         verdicts = np.array([verdict for part in parts for verdict in part.verdicts], np.int32)
-        return cls(dict(enumerate(places)), verdicts, rows, np.concatenate(scores))
+        audits = np.array([audit for part in parts for audit in part.audits], np.bool_)
+        return cls(dict(enumerate(places)), verdicts, rows, np.concatenate(scores), audits)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -88,6 +92,10 @@ class TagPredictions(Predictions):
     @property
     def familiarities(self) -> list[float]:  # type: ignore[override]
         return self._column("familiarity")
+
+    def observations(self) -> list[Observation]:
+        """Only their familiarity says something about the whole of an answer."""
+        return [Observation(None, 0.0, familiarity) for familiarity in self.familiarities]
 
     def explained(self, row: int) -> list[Label]:
         """The first labels given or, if there is none, the likeliest."""

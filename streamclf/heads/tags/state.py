@@ -26,7 +26,7 @@ _VECTOR_FLOORS = (NO_FLOOR, NO_FLOOR, 0.0, 0.0, 0.0, 0.0, NO_FLOOR, 0.0, 0.0, 0.
 WORDS_SCREEN, WORDS_PLAUSIBLE, VECTOR_SCREEN, VECTOR_PLAUSIBLE = range(4)
 STACKER = np.dtype([*stacker_fields(WIDTH), ("hits", "<f8"), ("labels", "<f8")])
 
-TAG = np.dtype([("label", "<i2"), ("column", "<i2"), ("pull", "<f4")])  # With the linear step towards it.
+TAG = np.dtype([("label", "<i2"), ("column", "<i2"), ("pull", "<f4"), ("own", "<f4")])  # As in an example.
 _EVIDENCE = np.dtype(
     [(name, "f4") for name in ("linear", "mean", "strongest", "squares", "by_words", "by_text", "probability")]
 )

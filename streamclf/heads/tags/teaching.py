@@ -5,15 +5,14 @@ from array import array
 import numpy as np
 
 from streamclf.core.compiled import MISSING, Record, Records, entry, inlined, kernel, signed, unsigned
-from streamclf.core.confidence.familiarity import note_in_scope
-from streamclf.core.confidence.routing import note_answer
+from streamclf.core.confidence.familiarity import note_in_scope, share_less_typical, typicality
 from streamclf.core.memory.examples import RIVALS, postings_of
 from streamclf.core.text.tokens import GUESS
 from streamclf.core.text.trust import has_fields
 from streamclf.engine.guard.monitor import is_exact
 from streamclf.engine.head import NO_STEP, Comparison, Scored
 from streamclf.engine.loops.training import PRACTICE, common_pairs
-from streamclf.engine.scoreboard import Scoreboard, end_sample, note_entry
+from streamclf.engine.scoreboard import Scoreboard, end_sample, note_entry, ring_of
 from streamclf.heads.tags.answers import compare
 from streamclf.heads.tags.cells import Cells, add_label, count_text, find_cell, remove_label, rows_needed
 from streamclf.heads.tags.scoring import fit_trust
@@ -21,6 +20,7 @@ from streamclf.heads.tags.stacking import fit, has_class, last_stage, learnt_thr
 from streamclf.heads.tags.state import UNTAGGED, TagState, tags_of
 
 _LEAST_PUSH = 0.04
+_LEAST_OWN = 1e-6  # The probability that is recorded for a label that was no candidate.
 _F1_FADE = 0.999
 _SURE = 0.8  # A gap between probabilities.
 
@@ -87,30 +87,40 @@ def is_redundant(state: TagState, slot: int, terms: Records, scored: Scored, com
 
 
 @inlined
-def _record(state: TagState, scoreboard: Scoreboard, serial: int, tags: Records) -> None:
-    stage, threshold, first = last_stage(state), learnt_threshold(state), scoreboard.header.entries
+def _record(state: TagState, scoreboard: Scoreboard, example: Record, tags: Records, scored: Scored) -> None:
+    stage, threshold, first = (
+        last_stage(state),
+        learnt_threshold(state),
+        scoreboard.header.entries[ring_of(scoreboard, example)],
+    )
+    typical = typicality(state.familiarity, scored.coverage, scored.closeness)
+    familiarity = share_less_typical(state.familiarity, typical) if scored.verdict >= 0 else 0.0
     for at in range(stage.header.size):
         column, probability = signed(stage.columns[at]), float(stage.probabilities[at])
         if probability >= threshold and column != UNTAGGED:
             label, is_true = signed(state.labels[column].meaning), has_class(tags, column)
-            note_entry(scoreboard, serial, label if is_true else MISSING, label, probability, 1 + is_true)
-            note_answer(state.routing, probability, is_true, state.rules.precision)
+            noted = note_entry(scoreboard, example, label if is_true else MISSING, label, probability)
+            noted.weight, noted.familiarity = 1 + is_true, familiarity
     for tag in tags:
-        label, probability = (
-            signed(state.labels[tag.column].meaning),
-            float(state.head.room.evidence[tag.column].probability),
-        )
+        label = signed(state.labels[tag.column].meaning)
+        probability = float(state.head.room.evidence[tag.column].probability)
+        tag.own = max(probability, _LEAST_OWN) * (scored.verdict >= 0)
         if probability < threshold or label == UNTAGGED:
-            note_entry(scoreboard, serial, label, signed(MISSING), probability, signed(label > UNTAGGED))
-    end_sample(scoreboard, first)
+            noted = note_entry(scoreboard, example, label, signed(MISSING), probability)
+            noted.weight, noted.familiarity = label > UNTAGGED, familiarity
+    end_sample(scoreboard, example, first)
 
 
 @entry
 def keep_score(state: TagState, scoreboard: Scoreboard, slot: int, terms: Records, scored: Scored) -> None:
     """Unless the sample is redundant, it fits the threshold, the stackers and the trust in fields."""
     tags, compared, sums, room = tags_of(state, slot), compare(state, scored, slot), state.stackers[0], state.head.room
-    _record(state, scoreboard, state.memory.examples[slot].serial, tags)
-    if scored.verdict < 0 or is_redundant(state, slot, terms, scored, compared):
+    _record(state, scoreboard, state.memory.examples[slot], tags, scored)
+    if (
+        scored.verdict < 0
+        or state.memory.examples[slot].skips_fit
+        or is_redundant(state, slot, terms, scored, compared)
+    ):
         return
     # The constants keep the ratio defined through any number of texts without labels.
     sums.hits = _F1_FADE * sums.hits + compared.hits + 1e-4

@@ -23,6 +23,7 @@ def reshape(file: FileMap) -> None:
     else:
         _reshape_runs(state)
         _reshape_samples(record)
+    _reshape_evidence(state, record)
     _reshape_guard(state, file["history"], int(record["header"]["learned"][0]))
 
 
@@ -87,6 +88,18 @@ def _reshape_decisions(record: Arrays) -> None:
         0
     ] <= len(old)
     record.update(header=header, recent=recent, curve=curve)
+
+
+def _reshape_evidence(state: Arrays, record: Arrays) -> None:
+    """There was one ring, of people's samples. A familiarity of 1 keeps them out of the comparison with the traffic."""
+    old = record["header"]
+    header = with_fields(with_fields(old, "", without="entries age"), "entries:i8:4 age:i8:4 people:f8")
+    header["entries"][:, 0], header["people"] = old["entries"], np.minimum(old["samples"], 120)
+    header["age"] = old["age"] if "age" in (old.dtype.names or ()) else 0
+    record.update(header=header, recent=with_fields(record["recent"], "familiarity:f4"))
+    record["recent"]["familiarity"] = 1
+    if "routing" in state:
+        state["routing"] = with_fields(state["routing"], "", without="answers hits")
 
 
 def _reshape_guard(state: Arrays, history: dict[str, Any], learned: int) -> None:

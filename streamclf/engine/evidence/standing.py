@@ -1,0 +1,84 @@
+"""What a label that has just arrived is worth as evidence, and whether it may take the place of another.
+
+Where answers come back unchecked as labels, the model seems never to err. A CUSUM tests for that: it weighs whether
+the samples have far fewer mistakes than the model's confidence, and its record so far, lead it to expect.
+"""
+
+import numpy as np
+
+from streamclf.core.compiled import MISSING, entry, inlined, kernel
+from streamclf.core.memory.examples import AUDIT, ECHOED, FAIR, SAMPLE
+from streamclf.engine.guard.monitor import is_exact
+from streamclf.engine.head import AnyState, Comparison
+from streamclf.engine.scoreboard import RINGS, Scoreboard
+
+FEW_PEOPLE = 30  # Audits and samples. With fewer, the figures rest on a machine's labels if there are any.
+SUSPECT = 3.0  # Nats. From here on, samples wait for the test's verdict before they count towards a threshold.
+_ECHO, _SUREST = 8.0, 12.0  # Nats at which the alarm is raised, and at which the sum stops.
+_CORRECTED = 0.25  # The share of the mistakes that people still correct, among answers that come back unchecked.
+_RECORD_FADE, _PEOPLE_FADE = 1 - 1 / 1000, 1 - 1 / 5000
+
+
+@inlined
+def is_by_a_person(state: AnyState, slot: int) -> bool:
+    """Whether an example, which may be MISSING, has a label that no machine may overrule."""
+    if slot == MISSING:
+        return False
+    return not (state.memory.examples[slot].is_machine or state.memory.examples[slot].bias == ECHOED)
+
+
+@inlined
+def outranks(state: AnyState, via: int, is_machine: bool, slot: int) -> bool:
+    """Whether a new label says more than an example, which may be MISSING, even if it says the same."""
+    if slot == MISSING or is_machine:
+        return False
+    other = state.memory.examples[slot]
+    return bool(other.is_machine or (via == AUDIT and other.via != AUDIT) or (via != SAMPLE and other.bias == ECHOED))
+
+
+@kernel
+def _mark_echoes(state: AnyState, scoreboard: Scoreboard, slot: int) -> None:
+    """Marks the samples that came while the sum was rising."""
+    onset = scoreboard.header.echo_onset
+    scoreboard.header.age[SAMPLE] = state.header.serial - onset
+    for each in scoreboard.recent[SAMPLE]:
+        each.bias = ECHOED if each.serial >= onset else each.bias
+    while slot >= 0 and state.memory.examples[slot].serial >= onset:
+        example = state.memory.examples[slot]
+        if example.is_sample and example.via == SAMPLE and not example.is_machine:
+            example.bias, example.skips_fit = ECHOED, True
+        slot -= 1
+
+
+@inlined
+def _test_for_echoes(state: AnyState, scoreboard: Scoreboard, slot: int, compared: Comparison) -> None:
+    header, example, erred = scoreboard.header, state.memory.examples[slot], not is_exact(compared)
+    # This is settled before the label is looked at, so that the samples which do calibrate are still fair.
+    example.skips_fit = header.is_echoing or header.echo > SUSPECT
+    risk = min((1 - compared.sureness) * min(header.errors / (header.expected_errors + 5), 1.0), 0.5)
+    if not example.skips_fit:
+        header.errors = _RECORD_FADE * header.errors + erred
+        header.expected_errors = _RECORD_FADE * header.expected_errors + 1 - compared.sureness
+    header.echo_onset = example.serial if header.echo == 0 else header.echo_onset
+    evidence = np.log(_CORRECTED) if erred else np.log((1 - _CORRECTED * risk) / (1 - risk))
+    header.echo = min(max(header.echo + evidence, 0.0), _SUREST)
+    if header.echo >= _ECHO and not header.is_echoing:
+        _mark_echoes(state, scoreboard, slot)
+    header.is_echoing = header.echo > 0 if header.is_echoing else header.echo >= _ECHO
+    example.bias = ECHOED if header.is_echoing else FAIR
+
+
+@entry
+def weigh(state: AnyState, scoreboard: Scoreboard, slot: int, compared: Comparison) -> None:
+    """Sets a new example's `bias` and `skips_fit`, and counts it towards the age of the evidence."""
+    header, example = scoreboard.header, state.memory.examples[slot]
+    example.bias, example.skips_fit = FAIR, False
+    for ring in range(RINGS):
+        header.age[ring] += 1
+    if example.is_machine:
+        header.people *= _PEOPLE_FADE
+        example.skips_fit = header.people >= FEW_PEOPLE
+    elif example.is_sample:
+        if example.via == SAMPLE and state.rules.stacked and compared.answer != MISSING:
+            _test_for_echoes(state, scoreboard, slot, compared)
+        header.people = min(header.people + (example.bias == FAIR), 4 * FEW_PEOPLE)

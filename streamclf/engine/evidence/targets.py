@@ -1,0 +1,70 @@
+"""Setting the thresholds that keep `precision` and `recall`. They follow from the evidence alone."""
+
+import numpy as np
+
+from streamclf.core.compiled import MISSING, Floats, Ints
+from streamclf.core.confidence.routing import factors_of, threshold_for
+from streamclf.core.memory.examples import FAIR, in_use, present_slots
+from streamclf.engine.core import Engine
+from streamclf.engine.evidence.selection import checked_answers, evidence_of, latest, weights_of
+
+STRIDE = 64  # Training messages from one setting to the next.
+CAUTION = 3.0  # How many times as often the model is taken to err on changed traffic, until labels say otherwise.
+_POSITIVES = 200  # The latest examples of a label, from which its recall is estimated.
+
+
+def has_targets(engine: Engine) -> bool:
+    return bool(engine.settings.precision or engine.settings.recall)
+
+
+def set_thresholds(engine: Engine) -> None:
+    set_precision_threshold(engine)
+    for column, target in engine.recall_targets().items():
+        engine.state.labels["cut"][column] = _cut_for(engine, column, target)
+
+
+def set_precision_threshold(engine: Engine) -> None:
+    if not (precision := engine.settings.precision):
+        return
+    evidence, routing, is_changed = (
+        evidence_of(engine, wary=True),
+        engine.state.routing,
+        engine.traffic.header["is_changed"],
+    )
+    traffic = engine.traffic.current(engine.state.header["serial"])["confidence"]
+    drawn, chosen = evidence.drawn[evidence.drawn["predicted"] != MISSING], evidence.chosen
+    if not (len(traffic) and engine.head.NONE_COLUMN == MISSING):
+        recent = latest(evidence.drawn)
+        traffic, chosen = recent["confidence"][recent["predicted"] != MISSING], chosen[:0]
+    checked = checked_answers(engine, drawn, chosen)
+    factors = factors_of(checked, CAUTION if is_changed else 1.0)
+    routing["threshold"], routing["promised"] = threshold_for(precision, factors, traffic.astype(np.float64), checked)
+    routing["samples"] = len(checked.confidences)
+
+
+def fair_slots(engine: Engine) -> Ints:
+    """The remembered audits and samples of those on whom the figures rest."""
+    examples, is_machine = in_use(engine.state.memory), evidence_of(engine).kind == "machine"
+    is_fair = (examples["is_sample"] > 0) & (examples["bias"] == FAIR) & (examples["column"] != MISSING)
+    return present_slots(engine.state.memory, is_fair & (examples["is_machine"] == is_machine))
+
+
+def positives(engine: Engine, column: int) -> tuple[Floats, Floats]:
+    """The probability that a label had for each of its latest fair examples, and their weights."""
+    state, slots = engine.state, fair_slots(engine)
+    rows, places, owners = state.head.tags(state, slots)
+    is_own = (state.labels["meaning"][rows["column"][places]] == column) & (rows["own"][places] > 0)
+    places, slots = places[is_own][-_POSITIVES:], slots[owners[is_own][-_POSITIVES:]]
+    return rows["own"][places].astype(np.float64), weights_of(state.memory.examples[slots])
+
+
+def _cut_for(engine: Engine, column: int, target: float) -> float:
+    """The conformal quantile: one more example of the label reaches it with the probability `target`."""
+    probabilities, weights = positives(engine, column)
+    order = np.argsort(probabilities, kind="stable")
+    missed = np.cumsum(weights[order]) <= (1 - target) * (weights.sum() + weights.max(initial=0))
+    if missed.any():
+        return float(probabilities[order][missed][-1])
+    # With too few to tell, the label is given wherever the text speaks for it at all.
+    given = engine.state.labels["given"]
+    return float(min(probabilities.min(initial=1.0), (given[column] + 1) / (given.sum() + 2)))

@@ -1,0 +1,123 @@
+"""Observing requests, and comparing them with the labels: have they changed, and are the samples like them?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamclf.core.compiled import MISSING, Floats, Records
+from streamclf.core.confidence.routing import strata_of
+from streamclf.core.memory.examples import FAIR, SAMPLE, SELECTED, in_use
+from streamclf.engine.core import Engine
+from streamclf.engine.evidence.selection import as_answered, count, evidence_of
+from streamclf.engine.evidence.targets import set_precision_threshold
+from streamclf.engine.evidence.traffic import ENOUGH, OBSERVATION, scores_of
+from streamclf.engine.scoreboard import entries_in
+from streamclf.errors import InputError
+from streamclf.results import Label, Observation
+
+_STEP = 50  # Observations from one look to the next.
+_WINDOW, _REFERENCE = 400, 600  # The latest observations, and the labels that they are compared with.
+_ALARM, _CALM = 4.0, 1.0  # Standard errors.
+_MEASURED_ANEW = 60  # Audits or samples of the changed traffic.
+_SELECTED = 12.0  # Nats.
+
+
+def observe(engine: Engine, observations: Sequence[Observation], requests: int) -> None:
+    """Each observation stands for as many of the `requests`."""
+    traffic, serial = engine.traffic, int(engine.state.header["serial"])
+    rows = np.zeros(len(observations), OBSERVATION)
+    columns = {label: _column_of(engine, label) for label in {each.label for each in observations}}
+    rows["label"] = [columns[each.label] for each in observations]
+    for field in ("confidence", "familiarity"):
+        rows[field] = np.nan_to_num([getattr(each, field) for each in observations]).clip(0, 1)
+    served = np.arange(1, len(rows) + 1) * requests // max(len(rows), 1)
+    rows["serial"], rows["request"] = serial, traffic.header["requests"] + served
+    # A remembered text is answered with its label, and is no more part of the traffic than of the samples.
+    rows, end = rows[(rows["familiarity"] < 1) & (len(engine.classes) > 1)], traffic.header["requests"] + requests
+    with engine.changing():
+        while len(rows) >= (missing := _STEP - traffic.header["observed"] % _STEP):
+            traffic.add(rows[:missing])
+            traffic.count(rows["request"][missing - 1] - traffic.header["requests"], serial)
+            rows = rows[missing:]
+            _look(engine)
+        traffic.add(rows)
+        if end > traffic.header["requests"]:
+            traffic.count(end - traffic.header["requests"], serial)
+
+
+def _column_of(engine: Engine, label: Label | None) -> int:
+    try:
+        return MISSING if label is None else engine.names.column(label)
+    except InputError:
+        return MISSING
+
+
+def _look(engine: Engine) -> None:
+    if len(engine.traffic.recent) >= ENOUGH:
+        _mark_selected(engine)
+        _test_for_change(engine)
+        set_precision_threshold(engine)
+
+
+def _test_for_change(engine: Engine) -> None:
+    header, window = engine.traffic.header, engine.traffic.recent[-_WINDOW:]
+    drawn = evidence_of(engine).drawn
+    if not header["is_changed"]:
+        if _decline(engine, drawn, window) > _ALARM:
+            header["is_changed"], header["former_since"] = True, header["since"]
+            header["since"] = max(window["serial"][len(window) // 2], header["since"])
+    elif count(drawn) >= _MEASURED_ANEW and _decline(engine, drawn, window) < _ALARM / 2:
+        header["is_changed"] = False
+    elif _decline(engine, evidence_of(engine, since=header["former_since"]).drawn, window) < _CALM:
+        header["is_changed"], header["since"] = False, header["former_since"]
+    engine.mark_labels()
+
+
+def _decline(engine: Engine, drawn: Records, window: Records) -> float:
+    """By how many standard errors the traffic scores lower than the labelled examples did (Mann and Whitney)."""
+    reference = _as_observed(engine, drawn)[-_REFERENCE:]
+    if len(reference) < _MEASURED_ANEW:
+        return 0.0
+    ranked, scores = np.sort(scores_of(reference)), scores_of(window)
+    below = (ranked.searchsorted(scores, "left") + ranked.searchsorted(scores, "right")).mean() / (2 * len(ranked))
+    return float((0.5 - below) * np.sqrt(12 / (1 / len(ranked) + 1 / len(scores))))
+
+
+def _as_observed(engine: Engine, entries: Records) -> Records:
+    """A row for each example, as its request would have been observed. Those of 0.2 did not note their familiarity."""
+    entries = as_answered(engine, entries[(entries["is_first"] > 0) & (entries["familiarity"] < 1)])
+    rows = np.zeros(len(entries), OBSERVATION)
+    rows["serial"], rows["familiarity"], rows["label"] = entries["serial"], entries["familiarity"], MISSING
+    if engine.head.NONE_COLUMN == MISSING:
+        rows["label"], rows["confidence"] = entries["predicted"], entries["confidence"]
+    return rows
+
+
+def _mark_selected(engine: Engine) -> None:
+    """Samples that came beside the traffic, and got other answers than it did, were chosen by those answers."""
+    traffic, ring = engine.traffic.recent, engine.scoreboard.recent[SAMPLE]
+    samples = entries_in(engine.scoreboard, SAMPLE)
+    samples = _as_observed(engine, samples[samples["serial"] >= traffic["serial"][0]])
+    is_a_file = len(samples) > 2 * np.ptp(traffic["request"])
+    if len(samples) and not is_a_file and _surprise(samples, traffic) > _SELECTED:
+        examples = in_use(engine.state.memory)
+        examples = examples[examples["serial"].searchsorted(traffic["serial"][0]) :]
+        for records in (ring, examples):
+            is_sample = (records["via"] == SAMPLE) & (records["bias"] == FAIR)
+            records["bias"][is_sample & np.isin(records["serial"], samples["serial"])] = SELECTED
+
+
+def _surprise(samples: Records, traffic: Records) -> float:
+    """The log-likelihood ratio of a G-test, less its mean by chance: of the answers, or of their confidence."""
+
+    def excess(ours: np.ndarray, theirs: np.ndarray) -> float:
+        cells = max(ours.max(), theirs.max()) + 1
+        table: Floats = np.array([np.bincount(each, minlength=cells) for each in (ours, theirs)], np.float64)
+        expected, is_filled = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum(), table > 0
+        return float(table[is_filled] @ np.log(table[is_filled] / expected[is_filled]) - is_filled.any(axis=0).sum())
+
+    return max(
+        excess(samples["label"] + 1, traffic["label"] + 1),
+        excess(strata_of(samples["confidence"]), strata_of(traffic["confidence"])),
+        excess((5 * samples["familiarity"]).astype(np.intp), (5 * traffic["familiarity"]).astype(np.intp)),
+    )

@@ -1,0 +1,98 @@
+"""What a report says in words: of the targets, and of traffic that has changed."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from streamclf.core.compiled import MISSING
+from streamclf.core.confidence.routing import NEVER
+from streamclf.core.text.items import readable
+from streamclf.engine.core import Engine
+from streamclf.engine.evidence.selection import Evidence
+from streamclf.engine.evidence.standing import FEW_PEOPLE
+from streamclf.engine.evidence.targets import positives
+from streamclf.engine.inspection.explanation import explanation_of
+from streamclf.results import Label, LabelScore, Routing, Traffic
+
+_NEW_WORDS, _EXAMPLES, _EXAMPLE_LENGTH = 15, 5, 300
+
+
+def routing_of(engine: Engine, evidence: Evidence, scores: dict[Label, LabelScore]) -> Routing | None:
+    if not engine.settings.precision:
+        return None
+    samples, threshold, is_borne_out = engine.state.routing[["samples", "threshold", "promised"]].item()
+    is_old = evidence.is_stale and bool(engine.traffic.header["requests"] or engine.scoreboard.header["is_echoing"])
+    is_promised = is_borne_out and not (
+        is_old or engine.traffic.header["is_changed"] or list(_conflicts(engine, scores))
+    )
+    return Routing(None if threshold == NEVER else threshold, bool(is_promised), samples)
+
+
+def notes_on(engine: Engine, scores: dict[Label, LabelScore]) -> list[str]:
+    return [*_conflicts(engine, scores), *_unsure_recalls(engine), *_idle_thresholds(engine), *_unfound(scores)]
+
+
+def _conflicts(engine: Engine, scores: dict[Label, LabelScore]) -> Iterator[str]:
+    state, precision = engine.state, engine.settings.precision
+    for column, target in engine.recall_targets().items():
+        name, cut = engine.names.by_column()[column], state.labels["cut"][column]
+        # The record of tags is kept at the learnt threshold, so it cannot vouch for a lower one.
+        reached = scores[name].precision if name in scores and engine.head.NONE_COLUMN == MISSING else None
+        if precision and cut < state.routing["threshold"] and (reached or 0) < precision:
+            right = "" if reached is None else f" Only {reached:.0%} of those answers are right."
+            yield (
+                f"A recall of {target:g} for {name!r} and a precision of {precision:g} cannot both be met. "
+                f"The recall comes first, so {name!r} is given from a probability of {cut:.2g}.{right}"
+            )
+
+
+def _unsure_recalls(engine: Engine) -> Iterator[str]:
+    for named in engine.settings.recall:
+        if engine.names.column(named) == MISSING:
+            yield f"The recall target for {named!r} has no effect, since the model has no such label."
+    for column in engine.recall_targets():
+        name, own, cut = engine.names.by_column()[column], engine.state.thresholds[column], engine.state.labels["cut"]
+        if own > cut[column]:
+            yield f"The threshold of {own:g} for {name!r} is too high for its recall, which needs {cut[column]:.2g}."
+        if (found := len(positives(engine, column)[0])) < FEW_PEOPLE:
+            yield f"The recall target for {name!r} rests on only {found} audits or samples of it, so it may be missed."
+
+
+def _idle_thresholds(engine: Engine) -> Iterator[str]:
+    """With one label a text, an answer is the likeliest label, so a low threshold gives no more of them."""
+    settings, labels = engine.settings, max(len(engine.classes), 1)
+    for name, own in settings.thresholds.items() if engine.head.NONE_COLUMN == MISSING else ():
+        if (column := engine.names.column(name)) == MISSING:
+            yield f"The threshold for {name!r} has no effect, since the model has no such label."
+        elif column not in engine.recall_targets():
+            cure = f"To find more of it, set recall.{name}."
+            if settings.precision and own < engine.state.routing["threshold"]:
+                yield f"The threshold of {own:g} for {name!r} has no effect, since precision asks for more. {cure}"
+            elif max(own, settings.min_confidence) <= 1 / labels:
+                yield f"The threshold of {own:g} for {name!r} has no effect, since the likeliest label wins. {cure}"
+
+
+def _unfound(scores: dict[Label, LabelScore]) -> Iterator[str]:
+    """A high accuracy can hide that."""
+    for name, score in scores.items():
+        if score.recall == 0 and score.support >= FEW_PEOPLE // 3:
+            yield f"The model missed all {score.support} recent examples of {name!r}. To find them, set recall.{name}."
+
+
+def traffic_of(engine: Engine) -> Traffic:
+    requests = int(engine.traffic.header["requests"])
+    if not engine.traffic.header["is_changed"]:
+        return Traffic(requests)
+    unknown = {
+        text: dict.fromkeys(word.casefold() for word in explanation_of(engine, text, None, []).unknown)
+        for text in dict.fromkeys(engine.traffic.strange)
+    }
+    counts = Counter(word for words in unknown.values() for word in words)
+    words = [word for word, texts in counts.most_common(_NEW_WORDS) if texts > 1]
+    showing = (next(text for text in reversed(unknown) if word in unknown[text]) for word in words)
+    examples = [readable(text)[:_EXAMPLE_LENGTH] for text in dict.fromkeys([*showing, *reversed(unknown)])][:_EXAMPLES]
+    care = "The model answers with more care and draws" if engine.settings.precision else "The model draws"
+    explanation = (
+        "The requests are less like what the model knows than the labelled examples were, as when a new topic arrives. "
+        f"{care} more audits until they are labelled."
+    )
+    return Traffic(requests, True, words, examples, explanation)

@@ -1,7 +1,7 @@
 """Teaching a remembered example, whether it has just arrived or is being replayed."""
 
 from streamclf.core.compiled import MISSING, Ints, Records, Singles, entry, inlined, kernel, macro, signed, unsigned
-from streamclf.core.memory.examples import OUTRANKED, REVIEW, postings_of
+from streamclf.core.memory.examples import ECHOED, OUTRANKED, REVIEW, postings_of
 from streamclf.core.text.terms import PAIR, kind_of
 from streamclf.core.text.tokens import BOILERPLATE, extend
 from streamclf.engine.guard.monitor import DOUBTING, in_sorted_run, is_exact
@@ -109,9 +109,11 @@ def train(
     keeps_score = is_sample and is_answered and example.bias != OUTRANKED
     if keeps_score and not in_run:
         state.head.keep_score(state, scoreboard, slot, terms, scored)
+    # A model that is taught its own answers grows sure of its mistakes.
+    says_nothing = example.bias == OUTRANKED or (example.bias == ECHOED and is_exact(compared))
     is_skipped = (
         example.held > 0
-        or example.bias == OUTRANKED
+        or says_nothing
         or (state.rules.stacked and state.head.is_redundant(state, slot, terms, scored, compared))
     )
     takes_step = is_answered and not (in_run or is_skipped)

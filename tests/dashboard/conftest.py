@@ -96,15 +96,19 @@ def trained(site):
     return site
 
 
+def crowd(site):
+    """Add a second worker, and fill the memory so that each new example evicts another."""
+    site.client.configure(capacity=CAPACITY)
+    site.start_worker()
+    texts = [f"{text} {n}" for n in range(CAPACITY) for text in ("card invoice", "parcel tracking")]
+    site.client.learn_many(texts, list(TICKETS) * CAPACITY)
+    eventually(lambda: (status := site.client.wait()).evicted and len(status.workers) == 2)
+    return site
+
+
 @pytest.fixture
 def crowded(trained):
-    """The same with a second worker, and a memory so full that each new example evicts another."""
-    trained.client.configure(capacity=CAPACITY)
-    trained.start_worker()
-    texts = [f"{text} {n}" for n in range(CAPACITY) for text in ("card invoice", "parcel tracking")]
-    trained.client.learn_many(texts, list(TICKETS) * CAPACITY)
-    eventually(lambda: (status := trained.client.wait()).evicted and len(status.workers) == 2)
-    return trained
+    return crowd(trained)
 
 
 @pytest.fixture
@@ -117,3 +121,8 @@ def tagged(site):
     site.client.learn_many(texts * 3, tags * 3)
     site.client.wait()
     return site
+
+
+@pytest.fixture
+def crowded_tags(tagged):
+    return crowd(tagged)

@@ -1,17 +1,20 @@
 """The main ways through the dashboard, in a stock Firefox and in WebKitGTK. Playwright drives only its own builds of
 those, so this speaks WebDriver: to Firefox by its Marionette socket, and to WebKit over HTTP."""
 
+import asyncio
 import json
 import os
 import shutil
 import signal
 import socket
 import subprocess
+import threading
 from contextlib import contextmanager
 
 import httpx
 import pytest
 
+from streamclf.store.serving import claims
 from tests.dashboard.site import THREE, TOKEN
 from tests.servers import eventually, free_port
 
@@ -23,6 +26,7 @@ ROUTES = {
     "ElementSendKeys": "element/{id}/value",
     "ExecuteScript": "execute/sync",
     "PerformActions": "actions",
+    "DeleteAllCookies": "cookie",
 }
 
 
@@ -119,7 +123,7 @@ def webkit(folder):
     ]
 
     def post(path, body):
-        response = http.post(path, json=body)
+        response = http.delete(path) if path.endswith("/cookie") else http.post(path, json=body)
         assert response.is_success, response.text
         return response.json()["value"]
 
@@ -129,10 +133,40 @@ def webkit(folder):
         yield Browser(lambda command, **body: post(f"/session/{session}/{ROUTES[command].format(**body)}", body))
 
 
-@pytest.fixture(params=[firefox, webkit])
-def other(request, tmp_path_factory):
+@pytest.fixture(scope="module", params=[firefox, webkit])
+def running_browser(request, tmp_path_factory):
     with request.param(tmp_path_factory.mktemp("profile")) as browser:
         yield browser
+
+
+@pytest.fixture
+def other(running_browser):
+    """Signed out, and on no page that still asks for its model."""
+    yield running_browser
+    running_browser.do("DeleteAllCookies")
+    running_browser.do("Navigate", url="about:blank")
+
+
+@contextmanager
+def slow(monkeypatch, name):
+    """Within the block, the server does not get on with one of the calls of `claims`. The block awaits that call."""
+    call, reached, released = getattr(claims, name), threading.Event(), threading.Event()
+
+    async def waiting(*arguments, **options):
+        reached.set()
+        await asyncio.to_thread(released.wait, 60)
+        return await call(*arguments, **options)
+
+    monkeypatch.setattr(claims, name, waiting)
+    try:
+        yield
+        assert reached.wait(20)
+    finally:
+        released.set()
+
+
+def sign_in(browser, site):
+    browser.do("Navigate", url=f"{site.address}&token={TOKEN}")
 
 
 def test_signing_in_reviewing_trying_and_uploading(other, trained, tmp_path):
@@ -161,3 +195,52 @@ def test_signing_in_reviewing_trying_and_uploading(other, trained, tmp_path):
     other.expect("#upload-progress", "Learnt 1 row")
     other.click("nav [href='#examples']")
     other.expect("#example-list", "我要退款")
+
+
+def test_typing_ahead_and_a_double_click_on_a_slow_line(other, crowded, monkeypatch):
+    first, second, third = crowded.queue(*THREE)
+    sign_in(other, crowded)
+    other.shows(first)
+    with slow(monkeypatch, "decide"):
+        other.type(f"billing{ENTER}exchange{ENTER}")
+    other.shows(second)
+    other.expect("#review-outcome", f"Learnt “{first}” as billing")
+    assert crowded.label_of(second) is None  # Nobody had read it.
+    other.type(ENTER)
+    other.expect("#review-outcome", f"Learnt “{second}” as exchange")
+
+    other.shows(third)
+    with slow(monkeypatch, "reopen"):
+        other.double_click("#review-undo")
+        other.click("#review-undo")
+    other.shows(second)
+    assert (crowded.label_of(first), crowded.label_of(second)) == ("billing", None)
+
+
+def test_tags_are_typed_ahead(other, crowded_tags, monkeypatch):
+    first, second = crowded_tags.queue("qqq one", "zzz two")
+    sign_in(other, crowded_tags)
+    other.shows(first)
+    with slow(monkeypatch, "decide"):
+        other.type(f"billing{ENTER}{ENTER}account{ENTER}urgent{ENTER}")
+    other.shows(second)
+    other.type(ENTER)
+    other.expect("#review-outcome", f"Learnt “{second}”")
+    assert [sorted(crowded_tags.label_of(text)) for text in (first, second)] == [["billing"], ["account", "urgent"]]
+
+
+def test_beside_a_colleague(other, crowded):
+    first, second, third = crowded.queue(*THREE)
+    colleague = f"{crowded.api}/reviewers/ben"
+    assert crowded.http.post(f"{colleague}/claim", json={}).json()["item"]["text"] == first
+    sign_in(other, crowded)
+    other.shows(second)
+    other.type(f"billing{ENTER}")
+    other.expect("#review-outcome", f"Learnt “{second}”")
+    other.shows(third)
+
+    [example] = crowded.client.examples(words=second)
+    crowded.client.relabel(example.id, "shipping")
+    other.type("z", holding=CONTROL)
+    other.expect("#review-outcome", "Not undone")
+    assert crowded.label_of(second) == "shipping"

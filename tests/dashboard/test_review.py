@@ -57,9 +57,9 @@ def test_with_no_worker_labels_are_queued_and_undone_last_first(trained):
     assert [item.text for item in trained.client.review()] == [texts[2]]
 
 
-def test_undo_during_a_slow_save_takes_effect_and_a_lost_reply_is_not_a_second_label(trained):
-    first, second, _ = trained.queue(*THREE)
-    page = trained.open()
+def test_undo_during_a_slow_save_takes_effect_and_a_lost_reply_is_not_a_second_label(crowded):
+    first, second, _ = crowded.queue(*THREE)
+    page = crowded.open()
     shows(page, first)
     held, release = hold(page, "**/decisions/*")
     keys(page, "1", "1", UNDO)  # The second digit comes before the next ticket does.
@@ -67,15 +67,15 @@ def test_undo_during_a_slow_save_takes_effect_and_a_lost_reply_is_not_a_second_l
     release()
     says(page, "Undone")
     shows(page, first)
-    assert trained.client.wait().labels == {"billing": 4, "shipping": 4}
+    assert (crowded.label_of(first), crowded.label_of(second)) == (None, None)
 
     page.route("**/decisions/*", lambda route: (route.fetch(), route.abort()), times=1)
-    before = trained.client.status().counters["feedback"]
+    before = crowded.client.status().counters["feedback"]
     choice(page, "billing").click()
     says(page, "Not confirmed yet")
     says(page, "Learnt")
     shows(page, second)
-    assert trained.client.status().counters["feedback"] == before + 1
+    assert crowded.client.status().counters["feedback"] == before + 1
 
 
 def test_a_refused_label_keeps_its_ticket(trained):
@@ -90,11 +90,11 @@ def test_a_refused_label_keeps_its_ticket(trained):
     assert [item.text for item in trained.client.review()] == [text]
 
 
-def test_two_people_get_different_tickets_and_undo_only_their_own(trained):
-    first, second = trained.queue(*THREE[:2])
-    ana = trained.open()
+def test_two_people_get_different_tickets_and_undo_only_their_own(crowded):
+    first, second = crowded.queue(*THREE[:2])
+    ana = crowded.open()
     shows(ana, first)
-    ben = trained.open(phone=True)
+    ben = crowded.open(phone=True)
     shows(ben, second)
 
     choice(ana, "billing").click()
@@ -104,9 +104,9 @@ def test_two_people_get_different_tickets_and_undo_only_their_own(trained):
     says(ben, "Learnt")
     ana.keyboard.press(UNDO)
     shows(ana, first)
-    assert (trained.label_of(first), trained.label_of(second)) == (None, "shipping")
+    assert (crowded.label_of(first), crowded.label_of(second)) == (None, "shipping")
 
-    assert trained.client.dismiss(trained.client.review()[0])
+    assert crowded.client.dismiss(crowded.client.review()[0])
     expect(ana.locator("#review-empty")).to_contain_text("Someone else")
     ana.keyboard.press("1")
     expect(ana.locator("#review-undo")).to_be_disabled()

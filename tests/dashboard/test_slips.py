@@ -40,10 +40,10 @@ def test_tags_are_typed_one_after_another(tagged):
     ("typed", "label"),
     [("urgent", "urgent"), ("lexchange", "exchange"), ("none", "__none__"), ("late", "late"), ("/404", "404")],
 )
-def test_typing_ahead_waits_for_the_next_ticket_and_runs_no_command(trained, typed, label):
-    trained.client.learn_many(["how much", "too slow"], ["a_rate", "late"], wait=True)
-    first, second = trained.queue(*THREE[:2])
-    page = trained.open()
+def test_typing_ahead_waits_for_the_next_ticket_and_runs_no_command(crowded, typed, label):
+    crowded.client.learn_many(["how much", "too slow"], ["a_rate", "late"], wait=True)
+    first, second = crowded.queue(*THREE[:2])
+    page = crowded.open()
     shows(page, first)
     held, release = hold(page, "**/decisions/*")
     page.keyboard.type(f"billing\n{typed}\n")
@@ -52,15 +52,15 @@ def test_typing_ahead_waits_for_the_next_ticket_and_runs_no_command(trained, typ
 
     shows(page, second)
     expect(box(page)).to_be_focused()
-    assert (trained.label_of(first), trained.label_of(second)) == ("billing", None)  # Nobody had read the second.
+    assert (crowded.label_of(first), crowded.label_of(second)) == ("billing", None)  # Nobody had read the second.
     page.keyboard.press("Enter")
     says(page, f"Learnt “{second}”")
-    assert trained.label_of(second) == label
+    assert crowded.label_of(second) == label
 
 
-def test_tags_that_are_typed_ahead_are_ticked_and_not_saved(tagged):
-    first, second = tagged.queue("qqq one", "zzz two")
-    page = tagged.open()
+def test_tags_that_are_typed_ahead_are_ticked_and_not_saved(crowded_tags):
+    first, second = crowded_tags.queue("qqq one", "zzz two")
+    page = crowded_tags.open()
     shows(page, first)
     held, release = hold(page, "**/decisions/*")
     page.keyboard.type("billing\n\naccount\nurgent\n\n")
@@ -68,7 +68,7 @@ def test_tags_that_are_typed_ahead_are_ticked_and_not_saved(tagged):
     release()
     shows(page, second)
     expect(ticked(page)).to_have_text(["account", "urgent"])
-    assert tagged.label_of(second) is None
+    assert crowded_tags.label_of(second) is None
 
 
 def test_undo_takes_back_one_label_however_it_is_pressed(crowded):

@@ -22,6 +22,7 @@ SECTIONS = (
     "tags",
     "review",
     "service",
+    "waits",
     "many_models",
     "neighbours",
     "clients",

@@ -1,7 +1,7 @@
 """Markdown tables, printed a row at a time so that a long section shows its progress."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from statistics import fmean, geometric_mean
+from statistics import fmean, geometric_mean, median
 
 Summary = tuple[str, Callable[[list[float]], float]]
 
@@ -29,6 +29,11 @@ def print_table(
         ]
         _print_row([f"**{name}**", *cells[1:]])
     print(flush=True)
+
+
+def spread(runs: Sequence[float]) -> str:
+    """The median of some runs, and their range."""
+    return f"{median(runs):.3g} ({min(runs):.3g} to {max(runs):.3g})"
 
 
 def _print_row(cells: Iterable[str]) -> None:

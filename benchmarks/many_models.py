@@ -1,4 +1,4 @@
-"""One worker with thousands of small models. MODELS in the environment sets how many."""
+"""One worker with thousands of small models. MODELS in the environment sets how many: 500 or more."""
 
 import os
 import random
@@ -69,6 +69,9 @@ def _measure(server: RedisServer, pid: int, corpus: Corpus) -> Iterator[tuple[st
     yield "thousands of requests a second on one model", one / 1000
     yield f"spread over {SPREAD} sleeping models, as a share of that", _rate(server, corpus, spread) / one
     yield f"spread over {SPREAD} awake models", max(_rate(server, corpus, spread) for _ in range(2)) / one
+    # So far, each model that made room had labels to save first.
+    shares = [_rate(server, corpus, names[start : start + SPREAD]) / one for start in range(0, MODELS, SPREAD)[2:5]]
+    yield "spread over sleeping models, when those that make room are saved already", statistics.median(shares)
     for stream in "predict", "train":
         yield (
             f"99th percentile of others during a flood on `{stream}`, ms",

@@ -15,7 +15,10 @@ from tests.servers import RedisServer
 from tests.service import link
 
 SECONDS = 3
-TRICKLE, FLOOD = 10, 8000  # Labels a second. The flood sets off a pruning in its first run, and a compaction in another.
+TRICKLE, FLOOD = (
+    10,
+    8000,
+)  # Labels a second. The flood sets off a pruning in its first run.
 
 
 def run(corpora: list[Corpus]) -> None:
@@ -40,9 +43,9 @@ def _import_a_full_model(server: RedisServer, corpus: Corpus, source: Iterator[t
 
 
 def _rows(server: RedisServer, corpus: Corpus, source: Iterator[tuple[str, str]]) -> Iterator[list[str]]:
-    labels = SECONDS * REPEATS
-    trickle, flood = (Corpus("", *traffic.take(source, rate * labels)) for rate in (TRICKLE, FLOOD))
-    whole = cleaned(Corpus("", corpus.texts + trickle.texts + flood.texts, corpus.labels + trickle.labels + flood.labels))
+    trickle, flood = (Corpus("", *traffic.take(source, rate * SECONDS * REPEATS)) for rate in (TRICKLE, FLOOD))
+    texts, labels = corpus.texts + trickle.texts + flood.texts, corpus.labels + trickle.labels + flood.labels
+    whole = cleaned(Corpus("", texts, labels))
     clean, clean_trickle, clean_flood = whole[: len(corpus)], whole[len(corpus) : -len(flood)], whole[-len(flood) :]
     with sides.peer(len(whole.classes)) as peer:
         peer.drain("train", sides.lessons(clean))
@@ -63,7 +66,7 @@ def _rows(server: RedisServer, corpus: Corpus, source: Iterator[tuple[str, str]]
             yield row(f"pruning, with {FLOOD:,} labels a second", ours, rate, flood, clean_flood)
         with sides.our_worker(server, "--snapshot-every", "0.01") as ours:
             yield row(f"{TRICKLE} labels a second, and snapshots back to back", ours, rate, trickle, clean_trickle)
-    print(f"\nHalf load is {peer_rate:,.0f} a second for the peer and {rate:,.0f} for us. Ours started in {start:.1f} s.")
+    print(f"\nHalf load: {peer_rate:,.0f} a second for the peer and {rate:,.0f} for us. We start in {start:.1f} s.")
 
 
 def _half_load(side: Side, corpus: Corpus) -> float:

@@ -1,7 +1,6 @@
 """The answers to a batch, with one label each."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -21,11 +20,17 @@ from streamclf.results import NONE, Label, Observation, Prediction
 
 
 @entry
-def _rank(answers: Answers, start: int, columns: Ints, values: Floats) -> None:
-    """The leading columns of each row from `start` on. Among equals the verdict leads, then the earlier column."""
+def _rank(answers: Answers, labels: int, start: int, columns: Ints, values: Floats, figures: Floats) -> None:
+    """The leading columns of each row from `start` on. Among equals the verdict leads, then the earlier column.
+
+    The `figures` are their confidences and their margins. A recall target may give a label that is not the likeliest.
+    """
     for row in range(len(columns)):
         verdict, leaders, scores = answers.verdicts[start + row], columns[row], values[row]
-        for column, value in enumerate(answers.probabilities[start + row]):
+        probabilities, best, second = answers.probabilities[start + row], 0.0, 0.0
+        for column, value in enumerate(probabilities[:labels]):
+            if value > second and verdict != UNKNOWN:
+                best, second = max(best, value), min(best, value)
             at = min(column, len(leaders))
             while at and (
                 value > scores[unsigned(at - 1)] or (value == scores[unsigned(at - 1)] and column == verdict)
@@ -35,6 +40,7 @@ def _rank(answers: Answers, start: int, columns: Ints, values: Floats) -> None:
                 at -= 1
             if at < len(leaders):
                 leaders[at], scores[at] = column, value
+        figures[0, row], figures[1, row] = best if verdict < 0 else probabilities[unsigned(verdict)], best - second
 
 
 class OneLabel(LazyPrediction):
@@ -58,20 +64,17 @@ class _Row(OneLabel):
 class LabelPredictions(Predictions):
     """An untrained model's `probabilities` are zero. For an unknown item, they are the labels' frequencies."""
 
-    _leading: Floats | None = None  # Every row's best scores, once they have been ranked.
+    _figures: Floats | None = None  # Every row's confidence and margin, once all have been ranked.
 
     def __init__(self, classes: list[Label], answers: Answers) -> None:
-        self.classes, self.probabilities, self._answers = classes, answers.probabilities, answers
-
-    @cached_property
-    def verdicts(self) -> list[int]:  # type: ignore[override]
-        verdicts: list[int] = self._answers.verdicts.tolist()
-        return verdicts
+        """The answers may have spare columns at their end."""
+        self.classes, self._answers, self.verdicts = classes, answers, answers.verdicts.tolist()
+        self.probabilities = answers.probabilities[:, : len(classes)]
 
     @classmethod
     def of(cls, classes: Mapping[int, Label], answers: Answers) -> Self:
         """Keeps only the columns of `classes`."""
-        if len(classes) < answers.probabilities.shape[1]:
+        if max(classes, default=-1) >= len(classes):
             columns = np.array(list(classes), np.intp)
             verdicts = np.where(answers.verdicts < 0, answers.verdicts, np.searchsorted(columns, answers.verdicts))
             probabilities = answers.probabilities.take(columns, axis=1)
@@ -102,17 +105,12 @@ class LabelPredictions(Predictions):
 
     @property
     def labels(self) -> list[Label | None]:  # type: ignore[override]
-        names = np.array([*self.classes, *[None] * len(ABSTENTIONS)], object)  # Abstentions count back from the end.
-        labels: list[Label | None] = names.take(self._answers.verdicts).tolist()
-        return labels
+        names = [*self.classes, *[None] * len(ABSTENTIONS)]  # Abstentions count back from the end.
+        return list(map(names.__getitem__, self.verdicts))
 
     @property
     def confidences(self) -> list[float]:  # type: ignore[override]
-        verdicts, best = self._answers.verdicts, self._best_two[:, 0]
-        if self.classes:  # A recall target may give a label that is not the likeliest.
-            best = np.where(verdicts < 0, best, self.probabilities[np.arange(len(best)), verdicts.clip(0)])
-        values: list[float] = best.tolist()
-        return values
+        return self._figure(0)
 
     @property
     def audits(self) -> list[bool]:  # type: ignore[override]
@@ -127,8 +125,7 @@ class LabelPredictions(Predictions):
     @property
     def margins(self) -> list[float]:  # type: ignore[override]
         """How far the best label leads the second. Zero where nothing is known."""
-        leads: list[float] = (self._best_two[:, 0] - self._best_two[:, 1]).tolist()
-        return leads
+        return self._figure(1)
 
     def explained(self, row: int) -> list[Label]:
         """The answer and the runner-up."""
@@ -147,23 +144,22 @@ class LabelPredictions(Predictions):
         ]
 
     def _top(self, count: int, rows: slice) -> list[dict[Label, float]]:
-        verdicts, start = self._answers.verdicts[rows].tolist(), rows.start
-        columns, values = self._ranked(start, len(verdicts), count := min(count, len(self.classes)))
+        verdicts, count = self.verdicts[rows], min(count, len(self.classes))
+        columns, values, _ = self._ranked(rows.start, len(verdicts), count)
         pairs = zip(map(self.classes.__getitem__, columns.ravel().tolist()), values.ravel().tolist(), strict=True)
         ranked = list(map(dict, zip(*[pairs] * count, strict=True))) if count else [{} for _ in verdicts]
         if UNTRAINED in verdicts:
             return [{} if verdict == UNTRAINED else row for verdict, row in zip(verdicts, ranked, strict=True)]
         return ranked
 
-    def _ranked(self, start: int, rows: int, count: int) -> tuple[Ints, Floats]:
-        columns, values = np.zeros((rows, count), np.int32), np.zeros((rows, count))
-        _rank(self._answers, start, columns, values)
-        if rows == len(self) and count >= 2:
-            self._leading = values
-        return columns, values
-
-    @cached_property
-    def _best_two(self) -> Floats:
-        values = (self._ranked(0, len(self), 2)[1] if self._leading is None else self._leading)[:, :2].copy()
-        values[self._answers.verdicts == UNKNOWN] = 0.0
+    def _figure(self, which: int) -> list[float]:
+        figures = self._ranked(0, len(self), 0)[2] if self._figures is None else self._figures
+        values: list[float] = figures[which].tolist()
         return values
+
+    def _ranked(self, start: int, rows: int, count: int) -> tuple[Ints, Floats, Floats]:
+        ranked = np.empty((rows, count), np.int32), np.empty((rows, count)), np.empty((2, rows))
+        _rank(self._answers, len(self.classes), start, *ranked)
+        if rows == len(self.verdicts):
+            self._figures = ranked[2]
+        return ranked

@@ -20,7 +20,7 @@ SHARED: tuple[Inbound, ...] = ("feedback", "predict")
 _JOIN = Script("join", "meta", *SHARED)
 _TAKE = Script("take", "meta", "train", *SHARED)
 _BLOCK_MILLISECONDS = 250
-_FEW, _MANY = 4, 100  # Entries.
+_FEW, _MANY = 4, 500  # Entries. For fewer than many, the script costs less than measuring the streams.
 
 Taken = dict[Inbound, list[Entry]]
 

@@ -1,12 +1,12 @@
 """Snapshots in Redis: uploaded in chunks, checksummed, and visible in one step."""
 
 import secrets
-import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import BinaryIO, Literal
 
 import msgspec
+from isal import isal_zlib
 from msgspec import Struct
 
 from streamclf.errors import ModelFileError
@@ -100,7 +100,16 @@ def timeline(snapshots: list[Snapshot]) -> list[Snapshot]:
 
 
 def compress(chunk: bytes) -> bytes:
-    return zlib.compress(chunk, 1)
+    """In zlib's format. The standard library takes five times as long, and holds up a worker with many models."""
+    return isal_zlib.compress(chunk, 1)
+
+
+def decompress(chunk: bytes) -> bytes:
+    """Nothing, if it is damaged. A checksum of the whole then tells."""
+    try:
+        return isal_zlib.decompress(chunk, bufsize=CHUNK_BYTES)
+    except isal_zlib.error:  # type: ignore[misc]  # Its stub declares an instance.
+        return b""
 
 
 def upload(link: BlockingLink, snapshot: Snapshot, chunks: Iterable[bytes]) -> Snapshot:
@@ -109,7 +118,7 @@ def upload(link: BlockingLink, snapshot: Snapshot, chunks: Iterable[bytes]) -> S
     try:
         for chunk in map(compress, chunks) if snapshot.compressed else chunks:
             link.call(*_CHUNK.command(link.keys, count, chunk, _UNPUBLISHED_SECONDS, more_keys=[f"snapshot:{name}"]))
-            size, count, checksum = size + len(chunk), count + 1, zlib.crc32(chunk, checksum)
+            size, count, checksum = size + len(chunk), count + 1, isal_zlib.crc32(chunk, checksum)
     except Exception:
         with suppress(UnavailableError):
             _abandon(link, name)
@@ -126,9 +135,8 @@ def download(link: BlockingLink, snapshot: Snapshot, file: BinaryIO) -> None:
     checksum = 0
     for index in range(snapshot.chunks):
         chunk = link.call("HGET", link.keys[f"snapshot:{snapshot.name}"], index) or b""
-        checksum = zlib.crc32(chunk, checksum)
-        with suppress(zlib.error):  # The checksum tells.
-            file.write(zlib.decompress(chunk) if snapshot.compressed else chunk)
+        checksum = isal_zlib.crc32(chunk, checksum)
+        file.write(decompress(chunk) if snapshot.compressed else chunk)
     if checksum != snapshot.checksum:
         raise DamagedError(f"Snapshot {snapshot.name} is damaged: its checksum is wrong.")
 

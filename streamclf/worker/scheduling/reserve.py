@@ -8,7 +8,6 @@ import io
 import logging
 import sqlite3
 import threading
-import zlib
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -64,14 +63,14 @@ class Reserve:
 
     def resume(self, name: str, replica: Replica) -> None:
         """Start a new replica from the copy, if there is one. It then acts like one that never slept."""
-        with suppress(sqlite3.Error, zlib.error, ModelFileError):  # It starts from Redis instead.
+        with suppress(sqlite3.Error, ModelFileError):  # It starts from Redis instead.
             with self._lock:
                 if not (copy := self._copies.get(name)):
                     return
                 rows = self._file.execute(
                     "SELECT content FROM chunks WHERE model = ? ORDER BY rowid", [name]
                 ).fetchall()
-            model = load(io.BytesIO(b"".join(zlib.decompress(content) for (content,) in rows)))
+            model = load(io.BytesIO(b"".join(snapshots.decompress(content) for (content,) in rows)))
             replica.adopt(copy.description, model, copy.extent)
 
     def is_needed(self, link: BlockingLink) -> bool:

@@ -18,6 +18,7 @@ _EDGES = np.array([1e-9, 0.6, 0.8, 0.9, 0.97])
 _STRATA = len(_EDGES) + 1
 _LEAST_RISK = 0.003  # Even the surest answers meet a wrong label now and then.
 _TRUST = 2.0  # Imagined errors in each stratum, which come as often as the confidence says.
+_MISFIT = 0.1  # The share of the errors by which the factors may be off, since the model has changed meanwhile.
 _MARGIN = 0.5  # Standard errors. Without it, the widest threshold that passes is often one that passed by luck.
 _LEAST_ERRORS = 5  # A promise rests on enough answers that this many could be wrong within it.
 
@@ -65,7 +66,8 @@ def accuracy_on(factors: Factors, confidences: Floats) -> tuple[float, float]:
     """That of answers with these confidences, and its variance."""
     errors, count = chances_of_error(factors, confidences), len(confidences)
     expected = np.bincount(strata_of(confidences), _risks(confidences), _STRATA) / count
-    return float(1 - errors.mean()), float(expected**2 @ factors.variances + (errors.var() + 1 / count) / count)
+    variance = expected**2 @ factors.variances + (errors.var() + 1 / count) / count + (_MISFIT * errors.mean()) ** 2
+    return float(1 - errors.mean()), float(variance)
 
 
 def threshold_for(precision: float, factors: Factors, traffic: Floats, checked: Checked) -> tuple[float, bool]:

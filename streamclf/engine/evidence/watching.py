@@ -16,8 +16,9 @@ from streamclf.errors import InputError
 from streamclf.results import Label, Observation
 
 _STEP = 50  # Observations from one look to the next.
-_WINDOW, _REFERENCE = 400, 600  # The latest observations, and the labels that they are compared with.
-_ALARM, _CALM = 4.0, 1.0  # Standard errors.
+_WINDOW, _REFERENCE = 400, 800  # The latest observations, and the labels that they are compared with.
+_ALARM, _CALM = 3.6, 1.0  # Standard errors.
+_LOWEST_RANK = 0.02  # Ranks below this share count alike, since few labels have them.
 _MEASURED_ANEW = 60  # Audits or samples of the changed traffic.
 _SELECTED = 12.0  # Nats.
 
@@ -74,13 +75,19 @@ def _test_for_change(engine: Engine) -> None:
 
 
 def _decline(engine: Engine, drawn: Records, window: Records) -> float:
-    """By how many standard errors the traffic scores lower than the labelled examples did (Mann and Whitney)."""
-    reference = _as_observed(engine, drawn)[-_REFERENCE:]
-    if len(reference) < _MEASURED_ANEW:
+    """By how many standard errors the traffic scores lower than the labelled examples did.
+
+    It is a rank test that weighs the lowest ranks most (Savage), since a new topic is a part that ranks very low.
+    """
+    ranked, scores = np.sort(scores_of(_as_observed(engine, drawn)[-_REFERENCE:])), scores_of(window)
+    if len(ranked) < _MEASURED_ANEW:
         return 0.0
-    ranked, scores = np.sort(scores_of(reference)), scores_of(window)
-    below = (ranked.searchsorted(scores, "left") + ranked.searchsorted(scores, "right")).mean() / (2 * len(ranked))
-    return float((0.5 - below) * np.sqrt(12 / (1 / len(ranked) + 1 / len(scores))))
+    places = np.linspace(0, 1, len(ranked) + 1)
+    surprises = -np.log(places + _LOWEST_RANK)
+    ranks = (ranked.searchsorted(scores, "left") + ranked.searchsorted(scores, "right")) // 2
+    return float(
+        (surprises[ranks].mean() - surprises.mean()) / surprises.std() / np.sqrt(1 / len(ranked) + 1 / len(scores))
+    )
 
 
 def _as_observed(engine: Engine, entries: Records) -> Records:

@@ -1,6 +1,18 @@
 """Teaching a remembered example, whether it has just arrived or is being replayed."""
 
-from streamclf.core.compiled import MISSING, Ints, Records, Singles, entry, inlined, kernel, macro, signed, unsigned
+from streamclf.core.compiled import (
+    MISSING,
+    Ints,
+    Record,
+    Records,
+    Singles,
+    entry,
+    inlined,
+    kernel,
+    macro,
+    signed,
+    unsigned,
+)
 from streamclf.core.memory.examples import ECHOED, OUTRANKED, REVIEW, postings_of
 from streamclf.core.text.terms import PAIR, kind_of
 from streamclf.core.text.tokens import BOILERPLATE, extend
@@ -72,6 +84,12 @@ def note_arrival(state: AnyState, scoreboard: Scoreboard, slot: int, terms: Reco
         state.head.keep_score(state, scoreboard, slot, terms, scored)
 
 
+@inlined
+def _step_of(example: Record) -> int:
+    """A label that the model disagrees with takes the largest step, and beside people's it may be a machine's error."""
+    return FULL_STEP if example.is_sample and not (example.is_machine and example.skips_fit) else GENTLE_STEP
+
+
 @kernel
 def _plan(state: AnyState, slot: int, terms: Records, scored: Scored, step: int) -> None:
     set_postings(state, state.memory.examples[slot], terms, scored.norm)
@@ -89,7 +107,7 @@ def _practise(state: AnyState, scoreboard: Scoreboard, pool: Ints, serial: int, 
     scored, terms = score_remembered(state, slot, False), state.scratch.recalled[: example.postings]
     if keeps_score and example.is_sample and scored.verdict >= 0:
         state.head.keep_score(state, scoreboard, slot, terms, scored)
-    _plan(state, slot, terms, scored, FULL_STEP if example.is_sample else GENTLE_STEP)
+    _plan(state, slot, terms, scored, _step_of(example))
     apply(state, slot, 1, True)
 
 
@@ -117,7 +135,7 @@ def train(
         or (state.rules.stacked and state.head.is_redundant(state, slot, terms, scored, compared))
     )
     takes_step = is_answered and not (in_run or is_skipped)
-    _plan(state, slot, terms, scored, (FULL_STEP if is_sample else GENTLE_STEP) if takes_step else NO_STEP)
+    _plan(state, slot, terms, scored, _step_of(example) if takes_step else NO_STEP)
     if is_skipped:
         return
     apply(state, slot, 1, True)

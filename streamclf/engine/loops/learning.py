@@ -228,9 +228,9 @@ def _learn_row(
     if is_current(state, copy) and not example.is_correction and not is_exact(state.head.compare(state, scored, copy)):
         state.header.disputes += 1
         state.header.upheld += confirms
+    weigh(state, scoreboard, slot, compared)
     if state.rules.stacked and old == MISSING:
         chores |= REVIEW * watch(state, slot, scored, compared)
-    weigh(state, scoreboard, slot, compared)
 
     admit_terms(state, reader, text, terms, found)
     remember(memory, key, name, string_at(batch.sources, row), text, size)

@@ -31,6 +31,10 @@ def percent(rate: float | None) -> str:
     return "-" if rate is None else f"{rate:.1%}"
 
 
+def estimate(rate: float | None, interval: tuple[float, float] | None) -> str:
+    return percent(rate) + (f" ({100 * interval[0]:.1f}–{100 * interval[1]:.1f})" if interval else "")
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print aligned columns, wide scripts included. A heading that starts with `>` aligns its column right."""
     from rich.console import Console

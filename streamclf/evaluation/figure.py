@@ -17,7 +17,8 @@ except ImportError:
     raise StreamclfError(f"A plot needs matplotlib. {cure}") from None
 
 from streamclf.evaluation import panels
-from streamclf.evaluation.progressive import Evaluation, LabelSummary
+from streamclf.evaluation.progressive import Evaluation
+from streamclf.evaluation.summaries import LabelSummary, Summary
 
 SUFFIXES = (".png", ".svg", ".pdf")
 _STYLE: dict[Any, Any] = {
@@ -49,17 +50,18 @@ def draw(evaluations: Sequence[Evaluation], name: str, path: Path, *, points: bo
     """Draw the first evaluation, beside the others' curves. Return the characters that no installed font has."""
     first = evaluations[0]
     summary = first.summary()
-    score = f"{summary.accuracy:.1%} right" if isinstance(summary, LabelSummary) else f"micro F1 {summary.micro_f1:.1%}"
-    title = f"{panels.caption(name, 60)}: {score} over {summary.rows:,} rows"
+    title = f"{panels.caption(name, 60)}: {_headline(summary, held_out=not first.learns)}"
     families, missing = _fonts([title, *map(panels.caption, summary.per_label)])
     with matplotlib.rc_context(_STYLE | {"font.family": families}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=(15, 9.8), layout=ConstrainedLayoutEngine(w_pad=0.15, h_pad=0.1))
+        figure = Figure(figsize=(20, 10.4), layout=ConstrainedLayoutEngine(w_pad=0.15, h_pad=0.1))
         figure.suptitle(title, x=0.012, ha="left", fontsize=17)
-        grid = figure.add_gridspec(2, 6)
-        cells = grid[0, :2], grid[0, 2:4], grid[0, 4:], grid[1, :3], grid[1, 3:]
-        curve, calibration, automation, left, right = (figure.add_subfigure(cell).subplots() for cell in cells)
-        panels.learning_curve(curve, evaluations, summary)
+        grid = figure.add_gridspec(2, 3)
+        cells = (figure.add_subfigure(grid[cell]).subplots() for cell in range(6))
+        curve, calibration, automation, left, right, recall = cells
+        learning = [evaluation.learning for evaluation in evaluations]
+        panels.learning_curve(curve, learning, summary if first.learns else first.learning.summary())
+        panels.recall_curves(recall, first, summary)
         panels.calibration(calibration, evaluations)
         panels.automation(automation, evaluations, summary)
         if isinstance(summary, LabelSummary):
@@ -72,6 +74,17 @@ def draw(evaluations: Sequence[Evaluation], name: str, path: Path, *, points: bo
             panels.weakest_labels(right, summary)
         figure.savefig(path, dpi=120)
     return missing
+
+
+def _headline(summary: Summary, *, held_out: bool) -> str:
+    if isinstance(summary, LabelSummary):
+        score, (low, high) = f"{summary.accuracy:.1%} right", summary.accuracy_interval
+        baseline = summary.majority_accuracy
+    else:
+        score, (low, high) = f"micro F1 {summary.micro_f1:.1%}", summary.micro_f1_interval
+        baseline = summary.majority_micro_f1
+    rows = f"{summary.rows:,} {'held-out ' * held_out}rows"
+    return f"{score} ({low:.1%} to {high:.1%}) over {rows}, where the commonest label alone gets {baseline:.1%}"
 
 
 def _fonts(texts: Iterable[str]) -> tuple[list[str], set[str]]:

@@ -10,7 +10,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from streamclf.evaluation import scores
-from streamclf.evaluation.progressive import Evaluation, LabelSummary, Summary
+from streamclf.evaluation.progressive import Evaluation
+from streamclf.evaluation.summaries import LabelSummary, Summary
 from streamclf.results import Label, LabelScore
 
 if TYPE_CHECKING:
@@ -83,9 +84,11 @@ def automation(axes: Axes, evaluations: Sequence[Evaluation], summary: Summary) 
         if point.threshold is not None:
             axes.axhline(point.precision, color=_GREY, linestyle="--", linewidth=0.8)
             axes.scatter(point.share, point.precision, 30, color=_COLOURS[0], zorder=4, clip_on=False)
+    if isinstance(summary, LabelSummary) and summary.majority_accuracy >= lowest:
+        axes.axhline(summary.majority_accuracy, color=_GREY, linewidth=1.2, label="always the commonest label")
     _title(axes, "How much can be automated")
     passed = "answered" if isinstance(summary, LabelSummary) else "of tags kept"
-    axes.set(xlabel=f"Share {passed}, surest first (last {summary.automation_rows:,} rows)", ylabel="Right")
+    axes.set(xlabel=f"Share {passed}, surest first ({_judged(evaluations[0])})", ylabel="Right")
     axes.set(xlim=(0, 1.01), ylim=(max(0, lowest - 0.02), 1.003))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
@@ -93,6 +96,30 @@ def automation(axes: Axes, evaluations: Sequence[Evaluation], summary: Summary) 
     axes.grid()
     shares = "\n".join(f"{point.precision:.0%} right: {point.share:.0%} {passed}" for point in summary.automation)
     axes.legend(loc="lower left", title=shares, alignment="left", frameon=True, edgecolor="none", framealpha=1)
+
+
+def recall_curves(axes: Axes, evaluation: Evaluation, summary: Summary) -> None:
+    """Every label has a curve. Among many, only the weakest are named."""
+    curves, palette = evaluation.recall_curves(), colormaps["tab10"]
+    named = [label for label, _ in _weakest(summary) if label in curves][: palette.N]
+    for label, (recalls, precisions) in curves.items():
+        if label not in named:
+            axes.plot(recalls, precisions, color="#dde3ea", linewidth=0.7, zorder=1)
+    lines = [axes.plot(*curves[label], color=palette(at), linewidth=1.5)[0] for at, label in enumerate(named)]
+    _title(axes, "Each label's precision against its recall")
+    axes.set(xlabel=f"Recall ({_judged(evaluation)})", ylabel="Precision", xlim=(0, 1.01), ylim=(0, 1.02))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid()
+    if named:
+        title = "The weakest" if len(named) < len(curves) else None
+        names = [caption(label, 28) for label in named]
+        axes.legend(lines, names, loc="lower left", title=title, fontsize=8, frameon=True, edgecolor="none")
+
+
+def _judged(evaluation: Evaluation) -> str:
+    rows = len(evaluation.truth) - evaluation.settled
+    return f"last {rows:,} rows" if evaluation.learns else f"{rows:,} held-out rows"
 
 
 def confusions(axes: Axes, summary: LabelSummary) -> None:
@@ -106,12 +133,17 @@ def confusions(axes: Axes, summary: LabelSummary) -> None:
 
 
 def weakest_labels(axes: Axes, summary: Summary) -> None:
-    # Among hundreds of tags, the weakest would be those seen once.
-    frequent = [item for item in summary.per_label.items() if item[1].support >= 10]
-    candidates = frequent if len(frequent) >= _MOST_LABELS else list(summary.per_label.items())
-    weakest = sorted(candidates, key=lambda item: scores.f1(item[1]))[:_MOST_LABELS]
+    candidates = _weakest(summary)
+    weakest = candidates[:_MOST_LABELS]
     which = "each label" if len(weakest) == len(summary.per_label) else f"the {len(weakest)} weakest labels"
     _precision_and_recall(axes, weakest, which + " of 10 rows or more" * (len(candidates) < len(summary.per_label)))
+
+
+def _weakest(summary: Summary) -> list[tuple[Label, LabelScore]]:
+    """The weakest first. Among hundreds of tags those would be the ones seen once, so rare ones are left out."""
+    frequent = [item for item in summary.per_label.items() if item[1].support >= 10]
+    candidates = frequent if len(frequent) >= _MOST_LABELS else list(summary.per_label.items())
+    return sorted(candidates, key=lambda item: scores.f1(item[1]))
 
 
 def commonest_labels(axes: Axes, summary: Summary) -> None:

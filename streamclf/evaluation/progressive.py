@@ -1,83 +1,92 @@
-"""Progressive validation: a model's record over a file in which every row is predicted before it is learnt."""
+"""A model's record over a file. Each row is predicted and then learnt (progressive validation), or is held out."""
 
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from operator import eq
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from msgspec import Struct
 
 from streamclf.common import metrics
 from streamclf.core.confidence.automation import PRECISIONS, AutomationCurve, automation_curve
 from streamclf.evaluation import scores
-from streamclf.results import NONE, Confusion, Label, LabelScore, OperatingPoint
+from streamclf.evaluation.summaries import Automation, LabelSummary, Summary, TagSummary
+from streamclf.results import NONE, Label, LabelScore, OperatingPoint
 
 if TYPE_CHECKING:
     from streamclf.models import Model
 
 _LEAST_TAG_PROBABILITY = 0.1  # Most tags are near 0 on most rows, and would make any tagger look calibrated.
-
-
-class _CommonSummary(Struct, frozen=True, kw_only=True):
-    method: str
-    rows: int
-    labels: int
-    macro_f1: float
-    calibration_error: float | None  # None if the model never answered.
-    abstained: int
-    seconds: float
-    per_label: dict[Label, LabelScore]
-    automation: list[OperatingPoint]
-    automation_rows: int
-
-
-class LabelSummary(_CommonSummary, frozen=True, kw_only=True):
-    accuracy: float
-    final_accuracy: float  # Over the last fifth of the rows: nearer to what the trained model will do.
-    majority_accuracy: float  # Of always giving the most frequent label.
-    log_loss: float | None
-    confusions: list[Confusion]
-
-
-class TagSummary(_CommonSummary, frozen=True, kw_only=True):
-    micro_f1: float
-    final_micro_f1: float
-    precision: float | None
-    recall: float | None
-    exact_match: float
-
-
-Summary = LabelSummary | TagSummary
+_LEAST_CURVE_PROBABILITY = 0.001  # So that a row keeps a few numbers, and not one for every label.
 
 
 class Evaluation(ABC):
     """Feeds a model, and keeps what it answered. Each label must always be spelt the same way."""
 
-    def __init__(self, model: "Model") -> None:
+    def __init__(self, model: "Model", *, curves: bool = False) -> None:
+        """With `curves`, it keeps what `recall_curves` needs."""
         self.model = model
         self.truth: list[Any] = []
+        self.learning = self  # If these rows are held out, it is the evaluation of those that were learnt.
         self._claims: list[float] = []  # The probabilities whose calibration is measured,
         self._claims_held: list[bool] = []  # and whether each came true.
         self._decisions: list[list[tuple[float, bool]]] = []  # Each row's confidences, and whether each was right.
+        self._candidates: dict[Label, list[tuple[np.ndarray, np.ndarray]]] | None = {} if curves else None
         self._seconds = 0.0
+
+    def held_out(self) -> Self:
+        """An evaluation of the same model on rows that it does not learn."""
+        test = type(self)(self.model, curves=self._candidates is not None)
+        test.learning, test._seconds = self, self._seconds
+        return test
+
+    @property
+    def learns(self) -> bool:
+        return self.learning is self
 
     def add(self, texts: Sequence[Any], labels: Sequence[Any], ids: Any = None, vectors: Any = None) -> None:
         start = time.perf_counter()
-        answers = self.model.rehearse(texts, labels, ids=ids, vectors=vectors)
+        if self.learns:
+            answers = self.model.rehearse(texts, labels, ids=ids, vectors=vectors)
+        else:
+            answers = self.model.predict_many(texts, vectors=vectors)
         self._seconds += time.perf_counter() - start
+        if self._candidates is not None:
+            for label, column in zip(answers.classes, answers.probabilities.T, strict=True):
+                rows = np.flatnonzero(column >= _LEAST_CURVE_PROBABILITY)
+                self._candidates.setdefault(label, []).append((rows + len(self.truth), column[rows]))
         self._record(labels, answers)
 
     def answers(self) -> tuple[np.ndarray, np.ndarray]:
         """The confidence of each answer, and whether it was right. Abstentions are left out."""
         return np.array(self._claims), np.array(self._claims_held, bool)
 
+    @property
+    def settled(self) -> int:
+        """The first row that shows what the trained model will do. Thresholds are judged from there on."""
+        return len(self.truth) // 2 if self.learns else 0
+
     def automation(self) -> AutomationCurve:
-        """Of each row's best label, or of the tags given, over the second half of the rows."""
-        decisions = [decision for row in self._decisions[len(self.truth) // 2 :] for decision in row]
+        """Of each row's best label, or of the tags given."""
+        decisions = self._settled_decisions()
         return automation_curve([confidence for confidence, _ in decisions], [right for _, right in decisions])
+
+    def recall_curves(self) -> dict[Label, tuple[np.ndarray, np.ndarray]]:
+        """Each label's recalls and precisions, if it were given from ever lower probabilities."""
+        rows_of: dict[Label, list[int]] = {}
+        for row in range(self.settled, len(self.truth)):
+            for label in self._labels_in(self.truth[row]):
+                rows_of.setdefault(label, []).append(row)
+        curves = {}
+        for label, true_rows in rows_of.items():
+            if parts := (self._candidates or {}).get(label):
+                rows, probabilities = map(np.concatenate, zip(*parts, strict=True))
+                late = rows >= self.settled
+                curve = automation_curve(probabilities[late], np.isin(rows[late], true_rows))
+                curves[label] = curve.precisions * curve.shares * late.sum() / len(true_rows), curve.precisions
+        return curves
 
     @abstractmethod
     def points(self) -> tuple[Sequence[int], Sequence[int]]:
@@ -89,26 +98,57 @@ class Evaluation(ABC):
     @abstractmethod
     def _record(self, labels: Sequence[Any], answers: Any) -> None: ...
 
+    @abstractmethod
+    def _labels_in(self, truth: Any) -> Any:
+        """A row's true labels, however many it has."""
+
+    def _weakest(self, threshold: float) -> tuple[Label | None, float | None]:
+        """The label with the largest share of wrong answers at a threshold, and that share."""
+        return None, None
+
+    def _settled_decisions(self) -> list[tuple[float, bool]]:
+        return [decision for row in self._decisions[self.settled :] for decision in row]
+
+    def _operating_points(self) -> list[Automation]:
+        """Only thresholds count at which the answers are clearly better than always giving the commonest label."""
+        curve, total, truth = self.automation(), len(self._settled_decisions()), self.truth[self.settled :]
+        commonest = max(Counter(label for each in truth for label in self._labels_in(each)).values(), default=0)
+        least = [low for low, _ in map(metrics.interval, curve.precisions.tolist(), (curve.shares * total).tolist())]
+        is_better = np.array(least) > commonest / len(truth)
+        curve = AutomationCurve(*(column[is_better] for column in curve))
+
+        def described(point: OperatingPoint) -> Automation:
+            if point.threshold is None:
+                return Automation(point.precision, None, 0.0, (0.0, 0.0))
+            interval = metrics.interval(point.share, total)
+            return Automation(point.precision, point.threshold, point.share, interval, *self._weakest(point.threshold))
+
+        return [described(curve.at(precision)) for precision in PRECISIONS]
+
     def _common(self, per_label: dict[Label, LabelScore]) -> dict[str, Any]:
-        curve = self.automation()
+        """`per_label` has the commonest first."""
+        present = {label: score.support for label, score in per_label.items() if score.support}
+        commonest = max(present.values(), default=0)
         return {
             "method": self.model.settings.method,
             "rows": len(self.truth),
-            "labels": sum(score.support > 0 for score in per_label.values()),
+            "labels": len(present),
+            "majority_label": next(iter(present), None),
             "macro_f1": scores.macro_f1(per_label),
+            "majority_macro_f1": 2 * commonest / (commonest + len(self.truth)) / max(1, len(present)),
             "calibration_error": scores.calibration_error(*self.answers()) if self._claims else None,
             "seconds": self._seconds,
             "per_label": per_label,
-            "automation": list(map(curve.at, PRECISIONS)),
-            "automation_rows": len(self.truth) - len(self.truth) // 2,
+            "automation": self._operating_points(),
+            "automation_rows": len(self.truth) - self.settled,
         }
 
 
 class LabelEvaluation(Evaluation):
     """One label a row."""
 
-    def __init__(self, model: "Model") -> None:
-        super().__init__(model)
+    def __init__(self, model: "Model", *, curves: bool = False) -> None:
+        super().__init__(model, curves=curves)
         self._answered: list[Label | None] = []
         self._abstentions: list[str | None] = []
         self._probabilities: list[float] = []  # Of the true label, where the model answered and had met that label.
@@ -127,15 +167,35 @@ class LabelEvaluation(Evaluation):
         truth, predicted, final = self.truth, self.predicted, len(self.truth) * 4 // 5
         pairs = Counter(zip(truth, predicted, strict=True))
         per_label = metrics.label_scores(pairs)
+        rows, accuracy, answered = len(truth), scores.accuracy(truth, predicted), len(truth) - predicted.count(None)
+        precision = sum(map(eq, truth, predicted)) / answered if answered else None
+        given = (() if guess is None else (guess,) for guess in predicted)
         return LabelSummary(
             **self._common(per_label),
-            accuracy=scores.accuracy(truth, predicted),
-            final_accuracy=scores.accuracy(truth[final:], predicted[final:]),
-            majority_accuracy=max(score.support for score in per_label.values()) / len(truth),
+            macro_f1_interval=scores.f1_intervals(zip(zip(truth), given, strict=True))[1],
+            accuracy=accuracy,
+            accuracy_interval=metrics.interval(accuracy, rows),
+            final_accuracy=scores.accuracy(truth[final:], predicted[final:]) if self.learns else None,
+            majority_accuracy=max(score.support for score in per_label.values()) / rows,
+            precision=precision,
+            precision_interval=None if precision is None else metrics.interval(precision, answered),
             log_loss=scores.log_loss(self._probabilities) if self._probabilities else None,
-            abstained=predicted.count(None),
+            abstained=rows - answered,
             confusions=metrics.confusions(pairs),
         )
+
+    def _labels_in(self, truth: Label) -> tuple[Label]:
+        return (truth,)
+
+    def _weakest(self, threshold: float) -> tuple[Label | None, float | None]:
+        truth, decisions = self.truth[self.settled :], self._settled_decisions()
+        support, rows = Counter(truth), zip(truth, decisions, strict=True)
+        missed = Counter(label for label, (confidence, right) in rows if confidence >= threshold and not right)
+        # Among many labels, one with a single row would always come first.
+        label = max(
+            missed, key=lambda label: metrics.interval(missed[label] / support[label], support[label])[0], default=None
+        )
+        return label, None if label is None else missed[label] / support[label]
 
     def _record(self, labels: Sequence[Label], answers: Any) -> None:
         column = {label: number for number, label in enumerate(answers.classes)}
@@ -144,7 +204,7 @@ class LabelEvaluation(Evaluation):
             if guess is not None:
                 self._claims.append(confidence)
                 self._claims_held.append(guess == label)
-                if label in self._met and label in column:
+                if label in column and (label in self._met or not self.learns):
                     scored.append(row)
             best = answers.classes[answers.probabilities[row].argmax()] if abstentions[row] == "unsure" else guess
             self._decisions.append([(0.0 if best in (None, NONE) else confidence, best == label)])
@@ -159,9 +219,9 @@ class LabelEvaluation(Evaluation):
 class TagEvaluation(Evaluation):
     """Any number of labels a row."""
 
-    def __init__(self, model: "Model") -> None:
-        super().__init__(model)
-        self.predicted: list[set[Label]] = []
+    def __init__(self, model: "Model", *, curves: bool = False) -> None:
+        super().__init__(model, curves=curves)
+        self.predicted: list[frozenset[Label]] = []
         self._abstained = 0
 
     def points(self) -> tuple[Sequence[int], Sequence[int]]:
@@ -171,18 +231,29 @@ class TagEvaluation(Evaluation):
     def summary(self) -> TagSummary:
         final = len(self.truth) * 4 // 5
         pooled, per_label = scores.tag_scores(self.truth, self.predicted)
+        micro, macro = scores.f1_intervals(zip(self.truth, self.predicted, strict=True))
+        late, rows = scores.tag_scores(self.truth[final:], self.predicted[final:])[0], len(self.truth)
+        commonest = max((score.support for score in per_label.values()), default=0)
+        exact = sum(map(eq, self.truth, self.predicted)) / rows
         return TagSummary(
             **self._common(per_label),
             micro_f1=scores.f1(pooled),
-            final_micro_f1=scores.f1(scores.tag_scores(self.truth[final:], self.predicted[final:])[0]),
+            micro_f1_interval=micro,
+            macro_f1_interval=macro,
+            final_micro_f1=scores.f1(late) if self.learns else None,
+            majority_micro_f1=2 * commonest / (pooled.support + rows),
             precision=pooled.precision,
             recall=pooled.recall,
-            exact_match=sum(map(eq, self.truth, self.predicted)) / len(self.truth),
+            exact_match=exact,
+            exact_match_interval=metrics.interval(exact, rows),
             abstained=self._abstained,
         )
 
+    def _labels_in(self, truth: frozenset[Label]) -> frozenset[Label]:
+        return truth
+
     def _record(self, labels: Sequence[list[Label]], answers: Any) -> None:
-        truth, predicted = list(map(set, labels)), [set(tags or ()) for tags in answers.labels]
+        truth, predicted = list(map(frozenset, labels)), [frozenset(tags or ()) for tags in answers.labels]
         answered = [why in (None, "unsure") for why in answers.abstentions]
         probabilities = answers.probabilities
         for row, column in np.argwhere(probabilities >= _LEAST_TAG_PROBABILITY).tolist():

@@ -1,7 +1,7 @@
 """Scores of predictions against true labels. A prediction of None is an abstention, and counts as wrong."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from itertools import chain
 
 import numpy as np
@@ -9,10 +9,12 @@ from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from streamclf.common.metrics import label_score
-from streamclf.results import Label, LabelScore
+from streamclf.results import Interval, Label, LabelScore
 
 BINS = 10
 LEAST_PROBABILITY = 1e-15  # Or one probability of zero would make the log loss infinite.
+
+_RESAMPLES, _STANDARD_ERRORS = 200, 1.96  # For a 95% interval.
 
 
 class Bin(Struct, frozen=True):
@@ -25,6 +27,31 @@ class Bin(Struct, frozen=True):
 
 def accuracy(truth: Sequence[Label], predicted: Sequence[Label | None]) -> float:
     return sum(label == guess for label, guess in zip(truth, predicted, strict=True)) / len(truth)
+
+
+def f1_intervals(rows: Iterable[tuple[Collection[Label], Collection[Label]]]) -> tuple[Interval, Interval]:
+    """Those of the micro and the macro F1, by resampling the rows. Each has its true labels and those it was given."""
+    kinds, columns = Counter(rows), dict[Label, int]()
+    cells = [
+        (kind, columns.setdefault(label, len(columns)), label in true and label in given)
+        for kind, (true, given) in enumerate(kinds)
+        for label in (*true, *given)
+    ]
+    kind, column, is_hit = np.array(cells, np.intp).reshape(-1, 3).T
+    counts = np.array(list(kinds.values()))
+
+    def micro_and_macro(counts: np.ndarray) -> tuple[float, float]:
+        earned, possible = np.bincount(column, counts[kind] * is_hit), np.bincount(column, counts[kind])
+        each = earned[possible > 0] / possible[possible > 0]
+        return earned.sum() / max(possible.sum(), 1), each.sum() / max(len(each), 1)
+
+    chance = np.random.default_rng(0)
+    resampled = [micro_and_macro(chance.multinomial(counts.sum(), counts / counts.sum())) for _ in range(_RESAMPLES)]
+    bounds = np.array(micro_and_macro(counts)) + np.outer(
+        [-_STANDARD_ERRORS, _STANDARD_ERRORS], np.std(resampled, axis=0)
+    )
+    (micro_low, macro_low), (micro_high, macro_high) = bounds.clip(0, 1).tolist()
+    return (micro_low, micro_high), (macro_low, macro_high)
 
 
 def f1(score: LabelScore) -> float:

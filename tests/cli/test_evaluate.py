@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 from click.testing import CliRunner
+from scipy.stats import binomtest
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
@@ -98,8 +99,8 @@ def test_a_model_that_never_answers_is_scored_and_drawn(tmp_path):
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
-def drawn_texts(rows, path):
-    evaluate(rows, "--plot", path)
+def drawn_texts(rows, path, *options):
+    evaluate(rows, "--plot", path, *options)
     parser = ElementTree.XMLParser(target=ElementTree.TreeBuilder(insert_comments=True))
     return [node.text.strip() for node in ElementTree.parse(path, parser).iter(ElementTree.Comment)]
 
@@ -120,3 +121,48 @@ def test_points_are_drawn_with_their_regions(tmp_path):
 def test_the_table_has_a_row_for_each_label():
     lines = [line.split() for line in evaluate(ROWS).stdout.splitlines()]
     assert {line[0] for line in lines if line[1:2] == ["60"]} == {label for _, label in ROWS}
+
+
+def written(rows, path):
+    path.write_text("".join(json.dumps({"text": text, "label": label}) + "\n" for text, label in rows))
+    return path
+
+
+def test_a_held_out_file_is_scored_and_not_learnt(tmp_path):
+    texts, labels = stream(900, signal=0.2)
+    model = Classifier()
+    model.learn_many(texts[:600], labels[:600])
+    answers = [label or "" for label in model.predict_many(texts[600:]).labels]
+    test = written(zip(texts[600:], map(str.upper, labels[600:]), strict=True), tmp_path / "test.jsonl")
+    learnt = list(zip(texts[:600], labels[:600], strict=True))
+
+    report = json.loads(evaluate(learnt, "--test", test, "--json").stdout)
+
+    assert (report["rows"], report["automation_rows"], report["repeated"]) == (300, 300, 0)
+    assert report["accuracy"] == accuracy_score(labels[600:], answers)
+    assert report["macro_f1"] == pytest.approx(f1_score(labels[600:], answers, average="macro"))
+    expected = binomtest(round(300 * report["accuracy"]), 300).proportion_ci(method="wilson")
+    assert report["accuracy_interval"] == pytest.approx(expected, abs=1e-4)
+    assert "Recall (300 held-out rows)" in drawn_texts(learnt, tmp_path / "plot.svg", "--test", test)
+
+
+def test_an_unfair_test_is_named(tmp_path):
+    test = written([*ROWS[:20], ("a new topic", "other")], tmp_path / "test.jsonl")
+    notes = evaluate(ROWS, "--test", test).stderr
+    assert "also has 20 rows of the 21" in notes
+    assert "has no row of 'other'" in notes
+
+
+@pytest.mark.parametrize("is_learnable", [False, True])
+def test_a_rare_label_that_is_never_found_is_not_automated(is_learnable):
+    chance, words = random.Random(0), [f"w{number}" for number in range(300)]
+    rows = [(" ".join(chance.choices(words, k=8)), "fine") for _ in range(3960)]
+    rows += [(" ".join(chance.choices(words, k=8)) + " vile threat" * is_learnable, "bad") for _ in range(40)]
+    chance.shuffle(rows)
+
+    report, printed = json.loads(evaluate(rows, "--json").stdout), evaluate(rows).stdout
+
+    assert min(report["accuracy"], report["majority_accuracy"]) > 0.98
+    assert [point["share"] for point in report["automation"]] == [float(is_learnable)] * 3
+    for warning in "never found 'bad' (40 rows)", "better than always answering 'fine'":
+        assert (warning in printed) != is_learnable

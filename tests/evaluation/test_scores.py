@@ -1,7 +1,9 @@
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
+from scipy.stats import bootstrap
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
@@ -68,3 +70,14 @@ def test_calibration_error_weighs_bins_by_their_answers():
 
 def test_a_label_with_no_probability_costs_a_finite_loss():
     assert np.isfinite(scores.log_loss([0.0, 1.0]))
+
+
+def test_the_intervals_of_f1_are_near_scipys_bootstrap():
+    chance = np.random.default_rng(0)
+    truth = chance.choice(3, 400, p=[0.7, 0.2, 0.1])
+    predicted = np.where(chance.random(400) < 0.7, truth, chance.choice(3, 400))
+    ours = scores.f1_intervals(zip(zip(truth), zip(predicted), strict=True))
+    for interval, average in zip(ours, ("micro", "macro"), strict=True):
+        f1 = partial(metrics.f1_score, average=average)
+        theirs = bootstrap((truth, predicted), f1, paired=True, n_resamples=300, method="percentile", random_state=0)
+        assert interval == pytest.approx(theirs.confidence_interval, abs=0.015)

@@ -8,7 +8,7 @@ from benchmarks.corpus import Corpus
 from benchmarks.tables import MEAN, print_table
 from benchmarks.timing import batches
 from streamclf.models import Classifier
-from streamclf.worker.serving.review import choose
+from streamclf.worker.serving.review import most_doubtful
 
 SEEDS = 100
 REQUESTS, LABELLED = 100, 20
@@ -42,11 +42,14 @@ def _row(corpus: Corpus) -> list[object]:
 
 
 def _reviewed(stream: Corpus) -> Classifier:
-    model, chance = Classifier(), random.Random(0)
+    model = Classifier()
     model.learn_many(stream.texts[:SEEDS], stream.labels[:SEEDS])
     for requests in batches(stream[SEEDS:], REQUESTS):
         room = len(requests) * LABELLED // REQUESTS
-        picks = choose(model.predict_many(requests.texts).margins, room, chance)
+        answers = model.predict_many(requests.texts)
+        audits = [(row, "audit") for row, is_drawn in enumerate(answers.audits) if is_drawn]
+        doubtful = [(row, "review") for row in most_doubtful(answers.margins, room) if not answers.audits[row]]
+        picks = (audits + doubtful)[:room]
         picked = requests.pick(row for row, _ in picks)
         model.learn_many(picked.texts, picked.labels, via=[via for _, via in picks])
     return model

@@ -12,6 +12,7 @@ from contextlib import suppress
 
 import msgpack
 
+from streamclf.client.items import prediction
 from streamclf.models import Classifier
 from streamclf.store.connection.link import ThreadedLink
 from streamclf.store.connection.server import Server
@@ -54,7 +55,9 @@ def saved(model):
 
 
 def assert_serves(client, model):
-    answers, expected = client.predict_many(PROBES), model.predict_many(PROBES)
+    """The probes are no traffic, which the served model would observe."""
+    outcomes = client.send("predict", [{"text": text, "counted": False} for text in PROBES])
+    answers, expected = list(map(prediction, outcomes)), model.predict_many(PROBES)
     assert {answer.learned for answer in answers} == {model.learned}
     assert [(each.label, each.confidence) for each in answers] == [(each.label, each.confidence) for each in expected]
 

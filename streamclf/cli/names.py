@@ -34,11 +34,11 @@ def threshold_notes(report: Report, settings: Settings | None) -> Iterator[str]:
         return
     labels = [*map(str, report.labels), *settings.allowed_labels]
     known = set(map(fold_label, [*labels, NONE, *(old for old, new in report.aliases.items() if new is not None)]))
-    for name in settings.thresholds:
-        if fold_label(name) not in known:
-            yield printable(
-                f"The model has no label {name!r}, so its threshold does nothing yet.{_nearest(name, labels)}"
-            )
+    for what, names in ("threshold", settings.thresholds), ("recall target", settings.recall):
+        for name in names:
+            if fold_label(name) not in known:
+                meant = _nearest(name, labels)
+                yield printable(f"The model has no label {name!r}, so its {what} does nothing yet.{meant}")
 
 
 def _is_new(status: "Status") -> bool:

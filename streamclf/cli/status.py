@@ -7,9 +7,9 @@ import click
 
 from streamclf.cli.names import threshold_notes
 from streamclf.cli.options import aimed
-from streamclf.cli.terminal import percent, print_table, printable
+from streamclf.cli.terminal import estimate, percent, print_table, printable, shorten
 from streamclf.client import Snapshot, Status
-from streamclf.results import Drift, LabelScore, Report
+from streamclf.results import Drift, LabelScore, Report, Traffic, fold_label
 
 _MOST_LABELS, _MOST_CONFUSIONS, _MOST_HOLDS = 20, 5, 5
 
@@ -35,6 +35,8 @@ def print_status(status: Status) -> None:
     if status.jobs:
         click.echo(f"Erasures, rebuilds or the like that are not finished: {status.jobs:,}.")
     click.echo(f"Answered {status.counters['answered']:,}; {status.lengths['review']:,} to review.")
+    if dismissed := status.counters["audits_dismissed"]:
+        click.echo(f"Audits that were dismissed: {dismissed:,}. If they were the hard ones, the accuracy is too high.")
     if status.requests_since:
         since, span = (
             _local(status.requests_since),
@@ -62,7 +64,9 @@ def _print_model(status: Status) -> None:
     )
     for line in [
         *_accuracy_notes(status),
+        *_traffic_notes(status.traffic),
         *_routing_notes(status),
+        *map(printable, status.notes),
         *threshold_notes(status, status.settings),
         *drift_notes(status.drifts),
         *hold_notes(status),
@@ -81,16 +85,23 @@ def _print_model(status: Status) -> None:
 
 
 def _accuracy_notes(report: Report) -> Iterator[str]:
+    figure = estimate(report.accuracy, report.accuracy_interval)
     if report.accuracy is None:
         if report.learned:
-            yield "The accuracy is unknown: the recent labels were no fair samples, such as mistakes or repeats."
+            yield f"The accuracy is unknown. {report.basis.explanation}"
     elif report.stale:
-        yield (
-            f"The accuracy is old: it was {percent(report.accuracy)} on {report.samples:,} samples, but "
-            f"{report.age:,} labels have come since that were no fair samples, such as mistakes or repeats."
-        )
+        since = f" {report.age:,} labels have come since that were no fair samples, such as mistakes or repeats."
+        yield f"The accuracy is old: it was {figure}. {report.basis.explanation}{since * bool(report.age)}"
     else:
-        yield f"Accuracy {percent(report.accuracy)} on the last {report.samples:,} samples."
+        yield f"{'Agreement' if report.basis.kind == 'machine' else 'Accuracy'} {figure}. {report.basis.explanation}"
+
+
+def _traffic_notes(traffic: Traffic) -> Iterator[str]:
+    if traffic.changed:
+        yield printable(traffic.explanation)
+        if traffic.words:
+            yield printable(f"  New words: {', '.join(traffic.words)}")
+        yield from (f"  Such as: {shorten(text, 100)}" for text in traffic.examples)
 
 
 def _routing_notes(status: Status) -> Iterator[str]:
@@ -100,12 +111,21 @@ def _routing_notes(status: Status) -> Iterator[str]:
         yield f"Can be automated, by precision: {', '.join(shares)}."
     if status.routing and status.settings:
         target, routing = f"precision={status.settings.precision:g}", status.routing
-        if not routing.promised:
+        if status.traffic.changed:
+            yield f"Until audits of the new requests come, {target} is not promised."
+        elif not routing.promised and status.stale:
+            yield f"The evidence is too old to promise {target}. Label some audits."
+        elif not routing.promised:
             yield f"{routing.samples:,} samples are too few to promise {target}."
         elif routing.threshold is None:
             yield f"No threshold reaches {target}, so the model abstains."
         else:
             yield f"To keep {target}, the model answers at a confidence of {routing.threshold:.3f} or more."
+    scores = {fold_label(label): score for label, score in status.per_label.items()}
+    for name, wanted in status.settings.recall.items() if status.settings else ():
+        score = scores.get(fold_label(status.aliases.get(fold_label(name)) or name))
+        found = estimate(score.recall, score.recall_interval) if score and score.recall is not None else "unknown"
+        yield printable(f"The recall of {name} is {found}, and its target is {wanted:.0%}.")
 
 
 def drift_notes(drifts: list[Drift]) -> Iterator[str]:
@@ -148,7 +168,8 @@ def print_labels(report: Report, most: int | None = None) -> None:
     rows = []
     for label, count in sorted(report.labels.items(), key=lambda pair: -pair[1])[:most]:
         score = report.per_label.get(label, LabelScore(None, None, 0))
-        rows.append((label, f"{count:,}", percent(score.precision), percent(score.recall)))
+        rates = estimate(score.precision, score.precision_interval), estimate(score.recall, score.recall_interval)
+        rows.append((label, f"{count:,}", *rates))
     print_table(["label", ">examples", ">precision", ">recall"], rows)
     if len(report.labels) > len(rows):
         click.echo(aimed(f"and {len(report.labels) - len(rows):,} more; `streamclf labels` lists them all."))

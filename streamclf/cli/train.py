@@ -37,6 +37,7 @@ Examples:
   streamclf train posts.jsonl --method tags --model topics
   streamclf train mail/
   streamclf train fixes.csv --via correction
+  streamclf train labelled-by-llm.csv --machine
 """
 )
 @click.argument("file")
@@ -44,8 +45,9 @@ Examples:
     "--via",
     type=click.Choice(get_args(Via)),
     default="sample",
-    help="How the rows came to be labelled. Only samples, the default, count toward the reported accuracy.",
+    help="How the rows came to be labelled. A sample, the default, is any part of the traffic.",
 )
+@click.option("--machine", is_flag=True, help="A machine gave these labels. They teach, and never overrule a person.")
 @click.option("--source", metavar="NAME", help="Who gave these labels, so that they can be taken out together.")
 @click.option("--source-column", metavar="COLUMN", help="Who gave each row's label.")
 @click.option(
@@ -60,6 +62,7 @@ Examples:
 def train(
     file: str,
     via: Via,
+    machine: bool,
     source: str | None,
     method: Method | None,
     shuffle: bool | None,
@@ -95,10 +98,13 @@ def train(
             transfer.check_fit(examples, before)
             known = None if force else KnownRows(client, settled)
             is_doubtful = known is not None and _check_labels(examples, known)
-            outcomes = _send(client, examples, known, before, via, source, _should_shuffle(examples, shuffle))
+            shuffle = _should_shuffle(examples, shuffle)
+            outcomes = _send(client, examples, known, before, via=via, machine=machine, source=source, shuffle=shuffle)
         if known is not None:
             _note_known_rows(known)
-        if not (sent := examples.rows - outcomes["skipped"]):
+        if outcomes["kept"]:
+            note(f"For {counted(outcomes['kept'], 'row')} the model kept the label that a person had given.")
+        if not (sent := examples.rows - outcomes["skipped"] - outcomes["kept"]):
             click.echo("Nothing new to teach.")
             return
         after = None
@@ -121,7 +127,8 @@ def train(
     drifts = [drift for drift in after.drifts if drift not in before.drifts]
     for line in (_accuracy(after, examples.tags), *drift_notes(drifts), *holds):
         click.echo(printable(line))
-    if repeats := via == "sample" and not holds and not outcomes["replaced"] and after.age - before.age >= sent:
+    are_samples = via == "sample" and not machine and not holds and not outcomes["replaced"]
+    if repeats := are_samples and after.age - before.age >= sent:
         note("No row counted as a new sample, as happens when a file is taught twice.")
     if is_doubtful or repeats or not source:
         _note_way_back(before, after)
@@ -142,21 +149,16 @@ def _should_shuffle(examples: Examples, asked: bool | None) -> bool:
 
 
 def _send(
-    client: "Client",
-    examples: Examples,
-    known: KnownRows | None,
-    before: "Status",
-    via: Via,
-    source: str | None,
-    shuffle: bool,
+    client: "Client", examples: Examples, known: KnownRows | None, before: "Status", **options: Any
 ) -> Counter[str]:
+    """The `options` are those of `transfer.teach`."""
     outcomes: Counter[str] = Counter()
     with progress("Sending") as advance:
         try:
-            options: dict[str, Any] = {"via": via, "source": source, "shuffle": shuffle, "wait": bool(before.workers)}
             if known:
-                options["prepare"] = partial(known.without, correcting=via != "sample")
-            transfer.teach(client, examples, outcomes, advance=advance, **options)
+                correcting = options["via"] != "sample"
+                options["prepare"] = partial(known.without, correcting=correcting, machine=options["machine"])
+            transfer.teach(client, examples, outcomes, wait=bool(before.workers), advance=advance, **options)
         except (StreamclfError, KeyboardInterrupt):
             if outcomes.total() < examples.rows:
                 note(
@@ -204,6 +206,8 @@ def _accuracy(status: "Status", tags: bool) -> str:
     if status.stale:
         since = f"it was {status.accuracy:.1%} before the last {counted(status.age, 'label')}"
         return f"{knows} Its {measure} is old: {since}, which were corrections, repeats or no fair sample."
+    if status.basis.kind == "machine":
+        return f"{knows} It agrees with the machine on {status.accuracy:.1%}. Its {measure} needs labels from people."
     return f"{knows} Its {measure} on its last {counted(status.samples, 'sample')} is {status.accuracy:.1%}."
 
 

@@ -60,6 +60,7 @@ class Client:
     undo_drift = _blocking(AsyncClient.undo_drift)
     teach_held = _blocking(AsyncClient.teach_held)
     suspects = _blocking(AsyncClient.suspects)
+    recall_curve = _blocking(AsyncClient.recall_curve)
     examples = _blocking(AsyncClient.examples)
     configure = _blocking(AsyncClient.configure)
     rebuild = _blocking(AsyncClient.rebuild)

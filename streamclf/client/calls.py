@@ -18,7 +18,7 @@ from streamclf.messages import Inbound
 from streamclf.messages.kinds import DEFAULT_TOP, KINDS, Preference
 from streamclf.messages.operations import OPERATIONS
 from streamclf.messages.outcomes import Comparison, Found, Receipt
-from streamclf.results import Label, Prediction, Suspect, Via
+from streamclf.results import Label, Prediction, RecallPoint, Suspect, Via
 from streamclf.settings import Settings
 from streamclf.store import catalog, status
 from streamclf.store.connection.link import Link
@@ -67,10 +67,13 @@ class AsyncClient:
         vector: Vector | None = None,
         via: Via = "sample",
         source: str | None = None,
+        machine: bool = False,
         wait: bool = False,
     ) -> None:
         """Append an example to the training log. With `wait`, also wait until a worker has learnt it."""
-        await self.learn_many([text], [label], ids=[id], vectors=[vector], via=[via], source=[source], wait=wait)
+        await self.learn_many(
+            [text], [label], ids=[id], vectors=[vector], via=[via], source=[source], machine=[machine], wait=wait
+        )
 
     async def learn_many(
         self,
@@ -81,13 +84,14 @@ class AsyncClient:
         vectors: Iterable[Vector | None] | None = None,
         via: Via | Iterable[Via] = "sample",
         source: str | Iterable[str | None] | None = None,
+        machine: bool | Iterable[bool] = False,
         wait: bool = False,
     ) -> None:
         """Like `learn`. If any item is malformed, none is sent."""
         if labels is None:
             raise InputError("The labels must be a list or a column, not None.")
-        given = {"via": via, "source": source}
-        constant = {name: value for name, value in given.items() if isinstance(value, str)}
+        given = {"via": via, "source": source, "machine": items.builtin(machine)}
+        constant = {name: value for name, value in given.items() if isinstance(value, str | bool)}
         columns = {name: value for name, value in given.items() if name not in constant}
         rows = items.rows(texts, constant, label=labels, id=ids, vector=vectors, **columns)
         await self._session.send("train", rows, wait=wait, strict=True)
@@ -126,11 +130,12 @@ class AsyncClient:
         *,
         via: Via | None = None,
         source: str | None = None,
+        machine: bool = False,
     ) -> None:
-        """Give the true label of an earlier request, and wait until it is learnt."""
+        """Give the true label of an earlier request, and wait until it is learnt. A `ReviewItem` brings its `via`."""
         name = request if isinstance(request, str) else request.request
         via = via or (request.via if isinstance(request, ReviewItem) else None)
-        await self._call("feedback", request=name, via=via, source=source, **items.labelled(label))
+        await self._call("feedback", request=name, via=via, source=source, machine=machine, **items.labelled(label))
 
     async def relabel(
         self,
@@ -140,12 +145,14 @@ class AsyncClient:
         *,
         via: Via | None = None,
         prefer: Preference = "example",
+        machine: bool = False,
     ) -> None:
         """Give the true label of the remembered example, or else of the newest request, that has your `id`.
 
         With `prefer="request"` it is the other way round, and the request's text replaces the example's.
         """
-        await self._call("feedback", id=id, via=via, source=source, prefer=prefer, **items.labelled(label))
+        given = {"via": via, "source": source, "prefer": prefer, "machine": machine}
+        await self._call("feedback", id=id, **given, **items.labelled(label))
 
     async def operate(self, op: str, /, **fields: object) -> Receipt:
         """Do any operation of the `train` stream, given its fields, and return its outcome once it is done."""
@@ -193,6 +200,10 @@ class AsyncClient:
             if page.next is None or len(found) >= n:
                 return found
 
+    async def recall_curve(self, label: Label) -> list[RecallPoint]:
+        """What precision each recall of a label would have cost, going by the evidence of the report."""
+        return (await self._search(among="curve", label=label)).curve
+
     async def examples(
         self,
         *,
@@ -204,18 +215,19 @@ class AsyncClient:
         held: bool = False,
         hold: int | None = None,
         recent: bool = False,
+        machine: bool | None = None,
         offset: int = 0,
         limit: int = 100,
         newest: bool = False,
     ) -> ExamplePage:
         """A page of the remembered examples that meet every condition given, oldest first unless `newest`.
 
-        `hold` is the number of one of `status().holds`, and `held` stands for any of them.
+        `hold` is the number of one of `status().holds`, and `held` stands for any of them. `machine` chooses between
+        the labels of machines and those of people.
         """
         conditions = {"label": label, "source": source, "words": words, "predicted": predicted, "id": id, "hold": hold}
-        return ExamplePage(
-            await self._search(**conditions, held=held, recent=recent, offset=offset, limit=limit, newest=newest)
-        )
+        conditions |= {"held": held, "recent": recent, "machine": machine}
+        return ExamplePage(await self._search(**conditions, offset=offset, limit=limit, newest=newest))
 
     async def configure(self, /, **settings: object) -> Settings:
         """Change settings, or make the model with them if there is none. It needs no worker."""

@@ -39,6 +39,10 @@ class PredictionList(list[Prediction]):
     def familiarities(self) -> list[float | None]:
         return [each.familiarity for each in self]
 
+    @property
+    def audits(self) -> list[bool]:
+        return [each.audit for each in self]
+
     def to_frame(self, like: object = "pandas", *, scores: bool = False) -> Any:
         """See `streamclf.frames.to_frame`."""
         return frames.to_frame(self, like, scores=scores)
@@ -174,6 +178,7 @@ def prediction(answer: Outcome) -> Prediction:
         answer["learned"],
         answer.get("familiarity"),
         answer.get("labels"),
+        audit=answer.get("audit", False),
     )
 
 

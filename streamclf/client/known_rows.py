@@ -14,6 +14,7 @@ from streamclf.core.text.items import encode_item
 from streamclf.files.examples import Examples
 from streamclf.files.table import Batch
 from streamclf.messages import Update, decode
+from streamclf.messages.summaries import is_summary
 from streamclf.results import NONE, Example, fold_label
 from streamclf.store.connection import scan
 from streamclf.store.connection.link import BlockingLink
@@ -40,7 +41,8 @@ def known_labels(status: Status) -> set[str]:
 
 
 class KnownRows:
-    """A row is known if an example has its text and its labels, and also its id if it has one.
+    """A row is known if an example has its text and its labels, and also its id if it has one. A person's row is
+    not known from a machine's example, since it confirms that.
 
     The examples are those that the model remembers or, if no worker answers, those at the end of the training log.
     """
@@ -68,12 +70,13 @@ class KnownRows:
     def __bool__(self) -> bool:
         return bool(self._source_of)
 
-    def without(self, batch: Batch, *, correcting: bool = False) -> Batch:
+    def without(self, batch: Batch, *, correcting: bool = False, machine: bool = False) -> Batch:
         """The batch without its known rows. Give a file's batches in the order in which they are taught."""
         if not self:
             return batch
-        rows = zip(map(_content, batch.texts, batch.vectors), map(self._folded, batch.labels), batch.ids, strict=True)
-        new = [self._is_new(content, hash((content, labels)), id, correcting) for content, labels, id in rows]
+        contents, by_machine = map(_content, batch.texts, batch.vectors), (bool(machine or m) for m in batch.machines)
+        keys = zip(contents, map(self._folded, batch.labels), by_machine, strict=True)
+        new = [self._is_new(key[0], hash(key), id, correcting) for key, id in zip(keys, batch.ids, strict=True)]
         return Batch(*(list(compress(column, new)) for column in batch))
 
     def new_labels(self, examples: Examples) -> list[str]:
@@ -93,7 +96,7 @@ class KnownRows:
         if example.id in self._latest:  # It has been replaced.
             return
         content, labels = _content(example.text, example.vector), self._folded(example.label)
-        self._source_of[key := hash((content, labels))] = example.source
+        self._source_of[key := hash((content, labels, example.machine))] = example.source
         self._latest.setdefault(content, key)
         if example.id:
             self._latest[example.id] = key
@@ -129,8 +132,9 @@ def _last_sent(client: Client) -> Iterator[Example]:
     """Newest first, back to the last item that is no example. That one may have taken earlier ones back."""
     with BlockingLink(client._calls._session.server) as link:
         pages = map(log.extent(link).translated, scan.pages(link, "train", backwards=True))
-        for item in (item for page in pages for entry in page for item in reversed(decode("train", entry).items)):
+        entries = (entry for page in pages for entry in page if not is_summary(entry))
+        for item in (item for entry in entries for item in reversed(decode("train", entry).items)):
             if not isinstance(item, Update) or item.op != "learn":
                 return
             given: dict[str, Any] = {"id": item.id, "vector": item.vector, "source": item.source}
-            yield Example(item.item(), list(item.given_labels()), **given)
+            yield Example(item.item(), list(item.given_labels()), machine=item.machine, **given)

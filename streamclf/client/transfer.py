@@ -55,6 +55,7 @@ def teach(
     *,
     via: Via = "sample",
     source: str | None = None,
+    machine: bool = False,
     shuffle: bool = False,
     wait: bool = True,
     prepare: Callable[[Batch], Batch] = lambda batch: batch,
@@ -66,7 +67,7 @@ def teach(
     """
     rejection: dict[str, Any] = {}
     for batch in examples.batches(shuffle=shuffle):
-        messages = prepare(batch).messages(source, via=via)
+        messages = prepare(batch).messages(source, machine, via=via)
         try:
             answers = client.send("train", messages, wait=wait)
         except NoWorkerError:

@@ -47,6 +47,7 @@ class BatchReader:
             self._convert(rows, columns.vector, cells.read_vector),
             self._convert(rows, columns.source, lambda cell: cells.read_id(cell, "--source-column")),
             self._convert(rows, columns.via, _via),
+            self._convert(rows, columns.machine, _is_machine),
         )
 
     def _items(self, rows: list[Row]) -> list[Any]:
@@ -131,8 +132,14 @@ class BatchReader:
 
 def _via(cell: Any) -> str | None:
     if (via := as_text(cell)) and via not in get_args(Via):
-        raise InputError(f"via is {excerpt(cell)}, and not sample, correction or review.")
+        raise InputError(f"via is {excerpt(cell)}, and not one of {', '.join(get_args(Via))}.")
     return via or None
+
+
+def _is_machine(cell: Any) -> bool:
+    if (flag := as_text(cell).lower()) not in ("", "true", "false"):
+        raise InputError(f"machine is {excerpt(cell)}, and not true or false.")
+    return flag == "true"
 
 
 def _class_name(names: list[str], cell: Any) -> Any:

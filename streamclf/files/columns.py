@@ -34,6 +34,7 @@ class Columns:
         if self.via and not layout.source_column:  # The rows are messages, as `export --examples` writes them.
             self.source = self._usual({"source"}, "--source-column") or (self._absent("source") if table.keyed else [])
         self.held = self._usual_held() if self.via else []
+        self.machine = self._usual_machine() if layout.labelled else []
 
         self.id = self.id or self._usual_id()
         self.vector = self.vector if layout.vector else self._usual_vector()
@@ -141,6 +142,16 @@ class Columns:
                 self._taken.append(column)
                 return [column]
         return []
+
+    def _usual_machine(self) -> list[int]:
+        """Which marks a machine's labels. One of that name that holds anything else, such as a host, is left alone."""
+        for column in self.unused():
+            if self.table.columns[column] == "machine":
+                if not {value.lower() for value in self.sample(column)} <= {"", "true", "false"}:
+                    return []
+                self._taken.append(column)
+                return [column]
+        return self._absent("machine") if self.via and self.table.keyed else []
 
     def _usual_held(self) -> list[int]:
         """In which an export marks the examples that the model had not been taught."""

@@ -80,11 +80,12 @@ class Batch(NamedTuple):
     vectors: list[Any]
     sources: list[Any]
     vias: list[Any]
+    machines: list[Any]
 
     def pieces(self, size: int) -> Iterator["Batch"]:
         return (Batch(*(column[start : start + size] for column in self)) for start in range(0, len(self.texts), size))
 
-    def messages(self, source: str | None = None, **common: object) -> list[dict[str, Any]]:
+    def messages(self, source: str | None = None, machine: bool = False, **common: object) -> list[dict[str, Any]]:
         """The rows as the streams take them. `source` and a common `via` are for those that name none."""
         return [
             {
@@ -94,8 +95,9 @@ class Batch(NamedTuple):
                 "vector": vector,
                 "source": own_source or source,
                 **(common | {"via": via} if via else common),
+                **({"machine": True} if machine or by_machine else {}),
             }
-            for text, label, id, vector, own_source, via in zip(*self, strict=True)
+            for text, label, id, vector, own_source, via, by_machine in zip(*self, strict=True)
         ]
 
 

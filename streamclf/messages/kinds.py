@@ -30,6 +30,7 @@ _Floats = Annotated[list[float], Meta(max_length=MAX_DIMENSIONS)]  # So a longer
 _Label = Annotated[str, Meta(max_length=MAX_LABEL_LENGTH)] | int
 _Labels = Annotated[list[_Label] | None, Meta(description="For a model of tags: all that apply, or none.")]
 _Source = Annotated[Id | None, Meta(description="Who gave the label.")]
+_Machine = Annotated[bool, Meta(description="Whether a machine gave the label. It never overrules a person.")]
 
 
 class _Message(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -82,13 +83,14 @@ class _Content(_Message):
 
 
 class Search(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """A page of the remembered examples that meet every condition given, or the likeliest wrong labels."""
+    """A page of the remembered examples that meet every condition given, the likeliest wrong labels, or a curve."""
 
-    among: Literal["examples", "suspects"] = "examples"
+    among: Literal["examples", "suspects", "curve"] = "examples"  # A `label`'s precision against its recall.
     label: _Label | None = None
     source: Id | None = None
     predicted: _Label | None = None  # What the model answered before it learnt the example.
     recent: bool = False  # Only the samples that the report's figures rest on.
+    machine: bool | None = None  # Only the labels of machines, or only those of people.
     held: bool = False  # Only those that are held back.
     hold: Annotated[int, Meta(ge=1, lt=1 << 32)] | None = None  # Only those of the hold with this number.
     words: Annotated[str, Meta(max_length=1000)] | None = None
@@ -96,6 +98,10 @@ class Search(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     offset: Annotated[int, Meta(ge=0, le=1 << 32)] = 0
     limit: Annotated[int, Meta(ge=0, le=1 << 32)] = 100
     newest: bool = False
+
+    def __post_init__(self) -> None:
+        if self.among == "curve" and self.label is None:
+            raise InputError("A curve is that of one `label`. Name it.", "bad_search")
 
 
 class Request(_Content):
@@ -122,8 +128,9 @@ class Update(_Content):
     """An item of the `train` stream: an example to learn, or another operation on the model."""
 
     op: Op = "learn"
-    via: Annotated[Via, Meta(description="Only samples count toward the reported accuracy.")] = "sample"
+    via: Annotated[Via, Meta(description="How the example came to be labelled.")] = "sample"
     source: _Source = None
+    machine: _Machine = False
     to: Annotated[str | int | None, Meta(description="For `rename`: the new name of `label`.")] = None
     merge: Annotated[bool, Meta(description="For `rename`: if false, refuse a name that another label has.")] = True
     settings: Annotated[SettingChanges | None, Meta(description="For `rebuild`: what is to change.")] = None
@@ -184,6 +191,7 @@ class Feedback(_Message):
     labels: _Labels = None
     via: Annotated[Via | None, Meta(description="Without it, the label is a sample.")] = None
     source: _Source = None
+    machine: _Machine = False
 
     def __post_init__(self) -> None:
         if self.id is not None:

@@ -29,9 +29,9 @@ class Operation(NamedTuple):
 OPERATIONS = {
     "relabel": Operation(
         "Give a remembered example another label.",
-        ("replaced",),
+        ("replaced", "kept"),
         needs=("id",),
-        takes=("label", "labels", "source"),
+        takes=("label", "labels", "source", "machine"),
         everyday=True,
         example={"id": "example-1", "label": "billing"},
     ),

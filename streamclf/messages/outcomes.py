@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from streamclf.messages.operations import Done
-from streamclf.results import Abstention, Example, Explanation, Label, Suspect
+from streamclf.results import Abstention, Example, Explanation, Label, RecallPoint, Suspect
 
 Aof = Literal["rewritten", "kept", "off"]
 
@@ -23,6 +23,9 @@ class Answer(Struct, omit_defaults=True, gc=False):
     abstain: Abstention | None = None
     explanation: Explanation | None = None
     labels: list[str] | None = None
+    audit: Annotated[bool, Meta(description="Drawn at random for a check. Send its true label with `via` audit.")] = (
+        False
+    )
 
 
 class Found(Struct):
@@ -33,6 +36,7 @@ class Found(Struct):
     suspects: list[Suspect]
     total: int
     next: int | None
+    curve: list[RecallPoint] = []
 
 
 class Comparison(Struct, frozen=True):

@@ -36,6 +36,7 @@ class Outbox:
         self.streams: dict[str, list[Run]] = {}
         self.counts: dict[str, int] = {}
         self.reviewed: list[str] = []  # Entries to take off the review queue.
+        self.audits: dict[str, str] = {}  # Requests that enter it as audits: `answered` or `abstained`.
 
     def count(self, name: str, amount: int = 1) -> None:
         if amount:
@@ -91,7 +92,7 @@ class Outbox:
         """Those with nothing special are most of the traffic, so their fields are written by hand."""
         values: list[Value] = []
         for each in answers:
-            if each.abstain or each.explanation or each.labels is not None:
+            if each.abstain or each.explanation or each.labels is not None or each.audit:
                 self.add_rows("predictions", _USUAL_ANSWER, values)
                 self.add("predictions", Form.PLAIN, [each])
                 values = []

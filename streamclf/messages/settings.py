@@ -10,33 +10,33 @@ from streamclf.results import fold_label
 from streamclf.settings import DERIVED, Settings
 
 SETTABLE = tuple(name for name in Settings.__struct_fields__ if name not in DERIVED)
+BY_LABEL = ("thresholds", "recall")
 
 
 def changed_settings(settings: Settings, changes: Mapping[str, Any]) -> Settings:
-    """A checked copy. None or "" restores a default, and `thresholds.LABEL` sets one label's threshold.
+    """A checked copy. None or "" restores a default, and a name such as `recall.LABEL` sets one label's value.
 
     Any value may be a string: a list as `a,b`, a dict as `a=0.9,b=0.5`, or either as JSON.
     """
     values: dict[str, Any] = {}
-    by_key: dict[str, tuple[str, Any]] | None = None  # The thresholds, once single ones have been changed.
+    by_key: dict[str, dict[str, tuple[str, Any]]] = {}  # Of those settings in which single labels have been changed.
     for key, value in changes.items():
         name, dot, label = key.partition(".")
-        if name not in SETTABLE or (dot and (name != "thresholds" or not label.strip())):
+        if name not in SETTABLE or (dot and (name not in BY_LABEL or not label.strip())):
             raise InputError(f"There is no setting {key[:80]!r}. There are {', '.join(SETTABLE)}.", "bad_setting")
         cleared = value is None or value == ""
         if dot:
-            if by_key is None:
-                known = settings.changed(thresholds=values.get(name, settings.thresholds)).thresholds
-                by_key = {fold_label(other): (other, bar) for other, bar in known.items()}
-            by_key.pop(fold_label(label), None)
+            if name not in by_key:
+                known = getattr(settings.changed(**{name: values.get(name, getattr(settings, name))}), name)
+                by_key[name] = {fold_label(other): (other, bar) for other, bar in known.items()}
+            by_key[name].pop(fold_label(label), None)
             if not cleared:
-                by_key[fold_label(label)] = label, value
+                by_key[name][fold_label(label)] = label, value
         else:
             default = getattr(Settings(), name)
             values[name] = default if cleared else _collection(name, value, default)
-            by_key = None if name == "thresholds" else by_key
-    if by_key is not None:
-        values["thresholds"] = dict(by_key.values())
+            by_key.pop(name, None)
+    values |= {name: dict(pairs.values()) for name, pairs in by_key.items()}
     return settings.changed(**values)
 
 

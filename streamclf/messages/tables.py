@@ -25,7 +25,10 @@ _LARGE_BATCH = 200  # Items. Smaller batches gain more by sharing a chunk with w
 
 # What the readers of a table take as columns, and from its first item. An entry with any other field is no table.
 _VARYING: dict[Inbound, tuple[str, ...]] = {"train": ("text", "id", "label", "source"), "predict": ("text", "id")}
-_COMMON: dict[Inbound, tuple[str, ...]] = {"train": ("reply", "via"), "predict": ("reply", "top", "review", "counted")}
+_COMMON: dict[Inbound, tuple[str, ...]] = {
+    "train": ("reply", "via", "machine"),
+    "predict": ("reply", "top", "review", "counted"),
+}
 
 
 def _unconstrained(annotation: Any) -> Any:

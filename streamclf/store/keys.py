@@ -11,6 +11,8 @@ GROUP = "workers"
 STREAMS = ("train", "predict", "feedback", "predictions", "review", "rejected")
 REPLY_SECONDS = 600
 KEPT_CHANGES = 100
+AUDITS = "review:audits"  # A hash by request, of the newest audits to enter the review queue.
+PENDING_AUDITS = 100  # Older ones leave the queue. This many give an accuracy within about seven points.
 
 _NAME = re.compile(r"[\w.-]{1,64}")
 _WILDCARD = re.compile(r"[*?]|\[!?[\w.-]+\]")

@@ -21,6 +21,7 @@ STALLED_SECONDS = 60
 _HEARTBEAT = Script("heartbeat", "meta", "workers", "report")
 _GROUPS = Script("groups", *STREAMS)
 _QUEUED = Script("queued", "train", "predict", "feedback")
+_COUNTERS = ("answered", "abstained", "trained", "feedback", "rejected", "audits_dismissed", "summaries")
 _LATENCY_BUCKETS = 17  # Bucket N ends at 2**N milliseconds.
 _NO_REPORT = Report(0, {}, 0, 0, 0, None, {}, [], [], [])
 
@@ -175,7 +176,7 @@ async def read(link: Link) -> Status:
         problem=(meta[3] or meta[4] or b"").decode() or None,
         backlog=backlog,
         lengths=lengths,
-        counters={name: counts.get(name, 0) for name in ("answered", "abstained", "trained", "feedback", "rejected")},
+        counters={name: counts.get(name, 0) for name in _COUNTERS},
         rejections=_breakdown(counts, "rejected:"),
         latency=_latency(counts),
         stalled=stalled,

@@ -12,7 +12,7 @@ from streamclf.messages import Feedback, Inbound, Update
 from streamclf.messages.kinds import SettingChanges
 from streamclf.messages.operations import OPERATIONS
 from streamclf.messages.outcomes import Answer, Receipt
-from streamclf.results import Example, Suspect
+from streamclf.results import Example, RecallPoint, Suspect
 from streamclf.settings import Settings
 from streamclf.store import api_keys, catalog
 from streamclf.store.api_keys import PERMISSIONS
@@ -113,7 +113,10 @@ def _add_review(router: APIRouter, backend: Backend) -> None:
 
     @router.get("/{model}/review", **reviewing, openapi_extra=returning(list[ReviewItem]))
     async def review(model: ModelName, limit: Limit = 50) -> Response:
-        """The requests most worth a label. Answer one with `feedback`, passing on its `request` and `via`."""
+        """The requests most worth a label. Answer one with `feedback`, passing on its `request` and `via`.
+
+        An audit comes without the model's answer.
+        """
         async with backend.client(model) as client:
             return reply(await client.review(limit))
 
@@ -135,6 +138,7 @@ def _add_review(router: APIRouter, backend: Backend) -> None:
         held: bool = False,
         hold: Annotated[int | None, Query(ge=1, description="The number of one of the status's `holds`.")] = None,
         recent: bool = False,
+        machine: Annotated[bool | None, Query(description="Only machines' labels, or only people's.")] = None,
         offset: Annotated[int, Query(ge=0)] = 0,
         limit: Limit = 100,
         newest: bool = False,
@@ -145,7 +149,14 @@ def _add_review(router: APIRouter, backend: Backend) -> None:
         conditions = {name: value or None for name, value in given.items()}
         async with backend.client(model) as client:
             page = await client.examples(
-                **conditions, held=held, hold=hold, recent=recent, offset=offset, limit=limit, newest=newest
+                **conditions,
+                held=held,
+                hold=hold,
+                recent=recent,
+                machine=machine,
+                offset=offset,
+                limit=limit,
+                newest=newest,
             )
         return reply(ExamplePage(list(page), page.total, page.next))
 
@@ -155,6 +166,13 @@ def _add_review(router: APIRouter, backend: Backend) -> None:
         await backend.require(model)
         async with backend.client(model) as client:
             return reply(await client.suspects(limit))
+
+    @router.get("/{model}/recall_curve", **reviewing, openapi_extra=returning(list[RecallPoint]))
+    async def recall_curve(model: ModelName, label: str) -> Response:
+        """What precision each recall of a label would have cost."""
+        await backend.require(model)
+        async with backend.client(model) as client:
+            return reply(await client.recall_curve(label))
 
     @router.get("/{model}/rejected", **reviewing, openapi_extra=returning(list[Rejection]))
     async def rejected(model: ModelName, limit: Limit = 50) -> Response:

@@ -75,7 +75,10 @@ def _as_seen_by(caller: Caller | None, found: Status) -> Status:
         return found
     # A worker's memory tells of the other models that it serves.
     workers = [msgspec.structs.replace(worker, memory=0) for worker in found.workers]
-    return msgspec.structs.replace(found, workers=workers)
+    traffic = found.traffic
+    if "review" not in caller.can:  # These come from other people's requests.
+        traffic = msgspec.structs.replace(traffic, words=[], examples=[])
+    return msgspec.structs.replace(found, workers=workers, traffic=traffic)
 
 
 class Backend:

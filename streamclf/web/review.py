@@ -87,7 +87,7 @@ async def _unlearn(client: AsyncClient, decision: Decision) -> None:
     That may also come after the look here, so the worker acts only on the very example that was seen.
     """
     outcome = decision.outcome or _too_late()
-    if outcome["status"] == "rejected":
+    if outcome["status"] in ("rejected", "kept"):
         return
     previous = msgspec.convert(outcome.get("previous"), Example | None)
     current = next(iter(await client.examples(id=outcome["id"])), None)
@@ -95,16 +95,19 @@ async def _unlearn(client: AsyncClient, decision: Decision) -> None:
         raise HttpError(409, "changed", "The model no longer remembers this example.")
     if not _is_from(current, decision):
         raise HttpError(409, "changed", "Its id has been given another label or text since, and that stays.")
-    reversal: dict[str, Any] = {"op": "forget"}
+    steps: list[dict[str, Any]] = []
+    if not previous or previous.machine:  # A machine's label cannot take the place of a person's.
+        steps.append({"op": "forget"})
     if previous:
-        [reversal] = items.rows(
+        steps += items.rows(
             [previous.text],
-            {"via": "correction"},
+            {"via": "correction", "machine": previous.machine},
             label=[previous.label],
             vector=[previous.vector],
             source=[previous.source],
         )
-    [result] = await client.send("train", [reversal | {"id": outcome["id"], "_expect": of_example(current)}])
+    steps[0]["_expect"] = of_example(current)
+    result, *_ = await client.send("train", [step | {"id": outcome["id"]} for step in steps])
     if result["status"] == "rejected":
         raise HttpError(409, result["code"], result["reason"])
 

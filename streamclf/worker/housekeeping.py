@@ -25,6 +25,7 @@ from streamclf.worker.options import Options
 logger = logging.getLogger("streamclf")
 
 _LONGEST_REPLAY = 20  # Seconds of learning that a restart should have to repeat.
+_MOST_SUMMARIES = 1000  # Of requests, which a restart repeats in a moment. They alone are no reason for a snapshot.
 _CHUNK_PAUSE = 0.01  # Holds an upload to about 50 MB a second, which leaves Redis time for answers.
 _SOON, _LATER = 0.2, 10
 
@@ -174,8 +175,13 @@ class Housekeeper:
 
 
 def _covers(snapshot: Snapshot, entry: str, extent: Extent) -> bool:
-    """A switch needs the entries that came while it was made, and someone else may have trimmed those."""
-    return order(entry) <= snapshot.place and extent.added - extent.length <= snapshot.position.count
+    """Whether the snapshot makes another at `entry` needless."""
+    if extent.added - extent.length > snapshot.position.count:
+        return False  # A switch needs the entries that came while it was made, and someone else has trimmed those.
+    lacks_only_summaries = max(order(extent.taught), order(extent.last_deleted)) <= snapshot.place
+    if lacks_only_summaries and extent.mark_count - snapshot.position.count <= _MOST_SUMMARIES:
+        return order(entry) <= max(order(extent.mark), snapshot.place)
+    return order(entry) <= snapshot.place
 
 
 def _bytes_used(listed: list[Snapshot], sizes: dict[str, Size]) -> int:

@@ -82,3 +82,19 @@ class Outages:
                     del self._outages[cause]
                     if not self._stopping.is_set():
                         logger.warning("Redis is back after %.1f s.", time.monotonic() - since)
+
+
+class TokenBucket:
+    """An allowance that grows by `rate` a second, up to `burst`. What is overspent must grow back first."""
+
+    def __init__(self, rate: float, burst: int) -> None:
+        self._rate, self._burst = rate, burst
+        self._level, self._updated = float(burst), time.monotonic()
+
+    def tokens(self) -> int:
+        now = time.monotonic()
+        self._level, self._updated = min(self._burst, self._level + self._rate * (now - self._updated)), now
+        return max(0, int(self._level))
+
+    def spend(self, tokens: float) -> None:
+        self._level -= tokens

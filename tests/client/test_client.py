@@ -197,7 +197,7 @@ def test_status_counts_what_happened(redis_url, client, raw):
     report = trained(examples(40)).report()
     assert (status.labels, status.accuracy, status.per_label) == (report.labels, report.accuracy, report.per_label)
     assert status.backlog == {"train": 0, "predict": 0, "feedback": 0}
-    assert status.counters == {"answered": 2, "abstained": 1, "trained": 40, "feedback": 0, "rejected": 0}
+    assert {name: n for name, n in status.counters.items() if n} == {"answered": 2, "abstained": 1, "trained": 40}
     assert status.latency.buckets[-1][1] == status.latency.count == 2
     assert [(each.name, each.lag) for each in status.workers] == [(worker.name, 0)]
     assert (client.status().workers, client.models()) == ([], ["default"])

@@ -61,7 +61,7 @@ def browser():
 def site(request, redis_url, http, monkeypatch):
     """A new model with no worker yet. Every request to it is offered for review, as doubtful."""
     monkeypatch.setattr("streamclf.worker.serving.review.DOUBTFUL_MARGIN", 2)
-    monkeypatch.setattr("streamclf.worker.serving.review.SAMPLE_SHARE", 0)
+    monkeypatch.setattr("streamclf.worker.serving.review._AUDIT_BURST", 0)
     name, faults = f"model-{next(_numbers)}", []
 
     @contextmanager

@@ -74,22 +74,9 @@ def test_the_index_is_trimmed_with_the_requests_and_status_says_how_far_they_rea
     assert "reach requests back to 19" in command(redis_url, "status").stdout
 
 
-@pytest.mark.parametrize(("share_queued", "via"), [(1, "review"), (0.5, "sample")])
-def test_plain_labels_are_samples_unless_they_come_from_the_queue_alone(
-    raw, client, worker, monkeypatch, share_queued, via
-):
-    monkeypatch.setattr("streamclf.worker.serving.review.DOUBTFUL_MARGIN", 2)
-    monkeypatch.setattr("streamclf.worker.serving.review.SAMPLE_SHARE", 0)
-    client.learn_many(*examples(60))
-    for number in range(1, 41):
-        queued = share_queued == 1 or number % 2 == 0
-        client.correct(client.predict(f"my card {'x' * number}", review=queued), "billing")
-    assert last_update(raw).get("via", "sample") == via
-
-
 def test_a_ticket_leaves_the_queue_only_once_its_label_is_learnt(client, worker, monkeypatch):
     monkeypatch.setattr("streamclf.worker.serving.review.DOUBTFUL_MARGIN", 2)
-    client.configure(max_labels=3)
+    client.configure(max_labels=3, audit=0)
     client.learn_many(*examples(60), ids=range(60))
     request = client.predict("my card is late", id=7).request
     [refused] = client.send("feedback", [{"request": request, "label": "a fourth"}])

@@ -121,7 +121,7 @@ def test_a_redis_at_maxmemory_is_worked_free_with_nothing_lost(tmp_path, stream)
             earlier = [(texts[:sent], labels[:sent])] if stream == "train" else []
             assert_serves(client, trained(*earlier, examples(100, seed=1)))
             eventually(lambda: raw.info("memory")["used_memory"] < 11 << 20)
-            assert client.status().counters["answered"] == len(PROBES) + sent * (stream == "predict")
+            assert client.status().counters["answered"] == sent * (stream == "predict")
 
 
 def test_a_reply_stream_in_steady_use_is_bounded(raw, worker):

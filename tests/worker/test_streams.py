@@ -24,7 +24,7 @@ def test_messages_written_before_any_worker_ran_are_all_processed(raw, redis_url
     with Worker(redis_url).running():
         answers = read(raw, "predictions", len(PROBES))
     for answer, request, expected in zip(answers, requests, trained(examples(300)).predict_many(PROBES), strict=True):
-        assert answer.keys() == {"id", "request", "label", "confidence", "scores", "learned", "familiarity"}
+        assert answer.keys() - {"audit"} == {"id", "request", "label", "confidence", "scores", "learned", "familiarity"}
         assert (answer["id"], answer["request"], answer["learned"]) == (request, request, "300")
         assert (answer["label"], float(answer["confidence"])) == (expected.label, expected.confidence)
         assert json.loads(answer["scores"]) == expected.scores

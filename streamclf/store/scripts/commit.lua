@@ -1,18 +1,34 @@
 -- Write what some entries caused, provided that nobody has yet. All of it is written, or none.
 --
--- KEYS: meta, counters, review, expiring, the source stream, then the destinations.
+-- KEYS: meta, counters, review, expiring, audits, claims, the source stream, then the destinations.
 -- ARGV: a JSON header, the ids of shared entries, then for each run of entries its field names and its values.
-local meta, counters, review, expiring, source = unpack(KEYS, 1, 5)
+local meta, counters, review, expiring, audits, claims, source = unpack(KEYS, 1, 7)
 local REPLY_FLOOR, REPLY_ENTRIES, REPLY_BYTES = 100, 100000, 64 * 1024 * 1024
 local header = cjson.decode(ARGV[1])
 local ids_end = 1 + header.ids
 
+-- Only the newest audits stay in the review queue, and any that a reviewer is looking at.
+local function drop_old_audits()
+  local listed = {}
+  for request, note in pairs(as_table(redis.call('HGETALL', audits))) do
+    local entry, time, sequence = note:match('((%d+)-(%d+))')
+    listed[#listed + 1] = {request = request, entry = entry, order = time + math.min(sequence, 999) / 1000}
+  end
+  table.sort(listed, function(a, b) return a.order < b.order end)
+  for i = 1, #listed - header.pending_audits do
+    if redis.call('HEXISTS', claims, listed[i].request) == 0 then
+      redis.call('XDEL', review, listed[i].entry)
+      redis.call('HDEL', audits, listed[i].request)
+    end
+  end
+end
+
 -- There is no rollback, so whatever could fail is checked before the first write.
 for index, destination in ipairs(header.destinations) do
-  local kind = redis.call('TYPE', KEYS[5 + index]).ok
+  local kind = redis.call('TYPE', KEYS[7 + index]).ok
   if kind ~= 'stream' and kind ~= 'none' then
-    if destination.seconds == 0 then return redis.error_reply('WRONGTYPE ' .. KEYS[5 + index] .. ' is not a stream') end
-    redis.call('DEL', KEYS[5 + index])
+    if destination.seconds == 0 then return redis.error_reply('WRONGTYPE ' .. KEYS[7 + index] .. ' is not a stream') end
+    redis.call('DEL', KEYS[7 + index])
   end
 end
 
@@ -35,7 +51,7 @@ end
 even_when_full(meta)
 local at = ids_end + 1
 for index, destination in ipairs(header.destinations) do
-  local key = KEYS[5 + index]
+  local key = KEYS[7 + index]
   for _, run in ipairs(destination.runs) do
     local width, fields = run[1], {}
     for i = 1, width do fields[2 * i - 1], fields[2 * i] = ARGV[at + i - 1], '' end
@@ -43,7 +59,9 @@ for index, destination in ipairs(header.destinations) do
     for _ = 1, run[2] do
       for i = 1, width do fields[2 * i] = ARGV[at + i - 1] end
       at = at + width
-      redis.call('XADD', key, '*', unpack(fields))
+      local entry = redis.call('XADD', key, '*', unpack(fields))
+      local audit = header.audits and key == review and header.audits[fields[2]]
+      if audit then redis.call('HSET', audits, fields[2], entry .. ' ' .. audit) end
     end
   end
   if destination.most > 0 then redis.call('XTRIM', key, 'MAXLEN', destination.most) end
@@ -58,6 +76,7 @@ for index, destination in ipairs(header.destinations) do
   end
 end
 
+if header.audits and redis.call('HLEN', audits) > header.pending_audits then drop_old_audits() end
 for _, entry in ipairs(header.reviewed) do redis.call('XDEL', review, entry) end
 for name, count in pairs(header.counts) do
   local unbounded = name:sub(1, 8) == 'unknown:' -- Senders choose these names.

@@ -6,7 +6,7 @@ claim has a copy of its entry, so that neither trimming nor a decision loses the
 """
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import msgspec
@@ -45,10 +45,21 @@ class Decision(Struct, frozen=True):
 
 
 async def claim(
-    link: Link, reviewer: str, *, holding: str | None = None, first: str | None = None, skipped: Sequence[str] = ()
+    link: Link,
+    reviewer: str,
+    *,
+    holding: str | None = None,
+    first: str | None = None,
+    skipped: Sequence[str] = (),
+    machine: bool = False,
+    without: Collection[str] = (),
 ) -> Turn:
-    """Renew the claim on `holding`, or else claim the best free request: `first` if it can, and `skipped` last."""
+    """Renew the claim on `holding`, or else claim the best free request: `first` if it can, and `skipped` last.
+
+    The queue is taken `without` some requests, and for a `machine` without the audits, which are for people.
+    """
     waiting, queued = await queues.waiting(link)
+    waiting = [item for item in waiting if item.request not in without and not (machine and item.via == "audit")]
     entries = {item.request: item.entry for item in waiting if item.reviewer in ("", reviewer)}
     places = {request: place for place, request in enumerate(skipped, 1)} | {first: -1}
     candidates = [holding] if holding else sorted(entries, key=lambda request: places.get(request, 0))

@@ -7,11 +7,12 @@ import msgspec
 from streamclf.messages.outgoing import Outbox
 from streamclf.settings import Settings
 from streamclf.store.connection.link import BlockingLink, Command
-from streamclf.store.keys import KEPT_CHANGES, REPLY_SECONDS, Keys
+from streamclf.store.keys import AUDITS, KEPT_CHANGES, PENDING_AUDITS, REPLY_SECONDS, Keys
 from streamclf.store.scripts import Script
+from streamclf.store.serving.queues import CLAIMS
 from streamclf.store.training.log import Position
 
-_COMMIT = Script("commit", "meta", "counters", "review", "expiring")
+_COMMIT = Script("commit", "meta", "counters", "review", "expiring", AUDITS, CLAIMS)
 
 
 def acknowledge(link: BlockingLink, source: str, entries: list[str], outbox: Outbox) -> bool:
@@ -25,10 +26,16 @@ def acknowledgement(keys: Keys, source: str, entries: list[str], outbox: Outbox)
 
 
 def advance_mark(
-    link: BlockingLink, epoch: str, mark: str, position: Position, outbox: Outbox, settings: Settings | None
+    link: BlockingLink,
+    epoch: str,
+    mark: str,
+    position: Position,
+    taught: str,
+    outbox: Outbox,
+    settings: Settings | None,
 ) -> str | None:
     """Write and move the log's mark, if it stands at `mark`. Returns where it stood, or None in another epoch."""
-    progress = ["mark", position.entry, "mark_count", str(position.count)]
+    progress = ["mark", position.entry, "mark_count", str(position.count), "taught", taught]
     if settings:
         progress += ["settings", msgspec.json.encode(settings).decode()]
     found = link.call(*_command(link.keys, "train", [], outbox, {"epoch": epoch, "mark": mark, "progress": progress}))
@@ -46,4 +53,6 @@ def _command(keys: Keys, source: str, entries: list[str], outbox: Outbox, header
             arguments += run.names
             arguments += run.values
     header |= {"ids": len(entries), "destinations": destinations, "counts": outbox.counts, "reviewed": outbox.reviewed}
+    if outbox.audits:
+        header |= {"audits": outbox.audits, "pending_audits": PENDING_AUDITS}
     return _COMMIT.command(keys, msgspec.json.encode(header), *arguments, more_keys=[source, *outbox.streams])

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from streamclf.messages import Entry
 from streamclf.store.connection.link import Command, Link
-from streamclf.store.keys import REPLY_SECONDS, written_at
+from streamclf.store.keys import AUDITS, REPLY_SECONDS, written_at
 from streamclf.store.scripts import Script
 from streamclf.store.status import named
 
@@ -19,10 +19,12 @@ UNDO_SECONDS = REPLY_SECONDS  # To undo a label takes the worker's reply to it.
 
 _LIST = Script("review_list", "review", CLAIMS, COPIES, "feedback")
 _FIND = Script("review_find", "review", CLAIMS, COPIES)
+_LISTED = Script("audits_listed", AUDITS)
+_AUDIT_EVERY = 5  # Requests of the queue, at least, so that a team that does only the first few does some audits.
 
 
 class ReviewItem(Struct, frozen=True, kw_only=True):
-    """A request worth a label, with the answer it got. `via` is `sample` if it was drawn at random.
+    """A request worth a label, with the answer it got. An audit shows no answer, and its numbers are zero.
 
     `labels` is the answer of a model of tags. `cut` marks a text of which version 0.1 queued only the beginning.
     """
@@ -37,7 +39,7 @@ class ReviewItem(Struct, frozen=True, kw_only=True):
     confidence: float
     margin: float
     scores: dict[str, float]
-    via: Literal["review", "sample"]
+    via: Literal["review", "audit", "sample"]  # Earlier versions drew samples.
     time: float
     entry: str
 
@@ -65,18 +67,25 @@ class Waiting(NamedTuple):
     reviewer: str
 
 
+class Audit(NamedTuple):
+    """Whether the model gave a queued audit no answer, and whether `review` has handed it to anyone."""
+
+    abstained: bool
+    listed: bool
+
+
 async def waiting(link: Link) -> tuple[list[Waiting], int]:
     """The review queue, and how many labels given from it still wait for a worker.
 
-    The most doubtful come first. The random ones are spread among them, so that any stretch holds its share.
+    The most doubtful come first. The audits are spread among them, newest first, whatever the model made of them.
     """
     [(rows, queued)] = await link.ask(_LIST.command(link.keys, UNDO_SECONDS))
     texts = [[part.decode(errors="replace") for part in row] for row in reversed(rows)]
     items = msgspec.convert(texts, list[Waiting], strict=False)
     doubtful = sorted((item for item in items if item.via == "review"), key=lambda item: item.margin)
-    drawn = [item for item in items if item.via == "sample"]
-    places = [(rank / len(doubtful), item) for rank, item in enumerate(doubtful)]
-    places += [((rank + 0.5) / len(drawn), item) for rank, item in enumerate(drawn)]
+    drawn = [item for item in items if item.via != "review"]
+    step = min(_AUDIT_EVERY - 1, len(doubtful) / max(1, len(drawn)))
+    places = [*enumerate(doubtful), *(((rank + 0.5) * step, item) for rank, item in enumerate(drawn))]
     return [item for _, item in sorted(places, key=lambda place: place[0])], queued
 
 
@@ -86,6 +95,13 @@ async def review_entries(link: Link, requests: Iterable[str]) -> dict[str, Entry
     return {entry[1][1].decode(errors="replace"): entry for entry in entries}
 
 
+async def audits(link: Link, requests: list[str]) -> dict[str, Audit]:
+    """For requests that are queued as audits. commit.lua notes them."""
+    [notes] = await link.ask(("HMGET", link.keys[AUDITS], *requests)) if requests else [[]]
+    marks = ((note or b"").split() for note in notes)
+    return {name: Audit(b"abstained" in each, b"listed" in each) for name, each in zip(requests, marks, strict=True)}
+
+
 async def review_items(link: Link, requests: list[str]) -> list[ReviewItem]:
     entries = await review_entries(link, requests)
     return [_review_item(entries[request]) for request in requests if request in entries]
@@ -93,12 +109,17 @@ async def review_items(link: Link, requests: list[str]) -> list[ReviewItem]:
 
 async def review(link: Link, limit: int) -> list[ReviewItem]:
     items, _ = await waiting(link)
+    if drawn := [item.request for item in items[:limit] if item.via == "audit"]:
+        await link.ask(_LISTED.command(link.keys, *drawn))
     return await review_items(link, [item.request for item in items[:limit]])
 
 
 async def dismiss(link: Link, request: str) -> bool:
     entry = (await review_entries(link, [request])).get(request)
-    return bool(entry and (await link.ask(("XDEL", link.keys["review"], entry[0]), *_release(link, request)))[0])
+    is_gone = bool(entry and (await link.ask(("XDEL", link.keys["review"], entry[0]), *_release(link, request)))[0])
+    if entry and is_gone and named(entry[1]).get("via") == "audit":  # Hard ones may be dismissed, so `status` tells.
+        await link.ask(("HINCRBY", link.keys["counters"], "audits_dismissed", 1))
+    return is_gone
 
 
 async def remove_from_review(link: Link, entry: bytes) -> None:

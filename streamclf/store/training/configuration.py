@@ -5,7 +5,7 @@ from typing import Any
 
 from streamclf.common.suggestions import aimed_at
 from streamclf.errors import InputError, StreamclfError
-from streamclf.messages.settings import changed_settings, differences, spelt
+from streamclf.messages.settings import BY_LABEL, changed_settings, differences, spelt
 from streamclf.settings import ADJUSTABLE, Settings
 from streamclf.store.connection.link import BlockingLink
 from streamclf.store.training import log, snapshots
@@ -43,8 +43,9 @@ def configure(
 
 def _changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     changed = changed_settings(settings, changes)
-    if len(changed.thresholds) > max(MAX_THRESHOLDS, len(settings.thresholds)):
-        raise InputError(f"A model may have {MAX_THRESHOLDS:,} thresholds. Clear some.", "bad_setting")
+    for name in BY_LABEL:
+        if len(getattr(changed, name)) > max(MAX_THRESHOLDS, len(getattr(settings, name))):
+            raise InputError(f"The setting {name} may name {MAX_THRESHOLDS:,} labels. Clear some.", "bad_setting")
     return changed
 
 

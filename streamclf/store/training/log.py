@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from streamclf.messages import Entry
 from streamclf.messages.blanking import is_blanked
+from streamclf.messages.summaries import Summary
 from streamclf.settings import Settings
 from streamclf.store.connection.link import BlockingLink
 from streamclf.store.keys import order
@@ -16,6 +17,7 @@ from streamclf.store.training import layout
 
 EXTENT = Script("extent", "meta", "train", "deleted")
 _SMALL = Script("small")
+_OBSERVE = Script("observe", "meta", "train", "counters")
 _CONFIGURE = Script("configure", "meta", "train")
 
 Break = Literal["gap", "rewound", "replaced"]
@@ -42,6 +44,7 @@ class Extent(Struct, frozen=True):
     epoch: str
     mark: str
     mark_count: int
+    taught: str  # After this entry, all those up to the mark are summaries of requests.
     added: int
     length: int
     first: str
@@ -165,6 +168,11 @@ def settings(link: BlockingLink) -> Settings | None:
 def configure(link: BlockingLink, changes: dict[str, object], result: Settings) -> None:
     layout.upgrade(link)
     link.call(*_CONFIGURE.command(link.keys, msgspec.json.encode(changes), msgspec.json.encode(result)))
+
+
+def observe(link: BlockingLink, epoch: str, summary: Summary) -> None:
+    """Nothing is written if Redis is short of room."""
+    link.call(*_OBSERVE.command(link.keys, epoch, *summary.fields()))
 
 
 def first_between(link: BlockingLink, first: str, last: str) -> str | None:

@@ -31,6 +31,15 @@ async function unchanged(example) {
   return found;
 }
 
+const teachAgain = (example) =>
+  model.post("learn", {
+    ...contentOf(example),
+    ...model.labelling(example.label, example.source),
+    id: example.id,
+    via: "correction",
+    machine: example.machine,
+  });
+
 export function relabel(example, label) {
   const { source } = model;
   const give = (found, ...labelling) => model.post("relabel", { id: nameOf(found), ...model.labelling(...labelling) });
@@ -40,7 +49,11 @@ export function relabel(example, label) {
     done: ["Relabelled ", excerpt(example), " as ", tags(label), "."],
     intact: async () =>
       (relabelled = await remembered({ ...example, label }, { id: example.id, source, newest: true })),
-    undo: () => give(relabelled, example.label, example.source),
+    async undo() {
+      if (!example.machine || !model.can("learn")) return give(relabelled, example.label, example.source);
+      await model.post("forget", { id: nameOf(relabelled) }); // A machine's label cannot take the place of a person's.
+      return teachAgain(example);
+    },
   });
 }
 
@@ -52,18 +65,11 @@ async function chooseLabel(example) {
 async function forget(example) {
   if (!model.can("learn") && !(await confirm("Forget this example?", "Your key cannot teach it again.", "Forget")))
     return;
-  const teachAgain = () =>
-    model.post("learn", {
-      ...contentOf(example),
-      ...model.labelling(example.label, example.source),
-      id: example.id,
-      via: "correction",
-    });
   return perform({
     call: async () => model.post("forget", { id: nameOf((example = await unchanged(example))) }),
     done: ["Forgot ", excerpt(example), "."],
     intact: async () => !example.id || !(await model.read(`examples?${query({ id: example.id })}`)).total,
-    undo: model.can("learn") && teachAgain,
+    undo: model.can("learn") && (() => teachAgain(example)),
     offer: model.can("admin") && button("Erase", () => erase(() => contentOf(example), excerpt(example)), "plain"),
   });
 }
@@ -88,7 +94,7 @@ export async function erase(which, what) {
 }
 
 export function listed(example, verdict, ...offers) {
-  const { id, source, held } = example;
+  const { id, source, held, machine } = example;
   const short = summary(example, SHORT);
   const isLong = short.length > SHORT;
   const buttons = [
@@ -109,7 +115,13 @@ export function listed(example, verdict, ...offers) {
         "",
         tags(example.label),
         verdict,
-        span("note", held && " held back", source && [" from ", quoted(source)], id && [" · ", quoted(id)]),
+        span(
+          "note",
+          held && " held back",
+          machine && " by a machine",
+          source && [" from ", quoted(source)],
+          id && [" · ", quoted(id)],
+        ),
       ),
       actions(buttons),
     ),

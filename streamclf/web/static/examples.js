@@ -86,7 +86,8 @@ function showFilters(parameters) {
 }
 
 // The log's length changes at once, but the status may lag an entry behind in what has been learnt.
-const state = ({ appended, backlog, learned }) => `${appended} ${backlog.train > 1 && learned}`;
+const state = ({ appended, counters, backlog, learned }) =>
+  `${appended - counters.summaries} ${backlog.train > 1 && learned}`;
 
 // The lists do not move under the pointer when others teach the model. They say that it has changed.
 function refresh() {

@@ -6,6 +6,9 @@ export const count = (n) => n.toLocaleString("en", { maximumFractionDigits: n < 
 export const compact = (n) => n.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const percent = (share, digits = 0) => (share == null ? "–" : `${(100 * share).toFixed(digits)}%`);
+export const exactly = (share) => `${Number((100 * share).toFixed(2))}%`;
+export const range = ([low, high]) => `${percent(low)} to ${percent(high)}`;
+export const estimate = (share, interval) => percent(share) + (interval ? ` (${range(interval)})` : "");
 export const megabytes = (bytes) =>
   `${(bytes / 1e6).toLocaleString("en", { minimumFractionDigits: 1, maximumFractionDigits: 1 })} MB`;
 export const clock = (seconds) => new Date(seconds * 1000).toLocaleTimeString("en-GB");

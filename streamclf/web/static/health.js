@@ -58,6 +58,13 @@ export function showHealth() {
         holds.filter((hold) => hold.ongoing).map((hold) => `${hold.explanation} `),
         history,
       ),
+    model.status.traffic.changed &&
+      !["", "#overview"].includes(location.hash) &&
+      banner(
+        "warning",
+        "The requests are unlike those that the model was measured on. ",
+        link("#overview", "See what is new."),
+      ),
     drift &&
       learned - drift.at < RECENT_MESSAGES &&
       banner(

@@ -1,8 +1,8 @@
 // The first page: the headline figures, review, trying a text, the charts and the service.
 import { latestOnly } from "./api.js";
 import { lineChart } from "./chart.js";
-import { $, el, fill, note } from "./dom.js";
-import { clock, compact, count, percent, plural, total } from "./format.js";
+import { $, el, fill, note, quoted, tag } from "./dom.js";
+import { clock, compact, count, percent, plural, range, shortened, total } from "./format.js";
 import { model } from "./model.js";
 import { review } from "./review.js";
 import { showService } from "./service.js";
@@ -39,10 +39,28 @@ const figure = (name, value, detail, className = "") =>
   el("div", { className }, el("dt", {}, name), el("dd", {}, el("b", {}, value), note(detail)));
 
 // What the accuracy, and every figure that comes with it, rests on.
-export function evidence({ samples, stale, age }) {
+export function evidence({ samples, stale, age, basis }) {
+  if (!samples && basis.echoing) return "unknown: the labels only repeat the model's answers";
   if (!samples) return age ? `no recent samples: the last ${plural(age, "label")} were no fair test` : "no samples yet";
-  if (stale) return `out of date: ${plural(samples, "sample")}, then ${count(age)} labels that were no fair sample`;
-  return samples < FEW_SAMPLES ? `only ${plural(samples, "sample")}` : `last ${plural(samples, "sample")}`;
+  const labels = basis.kind === "audits" ? plural(basis.audits, "audit") : plural(samples, "sample");
+  const what = basis.kind === "machine" ? `agreement with a machine, on ${labels}` : labels;
+  if (stale && basis.requests_since > age) return `out of date: ${what}, then ${count(basis.requests_since)} requests`;
+  if (stale) return `out of date: ${what}, then ${count(age)} labels that were no fair sample`;
+  return basis.kind === "machine" ? what : samples < FEW_SAMPLES ? `only ${what}` : `last ${what}`;
+}
+
+function showTraffic({ changed, explanation, words, examples }) {
+  $("traffic-card").hidden = !changed;
+  fill(
+    $("traffic"),
+    el("p", {}, explanation),
+    words.length > 0 && el("p", {}, "New words:", ...words.map((word) => [" ", tag(word)])),
+    el(
+      "ul",
+      {},
+      examples.map((text) => el("li", {}, quoted(shortened(text, 300)))),
+    ),
+  );
 }
 
 function refresh() {
@@ -55,11 +73,18 @@ function refresh() {
   fill($("accuracy-title"), model.score);
   fill(
     $("figures"),
-    figure(model.score, percent(status.accuracy, 1), evidence(status), status.stale ? "stale" : ""),
+    figure(
+      model.score,
+      percent(status.accuracy, 1),
+      [status.accuracy_interval && `${range(status.accuracy_interval)}, `, evidence(status)],
+      status.stale ? "stale" : "",
+    ),
     figure(model.tags ? "Tags learnt" : "Examples learnt", count(examples), known),
     figure("Requests answered", count(counters.answered), plural(counters.abstained, "abstention")),
     figure("Backlog", count(total(status.queued)), `messages, for ${plural(workers.length, "worker")}`),
   );
+  fill($("basis"), status.learned > 0 && status.basis.explanation);
+  showTraffic(status.traffic);
   drawAccuracy(
     status.curve,
     status.drifts.filter((drift) => !drift.undone).map((drift) => [drift.at, "drift"]),

@@ -31,7 +31,7 @@ function draw() {
   $("review-text").inert = !item;
   $("review-back").disabled = !decisions.skipped.length;
   $("review-skip").disabled = !decisions.item;
-  $("review-dismiss").disabled = !item;
+  $("review-dismiss").disabled = !item || item.via === "audit"; // Leaving out hard ones would flatter the model.
   $("review-undo").disabled = !decisions.history.length;
   fill($("review-count"), counts?.waiting > 0 && count(counts.waiting));
   fill($("review-empty"), !shown && empty(whyEmpty(decisions)));
@@ -61,6 +61,7 @@ function present(item) {
     text.scrollHeight > text.clientHeight + 1 && note("This is a long one. Scroll the text to read all of it."),
     item.cut && note("Only its beginning was kept."),
     item.id !== item.request && note("Its id is ", quoted(item.id), "."),
+    item.via === "audit" && note("This is an audit. It was drawn at random, and the model's answer is not shown."),
     item.via === "sample" && note("Picked at random, to keep the accuracy figure honest."),
   );
   picker.offer(item.scores, item.labels ?? []);

@@ -1,17 +1,17 @@
 // How much can be automated at each precision, and the policy that decides which answers are given.
 import { lineChart } from "./chart.js";
-import { perform } from "./dialogs.js";
 import { $, actions, button, el, fill, labelName, note, option, row, table, tag } from "./dom.js";
-import { labelKey, percent, plural } from "./format.js";
+import { exactly, labelKey, percent, plural } from "./format.js";
 import { once } from "./input.js";
 import { model } from "./model.js";
 import { evidence } from "./overview.js";
+import { change } from "./policy.js";
+import { showRecall } from "./recall.js";
 
 const target = $("routing-target");
 let isEdited = false;
 
 const answers = () => (model.tags ? "tags" : "answers");
-const exactly = (share) => `${Number((100 * share).toFixed(2))}%`;
 const points = () => [...model.status.automation].sort((a, b) => a.precision - b.precision);
 
 function propose(precision) {
@@ -32,32 +32,7 @@ const drawCurve = lineChart($("routing-curve"), {
   chosen: ([precision]) => model.can("admin") && propose(precision),
 });
 
-// The value of a setting, or of `thresholds.LABEL`, as `model.configure` takes it.
-function valueOf(settings, key) {
-  const [, label] = key.match(/^thresholds\.(.*)/s) ?? [];
-  if (label === undefined) return settings[key];
-  return Object.entries(settings.thresholds).find(([name]) => labelKey(name) === labelKey(label))?.[1] ?? null;
-}
-
-// Sends only what it changes, so that what someone else has set meanwhile stays.
-function change(changes, done) {
-  const keys = Object.keys(changes);
-  let before;
-  return perform({
-    async call() {
-      const { settings } = await model.call("status");
-      before = Object.fromEntries(keys.map((key) => [key, settings && valueOf(settings, key)]));
-      await model.configure(changes);
-      isEdited = false;
-    },
-    done,
-    async intact() {
-      const settings = await model.call("settings");
-      return keys.every((key) => valueOf(settings, key) === changes[key]);
-    },
-    undo: () => model.configure(before),
-  });
-}
+const setTarget = (precision, done) => change({ precision }, done, () => (isEdited = false));
 
 // A threshold that was set under a label's old name acts on the label too, unless that has one of its own.
 function thresholdsByLabel() {
@@ -83,11 +58,13 @@ function setThreshold(label, least, done) {
 }
 
 function policy({ precision, min_confidence }) {
-  const { routing } = model.status;
+  const { routing, traffic } = model.status;
   const floor = min_confidence > 0 && ` No answer is given below a confidence of ${exactly(min_confidence)}.`;
   if (!precision) return ["No target is set.", floor];
   const aim = ["The target is ", el("b", {}, exactly(precision)), " precision. "];
   if (!routing) return [aim, "It applies once a worker has read it.", floor];
+  if (traffic.changed)
+    return [aim, "The requests have changed, so the model is more careful, and cannot promise it until audits come.", floor];
   if (!routing.promised)
     return [aim, `With ${plural(routing.samples, "sample")}, the model cannot promise it yet.`, floor];
   if (routing.threshold === null) return [aim, `No confidence reaches it, so no ${answers()} are given.`, floor];
@@ -139,7 +116,12 @@ function refresh() {
   fill($("routing-policy"), policy(settings));
   fill($("routing-forecast"), forecast(proposed));
   $("routing-clear").disabled = !settings.precision;
+  fill(
+    $("routing-notes"),
+    model.status.notes.map((words) => el("p", { className: "banner warning" }, words)),
+  );
   showThresholds();
+  showRecall();
 }
 
 target.oninput = () => {
@@ -147,12 +129,9 @@ target.oninput = () => {
   refresh();
 };
 $("routing-form").onsubmit = once(() =>
-  change(
-    { precision: target.value / 100 },
-    `The target is now ${target.value}% precision. ${forecast(target.value / 100)}`,
-  ),
+  setTarget(target.value / 100, `The target is now ${target.value}% precision. ${forecast(target.value / 100)}`),
 );
-$("routing-clear").onclick = once(() => change({ precision: 0 }, "The target is removed."));
+$("routing-clear").onclick = once(() => setTarget(0, "The target is removed."));
 $("threshold-form").onsubmit = once(({ target: { label, least } }) =>
   setThreshold(label.value, least.value / 100, [tag(label.value), ` now needs a confidence of ${least.value}%.`]),
 );

@@ -14,6 +14,7 @@ import msgspec
 from streamclf.messages import Entry, Rejected, Update
 from streamclf.messages.blanking import blank_in
 from streamclf.messages.settings import changed_settings, differences
+from streamclf.messages.summaries import is_summary
 from streamclf.models import Model
 from streamclf.results import Example, fold_label
 from streamclf.settings import ADJUSTABLE, Settings
@@ -60,6 +61,9 @@ class Replay:
             if apply_log.is_config(segment.entries[0]):
                 self._configure(segment, drops)
                 continue
+            if is_summary(segment.entries[0]):
+                self._observe(segment, drops)
+                continue
             for envelope in (envelope for chunk in segment.chunks for envelope in chunk):
                 milliseconds, sequence, _ = place_of(envelope.entry)
                 for index, item in enumerate(envelope.items):
@@ -102,7 +106,7 @@ class Replay:
         name, (_, example) = name_of(update.id), self._examples[name_of(update.id)]
         if name != update.id and not isinstance(self._apply(update), Rejected):  # A copy has the same handle.
             return
-        if example:
+        if example and (example.machine or not update.machine):  # Or the relabelling had changed nothing.
             learn = msgspec.structs.replace(update, op="learn", via="correction", id=example.id, **example.content())
             if not isinstance(self._apply(learn), Rejected):
                 del self._examples[name]
@@ -119,13 +123,22 @@ class Replay:
         for key in map(fold_label, labels):
             self._labels[key] = max(until, self._labels.get(key, START))
 
+    def _observe(self, segment: apply_log.Segment, drops: list[Edit]) -> None:
+        """The summaries of a dropped stretch go with it, since they tell of the model that it had made."""
+        place = place_of(segment.entries[0][0].decode())
+        if not any(edit.first <= place <= edit.last for edit in drops):
+            self._apply_alone(segment, place)
+
+    def _apply_alone(self, segment: apply_log.Segment, place: Place) -> None:
+        self._reach(place)
+        self._apply()
+        list(apply_log.apply(self._model, segment))
+
     def _configure(self, segment: apply_log.Segment, drops: list[Edit]) -> None:
         """No edit takes a setting back. Those of a dropped stretch come as one, so that a low limit can be undone."""
         place = place_of((entry := segment.entries[0])[0].decode())
         if not any(edit.first <= place <= edit.last for edit in drops):
-            self._reach(place)
-            self._apply()
-            list(apply_log.apply(self._model, segment))
+            self._apply_alone(segment, place)
             return
         if any(self._configured_at < edit.place < place for edit in (*self._drops, *self._rebuilds)):
             self._reach(place)
@@ -159,4 +172,4 @@ def _as_update(example: Example) -> Update:
     name = "tokens" if isinstance(example.text, list) else "fields" if isinstance(example.text, dict) else "text"
     content: dict[str, Any] = {name: example.text, "vector": example.vector}
     labels = example.label if isinstance(example.label, list) else [example.label]
-    return Update(**content, id=example.id, labels=list(map(str, labels)))
+    return Update(**content, id=example.id, labels=list(map(str, labels)), machine=example.machine)

@@ -18,6 +18,7 @@ from streamclf.messages.operations import Done
 from streamclf.messages.outcomes import Receipt
 from streamclf.messages.outgoing import Outbox, addressed
 from streamclf.messages.settings import changed_settings
+from streamclf.messages.summaries import Summary, is_summary
 from streamclf.messages.tables import entry_ids, item_count
 from streamclf.models import Model
 from streamclf.settings import Settings
@@ -38,6 +39,10 @@ def is_switch(entry: Entry) -> bool:
     return entry[1][:2] == _SWITCH
 
 
+def _stands_alone(entry: Entry) -> bool:
+    return is_config(entry) or is_switch(entry) or is_summary(entry)
+
+
 class Applied(NamedTuple):
     """Entries, and the result of each of their items."""
 
@@ -50,7 +55,7 @@ class Applied(NamedTuple):
 
 
 class Segment(NamedTuple):
-    """Entries of updates, or the one entry that configures or switches the model."""
+    """Entries of updates, or one entry that configures or switches the model, or summarises requests."""
 
     entries: list[Entry]
     chunks: Iterator[Chunk]
@@ -58,7 +63,7 @@ class Segment(NamedTuple):
 
 def segments(entries: list[Entry]) -> list[Segment]:
     """The first chunk is decoded now, and the others as they are needed."""
-    alone = [at for at, entry in enumerate(entries) if entry[1][0] == b"op" and (is_config(entry) or is_switch(entry))]
+    alone = [at for at, entry in enumerate(entries) if entry[1][0] == b"op" and _stands_alone(entry)]
     cuts = sorted({0, *alone, *(at + 1 for at in alone), len(entries)})
     parts = [entries[start:stop] for start, stop in pairwise(cuts)]
     chunks = [decode_in_chunks("train", part, _CHUNK_ITEMS) for part in parts]
@@ -71,6 +76,9 @@ def apply(model: Model, segment: Segment) -> Iterator[Applied]:
     """Apply a segment, chunk by chunk. A switch that comes this far has no snapshot, and is rejected as an update."""
     if is_config(segment.entries[0]):
         yield _configure(model, segment.entries[0])
+        return
+    if is_summary(segment.entries[0]):
+        yield _observe(model, segment.entries[0])
         return
     for chunk in segment.chunks:
         if isinstance(chunk, Table):
@@ -163,6 +171,7 @@ def _learn_table(model: Model, table: Table) -> Applied:
         ids=columns.get("id"),
         via=table.common.via,
         source=columns.get("source"),
+        machine=table.common.machine,
     )
     if {str}.issuperset(map(type, results)):
         return Applied(table, results)
@@ -188,6 +197,7 @@ def _learn(model: Model, updates: list[Update]) -> list[ItemResult]:
         vectors=vectors if any(vectors) else None,
         via=[update.via for update in updates],
         source=sources if any(sources) else None,
+        machine=[update.machine for update in updates],
     )
     return _with_rejections(updates, results)
 
@@ -215,7 +225,7 @@ def _learn_alone(model: Model, update: Update) -> ItemResult:
     label_for(model, update)
     previous = next(model.examples(id=update.id), None) if update.id else None
     [result] = _learn(model, [update])
-    return Receipt(result, previous=previous) if isinstance(result, str) else result
+    return Receipt(result, previous=None if result == "kept" else previous) if isinstance(result, str) else result
 
 
 def configured(settings: Settings, entry: Entry) -> Settings:
@@ -230,3 +240,13 @@ def _configure(model: Model, entry: Entry) -> Applied:
         rejected = Rejected("bad_setting", str(error), content[:4096].decode(errors="backslashreplace"))
         return Applied([Envelope(name, Form.PLAIN, [rejected])], [rejected])
     return without_items(name)
+
+
+def _observe(model: Model, entry: Entry) -> Applied:
+    try:
+        summary = Summary.of(entry)
+        model.observe_summary(summary.observations, summary.requests)
+    except (ValueError, msgspec.DecodeError) as error:
+        rejected = Rejected("bad_op", f"Only workers write the operation observe ({error}).", "")
+        return Applied([Envelope(entry[0].decode(), Form.PLAIN, [rejected])], [rejected])
+    return without_items(entry[0].decode())

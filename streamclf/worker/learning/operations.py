@@ -18,7 +18,9 @@ from streamclf.results import fold_label
 
 
 def relabel(model: Model, update: Update) -> Receipt:
-    model.relabel(str(update.id), label_for(model, update), source=_source(update))
+    if update.machine and any(not example.machine for example in model.examples(id=update.id)):
+        return Receipt("kept")
+    model.relabel(str(update.id), label_for(model, update), source=_source(update), machine=update.machine)
     return Receipt("replaced")
 
 

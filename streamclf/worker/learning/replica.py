@@ -15,6 +15,7 @@ from streamclf.common.suggestions import aimed_at
 from streamclf.common.turns import give_way
 from streamclf.errors import ModelFileError, StreamclfError
 from streamclf.messages import Entry
+from streamclf.messages.summaries import is_summary
 from streamclf.models import Model, create, warm_up
 from streamclf.settings import ADJUSTABLE, Settings
 from streamclf.store import catalog
@@ -58,6 +59,7 @@ class Replica:
         self._switch: str | None = None  # A switch ahead whose snapshot is already loaded.
         self._unsent: apply_log.Applied | None = None
         self._mark = "0-0"
+        self._taught = "0-0"  # The last entry applied that is no summary of requests.
         self._serves = serves
         self._base: Extent | None = None  # The extent when the model was loaded.
         self._settings_sent: Settings | None = None
@@ -127,7 +129,7 @@ class Replica:
             model.open_encoder()  # If that fails, requests should wait for another worker and not be rejected.
             _warm_up_once(model.settings.method)
         self.model, self.position, self.epoch = model, snapshot.position, extent.epoch
-        self._goal, self._switch = extent.last, snapshot.switch
+        self._goal, self._switch, self._taught = extent.last, snapshot.switch, snapshot.position.entry
         self._base, self._settings_sent, self.nbytes = extent, model.settings, model.nbytes
 
     def _must_reload(self, extent: Extent) -> bool:
@@ -168,7 +170,8 @@ class Replica:
         done, encode = 0, partial(self._shared.encode, (self.epoch, self.position.entry))
         try:
             # New settings need no vectors, and may say where a missing encoder now lies.
-            with nullcontext() if apply_log.is_config(entries[0]) else self.model.encoding_through(encode):
+            needs_none = apply_log.is_config(entries[0]) or is_summary(entries[0])
+            with nullcontext() if needs_none else self.model.encoding_through(encode):
                 for applied in apply_log.apply(self.model, segment):
                     self._advance(entries[done : (done := done + len(applied.chunk))], applied)
         except UnavailableError:
@@ -183,6 +186,7 @@ class Replica:
         if apply_log.is_config(entries[-1]):  # Its sender stored the settings that it expected, which may be wrong.
             self._settings_sent = None
         self.position = Position.at(entries[-1], self.position.count + len(entries))
+        self._taught = self._taught if is_summary(entries[-1]) else self.position.entry
         self._send_outcomes()
 
     def _send_outcomes(self) -> None:
@@ -191,7 +195,7 @@ class Replica:
             unsent = self._unsent.after(self._mark)
             settings = self.model.settings if self.model.settings != self._settings_sent else None
             found = commit.advance_mark(
-                self._link, self.epoch, self._mark, self.position, apply_log.outbox_for(unsent), settings
+                self._link, self.epoch, self._mark, self.position, self._taught, apply_log.outbox_for(unsent), settings
             )
             self._settings_sent = self.model.settings if found == self._mark else self._settings_sent
             self._mark = self.position.entry if found in (None, self._mark) else found

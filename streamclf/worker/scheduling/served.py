@@ -191,6 +191,9 @@ class ServedModel:
         awake, used = self.awake, self.used
         if not awake or awake.loop.holds_entries:
             return not awake
+        if awake.loop.observer.unexamined:  # Or a model that sleeps between its requests would observe none.
+            awake.loop.observer.look()
+            awake.replica.step()
         if not self._save(awake.replica):
             return False
         if self.assigned:

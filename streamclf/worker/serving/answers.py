@@ -18,6 +18,7 @@ from streamclf.models import Model
 from streamclf.store.errors import UnavailableError
 from streamclf.worker.serving.review import Reviewer
 from streamclf.worker.serving.search import search
+from streamclf.worker.serving.traffic import Observer
 
 # What one batch may ask for: a score counts 1 and an explanation 100.
 MAX_BATCH_WEIGHT = 1_200_000
@@ -50,8 +51,8 @@ class _Batch(NamedTuple):
 class Answerer:
     """`borrow` lends the model, which does not change meanwhile. It is held only to predict, so threads can overlap."""
 
-    def __init__(self, borrow: Callable[[], AbstractContextManager[Model]]) -> None:
-        self._borrow, self._reviewer = borrow, Reviewer()
+    def __init__(self, borrow: Callable[[], AbstractContextManager[Model]], observer: Observer) -> None:
+        self._borrow, self._observer, self._reviewer = borrow, observer, Reviewer()
 
     def answer(self, chunk: Chunk) -> Outbox:
         if isinstance(chunk, Table) and chunk.common.top <= _LIGHT_TOP:
@@ -118,12 +119,15 @@ class Answerer:
         else:
             tags, labels = repeat(None), ["" if label is None else str(label) for label in predictions.labels]
         explanations = [prediction.explanation for prediction in predictions] if first.explain else repeat(None)
-        familiarities, abstentions = predictions.familiarities, predictions.abstentions
-        columns = (batch.ids, batch.names, labels, predictions.confidences, scores, repeat(learned), familiarities)
-        answers = list(map(Answer, *columns, abstentions, explanations, tags))
+        confidences, familiarities = predictions.confidences, predictions.familiarities
+        abstentions = predictions.abstentions
+        columns = (batch.ids, batch.names, labels, confidences, scores, repeat(learned), familiarities)
+        answers = list(map(Answer, *columns, abstentions, explanations, tags, predictions.audits))
         if first.review:
             self._reviewer.offer(request, answers, predictions, outbox)
         if first.counted:
+            shown = batch.items if first.review else [""] * len(answers)  # The status may quote some.
+            self._observer.note(model, shown, predictions, sum(familiarities) + sum(confidences))
             outbox.count("answered", len(answers))
             outbox.count("abstained", len(answers) - abstentions.count(None))
         return answers

@@ -11,17 +11,16 @@ from streamclf.messages import Entry, Envelope, Feedback, Rejected, Update
 from streamclf.messages.decoding import MAX_ENTRY_BYTES
 from streamclf.messages.outgoing import Outbox
 from streamclf.results import Example, Via
-from streamclf.store import counters
 from streamclf.store.connection.link import BlockingLink, finish
 from streamclf.store.serving import queues, request_index
+from streamclf.store.serving.queues import Audit
 from streamclf.store.status import named
 
 Recall = Callable[[str], Example | None]  # The remembered example with an id.
 
 CHUNK_ITEMS = 64  # Each small item can bring in a large text.
 
-_DOUBTFUL, _OTHER = "feedback:doubtful", "feedback:other"  # Counters of the labels that came without `via`.
-_QUEUE_ONLY = 10  # With this many times more of the first, they come from people who work through the review queue.
+_PASSED_ON = ("label", "labels", "source", "machine", "reply")
 
 
 def resolve(link: BlockingLink, envelopes: list[Envelope[Feedback]], recall: Recall) -> Outbox:
@@ -34,7 +33,7 @@ def resolve(link: BlockingLink, envelopes: list[Envelope[Feedback]], recall: Rec
                 rejections.append(item)
                 continue
             try:
-                update = requests.update_for(item, name, outbox)
+                update = requests.update_for(item, name)
                 if (size := len(msgspec.msgpack.encode(update))) > room:
                     reason = f"The batch's texts come to over {MAX_ENTRY_BYTES:,} bytes. Send smaller ones."
                     raise InputError(reason, "too_large")
@@ -65,10 +64,11 @@ class _Requests:
         for name in self._queued.keys() - self._known.keys():  # The review queue can outlive `predict`.
             if request := request_index.request_in_review(self._queued[name]):
                 self._known[name] = request
-        self._counts = counters.read(link, _DOUBTFUL, _OTHER)
+        audits = [name for name, entry in self._queued.items() if named(entry[1]).get("via") == "audit"]
+        self._audits = finish(queues.audits(link, audits))
 
-    def update_for(self, feedback: Feedback, origin: str, outbox: Outbox) -> Update:
-        given: dict[str, Any] = {name: getattr(feedback, name) for name in ("label", "labels", "source", "reply")}
+    def update_for(self, feedback: Feedback, origin: str) -> Update:
+        given: dict[str, Any] = {name: getattr(feedback, name) for name in _PASSED_ON}
         name = feedback.request or self._names.get(str(feedback.id))
         if name is None or self._means_the_example(feedback, name):
             return Update(op="relabel", id=feedback.id, origin=origin, **given)
@@ -78,8 +78,9 @@ class _Requests:
                 "Send its text and label to the train stream.",
                 "unknown_request",
             )
-        queued = self._queued.get(name)
-        given |= {"via": feedback.via or self._via(queued, outbox), "review_entry": queued and queued[0].decode()}
+        queued, audit = self._queued.get(name), self._audits.get(name)
+        via, closes = _as_audit(feedback, audit) if audit else (feedback.via or "sample", True)
+        given |= {"via": via, "review_entry": queued[0].decode() if queued and closes else None}
         return Update(**request.content(), id=request.id or name, origin=origin, **given)
 
     def _means_the_example(self, feedback: Feedback, name: str) -> bool:
@@ -89,13 +90,16 @@ class _Requests:
         item = self._known[name].item()
         return not (item and example.text and encode_item(item) == encode_item(example.text))
 
-    def _via(self, queued: Entry | None, outbox: Outbox) -> Via:
-        """A label without `via` is a sample, unless nearly all such labels are for requests queued as doubtful.
 
-        Leaving out every doubtful request would flatter the accuracy of a team that labels all of its traffic.
-        """
-        counter = _DOUBTFUL if queued and named(queued[1]).get("via") == "review" else _OTHER
-        self._counts[counter] += 1
-        outbox.count(counter)
-        queue_only = self._counts[_DOUBTFUL] > _QUEUE_ONLY * (self._counts[_OTHER] + 2)  # A few prove nothing.
-        return "review" if counter == _DOUBTFUL and queue_only else "sample"
+def _as_audit(feedback: Feedback, audit: Audit) -> tuple[Via, bool]:
+    """What a label for a queued audit counts as, and whether it takes the audit off the queue.
+
+    Any other label may be the model's own answer come back unchecked, or may come only when that was wrong. If those
+    closed audits, the ones that are left would be no fair draw.
+    """
+    via = feedback.via or "sample"
+    if feedback.machine:
+        return via, False
+    if via == "audit" or audit.abstained:  # There was no answer to repeat.
+        return "audit", True
+    return via, audit.listed and feedback.request is not None  # It is from someone who works through the queue.

@@ -14,6 +14,9 @@ def log_changes(model: str, before: Report, after: Report) -> None:
     for drift in after.drifts:
         if drift not in before.drifts:
             logger.warning("Model %r %s", model, _describe(drift, model))
+    if after.traffic.changed and not before.traffic.changed:  # Its new words are users' text, and stay out of the log.
+        cure = aimed_at("For what is new: streamclf status", model)
+        logger.warning("Model %r gets requests unlike those that it was measured on. %s", model, cure)
     known = {hold.number for hold in before.holds}
     for hold in after.holds:
         if hold.number not in known:

@@ -21,6 +21,7 @@ from streamclf.worker.options import Options
 from streamclf.worker.pacing import PageSize
 from streamclf.worker.serving import feedback
 from streamclf.worker.serving.answers import Answerer
+from streamclf.worker.serving.traffic import STRETCH, Observer
 
 _TURN_SECONDS = 0.8 * LONG_SECONDS  # After this a turn begins no page.
 _CHUNK_ITEMS = 1000
@@ -38,7 +39,8 @@ class RequestLoop:
         self.slow: dict[str, None] = {}  # Entries that were set aside, in order. They are read again in their turn.
         self.behind = False  # Whether the last page was full.
         self._link, self._replica, self._pool, self._stopping = link, replica, pool, stopping
-        self._answerer, self._page_size = Answerer(replica.borrow), PageSize()
+        self.observer = Observer(link, replica)
+        self._answerer, self._page_size = Answerer(replica.borrow, self.observer), PageSize()
         self._writing: Future[None] | None = None
         self._page: Taken = {}
         self._taken_at = 0.0
@@ -76,6 +78,8 @@ class RequestLoop:
             envelope = decode("predict", found[0] if found else (name.encode(), []))
             commit.acknowledge(self._link, "predict", [name], self._answerer.answer([envelope]))
             del self.slow[name]
+        if self.observer.unexamined >= STRETCH:
+            self.observer.look()
 
     def renew_claims(self, older_than: float) -> None:
         """Keep what takes long from being claimed, and so computed again, by another worker. For any thread."""
@@ -133,6 +137,9 @@ class RequestLoop:
                 self._writing = self._pool.submit(self.requests.acknowledge, "predict", entry_ids(chunk), outbox)
             else:
                 self.requests.acknowledge_soon("predict", entry_ids(chunk), outbox)
+            if self.observer.unexamined >= STRETCH:
+                self.requests.flush()  # The answers need not wait for this.
+                self.observer.look()
 
     def _finish_writing(self) -> None:
         if self._writing:

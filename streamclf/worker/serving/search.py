@@ -1,4 +1,4 @@
-"""Pages of remembered examples, and of suspects."""
+"""Pages of remembered examples, and of suspects; and a label's curve."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -15,6 +15,10 @@ MAX_PAGE_BYTES = 4 << 20  # A page ends early at either limit, and its `next` sa
 
 
 def search(borrow: Callable[[], AbstractContextManager[Model]], wanted: Search, request: str) -> Found:
+    if wanted.among == "curve":
+        with borrow() as model:
+            curve = model.recall_curve(str(wanted.label))
+        return Found(request, [], [], len(curve), None, curve)
     matches, total = _matches(borrow, wanted, slice(wanted.offset, wanted.offset + min(wanted.limit, MAX_PAGE_ITEMS)))
     page, size = list[Any](), 0
     for match in matches:
@@ -32,7 +36,7 @@ def _matches(
     """Those in some places, and how many there are."""
     source = None if wanted.source is None else str(wanted.source)
     where: dict[str, Any] = {"id": wanted.id, "label": wanted.label, "predicted": wanted.predicted, "source": source}
-    where |= {"recent": wanted.recent, "hold": wanted.hold}
+    where |= {"recent": wanted.recent, "hold": wanted.hold, "machine": wanted.machine}
     with borrow() as model:
         if wanted.among == "suspects":
             suspects = model.suspects(places.stop + 1)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamclf.core.compiled import MISSING, Floats, Ints
+from streamclf.core.confidence.recall import FEWEST_POSITIVES, cut_for
 from streamclf.core.confidence.routing import factors_of, threshold_for
 from streamclf.core.memory.examples import FAIR, in_use, present_slots
 from streamclf.engine.core import Engine
@@ -10,7 +11,7 @@ from streamclf.engine.evidence.selection import checked_answers, evidence_of, la
 
 STRIDE = 64  # Training messages from one setting to the next.
 CAUTION = 2.2  # How many times as often the model is taken to err on changed traffic, until labels say otherwise.
-_POSITIVES = 200  # The latest examples of a label, from which its recall is estimated.
+_POSITIVES = 300  # The latest examples of a label, from which its recall is estimated.
 
 
 def has_targets(engine: Engine) -> bool:
@@ -59,12 +60,9 @@ def positives(engine: Engine, column: int) -> tuple[Floats, Floats]:
 
 
 def _cut_for(engine: Engine, column: int, target: float) -> float:
-    """The conformal quantile: one more example of the label reaches it with the probability `target`."""
     probabilities, weights = positives(engine, column)
-    order = np.argsort(probabilities, kind="stable")
-    missed = np.cumsum(weights[order]) <= (1 - target) * (weights.sum() + weights.max(initial=0))
-    if missed.any():
-        return float(probabilities[order][missed][-1])
+    if len(probabilities) >= FEWEST_POSITIVES:
+        return cut_for(target, probabilities, weights)
     # With too few to tell, the label is given wherever the text speaks for it at all.
     given = engine.state.labels["given"]
     return float(min(probabilities.min(initial=1.0), (given[column] + 1) / (given.sum() + 2)))

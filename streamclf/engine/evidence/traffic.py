@@ -22,6 +22,7 @@ _HEADER = np.dtype(
     [
         ("requests", "<i8"),
         ("observed", "<i8"),  # Repeats of remembered texts are not, and a busy worker observes only some.
+        ("are_samples_selected", "<i8"),  # Whether they are chosen by the model's answers.
         ("is_changed", "<i8"),
         ("since", "<i8"),  # Examples before this serial belong to the traffic before its last change,
         ("former_since", "<i8"),  # which began at this one.
@@ -49,6 +50,11 @@ class Traffic:
         traffic = cls()
         traffic.header, traffic.recent, traffic._clock = header[0], recent, clock
         return traffic
+
+    @property
+    def first_serial(self) -> int:
+        """That of the first example that came after a request had been served."""
+        return int(self._clock["serial"][0])
 
     def add(self, observations: Records) -> None:
         self.recent = np.concatenate([self.recent, observations])[-_KEPT:]

@@ -20,7 +20,8 @@ _WINDOW, _REFERENCE = 400, 800  # The latest observations, and the labels that t
 _ALARM, _CALM = 3.6, 1.0  # Standard errors.
 _LOWEST_RANK = 0.02  # Ranks below this share count alike, since few labels have them.
 _MEASURED_ANEW = 60  # Audits or samples of the changed traffic.
-_SELECTED = 12.0  # Nats.
+_SELECTED = 10.0  # Nats.
+_FEWEST_SAMPLES = 100  # To compare with the traffic. If fewer came beside it, earlier ones make up the number.
 
 
 def observe(engine: Engine, observations: Sequence[Observation], requests: int) -> None:
@@ -35,12 +36,18 @@ def observe(engine: Engine, observations: Sequence[Observation], requests: int) 
     rows["serial"], rows["request"] = serial, traffic.header["requests"] + served
     # A remembered text is answered with its label, and is no more part of the traffic than of the samples.
     rows, end = rows[(rows["familiarity"] < 1) & (len(engine.classes) > 1)], traffic.header["requests"] + requests
+    references: dict[int, Floats] = {}  # The labels stay as they are meanwhile.
     with engine.changing():
         while len(rows) >= (missing := _STEP - traffic.header["observed"] % _STEP):
             traffic.add(rows[:missing])
             traffic.count(rows["request"][missing - 1] - traffic.header["requests"], serial)
             rows = rows[missing:]
-            _look(engine)
+            if len(traffic.recent) >= ENOUGH:
+                if _mark_selected(engine):
+                    references.clear()
+                _test_for_change(engine, references)
+                if len(rows) < _STEP:
+                    set_precision_threshold(engine)
         traffic.add(rows)
         if end > traffic.header["requests"]:
             traffic.count(end - traffic.header["requests"], serial)
@@ -53,33 +60,35 @@ def _column_of(engine: Engine, label: Label | None) -> int:
         return MISSING
 
 
-def _look(engine: Engine) -> None:
-    if len(engine.traffic.recent) >= ENOUGH:
-        _mark_selected(engine)
-        _test_for_change(engine)
-        set_precision_threshold(engine)
-
-
-def _test_for_change(engine: Engine) -> None:
+def _test_for_change(engine: Engine, references: dict[int, Floats]) -> None:
+    """`references` keeps the ranked scores of the fair labels since a serial."""
     header, window = engine.traffic.header, engine.traffic.recent[-_WINDOW:]
-    drawn = evidence_of(engine).drawn
+
+    def reference(since: int) -> Floats:
+        if since not in references:
+            references[since] = np.sort(
+                scores_of(_as_observed(engine, evidence_of(engine, since=since).drawn))[-_REFERENCE:]
+            )
+        return references[since]
+
+    present = reference(header["since"])
     if not header["is_changed"]:
-        if _decline(engine, drawn, window) > _ALARM:
-            header["is_changed"], header["former_since"] = True, header["since"]
-            header["since"] = max(window["serial"][len(window) // 2], header["since"])
-    elif count(drawn) >= _MEASURED_ANEW and _decline(engine, drawn, window) < _ALARM / 2:
+        if _decline(present, scores_of(window)) <= _ALARM:
+            return
+        header["is_changed"], header["former_since"] = True, header["since"]
+        header["since"] = max(window["serial"][len(window) // 2], header["since"])
+    elif len(present) >= _MEASURED_ANEW and _decline(present, scores_of(window)) < _ALARM / 2:
         header["is_changed"] = False
-    elif _decline(engine, evidence_of(engine, since=header["former_since"]).drawn, window) < _CALM:
+    elif _decline(reference(header["former_since"]), scores_of(window)) < _CALM:
         header["is_changed"], header["since"] = False, header["former_since"]
     engine.mark_labels()
 
 
-def _decline(engine: Engine, drawn: Records, window: Records) -> float:
+def _decline(ranked: Floats, scores: Floats) -> float:
     """By how many standard errors the traffic scores lower than the labelled examples did.
 
     It is a rank test that weighs the lowest ranks most (Savage), since a new topic is a part that ranks very low.
     """
-    ranked, scores = np.sort(scores_of(_as_observed(engine, drawn)[-_REFERENCE:])), scores_of(window)
     if len(ranked) < _MEASURED_ANEW:
         return 0.0
     places = np.linspace(0, 1, len(ranked) + 1)
@@ -100,18 +109,25 @@ def _as_observed(engine: Engine, entries: Records) -> Records:
     return rows
 
 
-def _mark_selected(engine: Engine) -> None:
+def _mark_selected(engine: Engine) -> bool:
     """Samples that came beside the traffic, and got other answers than it did, were chosen by those answers."""
-    traffic, ring = engine.traffic.recent, engine.scoreboard.recent[SAMPLE]
+    header, traffic, ring = engine.traffic.header, engine.traffic.recent, engine.scoreboard.recent[SAMPLE]
+    if ring["serial"].max() < traffic["serial"][0]:
+        return False
     samples = entries_in(engine.scoreboard, SAMPLE)
-    samples = _as_observed(engine, samples[samples["serial"] >= traffic["serial"][0]])
-    is_a_file = len(samples) > 2 * np.ptp(traffic["request"])
-    if len(samples) and not is_a_file and _surprise(samples, traffic) > _SELECTED:
-        examples = in_use(engine.state.memory)
-        examples = examples[examples["serial"].searchsorted(traffic["serial"][0]) :]
-        for records in (ring, examples):
-            is_sample = (records["via"] == SAMPLE) & (records["bias"] == FAIR)
-            records["bias"][is_sample & np.isin(records["serial"], samples["serial"])] = SELECTED
+    samples = _as_observed(engine, samples.compress(samples["serial"] >= engine.traffic.first_serial))
+    beside = np.count_nonzero(samples["serial"] >= traffic["serial"][0])
+    if not beside or beside > 2 * np.ptp(traffic["request"]):  # So many are a file, and no part of the traffic.
+        return False
+    samples = samples[-max(beside, _FEWEST_SAMPLES) :]
+    header["are_samples_selected"] = _surprise(samples, traffic) > (0 if header["are_samples_selected"] else _SELECTED)
+    if not header["are_samples_selected"]:
+        return False
+    examples = in_use(engine.state.memory)
+    for records in (ring, examples[examples["serial"].searchsorted(samples["serial"].min()) :]):
+        is_sample = (records["via"] == SAMPLE) & (records["bias"] == FAIR)
+        records["bias"][is_sample & np.isin(records["serial"], samples["serial"])] = SELECTED
+    return True
 
 
 def _surprise(samples: Records, traffic: Records) -> float:

@@ -35,7 +35,9 @@ class Figures(NamedTuple):
 
 def counted_entries(engine: Engine, evidence: Evidence) -> Records:
     """The entries from which each label's figures and the confusions are counted."""
-    is_void = evidence.is_expired or engine.traffic.header["is_changed"]
+    # Samples of some answers alone soon change which labels the model gives, and cannot measure that.
+    is_skewed = engine.traffic.header["are_samples_selected"] and evidence.kind == "samples"
+    is_void = evidence.is_expired or is_skewed or engine.traffic.header["is_changed"]
     return as_answered(engine, evidence.drawn[:0] if is_void else latest(evidence.drawn))
 
 
@@ -43,7 +45,7 @@ def figures_of(engine: Engine, evidence: Evidence, entries: Records) -> Figures:
     """With observed traffic they are estimated for that, and otherwise counted from the `entries`."""
     traffic, chosen = engine.traffic.current(engine.state.header["serial"]), as_answered(engine, evidence.chosen)
     is_estimable = len(traffic) and engine.head.NONE_COLUMN == MISSING and not engine.traffic.header["is_changed"]
-    if is_estimable and (len(entries) or cover(chosen[chosen["serial"] >= traffic["serial"][0]], traffic)):
+    if is_estimable and (not evidence.is_expired or cover(chosen[chosen["serial"] >= traffic["serial"][0]], traffic)):
         drawn, confidences = as_answered(engine, evidence.drawn), traffic["confidence"].astype(np.float64)
         factors = factors_of(checked_answers(engine, drawn, chosen))
         accuracy, variance = accuracy_on(factors, confidences)

@@ -55,6 +55,11 @@ def _test_for_echoes(state: AnyState, scoreboard: Scoreboard, slot: int, compare
     header, example, erred = scoreboard.header, state.memory.examples[slot], not is_exact(compared)
     # This is settled before the label is looked at, so that the samples which do calibrate are still fair.
     example.skips_fit = header.is_echoing or header.echo > SUSPECT
+    example.bias = ECHOED if header.is_echoing else FAIR
+    # In a wave of one label, answers are right more often than their confidence says. Only those that break it count.
+    previous, header.last_label = header.last_label, example.column
+    if compared.answer == previous:
+        return
     risk = min((1 - compared.sureness) * min(header.errors / (header.expected_errors + 5), 1.0), 0.5)
     if not example.skips_fit:
         header.errors = _RECORD_FADE * header.errors + erred
@@ -65,7 +70,6 @@ def _test_for_echoes(state: AnyState, scoreboard: Scoreboard, slot: int, compare
     if header.echo >= _ECHO and not header.is_echoing:
         _mark_echoes(state, scoreboard, slot)
     header.is_echoing = header.echo > 0 if header.is_echoing else header.echo >= _ECHO
-    example.bias = ECHOED if header.is_echoing else FAIR
 
 
 @entry

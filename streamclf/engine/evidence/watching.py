@@ -20,8 +20,8 @@ _WINDOW, _REFERENCE = 400, 800  # The latest observations, and the labels that t
 _ALARM, _CALM = 3.6, 1.0  # Standard errors.
 _LOWEST_RANK = 0.02  # Ranks below this share count alike, since few labels have them.
 _MEASURED_ANEW = 60  # Audits or samples of the changed traffic.
-_SELECTED = 10.0  # Nats.
-_FEWEST_SAMPLES = 100  # To compare with the traffic. If fewer came beside it, earlier ones make up the number.
+_SELECTED, _NOTABLE = 8.0, 0.05  # Nats: in all, and for each sample. Labels come late, so they always differ a little.
+_FEWEST_SAMPLES = 50  # To compare with the traffic. If fewer came beside it, earlier ones make up the number.
 
 
 def observe(engine: Engine, observations: Sequence[Observation], requests: int) -> None:
@@ -120,7 +120,8 @@ def _mark_selected(engine: Engine) -> bool:
     if not beside or beside > 2 * np.ptp(traffic["request"]):  # So many are a file, and no part of the traffic.
         return False
     samples = samples[-max(beside, _FEWEST_SAMPLES) :]
-    header["are_samples_selected"] = _surprise(samples, traffic) > (0 if header["are_samples_selected"] else _SELECTED)
+    bar = _NOTABLE * len(samples) + _SELECTED * (not header["are_samples_selected"])
+    header["are_samples_selected"] = _surprise(samples, traffic) > bar
     if not header["are_samples_selected"]:
         return False
     examples = in_use(engine.state.memory)

@@ -8,11 +8,13 @@ import string
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import msgpack
 
 import streamclf
+from streamclf.worker.serving.traffic import STRETCH
 from tests.history import workers
 from tests.history.reference import ROUTING, Model, Reference
 from tests.servers import RedisServer, eventually
@@ -46,7 +48,7 @@ class Episode:
 
     def run(self, steps):
         weights = {self.send: 60, self.ask: 8, self.give_feedback: 3, self.configure: 6, self.edit_alone: 12}
-        weights |= {self.kill: 4, self.restart: 2, self.trim: 2, self.import_model: 1}
+        weights |= {self.kill: 4, self.restart: 2, self.trim: 2, self.import_model: 1, self.serve_traffic: 4}
         try:
             self.start()
             for step in self.chance.choices(list(weights), list(weights.values()), k=steps):
@@ -66,8 +68,8 @@ class Episode:
 
     def check(self):
         model, self.remembered = self.reference.model(), list(self.client.examples(limit=1000))
-        found = [(x.text, "".join(x.label), x.id, x.source) for x in self.remembered]
-        expected = [(x["text"], x["label"], x["id"], x["source"]) for x in model.examples]
+        found = [(x.text, "".join(x.label), x.id, x.source, x.machine) for x in self.remembered]
+        expected = [(x["text"], x["label"], x["id"], x["source"], x["machine"]) for x in model.examples]
         missing, extra = [x for x in expected if x not in found], [x for x in found if x not in expected]
         assert not (missing or extra) and len(found) == len(expected), f"examples: lacks {missing}, has {extra}"
         status = self.client.status()
@@ -108,8 +110,9 @@ class Episode:
             word = self.chance.choice(texts).lower()
             item = {"word": word, "text": word.upper(), "id": self.chance.choice(IDS)}
         item |= {"op": "learn", "label": self.chance.choice(LABELS), "source": self.chance.choice(SOURCES)}
+        item["machine"] = self.chance.random() < 0.25
         content = {"fields" if isinstance(item["text"], dict) else "text": item["text"]}
-        return item | {"wire": content | {name: item[name] for name in ("id", "label", "source")}}
+        return item | {"wire": content | {name: item[name] for name in ("id", "label", "source", "machine")}}
 
     def about_an_example(self, **fields):
         item = {"id": self.chance.choice(IDS)} | fields
@@ -123,7 +126,7 @@ class Episode:
     def operation(self):
         chance, label, source = self.chance, self.chance.choice(LABELS), self.chance.choice(SOURCES)
         if chance.random() < 0.7:
-            relabel = {"op": "relabel", "label": label, "source": source}
+            relabel = {"op": "relabel", "label": label, "source": source, "machine": chance.random() < 0.25}
             return self.about_an_example(**chance.choice([relabel, relabel, {"op": "forget"}]))
         rename = {"op": "rename", "label": label, "to": chance.choice(LABELS)}
         item = chance.choice([rename, rename, rename | {"to": label}, {"op": "retire", "label": label}])
@@ -255,6 +258,13 @@ class Episode:
     def ask(self):
         self.reference.add(self.request(self.chance.choice([*IDS, None])))
 
+    def serve_traffic(self):
+        """Its summary is an entry of the log, which changes no example."""
+        before = self.client.status().counters["summaries"]
+        self.client.predict_many(["some ordinary request"] * STRETCH, review=False)
+        with suppress(AssertionError):  # A worker that has just written many writes none.
+            eventually(lambda: self.client.status().counters["summaries"] > before, timeout=2)
+
     def give_feedback(self):
         log = self.reference.log
         answered = {item["word"] for item in log if item["op"] == "learn"} | self.reference.erased.keys()
@@ -284,7 +294,7 @@ class Episode:
         kind = {"blend": streamclf.Classifier, "bayes": streamclf.NaiveBayes, "tags": streamclf.Tagger}[self.method]
         real, model = kind(capacity=settings["capacity"]), Model(settings | {"allowed_labels": ()})
         for item in (self.example() for _ in range(5)):
-            real.learn(item["text"], item["label"], id=item["id"], source=item["source"])
+            real.learn(item["text"], item["label"], id=item["id"], source=item["source"], machine=item["machine"])
             model.learn(item)
         with tempfile.TemporaryDirectory() as folder:
             real.save(file := Path(folder, "model"))

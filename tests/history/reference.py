@@ -28,8 +28,11 @@ class Model:
         if label is None or (allowed and label not in [self.aliases.get(name, name) for name in allowed]):
             return False
         old = old or self.find(item)
+        copy = next((each for each in reversed(self.examples) if each["text"] == item["text"]), None)
+        if any(_overrules(item, each) for each in (old, copy)):
+            return True
         is_same = bool(old and old["id"] and old["text"] == item["text"])
-        if not (is_same and old["label"] == label):  # Or else it is a resend.
+        if not (is_same and old["label"] == label and old["machine"] == bool(item.get("machine"))):  # Or it is a resend.
             correction = bool(old) or item.get("via") == "correction"
             sample = old["sample"] if is_same else not correction
             self.examples = [each for each in self.examples if each is not old]
@@ -138,7 +141,8 @@ class Reference:
                 model.examples = [each for each in model.examples if each is not model.find(item)]
                 examples.pop(_name(item), None)
             elif op == "relabel" and at < examples.get(_name(item), (0,))[0]:
-                if (example := examples[_name(item)][1]) and model.learn(example | _correction(item, None)):
+                example = examples[_name(item)][1]
+                if example and not _overrules(item, example) and model.learn(example | _correction(item, None)):
                     del examples[_name(item)]
             elif op == "relabel" and (example := model.find(item)):
                 model.learn(example | _correction(item, example["source"]), example)
@@ -153,11 +157,17 @@ class Reference:
 
 
 def _example(item):
-    return {name: item[name] for name in ("word", "text", "id", "source")}
+    return {name: item[name] for name in ("word", "text", "id", "source")} | {"machine": bool(item.get("machine"))}
+
+
+def _overrules(item, example):
+    """A machine's label changes nothing where a person's stands."""
+    return bool(item.get("machine") and example and not example.get("machine"))
 
 
 def _correction(relabel, source):
-    return {"label": relabel["label"], "source": relabel["source"] or source, "via": "correction"}
+    given = {name: relabel.get(name) for name in ("label", "machine")}
+    return given | {"source": relabel["source"] or source, "via": "correction"}
 
 
 def _name(item):

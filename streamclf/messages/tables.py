@@ -67,7 +67,7 @@ _LONGEST = {
 _BATCHES = {stream: _batch_decoder(stream) for stream in _VARYING}
 
 
-class Table(Sequence[Envelope[Any]]):
+class Table:
     """Sound entries whose items differ from the `first` only in their `columns`.
 
     The items of an entry end at its place in `ends`. Whoever needs the envelopes after all can read it as their list.
@@ -83,6 +83,9 @@ class Table(Sequence[Envelope[Any]]):
 
     def __len__(self) -> int:
         return len(self.entries)
+
+    def __iter__(self) -> Iterator[Envelope[Any]]:
+        return (decode(self.stream, entry) for entry in self.entries)
 
     @overload
     def __getitem__(self, at: int) -> Envelope[Any]: ...

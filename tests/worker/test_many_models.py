@@ -11,7 +11,7 @@ from streamclf import Client, InputError
 from streamclf.models import Model
 from streamclf.settings import Settings
 from streamclf.store import catalog, registry
-from streamclf.store.connection.link import finish
+from streamclf.store.connection.link import BlockingLink, finish
 from streamclf.worker import Worker
 from streamclf.worker.edits import admin
 from streamclf.worker.learning.replica import DeletedError, Replica
@@ -68,6 +68,36 @@ def test_idle_models_are_saved_sleep_and_wake_whole(redis_url, raw):
             train(raw, *SECOND, model=name)
             model.learn_many(*SECOND)
         assert_each_serves(redis_url, expected)
+
+
+def test_a_model_that_only_wakes_to_answer_is_neither_reported_nor_observed_without_limit(redis_url, raw, monkeypatch):
+    monkeypatch.setattr("streamclf.worker.serving.traffic._ROUTINE_BURST", len(PROBES))
+    monkeypatch.setattr("streamclf.worker.serving.traffic._PER_SECOND", 0)
+    train(raw, *FIRST, model="shop-1")
+    with Worker(redis_url, "shop-*", memory=1).running() as worker:
+        for round in 1, 2, 3:
+            ask(raw, PROBES, model="shop-1")
+            read(raw, "predictions", round * len(PROBES), model="shop-1")
+            eventually(lambda: not awake(worker))
+            monkeypatch.setattr(Model, "report", None)
+    assert raw.xlen(key("train", "shop-1")) == len(FIRST[0]) + 1
+    assert not raw.hexists(key("meta", "shop-1"), "failure")
+
+
+def test_a_lone_request_takes_one_round_trip_and_needs_no_notification(redis_url, raw, monkeypatch):
+    with Worker(redis_url, "*").running() as worker:
+        ask(raw, ["the first"])
+        read(raw, "predictions", 1)
+        time.sleep(0.6)  # Longer than one wait in Redis.
+        sent, transmit = [], BlockingLink._transmit
+        monkeypatch.setattr(worker._scheduler, "notify", lambda changes: False)
+        monkeypatch.setattr(worker._scheduler, "check", lambda names=None: None)
+        monkeypatch.setattr(BlockingLink, "_transmit", lambda *given: sent.append(given[2]) or transmit(*given))
+        for text in PROBES:
+            last = raw.xinfo_stream(key("predictions"))["last-generated-id"]
+            ask(raw, [text])
+            assert raw.xread({key("predictions"): last}, block=5000)
+    assert any("confidence" in first and rest[0][0] == "XREADGROUP" for first, *rest in sent if rest)
 
 
 def test_a_sleeping_model_is_freed_without_a_garbage_collection(redis_url, raw, monkeypatch):

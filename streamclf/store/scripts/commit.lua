@@ -94,8 +94,13 @@ for first = 2, ids_end, 4000 do -- Lua unpacks fewer than 8,000 values.
   redis.call('XACK', source, GROUP, unpack(ARGV, first, math.min(first + 3999, ids_end)))
 end
 -- Record how far everything is acknowledged, so that a lost group can be made again there.
-local oldest = oldest_pending(source, GROUP)
-redis.call('HSET', meta, 'done:' .. source, oldest and '(' .. oldest or groups_of(source)[GROUP]['last-delivered-id'])
+for _, flat in ipairs(redis.call('XINFO', 'GROUPS', source)) do
+  local group = as_table(flat)
+  if group.name == GROUP then
+    local oldest = group.pending > 0 and oldest_pending(source, GROUP)
+    redis.call('HSET', meta, 'done:' .. source, oldest and '(' .. oldest or group['last-delivered-id'])
+  end
+end
 
 local answered = header.counts.answered
 if answered then -- All are taken to have waited as long as the oldest.

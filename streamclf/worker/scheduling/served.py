@@ -30,6 +30,7 @@ from streamclf.worker.scheduling.lanes import Lane
 from streamclf.worker.scheduling.reserve import Reserve
 from streamclf.worker.serving import notices
 from streamclf.worker.serving.request_loop import RequestLoop
+from streamclf.worker.serving.traffic import Allowance
 
 logger = logging.getLogger("streamclf")
 
@@ -77,7 +78,7 @@ class ServedModel:
         self._shared, self._lanes, self._lock = shared, shared.lanes, threading.Lock()
         self._housekeeper = Housekeeper(link, shared.options, shared.capacity)
         self._job_lease = Lease(link, shared.options.name)
-        self._just_answered, self._answered_at = False, 0.0
+        self._just_answered, self._allowance = False, Allowance()
         self._logged: tuple[str, int, Report] | None = None  # The last report whose news is in some worker's log.
         self._recorded: tuple[object, float] = (None, 0.0)  # What the last report described, and when.
 
@@ -132,7 +133,7 @@ class ServedModel:
             self._lanes.slow.add(self.name)
         self._just_answered = served
         if served:
-            self._answered_at, lane.latest = time.monotonic(), self.name
+            lane.latest = self.name
             self._note_work(replica, hurried=loop.behind)
         if served or (lane.latest == self.name and self._may_stay()):
             return 0
@@ -182,8 +183,9 @@ class ServedModel:
                 options, pool = self._shared.options, self._shared.pool
                 replica = Replica(self.link, options.settings, Prefetcher(self.link, pool), serves=True)
                 self._shared.reserve.resume(self.name, replica)
-                self.awake = Awake(replica, RequestLoop(self.link, replica, options, pool, self._shared.stopping))
-                self.used, self.exists, self._recorded = time.monotonic(), True, (None, 0.0)
+                loop = RequestLoop(self.link, replica, options, pool, self._shared.stopping, self._allowance)
+                self.awake = Awake(replica, loop)
+                self.used, self.exists = time.monotonic(), True
             return self.awake
 
     def sleep(self) -> bool:
@@ -200,13 +202,15 @@ class ServedModel:
             self._shared.reserve.keep(self.name, awake.replica)
         if self.used != used or awake.loop.holds_entries:
             return False
+        recorded, _ = self._recorded
         self.drop()
+        self._recorded = recorded, 0.0  # It will wake as it is now, and need no new report.
         status.leave(self.link, self._shared.options.name)
         return True
 
     def drop(self) -> None:
         """Let the replica go. A turn that still uses it is then like that of another worker, and does no harm."""
-        self.awake, self.nbytes, self._logged = None, 0, None
+        self.awake, self.nbytes, self._logged, self._recorded = None, 0, None, (None, 0.0)
 
     def _may_stay(self) -> bool:
         """Whether a turn at requests can go on, and wait for more, without keeping anything else waiting."""
@@ -254,8 +258,9 @@ class ServedModel:
         """Publish the report and this worker's progress. Returns whether they are still out of date."""
         (recorded, then), now = self._recorded, time.monotonic()
         changed = recorded != (replica.epoch, replica.position)
-        # A report takes milliseconds, for which requests would have to wait.
-        is_prompt = changed and now - self._answered_at > _REPORT_SECONDS / 2
+        # A report takes milliseconds, for which requests or a backlog of labels would have to wait.
+        asked_at = awake.loop.taken_at if (awake := self.awake) else 0
+        is_prompt = changed and now - asked_at > _REPORT_SECONDS / 2 and not replica.behind
         if not (changed and at_once) and now - then < (_REPORT_SECONDS if is_prompt else _RECORD_SECONDS):
             return changed
         with replica.lock:

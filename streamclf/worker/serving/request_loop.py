@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from functools import partial
 
 from streamclf.common.turns import LONG_SECONDS
 from streamclf.messages import Entry, Inbound, Request, decode, decode_in_chunks
@@ -21,7 +22,7 @@ from streamclf.worker.options import Options
 from streamclf.worker.pacing import PageSize
 from streamclf.worker.serving import feedback
 from streamclf.worker.serving.answers import Answerer
-from streamclf.worker.serving.traffic import STRETCH, Observer
+from streamclf.worker.serving.traffic import STRETCH, Allowance, Observer
 
 _TURN_SECONDS = 0.8 * LONG_SECONDS  # After this a turn begins no page.
 _CHUNK_ITEMS = 1000
@@ -33,17 +34,24 @@ _EXPLAIN = re.compile(rb"explain(?<=[\xa7\x07]explain)")
 
 class RequestLoop:
     def __init__(
-        self, link: BlockingLink, replica: Replica, options: Options, pool: Executor, stopping: threading.Event
+        self,
+        link: BlockingLink,
+        replica: Replica,
+        options: Options,
+        pool: Executor,
+        stopping: threading.Event,
+        allowance: Allowance,
     ) -> None:
         self.requests = Requests(link, options.name, options.claim_after)
         self.slow: dict[str, None] = {}  # Entries that were set aside, in order. They are read again in their turn.
         self.behind = False  # Whether the last page was full.
+        self.taken_at = 0.0  # When the last page came.
         self._link, self._replica, self._pool, self._stopping = link, replica, pool, stopping
-        self.observer = Observer(link, replica)
+        self.observer = Observer(link, replica, allowance)
         self._answerer, self._page_size = Answerer(replica.borrow, self.observer), PageSize()
+        self._unwritten: Callable[[], None] | None = None  # It writes a large chunk's answers.
         self._writing: Future[None] | None = None
         self._page: Taken = {}
-        self._taken_at = 0.0
 
     @property
     def holds_entries(self) -> bool:
@@ -63,7 +71,7 @@ class RequestLoop:
             self.requests.flush()
             self._finish_writing()
         except BaseException:
-            self._writing = None
+            self._unwritten = self._writing = None
             self.requests.reread()
             raise
         finally:
@@ -84,7 +92,7 @@ class RequestLoop:
     def renew_claims(self, older_than: float) -> None:
         """Keep what takes long from being claimed, and so computed again, by another worker. For any thread."""
         held: dict[Inbound, list[str]] = {"feedback": [], "predict": list(self.slow)}
-        if time.monotonic() - self._taken_at > older_than:
+        if time.monotonic() - self.taken_at > older_than:
             for stream, entries in self._page.items():
                 held[stream] += (name.decode() for name, _ in entries)
         for stream, names in held.items():
@@ -97,7 +105,9 @@ class RequestLoop:
             self._finish_writing()
         self._page = {}
         taken, log_moved = self.requests.take(count, replica.epoch, replica.position, block=block)
-        self._page, self._taken_at = taken, time.monotonic()
+        self._start_writing()  # Only now, or the read would have waited in Redis behind it.
+        if taken:
+            self._page, self.taken_at = taken, time.monotonic()
         self.behind = max(map(len, taken.values()), default=0) >= count
         if "feedback" in taken:
             self._resolve(taken["feedback"])
@@ -129,22 +139,29 @@ class RequestLoop:
     def _answer(self, entries: list[Entry]) -> None:
         for chunk in decode_in_chunks("predict", entries, _CHUNK_ITEMS):
             self.requests.flush()
+            self._start_writing()
             started = time.perf_counter()
             outbox = self._answerer.answer(chunk)
             self._page_size.note(len(chunk), time.perf_counter() - started)
             self._finish_writing()
             if item_count(chunk) >= _WORTH_A_THREAD:
-                self._writing = self._pool.submit(self.requests.acknowledge, "predict", entry_ids(chunk), outbox)
+                self._unwritten = partial(self.requests.acknowledge, "predict", entry_ids(chunk), outbox)
             else:
                 self.requests.acknowledge_soon("predict", entry_ids(chunk), outbox)
             if self.observer.unexamined >= STRETCH:
                 self.requests.flush()  # The answers need not wait for this.
                 self.observer.look()
 
+    def _start_writing(self) -> None:
+        if self._unwritten:
+            self._writing, self._unwritten = self._pool.submit(self._unwritten), None
+
     def _finish_writing(self) -> None:
         if self._writing:
             self._writing.result()
-            self._writing = None
+        elif self._unwritten:
+            self._unwritten()
+        self._unwritten = self._writing = None
 
 
 def _is_slow(entry: Entry) -> bool:

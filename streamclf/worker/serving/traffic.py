@@ -50,14 +50,20 @@ class _Cusum:
         return max(self._lower, self._higher) > _LIMIT
 
 
+class Allowance:
+    """A model's room for summaries. It outlasts the model's sleep, or one that often wakes would have no limit."""
+
+    def __init__(self) -> None:
+        self.routine, self.suspect = TokenBucket(_PER_SECOND, _ROUTINE_BURST), TokenBucket(_PER_SECOND, _SUSPECT_BURST)
+
+
 class Observer:
-    def __init__(self, link: BlockingLink, replica: Replica) -> None:
+    def __init__(self, link: BlockingLink, replica: Replica, allowance: Allowance) -> None:
         self.unexamined = 0  # Requests since the last look.
         self._link, self._replica, self._lock = link, replica, threading.Lock()
         self._score, self._unreported, self._batches = 0.0, 0, deque[_Batch]()
         self._cusum = _Cusum()
-        self._routine = TokenBucket(_PER_SECOND, _ROUTINE_BURST)
-        self._suspect = TokenBucket(_PER_SECOND, _SUSPECT_BURST)
+        self._routine, self._suspect = allowance.routine, allowance.suspect
 
     def note(self, model: Model, items: list[Any], predictions: Predictions, score: float) -> None:
         """Of every batch that is answered, so it does next to nothing. For any thread."""

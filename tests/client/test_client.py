@@ -75,7 +75,9 @@ def test_nothing_is_sent_if_any_item_is_malformed(client, raw, texts, labels, re
 
 def test_send_gives_an_outcome_for_each_item(worker, client):
     lesson = {"text": "a", "label": 1, "id": 5, "reply": "elsewhere", "origin": "email", "_feedback": "1-1"}
-    outcomes = client.send("train", [lesson, "nonsense", {"text": "b", "id": 6}, lesson, {"op": "forget", "id": "z"}])
+    outcomes = client.send(
+        "train", [lesson, "nonsense", {"text": "b", "id": 6}, lesson, {"op": "relabel", "id": "z", "label": 1}]
+    )
     assert [(each["status"], each.get("id"), each.get("code")) for each in outcomes] == [
         ("learned", "5", None),
         ("rejected", None, "bad_message"),

@@ -70,14 +70,6 @@ def test_a_refused_operation_counts_as_a_rejection_only_if_nobody_is_told(redis_
     assert client.wait().rejections == {"no_drift": 1, "unknown_id": 1}
 
 
-def test_the_health_check_waits_for_a_worker_that_is_starting(redis_url, monkeypatch):
-    states = iter([{"starting"}, {"starting"}, {"serving"}])
-    monkeypatch.setattr("streamclf.cli.admin._states_on", lambda *_: next(states, {"starting"}))
-    assert "Waiting" in command(redis_url, "status", "--check").stderr
-    monkeypatch.setattr("streamclf.cli.admin._STARTING_SECONDS", 0)
-    assert "still starting" in command(redis_url, "status", "--check", check=False).stderr
-
-
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl.gz", ".bak"])
 def test_examples_are_exported_in_the_format_that_is_named_and_can_be_taught_again(redis_url, client, tmp_path, suffix):
     client.configure(method="tags")

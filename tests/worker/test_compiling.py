@@ -63,3 +63,14 @@ def test_a_worker_serves_only_once_it_has_the_kernels_of_any_model_that_it_may_m
     monkeypatch.setattr(note, lambda method: serving_by_then.setdefault(method, worker.serving.is_set()))
     with worker.running():
         assert ("tags" in serving_by_then, any(serving_by_then.values())) == (needs_tags, False)
+
+
+def test_the_health_check_waits_for_a_worker_that_is_starting(redis_url, monkeypatch):
+    notes = []
+    with compiling_worker(redis_url, monkeypatch, lambda: notes):
+        with monkeypatch.context() as impatient:
+            impatient.setattr("streamclf.cli.admin._STARTING_SECONDS", -1)
+            assert "still starting" in command(redis_url, "status", "--check", check=False).stderr
+        monkeypatch.setattr("streamclf.cli.admin.note", notes.append)
+        command(redis_url, "status", "--check")
+    assert notes == ["The worker is starting. Waiting for it."]

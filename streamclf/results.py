@@ -55,6 +55,7 @@ class Explanation(Struct, frozen=True):
     opposing: list[Evidence]
     unknown: list[str]
     neighbours: list[Neighbour]
+    scorers: dict[str, float] = {}  # How far each scorer of the text moved the log-odds against the runner-up.
 
 
 @dataclass

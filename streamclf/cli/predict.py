@@ -170,6 +170,7 @@ def _print_explanation(explanation: Explanation) -> None:
         "for": list(map(described, explanation.supporting)),
         "against": list(map(described, explanation.opposing)),
         "unknown": explanation.unknown,
+        "scorers": [f"{name} ({push:+.2f})" for name, push in explanation.scorers.items()],
     }
     if any(words.values()):
         click.echo()

@@ -70,6 +70,7 @@ class Head:
     HEADER_FIELDS: ClassVar[Fields]  # What it adds to the state's header,
     LABEL_FIELDS: ClassVar[Fields]  # to each label's record,
     DERIVED_LABEL_FIELDS: ClassVar[Fields]  # and to that record without saving it.
+    SUMS: ClassVar[Sequence[str]] = ()  # The fields of that record that `teach` alone adds up.
     RECENT: ClassVar[int]  # Entries of its scoreboard.
     ROWS_A_FEATURE: ClassVar[int]  # Of the counts, on average. Past that, features are pruned before their limit.
     NONE_COLUMN: ClassVar[int]  # That the label NONE always has, or MISSING if it is a label like any other.
@@ -219,6 +220,12 @@ class Head:
 
         `columns` are the labels that `Predictions.explained` names.
         """
+
+    def scorers_pushes(
+        self, state: AnyState, scored: Scored, has_vector: bool, columns: Sequence[int]
+    ) -> dict[str, float]:
+        """The same for each of its scorers, if they have names. Call it before `pushes`, which scores anew."""
+        return {}
 
     @abstractmethod
     def doubts(self, comparisons: Records) -> Floats:

@@ -3,6 +3,7 @@
 import msgspec
 import numpy as np
 
+from streamclf.core.memory.examples import present_slots
 from streamclf.engine.admission import ErasedTexts
 from streamclf.engine.checks import check_scoreboard, check_state
 from streamclf.engine.core import Engine
@@ -10,10 +11,11 @@ from streamclf.engine.evidence.traffic import Traffic
 from streamclf.engine.head import Arrays, Head
 from streamclf.engine.history import DriftHistory
 from streamclf.engine.labels import Names
+from streamclf.engine.loops.updates import unteach
 from streamclf.engine.packing import blank, pack, unpack
 from streamclf.engine.rules import Variant, new_rules
 from streamclf.engine.scoreboard import Scoreboard, new_scoreboard
-from streamclf.models.serialization import StoredArray, restored, stored
+from streamclf.models.serialization import StoredArray, as_array, restored, stored
 from streamclf.results import Label
 from streamclf.settings import Settings
 
@@ -58,7 +60,22 @@ def engine_from(body: Saved, head: type[Head]) -> Engine:
     engine.traffic = Traffic.of(restored(body.traffic, Traffic().arrays()))
     engine.complete_classes()
     engine.mark_labels()
+    if new := [name for name in head.SUMS if name not in (as_array(body.state["labels"]).dtype.names or ())]:
+        fill_sums(engine, new)
     return engine
+
+
+def fill_sums(engine: Engine, names: list[str]) -> None:
+    """Gives a scorer that is newer than the file what the remembered examples would have taught it.
+
+    Taking the examples out of a copy whose fields are zero leaves the opposite of that.
+    """
+    copy = engine.copy()
+    for name in names:
+        copy.state.labels[name] = 0
+    unteach(copy.state.pinned, present_slots(copy.state.memory))
+    for name in names:
+        engine.state.labels[name] = -copy.state.labels[name]
 
 
 def _arrays_of(scoreboard: Scoreboard) -> Arrays:

@@ -211,6 +211,7 @@ def test_a_text_is_predicted_and_explained_without_its_control_characters(run, w
     shown = run("predict", "card declined", "--explain").stdout
     assert shown.startswith(r"[red]bill\x9bing")
     assert r"card \x1b[2J declined" in shown
+    assert re.search(r"scorers +words \(\+[\d.]+\), prior", shown)
     printed = run("predict", "card declined", "--json").stdout
     assert "\x9b" not in printed
     assert json.loads(printed)["label"] == "[red]bill\x9bing"

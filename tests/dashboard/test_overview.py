@@ -98,12 +98,13 @@ def test_a_field_is_tried_and_explained(site):
     page.get_by_label("Try a text").fill("help")
     expect(page.locator("#trial .answer")).to_contain_text("fast")
     expect(page.locator(".words .field", has_text="tier").locator("mark.for")).to_have_text("gold")
+    expect(page.locator("#trial")).to_contain_text("in log-odds: words +")
 
 
 def test_users_text_stays_text_on_every_page(trained):
     trained.client.learn(f"{MARKUP} parcel", MARKUP, id=MARKUP, source=MARKUP)
     trained.client.learn("my card was declined again", MARKUP)
-    trained.client.send("train", [{"op": "forget", "id": f"{MARKUP}?"}])
+    trained.client.send("train", [{"op": "relabel", "id": f"{MARKUP}?", "label": "billing"}])
     trained.client.configure(thresholds={MARKUP: 0.1})
     trained.queue(MARKUP)
     page = trained.open()

@@ -32,7 +32,9 @@ class Model:
         if any(_overrules(item, each) for each in (old, copy)):
             return True
         is_same = bool(old and old["id"] and old["text"] == item["text"])
-        if not (is_same and old["label"] == label and old["machine"] == bool(item.get("machine"))):  # Or it is a resend.
+        if not (
+            is_same and old["label"] == label and old["machine"] == bool(item.get("machine"))
+        ):  # Or it is a resend.
             correction = bool(old) or item.get("via") == "correction"
             sample = old["sample"] if is_same else not correction
             self.examples = [each for each in self.examples if each is not old]

@@ -3,7 +3,11 @@ import math
 import pytest
 
 from streamclf import KNN, Classifier, NaiveBayes
-from tests.examples import stream, trained
+from streamclf.heads.single import explanation as explaining
+from streamclf.heads.single.scorers import SCORERS
+from streamclf.heads.single.scorers.scorer import in_order
+from streamclf.models.persistence import fill_sums
+from tests.examples import saved, stream, trained
 
 TEXTS = ["my card was declined", "refund the card fee", "the app crashes", "my app will not open"]
 LABELS = ["billing", "billing", "bug", "bug"]
@@ -58,3 +62,37 @@ def test_ready_tokens_are_counted_in_tokens():
     model = trained(Classifier(), [["New York", "x"], ["Paris"]], ["us", "fr"])
     explanation = model.predict(["to", "New York", "", "New York"], explain=True).explanation
     assert [(each.text, each.spans) for each in explanation.supporting] == [("New York", [(1, 2), (3, 4)])]
+
+
+def test_the_scorers_add_up_to_the_log_odds_and_the_words_to_their_scorer():
+    texts, labels = stream(600, labels=3)
+    model = trained(Classifier(), texts[:500], labels[:500])
+    for text in (" ".join(text.split()[:4]) for text in texts[500:520]):
+        prediction = model.predict(text, explain=True)
+        explanation, engine = prediction.explanation, model._engine
+        # These are the answer's probabilities before doubt about its scope evens them out.
+        first, second, _ = engine.state.head.tables.vectors.probabilities[engine.names.columns(list(prediction.scores))]
+        assert explanation.scorers.keys() == SCORERS.keys()
+        words = sum(each.weight for each in explanation.supporting + explanation.opposing)
+        assert words == pytest.approx(explanation.scorers["words"], abs=1e-3)
+        assert sum(explanation.scorers.values()) == pytest.approx(math.log(first / second), abs=1e-3)
+
+
+def test_a_score_that_is_no_sum_over_terms_is_kept_out_of_the_words(monkeypatch):
+    monkeypatch.setattr(explaining, "_ARE_SUMS", explaining._OWNERS == "prior")
+    explanation = trained(Classifier(), TEXTS, LABELS).predict("card declined", explain=True).explanation
+    assert (explanation.supporting, explanation.opposing) == ([], []) and explanation.scorers["words"] > 0
+
+
+def test_two_scorers_cannot_share_a_place():
+    with pytest.raises(ValueError, match=f"the next place, {len(SCORERS)}"):
+        in_order(SCORERS | {"new": SCORERS["words"]})
+
+
+def test_a_sum_that_a_file_lacks_is_made_from_its_examples():
+    model = trained(Classifier(), *stream(300))
+    engine, before = model._engine, saved(model)
+    masses = engine.state.labels["mass"].copy()
+    engine.state.labels["mass"] = 0
+    fill_sums(engine, ["mass"])
+    assert engine.state.labels["mass"].tolist() == masses.tolist() and saved(model) == before

@@ -56,7 +56,9 @@ def explanation_of(engine: Engine, text: bytes, vector: Singles | None, labels: 
         vector, nearest = None, nearest[:near][_share_words(state.memory, terms, nearest["slot"][:near])]
     supporting: list[Evidence] = []
     opposing: list[Evidence] = []
-    parts = state.head.pushes(state, terms, scored, vector is not None, engine.names.columns(labels))
+    columns = engine.names.columns(labels)
+    scorers = state.head.scorers_pushes(state, scored, vector is not None, columns)
+    parts = state.head.pushes(state, terms, scored, vector is not None, columns)
     for column, pushes in parts or [(None, np.zeros(len(terms)))]:
         evidence, unknown = in_words(text, pinned, terms, pushes)
         ranked = sorted(evidence, key=lambda each: -abs(each.weight))
@@ -65,7 +67,7 @@ def explanation_of(engine: Engine, text: bytes, vector: Singles | None, labels: 
         supporting += [each for each in ranked if each.weight > 0][:_WORDS]
         opposing += [each for each in ranked if each.weight < 0][:_WORDS]
     return Explanation(
-        supporting, opposing, unknown[:_UNKNOWN_WORDS], _neighbours(engine, nearest, vector)[:_NEIGHBOURS]
+        supporting, opposing, unknown[:_UNKNOWN_WORDS], _neighbours(engine, nearest, vector)[:_NEIGHBOURS], scorers
     )
 
 

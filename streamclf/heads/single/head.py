@@ -21,7 +21,7 @@ from streamclf.engine.loops.updates import forget
 from streamclf.engine.state import SPANS
 from streamclf.heads.single import answers, scoring, shares, teaching
 from streamclf.heads.single.answers import Answers
-from streamclf.heads.single.explanation import pushes_of
+from streamclf.heads.single.explanation import pushes_of, scorers_pushes
 from streamclf.heads.single.predictions import LabelPredictions
 from streamclf.heads.single.scorers import BLEND
 from streamclf.heads.single.state import BOTH, TEXT_ONLY, VECTOR_ONLY, SingleParts, SingleState, Tables
@@ -34,6 +34,7 @@ _VOTING_WEIGHTS, _VOTING_FLOORS = (0.3, 4.0, 1.0), (NO_FLOOR, 0.0, 0.0)
 class SingleHead(SingleParts, Head):
     HEADER_FIELDS = []  # noqa: RUF012
     LABEL_FIELDS = BLEND.fields
+    SUMS = tuple(field[0] for field in BLEND.fields)
     # `mass` is the sum of a class's counts. `census` explains the others.
     DERIVED_LABEL_FIELDS = [("mass", "i8"), ("handicap", "f8"), ("prior_count", "f8")]  # noqa: RUF012
     RECENT = 2000
@@ -110,7 +111,7 @@ class SingleHead(SingleParts, Head):
         examples, size = in_use(state.memory), int(state.vocabulary.header["size"])
         for field in ("column", "teaches"):
             examples[field] = np.append(target, MISSING)[examples[field]]
-        for field, *_ in BLEND.fields:
+        for field in self.SUMS:
             maintenance.move_totals(state.labels[field], target)
         return self._replace(counts=counts.with_labels_moved(self.counts, size, target, state.labels))
 
@@ -155,6 +156,11 @@ class SingleHead(SingleParts, Head):
         self, state: AnyState, terms: Records, scored: Scored, has_vector: bool, columns: Sequence[int]
     ) -> list[tuple[int | None, Floats]]:
         return [(None, pushes_of(cast(SingleState, state), terms, scored, has_vector, columns))]
+
+    def scorers_pushes(
+        self, state: AnyState, scored: Scored, has_vector: bool, columns: Sequence[int]
+    ) -> dict[str, float]:
+        return scorers_pushes(cast(SingleState, state), scored, has_vector, columns)
 
     def doubts(self, comparisons: Records) -> Floats:
         return np.asarray(np.log(comparisons["rival"] + 1e-300) - np.log(comparisons["own"] + 1e-300))

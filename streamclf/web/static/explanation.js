@@ -66,12 +66,14 @@ export function explained(item, { label, labels, abstain, scores, familiarity, e
     el("li", { className: given.includes(name) ? "answer" : "" }, labelName(name), rate(share));
   const neighbour = (n) =>
     el("li", {}, quoted(summary(n, 160), "line"), tags(n.label), span("number", n.similarity.toFixed(2)));
-  const { neighbours = [], unknown = [] } = explanation ?? {};
+  const { neighbours = [], unknown = [], scorers = {} } = explanation ?? {};
+  const pushes = Object.entries(scorers).map(([name, push]) => `${name} ${push < 0 ? "" : "+"}${push.toFixed(2)}`);
   return [
     abstain && el("p", { className: "abstention" }, el("b", {}, "No answer. "), ABSTENTIONS[abstain]),
     !abstain && !given.length && el("p", { className: "abstention" }, el("b", {}, "No tag applies.")),
     !["untrained", "unknown"].includes(abstain) && el("ul", { className: "scores" }, ranked(scores).map(score)),
     explanation && decidingWords(item, explanation),
+    pushes.length > 0 && note(`What decided against the runner-up, in log-odds: ${pushes.join(", ")}.`),
     unknown.length > 0 && note("Never seen: ", quoted(shortened(unknown.join(", "), 200))),
     familiarity != null &&
       abstain !== "untrained" &&

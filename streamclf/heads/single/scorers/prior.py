@@ -12,4 +12,4 @@ def score(state: SingleState, terms: Records, norm: float, scores: Singles) -> N
         scores[0, column] = rough_log(state.labels[column].prior_count + 1.0)
 
 
-SCORER = Scorer(score, first_weights=(0.5,), floors=(NO_FLOOR,))
+SCORER = Scorer(0, score, first_weights=(0.5,), floors=(NO_FLOOR,))

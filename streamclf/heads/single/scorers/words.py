@@ -38,4 +38,4 @@ def _teach(state: SingleState, example: Record, sign: int, first_time: bool) -> 
     state.labels[column].mass += mass
 
 
-SCORER = Scorer(_score, naive_bayes.FIRST_WEIGHTS, naive_bayes.FLOORS, _teach)
+SCORER = Scorer(1, _score, naive_bayes.FIRST_WEIGHTS, naive_bayes.FLOORS, _teach, is_sum_over_terms=True)

@@ -113,9 +113,7 @@ class Evaluation(ABC):
         """Only thresholds count at which the answers are clearly better than always giving the commonest label."""
         curve, total, truth = self.automation(), len(self._settled_decisions()), self.truth[self.settled :]
         commonest = max(Counter(label for each in truth for label in self._labels_in(each)).values(), default=0)
-        least = [low for low, _ in map(metrics.interval, curve.precisions.tolist(), (curve.shares * total).tolist())]
-        is_better = np.array(least) > commonest / len(truth)
-        curve = AutomationCurve(*(column[is_better] for column in curve))
+        curve = curve.above(commonest / len(truth), total)
 
         def described(point: OperatingPoint) -> Automation:
             if point.threshold is None:

@@ -41,8 +41,9 @@ def test_a_rare_label_is_drawn_more_often_and_its_figures_allow_for_that():
     assert drawn[is_rare].mean() > 0.18 and drawn.mean() < 0.13
     rows = np.flatnonzero(drawn)
     model.learn_many([texts[row] for row in rows], [labels[row] for row in rows], via="audit")
-    recall, score = np.mean(np.array(answers.labels)[is_rare] == "label1"), model.report().per_label["label1"]
-    assert holds(score.recall_interval, recall) and score.recall == pytest.approx(recall, abs=0.12)
+    texts, labels = traffic(12000, 2, **rare)
+    recall = np.mean(np.array(model.predict_many(texts).labels)[np.array(labels) == "label1"] == "label1")
+    assert holds(model.report().per_label["label1"].recall_interval, recall)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from streamclf.common.metrics import interval
 from streamclf.results import OperatingPoint
 
 PRECISIONS = (0.9, 0.95, 0.99)  # Those that reports show.
@@ -23,6 +24,11 @@ class AutomationCurve(NamedTuple):
         if not len(reached):
             return OperatingPoint(precision, None, 0.0)
         return OperatingPoint(precision, float(self.thresholds[reached[-1]]), float(self.shares[reached[-1]]))
+
+    def above(self, baseline: float, answers: int) -> "AutomationCurve":
+        """Only the thresholds at which so many answers are clearly right more often than the `baseline` share."""
+        lows = [low for low, _ in map(interval, self.precisions.tolist(), (self.shares * answers).tolist())]
+        return AutomationCurve(*(column[np.array(lows) > baseline] for column in self))
 
     def points(self) -> list[OperatingPoint]:
         """One for each precision from 0.5 to 0.99, in steps of 0.01."""

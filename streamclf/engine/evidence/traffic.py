@@ -11,7 +11,7 @@ from streamclf.engine.checks import HUGE, all_within, ensure, within
 from streamclf.engine.head import Arrays
 
 ENOUGH = 200  # Observations. Fewer say too little of the traffic.
-_KEPT, _MOST_TICKS, _STRANGE_TEXTS = 1000, 512, 200
+_KEPT, _MOST_TICKS, _STRANGE_TEXTS = 1000, 512, 300
 _OUTGROWN = 0.7  # An observation is of another model if that had learnt under this share of today's examples.
 
 OBSERVATION = np.dtype(

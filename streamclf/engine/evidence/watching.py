@@ -8,7 +8,7 @@ from streamclf.core.compiled import MISSING, Floats, Records
 from streamclf.core.confidence.routing import strata_of
 from streamclf.core.memory.examples import FAIR, SAMPLE, SELECTED, in_use
 from streamclf.engine.core import Engine
-from streamclf.engine.evidence.selection import as_answered, count, evidence_of
+from streamclf.engine.evidence.selection import as_answered, evidence_of
 from streamclf.engine.evidence.targets import set_precision_threshold
 from streamclf.engine.evidence.traffic import ENOUGH, OBSERVATION, scores_of
 from streamclf.engine.scoreboard import entries_in
@@ -116,7 +116,7 @@ def _mark_selected(engine: Engine) -> bool:
         return False
     samples = entries_in(engine.scoreboard, SAMPLE)
     samples = _as_observed(engine, samples.compress(samples["serial"] >= engine.traffic.first_serial))
-    beside = np.count_nonzero(samples["serial"] >= traffic["serial"][0])
+    beside = int(np.count_nonzero(samples["serial"] >= traffic["serial"][0]))
     if not beside or beside > 2 * np.ptp(traffic["request"]):  # So many are a file, and no part of the traffic.
         return False
     samples = samples[-max(beside, _FEWEST_SAMPLES) :]

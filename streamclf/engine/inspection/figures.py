@@ -51,14 +51,22 @@ def figures_of(engine: Engine, evidence: Evidence, entries: Records) -> Figures:
         accuracy, variance = accuracy_on(factors, confidences)
         interval = metrics.interval(accuracy, max(accuracy * (1 - accuracy), 1e-4) / variance)
         curve = automation_curve(confidences, 1 - chances_of_error(factors, confidences))
+        curve = curve.above(_baseline(drawn), len(confidences))
         return Figures(accuracy, interval, curve.points(), _basis(engine, evidence, drawn, chosen))
     weights, is_hit = weights_of(entries), entries["label"] == entries["predicted"]
     if not (total := weights @ entries["weight"]):
         return Figures(None, None, [], _basis(engine, evidence, entries[:0], chosen[:0]))
     accuracy, is_given = float(2 * weights @ is_hit / total), (entries["weight"] == 2) | (entries["predicted"] >= 0)
-    points = automation_curve(entries["confidence"][is_given], is_hit[is_given]).points() if is_given.any() else []
+    curve = automation_curve(entries["confidence"][is_given], is_hit[is_given])
+    points = curve.above(_baseline(entries), int(is_given.sum())).points() if is_given.any() else []
     interval = metrics.interval(accuracy, _effective(weights[entries["is_first"] > 0]))
     return Figures(accuracy, interval, points, _basis(engine, evidence, entries, chosen[:0]))
+
+
+def _baseline(entries: Records) -> float:
+    """How often the commonest label would be right. No work is saved by answers that do no better."""
+    totals = np.bincount(entries["label"] + 1, weights := weights_of(entries), 2)[1:]
+    return float(totals.max() / max(weights @ entries["is_first"], 1e-300))
 
 
 def _effective(weights: Floats) -> float:

@@ -1,19 +1,19 @@
 """What a report says in words: of the targets, and of traffic that has changed."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from streamclf.core.compiled import MISSING
 from streamclf.core.confidence.routing import NEVER
+from streamclf.core.memory.examples import in_use, present_slots, strings_of
 from streamclf.core.text.items import readable
 from streamclf.engine.core import Engine
 from streamclf.engine.evidence.selection import Evidence
 from streamclf.engine.evidence.standing import FEW_PEOPLE
 from streamclf.engine.evidence.targets import positives
-from streamclf.engine.inspection.explanation import explanation_of
+from streamclf.engine.inspection.new_words import new_words
 from streamclf.results import Label, LabelScore, Routing, Traffic
 
-_NEW_WORDS, _EXAMPLES, _EXAMPLE_LENGTH = 15, 5, 300
+_NEW_WORDS, _EXAMPLES, _USUAL_TEXTS, _LONGEST_TEXT = 15, 5, 1000, 400
 
 
 def routing_of(engine: Engine, evidence: Evidence, scores: dict[Label, LabelScore]) -> Routing | None:
@@ -82,17 +82,17 @@ def traffic_of(engine: Engine) -> Traffic:
     requests = int(engine.traffic.header["requests"])
     if not engine.traffic.header["is_changed"]:
         return Traffic(requests)
-    unknown = {
-        text: dict.fromkeys(word.casefold() for word in explanation_of(engine, text, None, []).unknown)
-        for text in dict.fromkeys(engine.traffic.strange)
-    }
-    counts = Counter(word for words in unknown.values() for word in words)
-    words = [word for word, texts in counts.most_common(_NEW_WORDS) if texts > 1]
-    showing = (next(text for text in reversed(unknown) if word in unknown[text]) for word in words)
-    examples = [readable(text)[:_EXAMPLE_LENGTH] for text in dict.fromkeys([*showing, *reversed(unknown)])][:_EXAMPLES]
+    memory, strange = engine.state.memory, [_shortened(text) for text in dict.fromkeys(engine.traffic.strange)]
+    earlier = present_slots(memory, in_use(memory)["serial"] < engine.traffic.header["since"])[-_USUAL_TEXTS:]
+    found = new_words(strange, [_shortened(strings_of(memory, slot)[2]) for slot in earlier.tolist()], _NEW_WORDS)
+    examples = list(dict.fromkeys([*(strange[place] for _, place in found), *reversed(strange)]))[:_EXAMPLES]
     care = "The model answers with more care and draws" if engine.settings.precision else "The model draws"
     explanation = (
         "The requests are less like what the model knows than the labelled examples were, as when a new topic arrives. "
         f"{care} more audits until they are labelled."
     )
-    return Traffic(requests, True, words, examples, explanation)
+    return Traffic(requests, True, [word for word, _ in found], examples, explanation)
+
+
+def _shortened(text: bytes) -> str:
+    return readable(text)[:_LONGEST_TEXT]

@@ -32,7 +32,7 @@ def in_words(text: bytes, reader: Reader, terms: Records, pushes: Floats) -> tup
     evidence: list[Evidence] = []
     unknown: list[str] = []
     parts = parts_of(text)
-    tokens, owners = _tokens(text, reader, parts)
+    tokens, owners = tokens_of(text, reader, parts)
     if not len(tokens):
         return evidence, unknown
     tokens, owners = _joined(tokens, owners, terms)
@@ -77,7 +77,7 @@ def _split_window(reader: Reader, text: Bytes, start: int, end: int, tokens: Rec
     return split(reader.alphabet, text[:stop], start, reader.letters, tokens)[0], signed(stop)
 
 
-def _tokens(text: bytes, reader: Reader, parts: list[Part]) -> tuple[Records, Places]:
+def tokens_of(text: bytes, reader: Reader, parts: list[Part]) -> tuple[Records, Places]:
     """The tokens of all parts, and the part of each. A number or a ready token is one token."""
     data, room = np.frombuffer(text, np.uint8), np.empty(min(TOKENS_PER_BYTE * len(text), MOST_TOKENS) + 2, TOKEN)
     found, owners = [room[:0]], []

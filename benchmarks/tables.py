@@ -33,7 +33,8 @@ def print_table(
 
 def spread(runs: Sequence[float]) -> str:
     """The median of some runs, and their range."""
-    return f"{median(runs):.3g} ({min(runs):.3g} to {max(runs):.3g})"
+    places = 2 if median(runs) < 10 else 0
+    return f"{median(runs):,.{places}f} ({min(runs):,.{places}f} to {max(runs):,.{places}f})"
 
 
 def _print_row(cells: Iterable[str]) -> None:

@@ -15,10 +15,7 @@ from tests.servers import RedisServer
 from tests.service import link
 
 SECONDS = 3
-TRICKLE, FLOOD = (
-    10,
-    8000,
-)  # Labels a second. The flood sets off a pruning in its first run.
+TRICKLE, FLOOD = 10, 4000  # Labels a second. The flood sets off a pruning in its first run.
 
 
 def run(corpora: list[Corpus]) -> None:

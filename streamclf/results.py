@@ -263,6 +263,7 @@ class Report(Struct, frozen=True):
     holds: list[Hold] = []  # Why they are held, oldest first.
     sources: dict[str, SourceScore] = {}
     aliases: dict[str, Label | None] = {}  # Old names of labels, and what they lead to. None is retired.
+    descriptions: dict[Label, str] = {}
     fields: list[str] = []  # The names of the fields that it has learnt.
     routing: Routing | None = None
     automation: list[OperatingPoint] = []

@@ -81,7 +81,11 @@ def train(
         client.ping()
         before = client.status()
         current = before.settings.method if before.settings else None
-        if method and current not in (None, method) and (before.learned or before.backlog["train"]):
+        if (
+            method
+            and current not in (None, method)
+            and (before.learned or before.descriptions or before.backlog["train"])
+        ):
             cure = f"Name a new one with --model, or retrain this one: streamclf rebuild method={method}"
             raise InputError(f"The model {model!r} has the method {current}, not {method}. {cure}")
         layout = transfer.layout_for(replace(layout, tags=method == "tags"), before)

@@ -13,6 +13,7 @@ from streamclf import frames
 from streamclf.client import items
 from streamclf.client.items import ExamplePage, Item, Labels, Outcome, PredictionList
 from streamclf.client.session import Patience, Session
+from streamclf.common.descriptions import checked_descriptions
 from streamclf.errors import InputError
 from streamclf.messages import Inbound
 from streamclf.messages.kinds import DEFAULT_TOP, KINDS, Preference
@@ -174,6 +175,12 @@ class AsyncClient:
     async def erase(self, id: Id | None = None, *, source: str | None = None) -> int:
         """Remove an id's or a source's texts from the model and from all of Redis. Returns how many there were."""
         return (await self.operate("erase", id=id, source=source)).count or 0
+
+    async def describe(self, descriptions: Mapping[Label, str] | Iterable[Label]) -> None:
+        """Say what labels mean, so that they are answered before they have examples. The status lists them."""
+        pairs = checked_descriptions(descriptions).items()
+        messages = [_builtins({"op": "describe", "label": label, "text": text}) for label, text in pairs]
+        await self._session.send("train", messages, wait=True, strict=True)
 
     async def rename(self, old: Label, new: Label) -> None:
         """Give a label another name, or merge it into `new` if that exists. The old name leads to the new one."""

@@ -3,6 +3,7 @@
 MAX_TEXT_BYTES = 1 << 20
 SHORT_TEXT = MAX_TEXT_BYTES // 4  # Characters. Whatever they are, so few are within that limit.
 MAX_LABEL_LENGTH = 256
+MAX_DESCRIPTION_LENGTH = 2000
 MAX_TAGS = 100  # Labels of one example.
 MAX_ID_LENGTH = 256
 MAX_DIMENSIONS = 4096

@@ -69,6 +69,8 @@ def check_scoreboard(head: type[Head], arrays: Arrays, labels: int) -> None:
 
 def _check_labels(labels: NDArray[Any], names: Names, none_column: int) -> None:
     ensure(len(names.spellings) <= len(labels) < 1 << 15, "labels and names disagree")
+    ensure(names.descriptions.keys() <= names.by_column().keys(), "a description has no label")
+    ensure(within(labels["described"], 0, 2), "bad labels")
     ensure(len(names) == len(names.by_column()) and none_column not in names.by_column(), "a label has two columns")
     ensure(
         all_within(labels, labels.dtype.names, -_FINITE, _FINITE) and within(labels["recent"], 0, _FINITE), "bad labels"

@@ -14,6 +14,7 @@ from streamclf.core.text import trust
 from streamclf.engine import maintenance
 from streamclf.engine.admission import ErasedTexts
 from streamclf.engine.checks import ensure
+from streamclf.engine.descriptions import mark_described
 from streamclf.engine.embedding import Embedder
 from streamclf.engine.evidence.traffic import Traffic
 from streamclf.engine.head import Answers, AnyState, Head
@@ -30,6 +31,7 @@ from streamclf.engine.rules import Variant, new_rules
 from streamclf.engine.scoreboard import Scoreboard, adopt_entries, new_scoreboard, retract
 from streamclf.engine.shares import first_shares, restart_spans
 from streamclf.engine.state import new_scratch
+from streamclf.engine.unlabelled import Unlabelled
 from streamclf.errors import InputError
 from streamclf.results import NONE, Label, fold_label
 from streamclf.settings import Settings
@@ -47,6 +49,7 @@ class Engine:
         self.settings, self.variant = settings, variant
         self._state, self.scoreboard, self.names = state, scoreboard, names
         self.history, self.erased, self.traffic = DriftHistory(), ErasedTexts(), Traffic()
+        self.unlabelled = Unlabelled()
         self.fields: dict[str, None] = {}  # The names of the fields that it has learnt, in order of appearance.
         self.embedder: Embedder | None = None  # Once its encoder is open.
         self.checked_labels: set[Label] = set()  # They need no check, until a label or a setting is changed.
@@ -112,9 +115,14 @@ class Engine:
             return vectors
         space, encoder = self.state.space, self.embedder.encoder
         ensure(space.dimensions in (0, encoder.dimensions), "its vectors do not have the encoder's length")
-        # A model keeps the views that it began with. Only the discriminant has a use for more than one.
-        views = len(space.factor) if space.dimensions else encoder.views if self.state.rules["bayes"] else 1
-        return self.embedder.matrix(texts, vectors, views)
+        return self.embedder.matrix(texts, vectors, self.views)
+
+    @property
+    def views(self) -> int:
+        """A model keeps those that it began with. Only the discriminant has a use for more than one."""
+        if self.state.space.dimensions or not self.embedder:
+            return len(self.state.space.factor)
+        return self.embedder.encoder.views if self.state.rules["bayes"] else 1
 
     def predict(self, texts: Sequence[bytes], vectors: Singles) -> Answers:
         """It fills in the PENDING vectors that it needs."""
@@ -233,9 +241,10 @@ class Engine:
             self.add_class(label)
 
     def release_labels(self) -> None:
-        """Lets go of the labels that have no example left."""
+        """Lets go of the labels that have no example left, and no description."""
         labels = self.state.labels
         used = (labels["given"] > 0) | answerable(labels) | answerable(labels, "former")
+        used[list(self.names.descriptions)] = True
         for column in self.names.by_column(~used):
             self.names.assign(column, None)
             self.state.space.names[column] = 0
@@ -244,7 +253,7 @@ class Engine:
         self.checked_labels.clear()
 
     def mark_labels(self) -> None:
-        """Tells the kernels what follows from the settings: the label NONE, the thresholds and the audits."""
+        """Tells the kernels what follows from the settings: NONE, the thresholds, the audits and the hints."""
         state, names, settings = self.state, self.names, self.settings
         state.rules["none"] = MISSING if NONE in names.aliases else names.column(NONE)
         state.rules["audit"] = settings.audit * (_MORE_AUDITS if self.traffic.header["is_changed"] else 1)
@@ -255,6 +264,15 @@ class Engine:
             cuts, targets = state.labels["cut"].copy(), list(self.recall_targets())
             state.labels["cut"] = 0
             state.labels["cut"][targets] = np.where(cuts[targets] > 0, cuts[targets], 0.5)
+        self._mark_hints()
+
+    def _mark_hints(self) -> None:
+        state, regression = self.state, self.unlabelled.regression
+        cues, state.rules["regresses"] = mark_described(state, self.names), len(regression.labels) > 0
+        if state.rules["described"] or state.rules["regresses"]:
+            self.head.require_kernels(state.rules, has_vectors=bool(state.space.dimensions))
+        if cues is not state.cues or regression is not state.regression:
+            self.state = state._replace(cues=cues, regression=regression)
 
     def recall_targets(self) -> dict[int, float]:
         return self._by_column(self.settings.recall)

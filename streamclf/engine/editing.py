@@ -1,22 +1,26 @@
 """The changes other than learning. Renaming, merging and retiring also reach what evicted examples taught."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
-from streamclf.core.compiled import MISSING, Ints
+from streamclf.common.limits import MAX_DESCRIPTION_LENGTH
+from streamclf.core.compiled import MISSING, Ints, Singles
 from streamclf.core.memory.examples import in_use, present_slots
 from streamclf.engine import boilerplate, maintenance
+from streamclf.engine.admission import check_labels
 from streamclf.engine.core import Engine
+from streamclf.engine.descriptions import wording_of
 from streamclf.engine.evidence.targets import set_thresholds
 from streamclf.engine.guard import switch
 from streamclf.engine.labels import checked_key
-from streamclf.engine.learning import do_chores, means_none
+from streamclf.engine.learning import do_chores, make_room_for_names, means_none
 from streamclf.engine.loops import updates
 from streamclf.engine.loops.learning import RELEASE_LABELS, pending_chores
 from streamclf.engine.rules import new_rules
 from streamclf.engine.scoreboard import retract
+from streamclf.engine.unlabelled import Unlabelled
 from streamclf.errors import InputError
 from streamclf.results import NONE, Hold, Label
 from streamclf.settings import Settings
@@ -33,6 +37,7 @@ def erase(engine: Engine, slots: Ints, fingerprints: Collection[bytes]) -> None:
         return
     with _editing(engine, messages=int(len(slots) > 0)):
         engine.erased.add(fingerprints)
+        engine.unlabelled = Unlabelled()  # It does not know which texts its vectors came from.
         engine.state = boilerplate.erase(engine.state, slots)
         updates.forget(engine.state.pinned, slots)
         engine.state = maintenance.without_traces(engine.state)  # Also of a text that was forgotten earlier.
@@ -61,12 +66,42 @@ def rename(engine: Engine, old: Label, new: Label) -> None:
         return None
     # An old name is free to be taken, as in a swap of two labels by way of a third name.
     source, target = _column_of(engine, old), MISSING if checked_key(new) in names.aliases else names.column(new)
+    heir, name = (source, new) if target in (MISSING, source) else (target, names.by_column()[target])
+    texts = [names.descriptions[each] for each in (heir, source) if each in names.descriptions]
+    description = "; ".join(dict.fromkeys(filter(None, texts)))[:MAX_DESCRIPTION_LENGTH]
+    vectors = _vectors_of(engine, {name: description} if texts else {})
     with _editing(engine):
-        name = new if target in (MISSING, source) else names.spellings[target]
         names.redirect(names.by_column()[source], name)
-        if target in (MISSING, source):
-            return names.assign(source, name)
-        return _move_label(engine, source, target)
+        if texts:
+            names.descriptions[heir], engine.state.space.names[heir] = description, vectors[0]
+        return names.assign(source, name) if heir == source else _move_label(engine, source, target)
+
+
+def describe(engine: Engine, descriptions: Mapping[Label, str]) -> None:
+    """It counts as no training message, since it must enter no figure."""
+    names, present = engine.names, {}
+    check_labels(list(descriptions), names, engine.settings)
+    for label, text in descriptions.items():
+        column = names.column(label)
+        name = names.resolve(label) if column == MISSING else names.spellings[column]
+        if name is None or (engine.head.NONE_COLUMN != MISSING and means_none(name)):
+            raise InputError(f"For tags, {label!r} is the lack of a label, so it takes no description.", "bad_label")
+        present[name] = text
+    vectors = _vectors_of(engine, present)
+    described = {}  # They are entered together, since each new label has the cues worked out again.
+    with _editing(engine, messages=0):
+        make_room_for_names(engine)
+        for (name, text), vector in zip(present.items(), vectors, strict=True):
+            column = engine.add_class(None, name) if names.column(name) == MISSING else names.column(name)
+            engine.state.space.names[column] = vector
+            described[column] = text
+        names.descriptions |= described
+
+
+def _vectors_of(engine: Engine, descriptions: Mapping[Label, str]) -> Singles:
+    if not engine.embedder:
+        return np.zeros((len(descriptions), 1), np.float32)
+    return engine.embedder.of_wordings([wording_of(name, text) for name, text in descriptions.items()])
 
 
 def retire(engine: Engine, label: Label, successor: Label | None = None) -> None:
@@ -130,6 +165,7 @@ def _column_of(engine: Engine, label: Label) -> int:
 def _move_label(engine: Engine, source: int, destination: int) -> None:
     """The label `source` ends. `destination`, unless it is MISSING, gets its examples and all that they taught."""
     _settle_meanings(engine)
+    engine.names.descriptions.pop(source, None)
     labels, recent = engine.state.labels, engine.scoreboard.recent
     heir = np.where(labels["meaning"] == destination, labels["taught"], -1).argmax()
     target = np.arange(len(labels), dtype=np.int32)

@@ -1,6 +1,5 @@
 """Filling a batch's matrix with an encoder's vectors. A slow encoder runs only on the rows that the loops ask for."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -10,14 +9,11 @@ import numpy as np
 from streamclf.core.compiled import Singles
 from streamclf.core.text.items import readable
 from streamclf.engine.loops.items import PENDING
-from streamclf.results import NONE, Label, spelling_of
 
 if TYPE_CHECKING:
     from streamclf.core.encoders.encoder import Encoder
 
 Encode = Callable[["Encoder", Sequence[str]], Singles]
-
-_WORD = re.compile(r"[^\s\d_]{2,}")
 
 
 @dataclass
@@ -46,12 +42,12 @@ class Embedder:
         encoded = self._encode([readable(texts[row]) for row in rows])[:, : matrix.shape[1]]
         matrix[rows, : encoded.shape[1]] = encoded
 
-    def of_name(self, label: Label) -> Singles:
-        """Zeros if the name has no word, as a number has not."""
-        words = _WORD.findall("" if label == NONE else spelling_of(label))
-        if not words:
-            return np.zeros(self.encoder.dimensions, np.float32)
-        return np.nan_to_num(self._encode([" ".join(words)])[0, : self.encoder.dimensions])
+    def of_wordings(self, wordings: Sequence[str]) -> Singles:
+        """The first view of each, or zeros for one that is empty."""
+        vectors = np.zeros((len(wordings), self.encoder.dimensions), np.float32)
+        if rows := [row for row, wording in enumerate(wordings) if wording]:
+            vectors[rows] = np.nan_to_num(self._encode([wordings[row] for row in rows])[:, : vectors.shape[1]])
+        return vectors
 
     def _encode(self, texts: Sequence[str]) -> Singles:
         return self.through(self.encoder, texts) if self.through else self.encoder.encode(texts)

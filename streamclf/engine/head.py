@@ -14,7 +14,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.core.compiled import Flags, Floats, Ints, Record, Records
+from streamclf.core.compiled import Flags, Floats, Ints, Record, Records, Singles
 from streamclf.engine.predictions import Predictions
 from streamclf.engine.state import State
 from streamclf.results import Label
@@ -74,6 +74,7 @@ class Head:
     RECENT: ClassVar[int]  # Entries of its scoreboard.
     ROWS_A_FEATURE: ClassVar[int]  # Of the counts, on average. Past that, features are pruned before their limit.
     NONE_COLUMN: ClassVar[int]  # That the label NONE always has, or MISSING if it is a label like any other.
+    LEARNS_UNLABELLED: ClassVar[bool] = False
     NEIGHBOURS_WEIGHTS: ClassVar[
         tuple[int, list[int]]
     ]  # The first stacker for vectors, and the rows that neighbours fill.
@@ -148,6 +149,10 @@ class Head:
     @abstractmethod
     def reset(self, state: AnyState) -> None:
         """Drops what it has fitted to the samples, before they are all learnt again."""
+
+    def score_vectors(self, state: AnyState, vectors: Singles) -> Floats:
+        """Each class's probability for each vector, if the head LEARNS_UNLABELLED."""
+        raise NotImplementedError
 
     def columns_for(self, needed: int) -> int:
         return needed

@@ -14,15 +14,16 @@ from typing import cast
 import numpy as np
 
 from streamclf.common.limits import MAX_LABEL_LENGTH
-from streamclf.core.compiled import MISSING, Flags, Ints, Records, inlined
+from streamclf.core.compiled import MISSING, Flags, Ints, Record, Records, inlined
 from streamclf.errors import InputError
 from streamclf.results import Label, fold_label, spelling_of
 
-# A column's record. Kernels also see `count`, which is `taught` unless the class answers no label.
+# A column's record. Kernels also see `count`, which `count_of` gives.
 LABEL_FIELDS = [
     ("given", "<i8"),  # Examples that were given the label.
     ("taught", "<i8"),  # Examples that teach the class.
     ("vectors", "<i8"),  # Those of them that have a vector.
+    ("described", "<i8"),  # Whether it stands for the description of the label that it answers.
     ("meaning", "<i4"),  # The label that the class answers, or MISSING.
     ("former", "<i4"),  # Its meaning before the last switch.
     ("established", "<i8"),  # The last serial at which the class had too few examples to be foretold.
@@ -37,22 +38,28 @@ LABEL_FIELDS = [
 
 
 @inlined
-def has_vectors(labels: Records) -> bool:
+def can_score_vectors(labels: Records, rules: Record) -> bool:
     points = 0
     for label in labels:
         points += label.vectors
-    return points > 0
+    return bool(points > 0 or (rules.described and rules.encoded))
+
+
+@inlined
+def count_of(label: Record) -> int:
+    """Its examples, but 1 if it has only a description, and 0 if it answers no label."""
+    return int(max(label.taught, label.described) * (label.meaning != MISSING))
 
 
 def set_meaning(labels: Records, meaning: Ints) -> None:
     labels["meaning"] = meaning
-    labels["count"] = labels["taught"] * (meaning != MISSING)
+    labels["count"] = np.maximum(labels["taught"], labels["described"]) * (meaning != MISSING)
 
 
 def answerable(labels: Records, meaning: str = "meaning") -> Flags:
-    """Which labels some class has learnt to answer."""
+    """Which labels some class answers, from its examples or a description."""
     result = np.zeros(len(labels) + 1, np.bool_)  # The last place takes MISSING.
-    result[labels[meaning][labels["taught"] > 0]] = True
+    result[labels[meaning][(labels["taught"] > 0) | (labels["described"] > 0)]] = True
     return result[:-1]
 
 
@@ -81,9 +88,15 @@ def storable(label: Label) -> Label:
 
 
 class Names:
-    """The names of the columns, and the old names that lead to them."""
+    """The names of the columns, their descriptions, and the old names that lead to them."""
 
-    def __init__(self, spellings: Iterable[Label | None] = (), aliases: Mapping[str, Label | None] = {}) -> None:
+    def __init__(
+        self,
+        spellings: Iterable[Label | None] = (),
+        aliases: Mapping[str, Label | None] = {},
+        descriptions: Mapping[int, str] = {},
+    ) -> None:
+        self.descriptions = dict(descriptions)  # By column.
         self.spellings = list(spellings)  # By column, as first given. None if the column has no label.
         self.aliases = dict(aliases)  # By the key of an old name: the present one, or None if it is retired.
         self._columns = {fold_label(name): column for column, name in self.by_column().items()}
@@ -92,12 +105,15 @@ class Names:
         return len(self._columns)
 
     def copy(self) -> "Names":
-        return Names(self.spellings, self.aliases)
+        return Names(self.spellings, self.aliases, self.descriptions)
 
     def by_column(self, wanted: Flags | None = None) -> dict[int, Label]:
         """All labels, or those wanted."""
         names = enumerate(self.spellings)
         return {column: name for column, name in names if name is not None and (wanted is None or wanted[column])}
+
+    def described(self) -> dict[Label, str]:
+        return {name: self.descriptions[at] for at, name in self.by_column().items() if at in self.descriptions}
 
     def resolve(self, label: Label) -> Label | None:
         """The name that a label now goes by, or None if it is retired. What is no label raises InputError."""

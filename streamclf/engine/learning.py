@@ -9,9 +9,9 @@ from streamclf.core.compiled import MISSING, Singles
 from streamclf.core.memory.examples import CORRECTION, SAMPLE
 from streamclf.engine import boilerplate, maintenance
 from streamclf.engine.core import Engine
+from streamclf.engine.descriptions import wording_of
 from streamclf.engine.evidence import targets
 from streamclf.engine.guard import switch, trial
-from streamclf.engine.labels import answerable
 from streamclf.engine.loops import learning as loop
 from streamclf.engine.loops.items import thread_reader
 from streamclf.engine.loops.learning import Batch, learn_rows
@@ -34,9 +34,8 @@ def learn(
     reader, vectors, answers = thread_reader()[1], batch.items.vectors, engine.head.new_answers(0, 0)
     row = looked = width = 0
     with engine.changing() as signals, ReadAhead(batch.items.texts) as ahead:
-        if engine.embedder and len(texts) and not engine.state.space.dimensions:  # The first label's name needs room.
-            dimensions = engine.embedder.encoder.dimensions
-            _add_dimensions(engine, dimensions, vectors.shape[1] // dimensions)
+        if len(texts):
+            make_room_for_names(engine)
         if batch.origins.translate(None, _NEED_NO_RING):
             engine.scoreboard = engine.scoreboard.with_all_rings()
         while (start := row) < len(texts):
@@ -100,7 +99,29 @@ def do_chores(engine: Engine, chores: int) -> None:
         engine.state = maintenance.pruned(engine.state)
     if chores & loop.REFIT:
         maintenance.refit(engine.state)
+    if chores & (loop.REFIT | loop.REPLAY | loop.REVIEW | loop.RELEASE_LABELS):
+        engine.unlabelled.refit(engine.state)
     engine.mark_labels()
+
+
+def take_unlabelled(engine: Engine, texts: Sequence[bytes]) -> None:
+    """Keeps the vectors of observed texts, of which there are no more than `Unlabelled.wanted`."""
+    assert engine.embedder
+    kept = [text for text in engine.erased.without(texts) if text.strip()]
+    vectors = np.zeros((len(kept), engine.views * engine.embedder.encoder.dimensions), np.float32)
+    if kept:
+        engine.embedder.fill(kept, vectors, range(len(kept)))
+    with engine.changing():
+        make_room_for_names(engine)
+        if engine.unlabelled.add(vectors, len(texts)):
+            engine.unlabelled.refit(engine.state)
+            engine.mark_labels()
+
+
+def make_room_for_names(engine: Engine) -> None:
+    """With an encoder, the first label's name needs room before any vector has come."""
+    if engine.embedder and not engine.state.space.dimensions:
+        _add_dimensions(engine, engine.embedder.encoder.dimensions, engine.views)
 
 
 def means_none(label: Label | None) -> bool:
@@ -110,7 +131,9 @@ def means_none(label: Label | None) -> bool:
 def _has_untaught_label(engine: Engine) -> bool:
     """As when the one taught copy of a repeated example has been forgotten."""
     labels = engine.state.labels
-    return bool(engine.state.header["unlearned"] and ((labels["given"] > 0) & ~answerable(labels)).any())
+    if not engine.state.header["unlearned"]:
+        return False
+    return not np.isin(np.flatnonzero(labels["given"]), labels["meaning"][labels["taught"] > 0]).all()
 
 
 def _column_for(engine: Engine, label: Label) -> int:
@@ -121,7 +144,7 @@ def _column_for(engine: Engine, label: Label) -> int:
     if engine.head.NONE_COLUMN != MISSING and means_none(name):
         return engine.head.NONE_COLUMN
     with engine.sound():
-        vector = engine.embedder.of_name(name) if engine.embedder and name is not None else 0
+        vector = engine.embedder.of_wordings([wording_of(name)])[0] if engine.embedder and name is not None else 0
     column = engine.add_class(None, name)
     engine.state.space.names[column] = vector
     return column

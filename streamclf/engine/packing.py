@@ -11,6 +11,8 @@ from streamclf.core.memory.compaction import with_spare_room
 from streamclf.core.memory.examples import POSTING, STORED_EXAMPLE, link_all, new_memory, packed, present_slots
 from streamclf.core.memory.inverted_index import new_index
 from streamclf.core.scorers import vectors
+from streamclf.core.scorers.descriptions import NO_CUES
+from streamclf.core.scorers.self_training import NO_REGRESSION
 from streamclf.core.text import boilerplate, trust
 from streamclf.core.text.vocabulary import new_vocabulary, packed_vocabulary
 from streamclf.engine import shares
@@ -87,6 +89,8 @@ def unpack(kind: type[Head], arrays: Arrays, rules: Record) -> AnyState:
         memory=(memory := new_memory(examples, arrays["postings"], arrays["data"])),
         inverted=new_index(0, 0, memory),
         space=_space(arrays, int(header["dimensions"]), 1 + int(header["inner_views"])),
+        cues=NO_CUES,
+        regression=NO_REGRESSION,
         familiarity=arrays["familiarity"][0],
         routing=arrays["routing"][0],
         shares=arrays["shares"],

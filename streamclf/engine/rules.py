@@ -15,10 +15,11 @@ Metric = Literal["standardised", "euclidean", "cosine"]
 _METRICS = {"standardised": STANDARDISED, "euclidean": EUCLIDEAN, "cosine": COSINE}
 
 _SWITCHES = ["bayes", "linear", "knn", "counted", "textbook", "stacked", "forgetful", "encoded", "has_recall"]
+_MARKS = ["described", "regresses"]  # The engine keeps these up to date.
 _NUMBERS = ["stems", "k", "postings", "coordinates", "metric", "capacity", "memory_bytes", "max_features", "none"]
 _RULES = np.dtype(
     [
-        *((name, "?") for name in _SWITCHES),
+        *((name, "?") for name in _SWITCHES + _MARKS),
         *((name, "i8") for name in _NUMBERS),
         *((name, "f8") for name in ("alpha", "precision", "min_confidence", "audit")),
     ],

@@ -9,6 +9,7 @@ from streamclf.core.compiled import Floats, Record, Records, pin, record
 from streamclf.core.memory.examples import Memory
 from streamclf.core.memory.inverted_index import Index
 from streamclf.core.memory.knn import NEIGHBOUR
+from streamclf.core.scorers.self_training import Regression
 from streamclf.core.scorers.vectors import Space
 from streamclf.core.text.terms import TERM
 from streamclf.core.text.vocabulary import Vocabulary
@@ -60,6 +61,8 @@ class StateParts(NamedTuple, Generic[Own]):
     memory: Memory
     inverted: Index
     space: Space
+    cues: Records  # CUE. The engine puts these in, and
+    regression: Regression  # this, so neither is packed.
     familiarity: Record  # FAMILIARITY
     routing: Record  # ROUTING
     shares: Records  # See `shares`.

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from streamclf.common.descriptions import checked_descriptions
 from streamclf.common.limits import MAX_DIMENSIONS, MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_TEXT_BYTES, SHORT_TEXT
 from streamclf.common.vectors import checked_vector
 from streamclf.core.text.items import MAIN_FIELD, encode_item
@@ -172,6 +173,8 @@ class Update(_Content):
                 raise InputError(f"The operation {self.op} needs `{name}`.", f"bad_{name}")
         if has_content := "text" in operation.takes and self.content():
             self._check_content()
+        if self.op == "describe":
+            checked_descriptions({str(self.label): self.item() or ""})
         given = {name for name in operation.one_of if getattr(self, name) is not None}
         too_many = len(given.difference(operation.takes)) > 1
         if too_many or (operation.one_of and not given and not has_content):

@@ -50,6 +50,13 @@ OPERATIONS = {
         takes=CONTENT,
         example={"id": "example-1"},
     ),
+    "describe": Operation(
+        "Say in `text` what `label` means, so that it is answered before it has examples.",
+        ("described",),
+        needs=("label",),
+        takes=("text",),
+        example={"label": "new label", "text": "what its texts are about"},
+    ),
     "rename": Operation(
         "Rename `label`, or merge it into `to`.",
         ("renamed",),

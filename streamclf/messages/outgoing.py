@@ -125,8 +125,8 @@ class Outbox:
             self.add(stream, envelope.form, records)
 
     def record(self, update: Update, receipt: Receipt, job: str = "") -> None:
-        """List an operation among the model's changes, unless it was about one example or changed nothing."""
-        is_about_one = update.op == "learn" or (update.id is not None and update.op != "erase")
+        """List an operation among the model's changes, unless it was one example or description, or no change."""
+        is_about_one = update.op in ("learn", "describe") or (update.id is not None and update.op != "erase")
         if not is_about_one and receipt.status not in ("rejected", "compared"):
             given: dict[str, Any] = {name: getattr(update, name) for name in ("label", "to", "source", "drop")}
             change = Change(update.op, receipt.entry, merged=receipt.merged, job=job, count=receipt.count, **given)

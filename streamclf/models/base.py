@@ -1,12 +1,13 @@
 """What every model offers. It checks input, takes the lock, and hands the work to its engine."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from streamclf.common.batching import isolate_failures
+from streamclf.common.descriptions import checked_descriptions
 from streamclf.common.fingerprints import of_copies
 from streamclf.core.compiled import MISSING, Ints, Singles, used_bytes
 from streamclf.core.memory.examples import present_slots
@@ -157,8 +158,16 @@ class Model(ModelContainer):
     def observe(self, items: Column, *, vectors: Column = None) -> None:
         """Shows the model requests that it has served, whether or not they will be labelled."""
         rows = Rows.of(items, vectors)
+        self.open_encoder()
         with self._lock:
-            self.observe_summary(self.summarise(rows.items, self._predict(rows, explain=False)))
+            engine, start = self._engine, 0
+            texts = validation.naming_the_row(rows, self._encode)[0] if engine.unlabelled.wanted(engine.state) else ()
+            while start < len(rows.items):  # A young model learns from them, at places that no batch decides.
+                wanted = engine.unlabelled.wanted(engine.state)
+                part = rows.part(stretch := slice(start, start := start + (wanted or len(rows.items))))
+                self.observe_summary(self.summarise(part.items, self._predict(part, explain=False)))
+                if wanted:
+                    learning.take_unlabelled(engine, texts[stretch])
 
     def summarise(self, items: Sequence[Item], predictions: Predictions) -> list[Observation]:
         """The half of `observe` that changes nothing which is saved. The `predictions` are those of the `items`."""
@@ -225,9 +234,21 @@ class Model(ModelContainer):
             editing.erase(self._engine, slots, fingerprints)
         return erased
 
+    def describe(self, descriptions: Mapping[Label, str] | Iterable[Label]) -> None:
+        """Says what labels mean, so that they are answered before they have examples. With no text, the name counts.
+
+        It adds the labels that are new, and leaves the descriptions of others as they are.
+        """
+        checked = checked_descriptions(descriptions)
+        self.open_encoder()
+        with self._lock:
+            editing.describe(self._engine, checked)
+
     def rename(self, old: Label, new: Label) -> None:
         """Renames a label or, if `new` exists, merges it into that one. The old name goes on leading to the new."""
         checked_key(new)
+        if self.descriptions:
+            self.open_encoder()
         with self._lock:
             editing.rename(self._engine, old, storable(new))
 
@@ -267,6 +288,11 @@ class Model(ModelContainer):
         return new
 
     # Reading.
+
+    @property
+    def descriptions(self) -> dict[Label, str]:
+        with self._lock:
+            return self._engine.names.described()
 
     @property
     def drifts(self) -> list[Drift]:

@@ -15,6 +15,7 @@ from streamclf.engine.loops.updates import unteach
 from streamclf.engine.packing import blank, pack, unpack
 from streamclf.engine.rules import Variant, new_rules
 from streamclf.engine.scoreboard import Scoreboard, new_scoreboard
+from streamclf.engine.unlabelled import Unlabelled
 from streamclf.models.serialization import StoredArray, as_array, restored, stored
 from streamclf.results import Label
 from streamclf.settings import Settings
@@ -31,6 +32,8 @@ class Saved(msgspec.Struct, forbid_unknown_fields=True):
     fields: list[str] = []
     erased: bytes = b""
     traffic: dict[str, StoredArray] = {}
+    descriptions: dict[int, str] = {}
+    unlabelled: dict[str, StoredArray] = {}
 
 
 def saved(engine: Engine) -> Saved:
@@ -45,11 +48,13 @@ def saved(engine: Engine) -> Saved:
         list(engine.fields),
         bytes(engine.erased),
         stored(engine.traffic.arrays()),
+        dict(sorted(engine.names.descriptions.items())),
+        stored(engine.unlabelled.arrays()),
     )
 
 
 def engine_from(body: Saved, head: type[Head]) -> Engine:
-    rules, names = new_rules(body.settings, body.variant), Names(body.names, body.aliases)
+    rules, names = new_rules(body.settings, body.variant), Names(body.names, body.aliases, body.descriptions)
     arrays = restored(body.state, empty := blank(head, rules))
     record = restored(body.scoreboard, _arrays_of(new_scoreboard(head.RECENT)))
     check_state(head, arrays, empty, names)
@@ -58,6 +63,7 @@ def engine_from(body: Saved, head: type[Head]) -> Engine:
     engine = Engine(body.settings, body.variant, unpack(head, arrays, rules), scoreboard, names)
     engine.history, engine.erased, engine.fields = body.history, ErasedTexts(body.erased), dict.fromkeys(body.fields)
     engine.traffic = Traffic.of(restored(body.traffic, Traffic().arrays()))
+    engine.unlabelled = Unlabelled.of(restored(body.unlabelled, Unlabelled().arrays()), engine.state)
     engine.complete_classes()
     engine.mark_labels()
     if new := [name for name in head.SUMS if name not in (as_array(body.state["labels"]).dtype.names or ())]:

@@ -12,6 +12,7 @@ from streamclf.engine import editing
 from streamclf.engine.admission import ErasedTexts
 from streamclf.engine.core import Engine
 from streamclf.engine.inspection.examples import examples_in
+from streamclf.engine.learning import means_none
 from streamclf.results import Example, Hold, Via
 
 
@@ -36,12 +37,17 @@ class Legacy:
         lessons = map(_Lesson, examples_in(old, slots), old.labels_of(slots, now=True), samples, holds)
         self._lessons, self._holds = [lesson for lesson in lessons if lesson.label is not None], old.history.holds
         self._aliases, self._erased, self._drifts = dict(old.names.aliases), bytes(old.erased), list(old.history.drifts)
+        self._descriptions = old.names.described()
 
     def teach(self, new: Engine, learn_many: Callable[..., None]) -> None:
         """Held examples stay held, as far as there is room for them."""
         settings = new.settings
         # Labels that are no longer allowed may still be answered, so their examples are learnt too.
         new.settings = settings.changed(allowed_labels=())
+        if new.head.NONE_COLUMN != MISSING:
+            self._descriptions = {name: text for name, text in self._descriptions.items() if not means_none(name)}
+        if self._descriptions:
+            editing.describe(new, self._descriptions)
         _learn(new, learn_many, [lesson for lesson in self._lessons if not lesson.hold])
         room = settings.capacity - int(new.state.memory.header["size"])
         if held := [lesson for lesson in self._lessons if lesson.hold][:room]:

@@ -40,6 +40,10 @@ def _shrink(model: Model) -> None:
     model.reconfigure(model.settings.changed(capacity=1))
 
 
+def _describe(model: Model) -> None:
+    model.describe({"a": "one"})
+
+
 def _read_ahead(model: Model) -> None:
     warm_up_reading(model._engine.state)
 
@@ -57,7 +61,7 @@ def _migrate(_: Model) -> None:
     v0_1.warm_up()
 
 
-_STEPS: list[Step] = [_use_vectors, _explain, _inspect, _forget, _shrink, _read_ahead, _find_boilerplate]
+_STEPS: list[Step] = [_use_vectors, _explain, _inspect, _forget, _shrink, _describe, _read_ahead, _find_boilerplate]
 _STEPS_FOR_ONE_LABEL: list[Step] = [_make_other_methods, _migrate]
 
 

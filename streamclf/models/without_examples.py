@@ -9,6 +9,7 @@ from streamclf.engine.admission import ErasedTexts
 from streamclf.engine.core import Engine
 from streamclf.engine.guard.switch import reset_trials
 from streamclf.engine.loops.updates import forget
+from streamclf.engine.unlabelled import Unlabelled
 from streamclf.errors import InputError
 
 _FEWEST_VECTORS = 3  # The sum of fewer gives one away, to anyone or to whoever knows the other.
@@ -20,6 +21,8 @@ def drop_examples(engine: Engine) -> None:
     if engine.settings.method == "knn":
         cure = "Save it with them, or rebuild it with the method blend first."
         raise InputError(f"A KNN model answers from its examples alone, so it cannot do without them. {cure}")
+    engine.unlabelled = Unlabelled()
+    engine.mark_labels()
     reset_trials(engine)
     if engine.state.space.dimensions:
         _drop_lone_vectors(engine)

@@ -102,7 +102,8 @@ def _as_json(report: Report) -> bytes:
     """Labels that are keys are spelt as on the streams. JSON would refuse the booleans of an imported model."""
     labels = {spelling_of(label): count for label, count in report.labels.items()}
     scores = {spelling_of(label): score for label, score in report.per_label.items()}
-    return msgspec.json.encode(msgspec.structs.replace(report, labels=labels, per_label=scores))
+    texts = {spelling_of(label): text for label, text in report.descriptions.items()}
+    return msgspec.json.encode(msgspec.structs.replace(report, labels=labels, per_label=scores, descriptions=texts))
 
 
 def published(link: BlockingLink, epoch: str) -> tuple[int, Report]:

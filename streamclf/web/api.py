@@ -47,6 +47,7 @@ def _add_messages(router: APIRouter, backend: Backend) -> None:
         items = body if isinstance(body, list) else [body]
         if op:
             items = [item | {"op": op} if isinstance(item, dict) else item for item in items]
+        if op and op != "describe":  # Like a first example, a first description makes the model.
             await backend.require(model)
         caller(request).require_items(items)
         if caller(request).key:
@@ -103,7 +104,7 @@ def _add_messages(router: APIRouter, backend: Backend) -> None:
             name=op,
             description=operation.summary,
             tags=["Change"],
-            dependencies=[needs("learn", "review") if operation.everyday else needs("admin")],
+            dependencies=[needs("learn", "review") if operation.everyday else needs("admin", creates=op == "describe")],
             openapi_extra=exchange(Update, Receipt, dict(operation.example)),
         )(handler(op))
 

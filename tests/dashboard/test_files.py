@@ -125,3 +125,19 @@ def test_a_file_past_the_limit_is_refused(site, monkeypatch):
     monkeypatch.setattr("streamclf.web.uploads.MAX_FILE_BYTES", 100)
     for content in b"a" * 101, iter([b"a" * 60] * 2):
         assert site.http.post(f"{site.api}/files/check?name=a.csv", content=content).status_code == 413
+
+
+def test_the_first_step_offers_to_describe_the_labels(site):
+    site.start_worker()
+    page = site.open("overview")
+    page.get_by_role("link", name="describe the labels").click()
+    page.get_by_label("Or describe the labels").fill("billing: charges: and refunds\n\ntype:bug\n")
+    page.get_by_role("button", name="Save the descriptions").click()
+    notice(page, "Described 2 labels")
+    expect(page.locator("#banner")).to_be_empty()
+    assert site.client.wait().descriptions == {"billing": "charges: and refunds", "type:bug": ""}
+    page.get_by_role("link", name="Labels", exact=True).click()
+    page.locator('#label-rows tr[data-key="type:bug"]').get_by_role("button", name="Describe").click()
+    page.keyboard.type("crashes\n")
+    notice(page, "Described type:bug")
+    assert site.client.predict("it crashes").label == "type:bug"

@@ -5,7 +5,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from streamclf import Classifier
-from streamclf.engine.embedding import Embedder
+from streamclf.engine.core import Engine
 from tests.encoders.folders import MINILM, TOKENIZER, VOCABULARY, from_hub, lookup_model, write_json
 from tests.examples import accuracy, reloaded, saved, stream, trained, word
 
@@ -89,8 +89,7 @@ def test_inner_views_stay_inside_and_given_vectors_need_none():
 def test_a_model_that_began_without_inner_views_goes_on_without_them(monkeypatch):
     plain, labels = from_hub(MINILM).encode(QUESTIONS)[:, :384], ["when", "who"] * 2
     with monkeypatch.context() as patch:
-        matrix = Embedder.matrix
-        patch.setattr(Embedder, "matrix", lambda *given: matrix(*given[:-1], views=1))
+        patch.setattr(Engine, "views", 1)
         old = trained(Classifier(encoder=MINILM), QUESTIONS[:2], labels[:2], vectors=plain[:2])
     given = trained(reloaded(old), QUESTIONS[2:], labels[2:], vectors=plain[2:])
     assert saved(trained(reloaded(old), QUESTIONS[2:], labels[2:])) == saved(given)

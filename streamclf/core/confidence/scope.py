@@ -9,11 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamclf.core.compiled import Record, inlined, kernel
+from streamclf.core.compiled import Floats, Record, Records, inlined, kernel
 
 _SHIFT = 1.5
 # The prior odds. A model of few examples has seen little of what people will write, so they start higher.
 _LEAST_ODDS, _EARLY_ODDS, _EARLY_EXAMPLES = 0.02, 0.3, 1200
+YOUNG = 1000  # Examples. A model with more is not asked for the chance of an unmet label, which takes time.
+
+_UNMET_FLOOR = 0.01  # Odds. So much is left to the odds above, and a model that has met its labels is not touched.
 
 _INPUTS = 4
 _PRIOR_VARIANCES = (2.0, 0.2, 0.5, 3.0)  # Of each input's weight, around zero.
@@ -46,6 +49,28 @@ def signs_of(typicality: float, examples: int, odds_of_none: float, best: float)
     youth = _EARLY_EXAMPLES / (_EARLY_EXAMPLES + examples)
     odds = (_LEAST_ODDS + _EARLY_ODDS * youth * youth) * np.exp(-_SHIFT * (typicality + _SHIFT / 2))
     return Signs(1.0, np.log(odds + min(odds_of_none, _SUREST)), -typicality, best - 0.7)
+
+
+@kernel
+def chance_of_unmet_label(labels: Records, probabilities: Floats) -> float:
+    """That a text has a label of which the model has not heard yet. The `probabilities` are the classes'.
+
+    Before the text is read, that is as likely as that an example is the only one of its label (Good and Turing).
+    A described label is no surprise. The text then speaks for an unmet label as much as for an average one.
+    """
+    examples = alone = active = undescribed = 0
+    for label in labels:
+        is_met = label.count > 0 and not label.described
+        examples, active = examples + label.count, active + (label.count > 0)
+        alone, undescribed = alone + (is_met and label.count == 1), undescribed + is_met
+    odds = (alone + undescribed / max(active, 1)) / (examples - alone + 2) - _UNMET_FLOOR
+    if odds <= 0:
+        return 0.0
+    logarithms = 0.0
+    for column in range(len(labels)):
+        logarithms += np.log(probabilities[column] + 1e-12) if labels[column].count > 0 else 0.0
+    odds *= active * np.exp(logarithms / active)
+    return float(odds / (1 + odds))
 
 
 @inlined

@@ -49,11 +49,12 @@ WORDS, DISCRIMINANT, ALIGNMENT, VOTE, NEAREST, PRIOR, STEPS, NAME, INNER_ALIGNME
 MOST_VIEWS = 3
 ROWS = INNER_ALIGNMENT + MOST_VIEWS - 1
 
-FIRST_WEIGHTS = (0.0, 0.5, 0.3, 2.0, 1.0, 0.3, 0.0, 0.5, 0.0, 0.0)
-FIRST_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.5, 0.0, 0.0, 0.3, 0.05, 0.5, 0.1, 0.1)
+NAME_ALONE = 1.4  # The weight at which names, with no examples, are about as often right as they are sure.
+FIRST_WEIGHTS = (0.0, 0.5, 0.3, 2.0, 1.0, 0.3, 0.0, NAME_ALONE, 0.0, 0.0)
+FIRST_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.5, 0.0, 0.0, 0.3, 0.05, NAME_ALONE, 0.1, 0.1)
 # Those weights suit most data, so a few dozen rows should move only those that say how good the vectors are.
 FIRST_CURVATURE = (30.0, 30.0, 3.0, 30.0, 30.0, 30.0, 150.0, 5.0, 10.0, 10.0)
-FIRST_VOTING_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.0, 2.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+FIRST_VOTING_WEIGHTS_BESIDE_WORDS = (0.6, 0.0, 0.0, 2.0, 1.0, 0.0, 0.0, NAME_ALONE, 0.0, 0.0)
 FLOORS = (0.0, 0.0, 0.0, 0.0, 0.0, NO_FLOOR, 0.0, 0.0, 0.0, 0.0)
 
 STANDARDISED, EUCLIDEAN, COSINE = range(3)
@@ -66,6 +67,7 @@ _SAMPLE, _SAMPLE_FOR_MEDIAN = 4096, 128
 _SHRINKAGE = 1.5  # Imagined examples, for each axis, that say the axes are independent.
 _DOUBT = 3  # Imagined examples at the centre, for each label.
 _NAME_GAIN, _NAME_HALVED = 10, 20  # A name counts for half once its label has so many examples.
+_CENTRE_DOUBT = 50  # Imagined vectors at zero. The centre of a few would count against the names of their own labels.
 _FARTHEST = 20.0
 _MOST_SQUARES = 1e12
 
@@ -77,7 +79,7 @@ class Space(NamedTuple):
     factor: Floats  # By view: Cholesky's, of the covariance within labels.
     sums: Floats  # By label.
     whitened: Floats  # By label and view: the same sums, centred and seen through the factor.
-    names: Singles  # By label: the encoder's vector for its first name, or zeros.
+    names: Singles  # By label: the encoder's vector for its first name, or for its name and description, or zeros.
     query: Floats
     vector_index: VectorIndex  # Of the first view.
 
@@ -289,16 +291,21 @@ def discriminate(space: Space, vector: Singles, labels: Records, scores: Singles
 def match_names(space: Space, vector: Singles, labels: Records, scores: Singles) -> None:
     """How much more like each label's name the vector is than like the others. It helps until examples say more."""
     centre, length, total, named = _view(space, space.centre, 0), 1e-30, 0.0, 0
+    points = 0
+    for each in labels:
+        points += each.vectors
+    trust = np.float32(points / (points + _CENTRE_DOUBT))
     for axis in range(len(centre)):
-        length += (np.float64(vector[axis]) - centre[axis]) ** 2
+        length += (np.float64(vector[axis]) - trust * centre[axis]) ** 2
     for label in range(len(labels)):
         if labels[label].count > 0:
-            name, along = space.names[labels[label].meaning], np.float32(0)
+            name, along, squares = space.names[labels[label].meaning], np.float32(0), np.float32(0)
             for axis in range(len(centre)):
-                along += (vector[axis] - centre[axis]) * name[axis]
-            scores[label] = along / np.sqrt(length)
-            total += scores[label]
-            named += along != 0
+                along += (vector[axis] - trust * centre[axis]) * name[axis]
+                squares += name[axis] * name[axis]
+            if squares > 0:  # A score of 0 is kept for labels that have no name.
+                scores[label] = along / np.sqrt(length) + 2
+                total, named = total + scores[label], named + 1
     for label in range(len(labels)):
         if scores[label]:
             weight = _NAME_GAIN * _NAME_HALVED / (_NAME_HALVED + labels[label].count)

@@ -50,6 +50,7 @@ def report(engine: Engine) -> Report:
         holding=is_holding(engine),
         holds=_holds(engine),
         sources=_source_scores(state.memory),
+        descriptions=engine.names.described(),
         aliases=dict(engine.names.aliases),
         fields=list(engine.fields),
         routing=routing_of(engine, evidence, scores),

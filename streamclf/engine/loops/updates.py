@@ -17,6 +17,7 @@ from streamclf.core.memory.examples import postings_of, release
 from streamclf.core.memory.inverted_index import unindex
 from streamclf.core.scorers.vectors import add_point
 from streamclf.engine.head import AnyState
+from streamclf.engine.labels import count_of
 
 STEP_WEIGHT = 5  # Taking out an example that took a linear step leaves this many times as much behind as another.
 
@@ -30,7 +31,7 @@ def apply(state: AnyState, slot: int, sign: int, first_time: bool) -> None:
         column = signed(state.head.tag(state, slot, at).column)
         label = state.labels[column]
         label.taught += sign
-        label.count = label.taught * (label.meaning != MISSING)
+        label.count = count_of(label)
         if example.has_vector:
             add_point(state.space, slot, state.labels, column, sign)
     example.teaches = example.column if sign > 0 else MISSING

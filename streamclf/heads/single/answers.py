@@ -6,7 +6,7 @@ import numpy as np
 
 from streamclf.core.compiled import MISSING, Flags, Floats, Ints, Singles, entry, inlined, kernel, signed, unsigned
 from streamclf.core.confidence.familiarity import note_in_scope, share_less_typical, typicality
-from streamclf.core.confidence.scope import Signs, fit_scope, out_of_scope, signs_of
+from streamclf.core.confidence.scope import YOUNG, Signs, chance_of_unmet_label, fit_scope, out_of_scope, signs_of
 from streamclf.engine.head import Comparison, Scored
 from streamclf.engine.predictions import OUT_OF_SCOPE, UNSURE
 from streamclf.engine.scoreboard import Scoreboard, end_sample, note_entry, ring_of
@@ -32,6 +32,7 @@ class Doubted(NamedTuple):
     typicality: float
     signs: Signs
     knows_none: bool
+    unmet: float  # The part of that label's probability which belongs to labels that the model has not met.
 
 
 @inlined
@@ -61,6 +62,17 @@ def _share_out(state: SingleState, shares: Floats, best: int) -> float:
     return total
 
 
+@inlined
+def _allow_for_unmet(state: SingleState, result: Floats) -> float:
+    """Shares that chance evenly, so that the probabilities still add up to 1. Returns what each label got."""
+    unmet, answerable = chance_of_unmet_label(state.labels, state.head.tables.vectors.probabilities), 0
+    for each in range(len(result) if unmet else 0):
+        answerable += result[each] > 0
+    for each in range(len(result) if unmet else 0):
+        result[each] = (1 - unmet) * result[each] + unmet / answerable * (result[each] > 0)
+    return unmet / max(answerable, 1)
+
+
 @kernel
 def doubt(state: SingleState, scored: Scored, result: Floats) -> Doubted:
     """Fills `result` with each label's probability, allowing that the item which was just scored may fit none.
@@ -77,7 +89,7 @@ def doubt(state: SingleState, scored: Scored, result: Floats) -> Doubted:
     if is_textbook or inside < _NEGLIGIBLE:
         for each in range(len(raw)):
             result[each] = raw[each]
-        return Doubted(label, typical, Signs(0.0, 0.0, 0.0, 0.0), False)
+        return Doubted(label, typical, Signs(0.0, 0.0, 0.0, 0.0), False, 0.0)
     signs = signs_of(typical, scored.examples, raw[none] / inside if knows_none else 0.0, raw[best] / inside)
     outside = out_of_scope(state.head.scope, signs)
     kept, spread = (1 - outside) / inside, 0.0 if knows_none else outside / all_shares
@@ -85,7 +97,10 @@ def doubt(state: SingleState, scored: Scored, result: Floats) -> Doubted:
         result[each] = kept * raw[each] + spread * result[each]
     if knows_none:
         result[none] = outside
-    return Doubted(none if knows_none and outside > result[best] else best, typical, signs, knows_none)
+    label = none if knows_none and outside > result[best] else best
+    return Doubted(
+        label, typical, signs, knows_none, _allow_for_unmet(state, result) if scored.examples < YOUNG else 0.0
+    )
 
 
 @kernel
@@ -154,9 +169,10 @@ def _route(state: SingleState, label: int, confidence: float) -> int:
 
 @entry
 def answer(state: SingleState, scored: Scored, copy: int, trust: float, answers: Answers, row: int) -> None:
-    probabilities, verdict = answers.probabilities[row], scored.verdict
+    probabilities, verdict, unmet = answers.probabilities[row], scored.verdict, 0.0
     if verdict >= 0 and not trust:
         doubted = doubt(state, scored, probabilities)
+        unmet = doubted.unmet  # Of two labels one always has a half, so a threshold must not count this part.
         verdict, familiarity = doubted.label, share_less_typical(state.familiarity, doubted.typicality)
     else:
         familiarity = 0.0
@@ -165,7 +181,7 @@ def answer(state: SingleState, scored: Scored, copy: int, trust: float, answers:
     if trust:
         verdict, familiarity = label_of(state, copy), 1.0
         probabilities[verdict] += trust
-    answers.verdicts[row] = _route(state, verdict, probabilities[verdict]) if verdict >= 0 else verdict
+    answers.verdicts[row] = _route(state, verdict, probabilities[verdict] - unmet) if verdict >= 0 else verdict
     answers.familiarities[row] = familiarity
     if state.rules.has_recall and verdict >= 0 and not trust:
         wanted = most_wanted(state, probabilities)

@@ -6,7 +6,7 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from streamclf.core.compiled import LANES, MISSING, Flags, Floats, Ints, Record, Records, padded, require
+from streamclf.core.compiled import LANES, MISSING, Flags, Floats, Ints, Record, Records, Singles, padded, require
 from streamclf.core.confidence.scope import SCOPE
 from streamclf.core.memory.eviction import FIRST_LABEL
 from streamclf.core.memory.examples import in_use, present_slots
@@ -19,7 +19,7 @@ from streamclf.engine.head import AnyState, Arrays, Head, Scored, Tags
 from streamclf.engine.labels import answerable
 from streamclf.engine.loops.updates import forget
 from streamclf.engine.state import SPANS
-from streamclf.heads.single import answers, scoring, shares, teaching
+from streamclf.heads.single import answers, hints, scoring, shares, teaching
 from streamclf.heads.single.answers import Answers
 from streamclf.heads.single.explanation import pushes_of, scorers_pushes
 from streamclf.heads.single.predictions import LabelPredictions
@@ -40,6 +40,7 @@ class SingleHead(SingleParts, Head):
     RECENT = 2000
     ROWS_A_FEATURE = 2
     NONE_COLUMN = MISSING
+    LEARNS_UNLABELLED = True
     NEIGHBOURS_WEIGHTS = VECTOR_ONLY, [vectors.VOTE, vectors.NEAREST, vectors.STEPS]
 
     examples = staticmethod(teaching.examples)
@@ -97,6 +98,10 @@ class SingleHead(SingleParts, Head):
             require(nearest_texts, scoring.score_by_neighbours)
         if has_vectors:
             require(scoring.score_vector)
+        if rules["described"]:
+            require(hints.add_descriptions)
+        if rules["regresses"]:
+            require(hints.add_regression)
 
     def with_scratch(self, labels: int, rules: Record) -> Self:
         return self._replace(tables=_new_tables(labels, rules))
@@ -123,6 +128,11 @@ class SingleHead(SingleParts, Head):
     def reset(self, state: AnyState) -> None:
         for field in SCOPE.names or ():
             self.scope[field] = 0
+
+    def score_vectors(self, state: AnyState, vectors: Singles) -> Floats:
+        probabilities = np.zeros((len(vectors), len(state.labels)))
+        scoring.score_vectors(cast(SingleState, state.pinned), vectors, probabilities)
+        return probabilities
 
     def tags(self, state: AnyState, slots: Ints) -> Tags:
         return Tags(state.memory.examples, slots, np.arange(len(slots)))

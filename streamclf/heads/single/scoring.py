@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from streamclf.core.compiled import MISSING, Records, Singles, entry, inlined, optional, signed, unsigned
+from streamclf.core.compiled import MISSING, Floats, Records, Singles, entry, inlined, optional, signed, unsigned
 from streamclf.core.confidence.familiarity import coverage, typicality
 from streamclf.core.memory.inverted_index import nearest_texts
 from streamclf.core.memory.knn import vote_by_distance, vote_by_majority, vote_by_similarity
 from streamclf.core.scorers import naive_bayes, vectors
 from streamclf.core.scorers.stacker import clear, softmax, stack
 from streamclf.engine.head import Scored
-from streamclf.engine.labels import has_vectors
+from streamclf.engine.labels import can_score_vectors
 from streamclf.engine.predictions import UNKNOWN, UNTRAINED
 from streamclf.engine.shares import are_paying
 from streamclf.heads.single.census import take_census
+from streamclf.heads.single.hints import add_descriptions, add_regression
 from streamclf.heads.single.scorers import BLEND, prior
 from streamclf.heads.single.shares import set_factors, weigh_by_factors
 from streamclf.heads.single.state import BOTH, NEAREST, PRIOR, TEXT_ONLY, VECTOR_ONLY, VOTE, SingleState
@@ -71,12 +72,25 @@ def score_vector(state: SingleState, vector: Singles, stacker: int) -> tuple[int
         vote_by_distance(nearest, state.memory.examples, votes, best, steps)
     if rules.bayes:
         vectors.discriminate(state.space, vector, labels, table.scores)
-    if rules.bayes and rules.encoded:
+    if rules.encoded and (rules.bayes or rules.described):
         vectors.match_names(state.space, vector, labels, table.scores[vectors.NAME])
     for label in range(len(labels) if stacker == BOTH else 0):
         table.scores[vectors.WORDS, label] = tables.words.logits[label]
     prior.score(state, state.scratch.recalled, 1.0, table.scores[vectors.PRIOR :])
     return stack(state.stackers, stacker, table, labels), closeness
+
+
+@entry
+def score_vectors(state: SingleState, rows: Singles, probabilities: Floats) -> None:
+    """Of each class, for texts of which only the vectors are left. That stacker is the one fitted to texts."""
+    tables = state.head.tables
+    take_census(state.labels)
+    for column in range(len(state.labels)):
+        tables.words.logits[column] = 0.0
+    for row in range(len(rows)):
+        score_vector(state, rows[row], signed(BOTH))
+        for column in range(len(state.labels)):
+            probabilities[row, column] = tables.vectors.probabilities[column]
 
 
 @inlined
@@ -132,10 +146,13 @@ def score(state: SingleState, terms: Records, found: int, vector: Singles, with_
     covered, closeness, words_suffice = np.nan, np.nan, False
     if active >= 2 and known:
         best, stacker = _score_words(state, terms[:found], norm), TEXT_ONLY
+    if active >= 2 and len(state.cues):
+        best = add_descriptions(state, terms, best)
+        stacker = TEXT_ONLY if best >= 0 else stacker
     if best >= 0:
         covered = coverage(counts, terms, found, _class_in_scope(state, best))
         words_suffice = _are_words_enough(state, best, examples, covered)
-    if active >= 2 and len(vector) and has_vectors(labels) and not words_suffice:
+    if active >= 2 and len(vector) and can_score_vectors(labels, state.rules) and not words_suffice:
         stacker = BOTH if known else VECTOR_ONLY
         best, closeness = score_vector(state, vector, stacker)
     else:
@@ -149,4 +166,6 @@ def score(state: SingleState, terms: Records, found: int, vector: Singles, with_
         if known:  # Its stacker is fitted to what the shares leave unexplained.
             weigh_by_factors(tables.words.probabilities, tables.factors)
     verdict = _sum_by_label(state, best)
+    if stacker > TEXT_ONLY and len(state.regression.labels):
+        verdict = add_regression(state, vector, verdict)
     return Scored(verdict, max(best, MISSING), stacker, known, norm, examples, covered, closeness, words_suffice, scale)

@@ -27,7 +27,7 @@ from streamclf.engine.checks import HUGE, ensure, within
 from streamclf.engine.head import AnyState, Arrays, Head, Scored, Tags
 from streamclf.engine.labels import set_meaning
 from streamclf.engine.loops.updates import unteach
-from streamclf.heads.tags import answers, cells, scoring, stacking, teaching, vector_scoring
+from streamclf.heads.tags import answers, cells, descriptions, scoring, stacking, teaching, vector_scoring
 from streamclf.heads.tags.answers import TagAnswers
 from streamclf.heads.tags.cells import PackedCells
 from streamclf.heads.tags.explanation import pushes_of
@@ -61,6 +61,7 @@ class TagHead(TagParts, Head):
         ("former_taught", "<i8"),  # Likewise.
         ("offsets", "<f8", (2,)),  # Its own part of the log-odds, from words and with a vector,
         ("curvatures", "<f8", (2,)),  # and the evidence that each rests on.
+        ("description_offset", "<f8"),  # By how much its description has proved too ready, in log-odds.
     ]
     DERIVED_LABEL_FIELDS = []  # noqa: RUF012
     RECENT = 8192
@@ -137,6 +138,8 @@ class TagHead(TagParts, Head):
     def require_kernels(self, rules: Record, *, has_vectors: bool) -> None:
         if has_vectors:
             require(vector_scoring.score_vector)
+        if rules["described"]:
+            require(descriptions.add_descriptions, descriptions.fit_descriptions)
 
     def with_scratch(self, labels: int, rules: Record) -> Self:
         return self._replace(room=new_room(labels, has_vectors=bool(self.room.table.size)))
@@ -165,7 +168,7 @@ class TagHead(TagParts, Head):
             records["column"][at] = (state.labels["meaning"] == records["label"][at, None]).argmax(axis=1)
 
     def reset(self, state: AnyState) -> None:
-        state.labels["offsets"] = state.labels["curvatures"] = 0
+        state.labels["offsets"] = state.labels["curvatures"] = state.labels["description_offset"] = 0
 
     def columns_for(self, needed: int) -> int:
         return 2 * needed  # There may be thousands.

@@ -31,10 +31,11 @@ from streamclf.core.text import trust
 from streamclf.core.text.terms import PAIR, WORD, kind_of
 from streamclf.core.text.tokens import WORDLESS
 from streamclf.engine.head import Scored
-from streamclf.engine.labels import has_vectors
+from streamclf.engine.labels import can_score_vectors
 from streamclf.engine.predictions import UNKNOWN, UNTRAINED
 from streamclf.heads.tags import state as inputs
 from streamclf.heads.tags.cells import Cells, cells_of
+from streamclf.heads.tags.descriptions import add_descriptions
 from streamclf.heads.tags.stacking import has_class, last_stage, stack
 from streamclf.heads.tags.state import WORDS_PLAUSIBLE, Room, TagState
 from streamclf.heads.tags.vector_scoring import score_vector
@@ -127,10 +128,13 @@ def score(state: TagState, terms: Records, found: int, vector: Singles, with_sha
     """The first `found` terms are in the vocabulary. An item that is not known has no candidates."""
     norm, coverage, known = _weigh(state, terms, found)
     _score_words(state, gather(state.head.counts, state.head.room, terms[: found * known], norm), with_shares)
-    closeness, has_vector, examples = np.nan, len(vector) > 0 and has_vectors(state.labels), state.header.examples
+    closeness, examples = np.nan, state.header.examples
+    has_vector = len(vector) > 0 and can_score_vectors(state.labels, state.rules)
     if has_vector:
         closeness = score_vector(state, vector, known, with_shares)
-    verdict = ANSWERED if known or has_vector else UNKNOWN if examples else UNTRAINED
+    is_described = state.rules.described and add_descriptions(state, terms)
+    verdict = ANSWERED if known or has_vector or is_described else UNKNOWN
+    verdict = verdict if examples or state.rules.described else UNTRAINED
     stacker, coverage = signed(last_stage(state).header.screen), coverage if known else np.nan
     return Scored(verdict, MISSING, stacker, known, norm, examples, coverage, closeness, False, 0.0)
 

@@ -60,6 +60,8 @@ class Room(NamedTuple):
     words: Stage
     vectors: Stage  # It has the last word if `header.has_vector`.
     table: Singles  # The vector's scores, as `scorers.vectors` lays them out.
+    cued: Floats  # By label: the evidence of its description's words.
+    by_description: Floats  # By column: the probability from that, or from its vector.
     factor: Floats
     step: Floats
 
@@ -91,6 +93,8 @@ def new_room(labels: int, *, has_vectors: bool) -> Room:
         words=stage(labels, WORDS_SCREEN, _WORDS_FLOORS),
         vectors=stage(labels * has_vectors, VECTOR_SCREEN, _VECTOR_FLOORS),
         table=np.zeros((vectors.ROWS, padded(labels * has_vectors)), np.float32),
+        cued=np.zeros(labels),
+        by_description=np.zeros(labels),
         factor=np.zeros((WIDTH, WIDTH)),
         step=np.zeros(WIDTH),
     )

@@ -15,6 +15,7 @@ from streamclf.engine.loops.training import PRACTICE, common_pairs
 from streamclf.engine.scoreboard import Scoreboard, end_sample, note_entry, ring_of
 from streamclf.heads.tags.answers import compare
 from streamclf.heads.tags.cells import Cells, add_label, count_text, find_cell, remove_label, rows_needed
+from streamclf.heads.tags.descriptions import fit_descriptions
 from streamclf.heads.tags.scoring import fit_trust
 from streamclf.heads.tags.stacking import fit, has_class, last_stage, learnt_threshold
 from streamclf.heads.tags.state import UNTAGGED, TagState, tags_of
@@ -132,6 +133,8 @@ def keep_score(state: TagState, scoreboard: Scoreboard, slot: int, terms: Record
         fit(state, room.words, tags)
     if room.header.has_vector:
         fit(state, room.vectors, tags)
+    if state.rules.described:
+        fit_descriptions(state, tags)
 
 
 @kernel

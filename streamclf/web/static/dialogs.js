@@ -105,14 +105,14 @@ export const confirm = (title, words, verb) =>
     ),
   );
 
-export function askText(title, words, { value = "", verb, suggestions = [] }) {
+export function askText(title, words, { value = "", verb, suggestions = [], maxLength = 256, required = true }) {
   return open(title, (dialog, finish) => {
     const input = el("input", {
       value,
       ariaLabel: title,
-      required: true,
+      required,
       autofocus: true,
-      maxLength: 256,
+      maxLength,
       autocomplete: "off",
     });
     const list = el(
@@ -122,7 +122,7 @@ export function askText(title, words, { value = "", verb, suggestions = [] }) {
     );
     const onsubmit = (event) => {
       event.preventDefault();
-      finish(input.value.trim() || undefined);
+      finish(input.value.trim() || (required ? undefined : ""));
     };
     input.setAttribute("list", list.id);
     dialog.append(

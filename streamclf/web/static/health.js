@@ -87,6 +87,7 @@ export function showHealth() {
         "",
         `The model needs examples of ${model.tags ? "a tag" : "two labels"}, and knows ${plural(Object.keys(model.status.labels).length, "label")}. `,
         link("#files", "Teach it from a file, or type some."),
+        model.can("admin") && [" With no examples yet, ", link("#files", "describe the labels.")],
       ),
   ];
   if (problem) show("waiting", "Problem", banners);

@@ -1,5 +1,6 @@
 // How each label fares, which are taken for which, and renaming, merging and retiring them.
 import { query } from "./api.js";
+import { describeLabel } from "./describe.js";
 import { askText, confirm, perform } from "./dialogs.js";
 import { $, actions, button, el, empty, fill, labelName, link, note, rate, row, span, spelt, tag } from "./dom.js";
 import { NONE, count, folded, labelKey, matches, plural } from "./format.js";
@@ -82,6 +83,7 @@ function showLabels(labels) {
       rate(recall),
       model.can("admin") &&
         actions(
+          button("Describe", () => describeLabel(label)),
           label !== NONE && button("Rename", () => rename(label)),
           button("Retire", () => retire(label)),
         ),

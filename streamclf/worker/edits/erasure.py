@@ -145,7 +145,9 @@ def _find_in_log(link: BlockingLink, erased: Erased, live: Model) -> None:
                 if item.op == "relabel" and (erasure := erased.erasure_of({"source": item.source}, sent)):
                     erased.owners["id", name_of(item.id)].append((place, erasure))
                     has_handles |= str(item.id).startswith("#")
-                if item.op == "learn" or (item.op != "erase" and item.content()):  # Senders do pass a text on.
+                if item.op == "learn" or (
+                    item.op not in ("erase", "describe") and item.content()
+                ):  # Senders do pass a text on.
                     id = item.id or (live.handle_prefix(item.item(), item.vector) if has_handles else None)
                     if erasure := erased.erasure_of({"id": id, "source": item.source}, sent):
                         erased.add(item.item(), item.vector, erasure)
@@ -231,7 +233,8 @@ def _remains(entry: Entry, erased: Erased) -> tuple[Any, dict[int, Any]]:
     envelope, remains = decode("train", entry), dict[int, Any]()
     for index, item in enumerate(envelope.items):
         if isinstance(item, Update):
-            if erasure := erased.digests.get(digest := identity(item.item(), item.vector)):
+            digest = identity(item.item(), item.vector)
+            if item.op != "describe" and (erasure := erased.digests.get(digest)):  # The model keeps its descriptions.
                 if item.op != "erase":
                     erased.met.add(digest)
                 remains[index] = without_content(item, erasure)

@@ -112,7 +112,7 @@ class Replay:
                 del self._examples[name]
 
     def _set_aside(self, update: Update, until: Place) -> None:
-        if update.op in ("learn", "relabel"):
+        if update.op in ("learn", "relabel", "describe"):
             self._set_labels_aside(update.given_labels(), until)
         if update.op == "learn" and (update.id is not None or self._has_handles):
             name = update.id or self._model.handle_prefix(update.item(), update.vector)

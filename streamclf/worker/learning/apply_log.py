@@ -211,7 +211,7 @@ def _with_rejections(updates: list[Update], results: list[Any]) -> list[ItemResu
 
 def _apply_alone(model: Model, update: Update) -> ItemResult:
     give_way()
-    if update.op in ("learn", "relabel"):
+    if update.op in ("learn", "relabel", "describe") or (update.op == "rename" and model.descriptions):
         model.open_encoder()  # Failing at that is this replica's fault, and must not reject the item.
     try:
         if update.expect and update.expect not in map(of_example, model.examples(id=update.id or "")):

@@ -45,6 +45,11 @@ def erase(model: Model, update: Update) -> Job:
     return Job(named, receipt, sorted(digests, key=lambda digest: (digest != given, digest)))
 
 
+def describe(model: Model, update: Update) -> Receipt:
+    model.describe({str(update.label): update.text or ""})
+    return Receipt("described")
+
+
 def rename(model: Model, update: Update) -> Receipt:
     old, new, report = str(update.label), str(update.to), model.report()
     others = set(map(fold_label, report.labels)) - {fold_label(report.aliases.get(fold_label(old)) or old)}

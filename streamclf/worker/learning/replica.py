@@ -243,7 +243,8 @@ class Replica:
         if not self.epoch or page.extent.epoch == self.epoch or not listed:
             return False
         base, settings = listed[0], self.model.settings
-        if self.model.learned <= base.learned or base.position != Position() or any(each.switch for each in listed):
+        knows_more = self.model.learned > base.learned or (base.kind == "new" and self.model.descriptions)
+        if not knows_more or base.position != Position() or any(each.switch for each in listed):
             return False
         alike = base.settings.changed(**{name: getattr(settings, name) for name in ADJUSTABLE}) == settings
         return base.parent == self.epoch or (base.kind == "new" and alike)
@@ -257,12 +258,13 @@ class Replica:
             raise DeletedError(f"Model {self._link.keys.model!r} has been deleted.")
         model = self.model if self.epoch else create(self._settings)
         position = self.position if page.anchored and page.broken else Position()
-        description = recovery.describe(model, "base" if model.learned else "new", position, parent=self.epoch)
+        has_content = model.learned or model.descriptions
+        description = recovery.describe(model, "base" if has_content else "new", position, parent=self.epoch)
         base = recovery.upload(self._link, model, description)
         if snapshots.begin_epoch(
             self._link, base, page.extent.epoch, new_log=page.broken == "replaced", deletion=page.extent.deletion
         ):
-            if model.learned:
+            if has_content:
                 lost = "Redis had lost model %r. Published this worker's copy (%d learnt)."
                 logger.warning(lost, self._link.keys.model, model.learned)
             self.adopt(base, model, page.extent)

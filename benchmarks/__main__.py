@@ -19,6 +19,7 @@ SECTIONS = (
     "vectors",
     "confidence",
     "live",
+    "live_served",
     "tags",
     "review",
     "service",

@@ -124,6 +124,7 @@ def test_a_batch_that_asks_for_too_much_is_refused(raw, worker):
 
 
 def test_feedback_becomes_a_whole_lesson_under_the_predictions_id(raw, worker, client):
+    client.configure(audit=0)
     train(raw, *examples(60))
     plain = raw.xadd(key("predict"), {"text": "voucher expired", "id": "t1"}).decode()
     batch = send(raw, "predict", [{"text": "a"}, {"tokens": ["coupon"]}])
@@ -133,7 +134,7 @@ def test_feedback_becomes_a_whole_lesson_under_the_predictions_id(raw, worker, c
         "feedback",
         [{"request": f"{batch}-1", "label": "offers", "via": "sample"}, {"request": "1-1", "label": "x"}],
     )
-    *_, first, [second] = read(raw, "train", 62)
+    *_, first, [second] = read(raw, "train", 63)
     assert (first["text"], first["id"], first["label"], first.get("via")) == (
         "voucher expired",
         "t1",

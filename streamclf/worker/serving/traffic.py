@@ -1,7 +1,8 @@
 """Putting summaries of the requests into the log, where every replica observes them at one place.
 
-Slow traffic is summarised whole. Of faster traffic a stretch is summarised now and then, and also whenever a CUSUM
-over all the answers suspects a change. So the model sees a change as soon as if it had observed every request.
+Slow traffic is summarised whole. Of faster traffic a stretch is summarised now and then, and more often while labels
+come, or while a CUSUM over all the answers suspects a change. So the model sees a change about as soon as if it had
+observed every request.
 """
 
 import random
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 
 from streamclf.messages.summaries import Summary
 from streamclf.models import Model, Predictions
+from streamclf.results import Observation
 from streamclf.store.connection.link import BlockingLink
 from streamclf.store.training import log
 from streamclf.worker.learning.replica import Replica
@@ -18,12 +20,13 @@ from streamclf.worker.pacing import TokenBucket
 
 STRETCH = 100  # Requests from one look to the next.
 _LATEST = 400  # Requests that wait for a summary, and the most that one describes. A model compares this many.
-_PER_SECOND, _ROUTINE_BURST, _SUSPECT_BURST = 1, 3000, 5000  # Observations. Each is about 40 bytes of the log.
+_LEAST_COUNT = 1000  # Requests that are worth an entry with no observations, since evidence ages by them.
 
 # A request scores its familiarity and its confidence, which together deviate by about 0.4. With this slack and this
-# limit, steady traffic is suspected about once in 30,000 requests.
+# limit, steady traffic is suspected about once in 50,000 requests.
 _SLACK, _LIMIT = 0.05, 12.0
 _USUAL_SPAN = 5000  # Requests.
+_FOLLOWING = 600  # Requests after a suspect stretch. It was chosen for its scores, so the model must see fair ones next.
 
 
 class _Batch(NamedTuple):
@@ -37,7 +40,7 @@ class _Cusum:
 
     def __init__(self) -> None:
         self._usual = self._lower = self._higher = 0.0
-        self._span = 0
+        self._span = self._following = 0
 
     def suspects(self, score: float, requests: int) -> bool:
         """Takes in the summed `score` of some more requests."""
@@ -47,14 +50,19 @@ class _Cusum:
             self._higher = min(max(0, self._higher + excess - slack), 2 * _LIMIT)
         self._span = max(min(self._span + requests, _USUAL_SPAN), requests)
         self._usual += excess / self._span
-        return max(self._lower, self._higher) > _LIMIT
+        was_suspect, is_raised = self._following > 0, max(self._lower, self._higher) > _LIMIT
+        self._following = _FOLLOWING if is_raised else self._following - requests
+        return is_raised or was_suspect
 
 
 class Allowance:
     """A model's room for summaries. It outlasts the model's sleep, or one that often wakes would have no limit."""
 
     def __init__(self) -> None:
-        self.routine, self.suspect = TokenBucket(_PER_SECOND, _ROUTINE_BURST), TokenBucket(_PER_SECOND, _SUSPECT_BURST)
+        # Observations a second, and at once. Each takes about 40 bytes of the log, and as long as three predictions.
+        self.routine = TokenBucket(1, 600)
+        self.beside_labels = TokenBucket(0.25, 4000)
+        self.suspect = TokenBucket(0.25, 6000)
 
 
 class Observer:
@@ -62,8 +70,8 @@ class Observer:
         self.unexamined = 0  # Requests since the last look.
         self._link, self._replica, self._lock = link, replica, threading.Lock()
         self._score, self._unreported, self._batches = 0.0, 0, deque[_Batch]()
-        self._cusum = _Cusum()
-        self._routine, self._suspect = allowance.routine, allowance.suspect
+        self._cusum, self._allowance = _Cusum(), allowance
+        self._reported = self._learned = 0  # Requests in all summaries, and what the model had learnt at the last.
 
     def note(self, model: Model, items: list[Any], predictions: Predictions, score: float) -> None:
         """Of every batch that is answered, so it does next to nothing. For any thread."""
@@ -76,27 +84,36 @@ class Observer:
 
     def look(self) -> None:
         """Summarise the latest requests if there is room in the log, or reason to."""
-        with self._lock:
+        with self._replica.borrow() as model, self._lock:
             if not self.unexamined:
                 return
             is_suspect = self._cusum.suspects(self._score, self.unexamined)
             self._unreported, self.unexamined, self._score = self._unreported + self.unexamined, 0, 0.0
-            waiting = sum(len(batch.items) for batch in self._batches)
-            while waiting - len(self._batches[0].items) >= _LATEST:
-                waiting -= len(self._batches.popleft().items)
-            buckets = [self._routine, self._suspect] if is_suspect else [self._routine]
-            if not (bucket := next((each for each in buckets if each.tokens() >= min(waiting, _LATEST)), None)):
+            allowance, size, has_learnt = self._allowance, self._trim(), model.learned != self._learned
+            buckets = {allowance.routine: True, allowance.beside_labels: has_learnt, allowance.suspect: is_suspect}
+            if bucket := next((each for each, applies in buckets.items() if applies and each.tokens() >= size), None):
+                bucket.spend(size)
+                observations, self._learned = self._summarise(model), model.learned
+            elif self._unreported >= max(_LEAST_COUNT, self._reported // 2):  # Ever more rarely.
+                observations = []
+            else:
                 return
-            bucket.spend(min(waiting, _LATEST))
-            batches, requests, self._batches, self._unreported = self._batches, self._unreported, deque(), 0
-        self._log(batches, requests)
+            summary, epoch = Summary(self._unreported, observations), self._replica.epoch
+            self._reported, self._unreported = self._reported + self._unreported, 0
+        log.observe(self._link, epoch, summary)
 
-    def _log(self, batches: deque[_Batch], requests: int) -> None:
-        with self._replica.borrow() as model:
-            if not (own := [batch for batch in batches if batch.model == id(model)]):  # It has been replaced.
-                return
-            predictions = type(own[0].predictions).joined([batch.predictions for batch in own])
-            observations = model.summarise([item for batch in own for item in batch.items], predictions)
-            epoch = self._replica.epoch
+    def _trim(self) -> int:
+        """Drop the batches before the latest requests. Returns how many observations a summary would have."""
+        waiting = sum(len(batch.items) for batch in self._batches)
+        while waiting - len(self._batches[0].items) >= _LATEST:
+            waiting -= len(self._batches.popleft().items)
+        return min(waiting, _LATEST)
+
+    def _summarise(self, model: Model) -> list[Observation]:
+        batches, self._batches = [batch for batch in self._batches if batch.model == id(model)], deque()
+        if not batches:  # The model has been replaced.
+            return []
+        predictions = type(batches[0].predictions).joined([batch.predictions for batch in batches])
+        observations = model.summarise([item for batch in batches for item in batch.items], predictions)
         kept = sorted(random.sample(range(len(observations)), min(len(observations), _LATEST)))
-        log.observe(self._link, epoch, Summary(requests, [observations[row] for row in kept]))
+        return [observations[row] for row in kept]

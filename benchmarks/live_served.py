@@ -39,11 +39,14 @@ class Service(live.Library):
 
 @contextmanager
 def through_redis(**settings: Any) -> Iterator[Service]:
-    with tempfile.TemporaryDirectory() as folder, RedisServer(folder, "--save", "") as server:
-        with Client(server.url) as client:
-            client.configure(**settings)
-            with Worker(server.url).running():
-                yield Service(client)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        RedisServer(folder, "--save", "") as server,
+        Client(server.url) as client,
+    ):
+        client.configure(**settings)
+        with Worker(server.url).running():
+            yield Service(client)
 
 
 def run(corpora: list[Corpus]) -> None:

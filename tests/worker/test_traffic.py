@@ -130,7 +130,9 @@ def test_a_full_redis_costs_a_summary_and_no_answer(tmp_path):
     with RedisServer(tmp_path, "--save", "") as server, Client(server.url) as client, server.connect() as raw:
         client.learn_many(*LESSONS)
         for start in range(0, 300, STRETCH):
-            raw.xadd(key("predict"), {"msgpack": msgspec.msgpack.encode([{"text": x} for x in USUAL[start:][:STRETCH]])})
+            raw.xadd(
+                key("predict"), {"msgpack": msgspec.msgpack.encode([{"text": x} for x in USUAL[start:][:STRETCH]])}
+            )
         raw.xgroup_create(key("predict"), "workers", "0")
         raw.xgroup_create(key("feedback"), "workers", "0", mkstream=True)
         raw.config_set("maxmemory", 1)

@@ -39,8 +39,10 @@ const figure = (name, value, detail, className = "") =>
   el("div", { className }, el("dt", {}, name), el("dd", {}, el("b", {}, value), note(detail)));
 
 // What the accuracy, and every figure that comes with it, rests on.
-export function evidence({ samples, stale, age, basis }) {
+export function evidence({ samples, stale, age, basis, traffic }) {
+  if (!samples && traffic.changed) return "unknown: the requests have changed, and need audits";
   if (!samples && basis.echoing) return "unknown: the labels only repeat the model's answers";
+  if (!samples && !age && basis.requests_since) return "unknown: nobody has checked an answer lately";
   if (!samples) return age ? `no recent samples: the last ${plural(age, "label")} were no fair test` : "no samples yet";
   const labels = basis.kind === "audits" ? plural(basis.audits, "audit") : plural(samples, "sample");
   const what = basis.kind === "machine" ? `agreement with a machine, on ${labels}` : labels;

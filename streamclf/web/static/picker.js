@@ -41,7 +41,7 @@ export class LabelPicker {
     this.#ticked = new Set(model.tags ? [...ticked, ...this.#ticked] : []);
     const likely = new Set([...this.#ticked, ...this.#scores.keys()]);
     this.#numbered = [...(known.size <= DIGITS ? new Set([...likely, ...known]) : likely)];
-    [this.#hasItem, this.#showAll, this.#list.scrollTop] = [true, false, 0];
+    [this.#hasItem, this.#showAll, this.#list.scrollTop] = [true, !this.#numbered.length, 0];
     this.#pick(0);
   }
 

@@ -20,13 +20,18 @@ from streamclf.worker.pacing import TokenBucket
 
 STRETCH = 100  # Requests from one look to the next.
 _LATEST = 400  # Requests that wait for a summary, and the most that one describes. A model compares this many.
+# Observations a second, and at once. Each takes about 40 bytes of the log, and as long as three predictions.
+_ROUTINE_RATE, _ROUTINE_BURST = 1, 600
+_EXTRA_RATE, _EXTRA_BURST = 0.25, 5000
 _LEAST_COUNT = 1000  # Requests that are worth an entry with no observations, since evidence ages by them.
 
 # A request scores its familiarity and its confidence, which together deviate by about 0.4. With this slack and this
 # limit, steady traffic is suspected about once in 50,000 requests.
 _SLACK, _LIMIT = 0.05, 12.0
 _USUAL_SPAN = 5000  # Requests.
-_FOLLOWING = 600  # Requests after a suspect stretch. It was chosen for its scores, so the model must see fair ones next.
+_FOLLOWING = (
+    600  # Requests after a suspect stretch. It was chosen for its scores, so the model must see fair ones next.
+)
 
 
 class _Batch(NamedTuple):
@@ -59,10 +64,8 @@ class Allowance:
     """A model's room for summaries. It outlasts the model's sleep, or one that often wakes would have no limit."""
 
     def __init__(self) -> None:
-        # Observations a second, and at once. Each takes about 40 bytes of the log, and as long as three predictions.
-        self.routine = TokenBucket(1, 600)
-        self.beside_labels = TokenBucket(0.25, 4000)
-        self.suspect = TokenBucket(0.25, 6000)
+        self.routine = TokenBucket(_ROUTINE_RATE, _ROUTINE_BURST)
+        self.beside_labels, self.suspect = (TokenBucket(_EXTRA_RATE, _EXTRA_BURST) for _ in range(2))
 
 
 class Observer:

@@ -72,7 +72,7 @@ def test_idle_models_are_saved_sleep_and_wake_whole(redis_url, raw):
 
 def test_a_model_that_only_wakes_to_answer_is_neither_reported_nor_observed_without_limit(redis_url, raw, monkeypatch):
     monkeypatch.setattr("streamclf.worker.serving.traffic._ROUTINE_BURST", len(PROBES))
-    monkeypatch.setattr("streamclf.worker.serving.traffic._PER_SECOND", 0)
+    monkeypatch.setattr("streamclf.worker.serving.traffic._ROUTINE_RATE", 0)
     train(raw, *FIRST, model="shop-1")
     with Worker(redis_url, "shop-*", memory=1).running() as worker:
         for round in 1, 2, 3:

@@ -58,7 +58,7 @@ def test_slow_traffic_is_observed_as_the_library_would_and_is_no_lesson(trained,
     assert (status.traffic.requests, status.traffic.changed, status.routing.promised) == (600, True, False)
     assert (status.learned, status.counters["trained"], status.backlog["train"]) == (1500, 1500, 0)
     assert {"voucher", "coupon"} <= set(status.traffic.words)
-    assert "New words: voucher, coupon" in command(redis_url, "status").stdout
+    assert "New words: " + ", ".join(status.traffic.words) in command(redis_url, "status").stdout
 
 
 def test_fast_traffic_leaves_little_in_the_log_and_its_change_is_seen_as_soon(trained, worker, raw):

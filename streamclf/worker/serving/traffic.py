@@ -66,6 +66,7 @@ class Allowance:
     def __init__(self) -> None:
         self.routine = TokenBucket(_ROUTINE_RATE, _ROUTINE_BURST)
         self.beside_labels, self.suspect = (TokenBucket(_EXTRA_RATE, _EXTRA_BURST) for _ in range(2))
+        self.learned = 0  # What the model had learnt at its last summary.
 
 
 class Observer:
@@ -74,7 +75,7 @@ class Observer:
         self._link, self._replica, self._lock = link, replica, threading.Lock()
         self._score, self._unreported, self._batches = 0.0, 0, deque[_Batch]()
         self._cusum, self._allowance = _Cusum(), allowance
-        self._reported = self._learned = 0  # Requests in all summaries, and what the model had learnt at the last.
+        self._reported = 0  # Requests in all the summaries so far.
 
     def note(self, model: Model, items: list[Any], predictions: Predictions, score: float) -> None:
         """Of every batch that is answered, so it does next to nothing. For any thread."""
@@ -92,11 +93,12 @@ class Observer:
                 return
             is_suspect = self._cusum.suspects(self._score, self.unexamined)
             self._unreported, self.unexamined, self._score = self._unreported + self.unexamined, 0, 0.0
-            allowance, size, has_learnt = self._allowance, self._trim(), model.learned != self._learned
+            allowance, size = self._allowance, self._trim()
+            has_learnt = model.learned != allowance.learned
             buckets = {allowance.routine: True, allowance.beside_labels: has_learnt, allowance.suspect: is_suspect}
             if bucket := next((each for each, applies in buckets.items() if applies and each.tokens() >= size), None):
                 bucket.spend(size)
-                observations, self._learned = self._summarise(model), model.learned
+                observations, allowance.learned = self._summarise(model), model.learned
             elif self._unreported >= max(_LEAST_COUNT, self._reported // 2):  # Ever more rarely.
                 observations = []
             else:

@@ -29,7 +29,9 @@ DURABLE = ("--appendonly", "yes", "--appendfsync", "always", "--save", "")
 class Tenant:
     """One model's sender, and the oracle: a model in this process that is told the same."""
 
-    def __init__(self, url: str, name: str, seed: int) -> None:
+    def __init__(self, url: str, name: str, seed: int, *, observed: bool) -> None:
+        """The requests are `observed` or not. The oracle cannot know where their summaries will fall in the log."""
+        self._observed = observed
         self.name, self.client, self.link = name, Client(url, name, timeout=300), link(url, name)
         self.oracle, self._source = Classifier(), traffic.endless(seed=seed)
         self._taught_before: dict[str, int] = {}  # By request.
@@ -37,13 +39,14 @@ class Tenant:
         self.link.call("XGROUP", "CREATE", key("predictions", name), "audit", "0", "MKSTREAM")
 
     def await_answers(self) -> None:
-        self.client.send("predict", [{"text": "", "review": False}])
+        self.client.send("predict", [{"text": "", "review": False, "counted": False}])
 
     def send(self, rows: int, *, plain: bool) -> None:
         texts, labels = traffic.take(self._source, rows)
         self.oracle.learn_many(texts, labels)
         lessons = [{"text": text, "label": label} for text, label in zip(texts, labels, strict=True)]
         requests = [{"text": text, "id": f"r{len(self._taught_before) + row}"} for row, text in enumerate(texts)]
+        requests = requests if self._observed else [request | {"counted": "false"} for request in requests]
         self._taught_before.update(dict.fromkeys((request["id"] for request in requests), self.oracle.learned))
         for stream, entries in ("train", lessons), ("predict", requests):
             if plain:
@@ -73,8 +76,12 @@ class Tenant:
             self.client.learn_many(*traffic.take(self._source, 20), source=f"careless{turn}")
             self.client.forget_source(f"careless{turn}")
 
-    def is_like_the_oracle(self, model: Model) -> bool:
+    def is_like_the_oracle(self, model: Model, snapshot: bytes) -> bool:
         """An erasure also drops unused features, and where it did so shows in the file but in no answer."""
+        if self._observed:
+            return list(model.examples()) == list(self.oracle.examples())
+        if snapshot != saved(model):
+            return False
         if not self._has_erased:
             return saved(model) == saved(self.oracle)
         texts = [example.text for example in self.oracle.examples()]
@@ -104,8 +111,7 @@ class Tenant:
                 "answers doubled": answers.total() - len(answers),
                 "answers that missed an earlier label": stale,
                 "rejected": status.counters["rejected"],
-                "models unlike the in-process one": content.getvalue() != saved(served)
-                or not self.is_like_the_oracle(served),
+                "models unlike the in-process one": not self.is_like_the_oracle(served, content.getvalue()),
             }
         )
 
@@ -139,7 +145,7 @@ def run(
 
         for _ in range(WORKERS):
             start_worker()
-        tenants = [Tenant(url, f"m{number}", seed + number) for number in range(models)]
+        tenants = [Tenant(url, f"m{number}", seed + number, observed=number % 3 == 2) for number in range(models)]
         for turn in range(kills):
             chosen = [tenants[(turn * each_turn + place) % models] for place in range(each_turn)]
             for tenant in chosen:

@@ -205,6 +205,8 @@ def _accuracy(status: "Status", tags: bool) -> str:
         return f"{knows} It needs two before it can answer."
     if status.holding and (status.accuracy is None or status.stale):
         return f"{knows} Its {measure} is not measured while labels are being held back."
+    if status.accuracy is None and (status.traffic.changed or status.basis.echoing):
+        return f"{knows} Its {measure} is unknown. {status.basis.explanation}"
     if status.accuracy is None:
         return f"{knows} Its {measure} is unknown: corrections and repeats are no fair test of it."
     if status.stale:

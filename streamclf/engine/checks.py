@@ -40,7 +40,7 @@ def all_within(records: NDArray[Any], fields: tuple[str, ...] | None, low: float
 
 
 def check_state(head: type[Head], arrays: Arrays, blank: Arrays, names: Names) -> None:
-    for name in ("header", "trials", "stackers", "checkpoint", "shares", "familiarity", "routing"):
+    for name in ("header", "trials", "stackers", "shares", "familiarity", "routing"):
         part = arrays[name]
         ensure(len(part) == len(blank[name]), "a bad header")
         ensure(all_within(part, part.dtype.names, -_FINITE, _FINITE), "a number is not finite")

@@ -205,7 +205,7 @@ class Engine:
         restart_spans(state)
         slots = slots[np.argsort(state.memory.examples["position"][slots], kind="stable")]
         self.relearn(slots, practise=True, replay_on=record)
-        state.checkpoint[:], state.shares[1], state.header["unlearned"] = state.stackers, state.shares[0], 0
+        state.header["unlearned"] = 0
         if is_whole or record.header["samples"] >= _FAIR_RECORD:
             adopt_entries(self.scoreboard, record)
 

@@ -31,6 +31,7 @@ LABEL_FIELDS = [
     ("run_end", "<i8"),  # up to this turn.
     ("run_hold", "<i8"),  # The number of the hold that this run is under, or 0.
     ("suspicion", "<f8"),  # The guard's test of its samples.
+    ("excess", "<f8"),  # How far the inverse of their lift usually lies above 1.
     ("onset", "<i8"),
     ("alarmed", "<i8"),
     ("cut", "<f8"),  # With a recall target, the probability from which the label is given. Else 0.

@@ -44,7 +44,6 @@ def blank(kind: type[Head], rules: Record) -> Arrays:
     return {
         "header": np.zeros(1, [*HEADER.descr, *kind.HEADER_FIELDS]),
         "trials": np.zeros(2, TRIAL),
-        "checkpoint": own["stackers"].copy(),
         "shares": shares.first_shares(),
         "fields": trust.new_table(),
         "familiarity": np.zeros(1, FAMILIARITY),
@@ -60,7 +59,7 @@ def pack(state: AnyState) -> Arrays:
     slots, space = present_slots(state.memory), state.space
     return {
         **{name: np.array([getattr(state, name)]) for name in ("header", "familiarity", "routing")},
-        **{name: getattr(state, name).copy() for name in ("trials", "stackers", "checkpoint", "shares")},
+        **{name: getattr(state, name).copy() for name in ("trials", "stackers", "shares")},
         "labels": recast(state.labels, _stored_label(type(state.head))),
         **dict(zip(("keys", "spellings", "fields", "boilerplate"), packed_vocabulary(state.vocabulary), strict=True)),
         **dict(zip(("examples", "postings", "data"), packed(state.memory, slots), strict=True)),
@@ -82,7 +81,6 @@ def unpack(kind: type[Head], arrays: Arrays, rules: Record) -> AnyState:
         header=header,
         trials=arrays["trials"],
         stackers=arrays["stackers"],
-        checkpoint=arrays["checkpoint"],
         labels=labels,
         thresholds=np.full(len(labels), -1.0),
         vocabulary=new_vocabulary(arrays["keys"], arrays["spellings"], arrays["fields"], arrays["boilerplate"]),

@@ -38,8 +38,7 @@ LABEL_FIELDS = [("recent", "<f8", (SPANS,))]
 
 
 def first_shares() -> Records:
-    """Those in use, and a copy from before the samples last began to look unusual."""
-    shares = np.zeros(2, SHARES)
+    shares = np.zeros(1, SHARES)
     shares["curvature"] = _FIRST_CURVATURE * np.eye(SPANS)
     shares["increments"], shares["overall"], shares["totals"] = _RATES, 1, 1
     return shares
@@ -49,11 +48,6 @@ def restart_spans(state: AnyState) -> None:
     """Takes the recent shares to be the overall ones."""
     state.labels["recent"] = 0
     state.shares[["increments", "overall", "totals"]] = first_shares()[["increments", "overall", "totals"]]
-
-
-def restore_weights(state: AnyState) -> None:
-    fitted = ["rows", "weights", "slope", "curvature", "gain", "pending"]
-    state.shares[fitted][0] = state.shares[fitted][1]
 
 
 @inlined
@@ -69,7 +63,7 @@ def are_proven(shares: Record) -> bool:
 
 @inlined
 def share_score(shares: Record, label: Record, examples: int, span: int) -> float:
-    lately = (label.recent[span] * (examples + 1) / (label.count + 1) + shares.overall[span]) / shares.totals[span]
+    lately = (label.recent[span] * ((examples + 1) / (label.count + 1)) + shares.overall[span]) / shares.totals[span]
     return rough_log(_LEAST + (1 - _LEAST) * lately)
 
 

@@ -54,7 +54,6 @@ class StateParts(NamedTuple, Generic[Own]):
     header: Record  # HEADER, and the head's own fields.
     trials: Records  # TRIAL: one for the samples and one for the chosen labels.
     stackers: Records
-    checkpoint: Records  # The stackers as they were before the samples last began to look unusual.
     labels: Records  # See `labels`.
     thresholds: Floats  # Each label's own least confidence, or -1.
     vocabulary: Vocabulary

@@ -66,8 +66,7 @@ def _learn_to_do_without_neighbours(engine: Engine) -> None:
         state.familiarity[field][VECTOR] = 0
     state.stackers["curvature"][first:] = 0
     engine.replay()
-    for stackers in (engine.state.stackers, engine.state.checkpoint):
-        stackers["weights"][first:, rows] = 0
+    engine.state.stackers["weights"][first:, rows] = 0
 
 
 def _hide_centre(engine: Engine) -> None:

@@ -17,7 +17,7 @@ def recall_and_precision(answers, labels):
 
 @pytest.mark.parametrize("kind", [Classifier, Tagger])
 def test_the_target_is_met_at_nearly_the_best_precision(kind):
-    texts, labels = traffic(15000, 0, **RARE)
+    texts, labels = traffic(25000, 0, **RARE)
     answers = kind(recall={"LABEL2": 0.8}).rehearse(texts, labels)
     recall, precision = recall_and_precision(answers[5000:], labels[5000:])
     probabilities = answers.probabilities[5000:, answers.classes.index("label2")]

@@ -3,9 +3,12 @@
 import copy
 from functools import cache
 
+import numpy as np
 import pytest
 
 from streamclf import Classifier
+from streamclf.engine.guard.rules import harm
+from streamclf.engine.loops.replaying import COMPARISON
 from tests.examples import accuracy, stream, trained
 from tests.guard.test_bad_labels import wrong
 from tests.guard.test_change import rotated
@@ -52,10 +55,15 @@ def test_a_held_run_does_not_skew_the_recent_shares(label):
     assert model.report().held > 290 and score(model, texts, labels) > score(*world(6)) - 0.02
 
 
-def test_a_little_harm_is_seen_among_many_labels():
-    model, texts, labels = world(30)
-    model.learn_many(texts[2000:2600], wrong(labels[2000:2200], 30) + labels[2200:2600])
-    assert 190 <= model.report().held <= 205
+def test_a_little_harm_is_seen_through_close_calls_that_go_either_way():
+    before = np.zeros(600, COMPARISON)
+    before["given"] = before["true"] = 1
+    after = before.copy()
+    before["own"] = [0.51] * 100 + [0.49] * 100 + [0.9] * 400
+    after["own"] = [0.49] * 100 + [0.51] * 100 + [0.1] * 9 + [0.9] * 391
+    for each in (before, after):
+        each["rival"], each["hits"] = 1 - each["own"], each["own"] > 0.5
+    assert harm(before, after) == (pytest.approx(0.015, abs=0.001), True)
 
 
 def test_a_held_run_is_taught_once_its_label_stands_out():

@@ -82,11 +82,14 @@ def test_the_record_is_what_a_rehearsal_saw():
 def test_forgetting_takes_back_an_example_exactly():
     texts, labels = stream(1100, signal=0.15)
     model = trained(Classifier(), texts[:1000], labels[:1000])
-    before = model.predict_many(texts).probabilities
-    model.learn_many(texts[1000:], labels[:100], ids=range(100), via="correction")
-    for name in random.Random(0).sample(range(100), 100):
+    before = model.predict_many(texts[:1000]).probabilities
+    # A mistake would have other examples learnt again, and forgetting more than these would start a replay.
+    for name, text in enumerate(texts[1000:1008]):
+        model.learn(text, model.predict(text).label, id=name, via="correction")
+    assert model.predict_many(texts[:1000]).probabilities != pytest.approx(before, abs=1e-3)
+    for name in random.Random(0).sample(range(8), 8):
         model.forget(name)
-    assert model.predict_many(texts[:1000]).probabilities == pytest.approx(before[:1000], abs=1e-5)
+    assert model.predict_many(texts[:1000]).probabilities == pytest.approx(before, abs=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(8))

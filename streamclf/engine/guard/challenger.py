@@ -8,24 +8,29 @@ from bisect import bisect_left
 
 import numpy as np
 
-from streamclf.core.compiled import MISSING, Floats, Ints, Records
+from streamclf.core.compiled import MISSING, Flags, Floats, Ints, Records
 from streamclf.core.memory.examples import in_use
 from streamclf.engine.core import Engine
 from streamclf.engine.guard.monitor import SAMPLES
-from streamclf.engine.guard.rules import as_mistakes, likelihoods
+from streamclf.engine.guard.rules import likelihoods
 from streamclf.engine.labels import set_meaning
 
 _MARGIN = 8.0  # Nats, by which the challenger must win.
 _MOST_BETWEEN = 2000
 _MOST_TRUST = 0.95
-_USELESS = 15.0  # Nats. The evidence that a class fits no label, before it stops answering.
+
+
+def are_chosen(examples: Records) -> Flags:
+    """Whether each goes to the trial of the chosen labels."""
+    by_machine = examples["is_machine"] & examples["skips_fit"]
+    return np.asarray((examples["is_correction"] | examples["is_repeat"] | by_machine) > 0)
 
 
 def samples_since(engine: Engine, start: int) -> Ints:
     """The slots of the examples from this serial on that were sent as samples, whatever became of them."""
     examples = in_use(engine.state.memory)
     examples = examples[(first := bisect_left(examples["serial"], start)) :]
-    sent = examples["present"] & ((examples["is_correction"] | examples["is_repeat"]) == 0)
+    sent = examples["present"] & ~are_chosen(examples)
     return np.asarray(first + np.flatnonzero(sent & (examples["column"] != MISSING)), np.int32)
 
 
@@ -41,7 +46,7 @@ def challenge(engine: Engine, which: int, slots: Ints, window: Ints) -> Ints | N
     examples["held"][everything] = examples["is_sample"][everything] = 0
 
     serving = engine.judge(evidence)
-    innocent = max(np.log(likelihoods(engine, serving)), as_mistakes(engine, serving), key=np.sum)
+    innocent = np.log(likelihoods(engine, serving))
     early, whole = (_meaning(engine, evidence[rows], serving[rows], innocent[rows]) for rows in (~is_late, slice(None)))
     ours = _try_meaning(engine, early, evidence)
     is_tried = is_late & np.isin(evidence, window)
@@ -128,15 +133,11 @@ def _meaning(engine: Engine, slots: Ints, found: Records, innocent: Floats) -> I
     changed = np.clip(
         ((fit > kept + np.log(choices)) & (best != present[classes])).sum() / (len(classes) + 1), 0.01, 0.9
     )
-    # A label that nearly all examples have fits no better than chance, even if it is the one that a class has joined.
-    agreeing = np.bincount(answers[owners], labels == best[answers[owners]], len(classes))
-    is_unanimous = agreeing > 0.9 * np.bincount(answers) + 1
-    has_moved = (fit + np.log(changed / (1 - changed) / choices) > kept) & ((fit > np.log(choices)) | is_unanimous)
+    has_moved = (fit + np.log(changed / (1 - changed) / choices) > kept) & (fit > np.log(choices))
+    # Where most classes fit no label any more, the labels describe something else, and those classes stop answering.
     all_fail = len(classes) > 1 and ((kept < -1) & ~has_moved).mean() > 0.7
     meaning = np.array(present)
-    meaning[classes] = np.where(
-        has_moved, best, np.where(kept < (0 if all_fail else -_USELESS), MISSING, meaning[classes])
-    )
+    meaning[classes] = np.where(has_moved, best, np.where(all_fail & (kept < 0), MISSING, meaning[classes]))
     fits = np.full(count, -np.inf)
     fits[classes] = np.where(has_moved, fit, kept)
     return engine.head.feasible(meaning, fits)

@@ -4,11 +4,12 @@ Each test is Page's CUSUM: a sum of log-likelihood ratios that never falls below
 threshold, and lowers it when the sum is back at zero. An alarm only opens a trial, which looks closer.
 
 Samples and chosen labels (corrections and reviews) have a trial each, since chosen ones are nearly all mistakes.
+Where people label too, a machine's labels go with the chosen ones, so that its errors cast no doubt on theirs.
 """
 
 import numpy as np
 
-from streamclf.core.compiled import MISSING, Record, entry, inlined, kernel, move, signed
+from streamclf.core.compiled import MISSING, Record, entry, inlined, kernel, signed
 from streamclf.engine.head import AnyState, Comparison, Scored
 from streamclf.engine.shares import are_proven
 
@@ -36,7 +37,6 @@ TRIAL = np.dtype(
         ("several", "<f8"),  # and of whether they had several labels.
     ]
 )
-
 THRESHOLD = 10.0  # Nats. Fair samples raise an alarm about once in e to this power.
 SURPRISE = 0.02  # The share of labels that may be anything, whatever the model says.
 ESTABLISHED = 8  # Examples. Until a label has so many, it is no surprise that the model misses it.
@@ -44,12 +44,18 @@ _FIRST_LOOK = 64  # Examples. A run that is most of its label is examined at thi
 FAR_FEWER = 0.1  # How often, next to the usual, a list of mistakes has a hit, or lone labels have company.
 _STRONGEST_ROW = 2.5  # Nats.
 _GRACE = 200  # Examples of any label. A latecomer that takes over from others needs this long to settle.
+_SUREST = 0.7  # The most accuracy that is counted on. A shift of the shares can take away the rest.
 _USUAL = 300  # Samples that the moving averages span.
 
 
 @inlined
 def is_exact(comparison: Comparison) -> bool:
     return comparison.hits == comparison.given == comparison.true
+
+
+@inlined
+def is_doubted(state: AnyState, example: Record) -> bool:
+    return bool(example.trial != MISSING and state.trials[example.trial].stage >= DOUBTING)
 
 
 @inlined
@@ -60,27 +66,31 @@ def _earlier_in_run(state: AnyState, label: Record) -> int:
 
 @kernel
 def in_sorted_run(state: AnyState, slot: int, examples: int) -> bool:
-    """Counts an example, and says whether it extends a run of one class that neither chance nor the shares explain."""
+    """Whether an example extends a run of one class that neither chance nor the shares explain."""
     is_implausible = False
     for at in range(state.head.tag_count(state, slot)):
         label = state.labels[state.head.tag(state, slot, at).column]
         earlier = _earlier_in_run(state, label)
-        label.run, label.run_end = earlier + 1, state.header.turn + 1
         if earlier >= 2:
             share = (max(label.count - earlier, 0) + 0.1) / (max(examples - earlier, 0) + 0.2)
             is_implausible |= earlier * -np.log(share) > THRESHOLD + 1
-    state.header.turn += 1
     return is_implausible and not are_proven(state.shares[0])
+
+
+@kernel
+def count_runs(state: AnyState, slot: int) -> None:
+    for at in range(state.head.tag_count(state, slot)):
+        label = state.labels[state.head.tag(state, slot, at).column]
+        label.run, label.run_end = _earlier_in_run(state, label) + 1, state.header.turn + 1
+    state.header.turn += 1
 
 
 @inlined
 def _support_of(state: AnyState, scored: Scored, column: int) -> float:
     """Of one class. It is NaN for one that is too new to be foretold."""
     label = state.labels[column]
-    is_new = label.count - _earlier_in_run(state, label) < ESTABLISHED or state.header.serial - label.established < min(
-        _GRACE, label.established
-    )
-    if scored.verdict < 0 or is_new:
+    is_settling = state.header.serial - label.established < min(_GRACE, label.established)
+    if scored.verdict < 0 or is_settling or label.count - _earlier_in_run(state, label) < ESTABLISHED:
         return np.nan
     return float(np.log(SURPRISE + (1 - SURPRISE) * state.head.lift(state, scored, column)))
 
@@ -116,30 +126,26 @@ def _test(trial: Record, test: int, evidence: float, serial: int) -> bool:
 
 @inlined
 def _test_label(trial: Record, label: Record, supported: float, serial: int) -> bool:
-    label.onset = serial if label.suspicion == 0 else label.onset
-    label.suspicion = _added(label.suspicion, np.log((1 + np.exp(-supported)) / 2))
+    """The inverse of the lift averages 1 if the model is calibrated. A label that it often misses is allowed more."""
+    label.onset, against = serial if label.suspicion == 0 else label.onset, np.exp(-supported)
+    label.suspicion = _added(label.suspicion, np.log((1 + against / (1 + max(label.excess, 0.0))) / 2))
+    if not (label.alarmed or is_alarmed(trial)):
+        label.excess += (against - 1 - label.excess) / min(label.count, _USUAL)
     trial.peak = serial if label.suspicion == THRESHOLD else trial.peak
     return bool(label.suspicion == (0 if label.alarmed else THRESHOLD))
 
 
 @inlined
-def _is_alarmed(trial: Record) -> bool:
+def is_alarmed(trial: Record) -> bool:
     return bool(trial.alarms[UNSUPPORTED] or trial.alarms[MISTAKES] or trial.alarms[FEWER_TAGS])
 
 
 @inlined
-def _watch_trial(state: AnyState, which: int, serial: int, supported: float, compared: Comparison) -> bool:
-    trial = state.trials[which]
-    was_calm = trial.sums[UNSUPPORTED] + trial.sums[MISTAKES] == 0 and not _is_alarmed(trial)
-    changed = _test(trial, signed(UNSUPPORTED), -supported, serial)
-    if which == SAMPLES:
-        several = _evidence_of_fewer(compared.true > 1, trial.several) if trial.several > FAR_FEWER else -1.0
-        changed |= _test(trial, signed(MISTAKES), _evidence_of_fewer(is_exact(compared), trial.exact), serial)
-        changed |= _test(trial, signed(FEWER_TAGS), several, serial)
-        if was_calm and trial.sums[UNSUPPORTED] + trial.sums[MISTAKES] > 0:
-            move(state.checkpoint, signed(0), state.stackers, signed(0), len(state.stackers))
-            move(state.shares, signed(1), state.shares, signed(0), signed(1))
-    return changed
+def _test_samples(trial: Record, serial: int, compared: Comparison, is_sorted: bool) -> bool:
+    """A sorted run is full of mistakes and of lone labels, and is kept out of the record in any case."""
+    mistakes = -1.0 if is_sorted else _evidence_of_fewer(is_exact(compared), min(trial.exact, _SUREST))
+    fewer = -1.0 if is_sorted or trial.several <= FAR_FEWER else _evidence_of_fewer(compared.true > 1, trial.several)
+    return _test(trial, signed(MISTAKES), mistakes, serial) | _test(trial, signed(FEWER_TAGS), fewer, serial)
 
 
 @inlined
@@ -167,11 +173,8 @@ def _put_on_trial(example: Record, trial: Record, which: int) -> bool:
 def watch(state: AnyState, slot: int, scored: Scored, compared: Comparison) -> bool:
     """Runs the tests on a new example, and puts it under a trial that covers it. Returns whether a review is due."""
     example = state.memory.examples[slot]
-    which, serial, supported = (
-        SAMPLES if example.is_sample else CHOSEN,
-        signed(example.serial),
-        support(state, scored, slot),
-    )
+    which = SAMPLES if example.is_sample and not (example.is_machine and example.skips_fit) else CHOSEN
+    serial, supported = signed(example.serial), support(state, scored, slot)
     trial, is_due = state.trials[which], _watch_run(state, example)
     for at in range(state.head.tag_count(state, slot)):
         label = state.labels[state.head.tag(state, slot, at).column]
@@ -179,11 +182,13 @@ def watch(state: AnyState, slot: int, scored: Scored, compared: Comparison) -> b
     if example.held:
         return is_due
     if np.isnan(supported):  # Among labels that are plainly bad, one that cannot be judged is taken for another.
-        example.is_sample &= not _is_alarmed(trial)
-        is_among_bad = trial.stage >= DOUBTING and _is_alarmed(trial) and serial - trial.peak < ESTABLISHED
+        example.is_sample &= not is_alarmed(trial)
+        is_among_bad = trial.stage >= DOUBTING and is_alarmed(trial) and serial - trial.peak < ESTABLISHED
         return is_due | (is_among_bad and _put_on_trial(example, trial, which))
-    is_due |= _watch_trial(state, which, serial, supported, compared)
-    is_covered = _is_alarmed(trial)
+    is_due |= _test(trial, signed(UNSUPPORTED), -supported, serial)
+    if which == SAMPLES:
+        is_due |= _test_samples(trial, serial, compared, in_sorted_run(state, slot, scored.examples))
+    is_covered = is_alarmed(trial)
     for at in range(state.head.tag_count(state, slot) if which == SAMPLES else 0):
         column = signed(state.head.tag(state, slot, at).column)
         label, part = state.labels[column], _support_of(state, scored, column)

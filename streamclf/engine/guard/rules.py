@@ -6,76 +6,80 @@ Labels under trial are held if they are `contradicted` or have tags `omitted`, a
 
 import numpy as np
 
-from streamclf.core.compiled import MISSING, Floats, Ints, Records
+from streamclf.core.compiled import MISSING, Floats, Ints, Records, spans
 from streamclf.core.memory.examples import in_use, present_slots
 from streamclf.engine.core import Engine
 from streamclf.engine.guard.monitor import FAR_FEWER, SAMPLES, SURPRISE
 
 FEWEST = 24  # Examples, to judge by.
 _MOST_PROBES = 600
-_TOLERATED = 0.01  # Of accuracy, or of F1.
+_TOLERATED = 0.005  # Of accuracy, or of F1.
 SIGNIFICANT = 3.0  # Standard errors.
-_STRANGE = 0.7  # How often a text of a new kind has fewer known words than a usual one.
+_STRANGE = 0.75  # How often a text of a new kind has fewer known words than a usual one.
 _DISTINCT = 0.58  # How often a label's own text must look more like it than another does.
 _COMPARED = 64  # Texts on each side of that comparison.
 
 
-def probes_of(engine: Engine, most: int = _MOST_PROBES, wanted: object = True) -> Ints:
-    """Taught examples, spread evenly over the memory. Samples, if there are enough, since they are like the traffic."""
-    memory, examples = engine.state.memory, in_use(engine.state.memory)
-    taught = (examples["teaches"] != MISSING) & (examples["trial"] == MISSING) & wanted
-    slots = present_slots(memory, taught & (examples["is_sample"] > 0))
-    return _spread(slots if len(slots) >= most // 6 else present_slots(memory, taught), most)
+def witnesses(engine: Engine, slots: Ints) -> Ints:
+    """The taught examples from before these, less the latest quarter, which may be the start of whatever is new."""
+    examples = in_use(engine.state.memory)[: slots[0] if len(slots) else 0]
+    earlier = np.flatnonzero(examples["present"] & (examples["teaches"] != MISSING) & (examples["trial"] == MISSING))
+    return earlier[: len(earlier) - len(earlier) // 4].astype(np.int32)
 
 
 def are_like_mistakes(engine: Engine, slots: Ints, found: Records) -> bool:
-    """Whether the labels of untaught examples are better explained as the model's mistakes than as bad ones."""
-    if engine.state.trials["several"][SAMPLES] > FAR_FEWER:  # With several labels, even mistakes have support.
-        return False
-    # Bad labels may come by chance, or be anything but the right one.
+    """Whether the labels of untaught examples are better explained as the model's mistakes than by chance."""
     sizes = np.unique(engine.state.memory.examples["column"][slots], return_counts=True)[1]
-    counts = engine.state.labels["count"]
-    by_overall_shares = np.log(
-        (counts[engine.state.memory.examples["column"][slots]] + 1) / (counts.sum() + len(counts))
-    )
-    by_own_shares = sizes @ np.log(sizes / len(slots)) - len(sizes) * np.log(len(slots))
-    opposed = np.log((1 - likelihoods(engine, found)) / max(len(engine.names) - 1, 1))
-    return bool(max(by_overall_shares.sum(), by_own_shares, opposed.sum()) <= as_mistakes(engine, found).sum())
+    by_chance = sizes @ np.log(sizes / len(slots)) - len(sizes) * np.log(len(slots)) / 2
+    return bool(by_chance <= _as_mistakes(engine, found).sum())
 
 
-def lack_of_support(engine: Engine, slots: Ints, found: Records) -> float:
-    """By how many standard errors untaught examples are less supported than the others of their classes.
+def lack_of_support(engine: Engine, slots: Ints, found: Records, others: Ints) -> float:
+    """By how many standard errors untaught examples are less supported than the `others` of their classes.
 
-    So a model that does not know a class's texts contradicts nothing. It is 0 unless their support is negative.
+    So a model that does not know a class's texts contradicts nothing. It is 0 unless half of them may as well be
+    any texts.
     """
     slots, support = slots[~np.isnan(found["support"])], found["support"][~np.isnan(found["support"])]
-    if support.sum() >= 0:
+    if np.log((1 + np.exp(-support)) / 2).sum() <= 0:
         return 0.0
-    classes = _kinds(engine)
-    count = classes.max() + 1
-    peers = probes_of(engine, _MOST_PROBES // 3, np.isin(classes, classes[slots]))
+    kinds, ours = np.unique(_kinds(engine, slots), return_inverse=True)
+    columns, count = engine.state.memory.examples["column"], len(kinds)
+    others = spread(others[np.isin(columns[others], columns[slots], kind="table")], _MOST_PROBES)
+    peers = spread(others[np.isin(_kinds(engine, others), kinds, kind="table")], _MOST_PROBES // 3)
     usual = engine.judge(peers)["support"]
-    ours, theirs, usual = classes[slots], classes[peers[~np.isnan(usual)]], usual[~np.isnan(usual)]
-    our_sizes, sizes = np.bincount(ours, minlength=count), np.bincount(theirs, minlength=count)
+    theirs, usual = kinds.searchsorted(_kinds(engine, peers[~np.isnan(usual)])), usual[~np.isnan(usual)]
+    our_sizes, sizes = np.bincount(ours), np.bincount(theirs, minlength=count)
     if not (is_matched := sizes[ours] > 0).any():
         return 0.0
     gaps = (support - (np.bincount(theirs, usual, count) / np.maximum(sizes, 1))[ours])[is_matched]
-    spread = len(gaps) + (our_sizes[sizes > 0] ** 2 / sizes[sizes > 0]).sum()
-    return float(-gaps.sum() / np.sqrt(max(usual.var(), gaps.var() / 4, 1e-9) * spread))
+    weight = len(gaps) + (our_sizes[sizes > 0] ** 2 / sizes[sizes > 0]).sum()
+    return float(-gaps.sum() / np.sqrt(max(usual.var(), gaps.var() / 4, 1e-9) * weight))
 
 
-def _kinds(engine: Engine) -> Ints:
+def _kinds(engine: Engine, slots: Ints) -> Ints:
     """For each example, a number that stands for its first class and for how many it has, since support adds up."""
-    columns, slots = in_use(engine.state.memory)["column"], present_slots(engine.state.memory)
-    counts = np.bincount(slots[engine.head.tags(engine.state, slots).owners], minlength=len(columns))
-    return np.asarray(columns + 1 + counts * (len(engine.state.labels) + 1), np.int32)
+    counts = np.bincount(engine.head.tags(engine.state, slots).owners, minlength=len(slots))
+    return np.asarray(engine.state.memory.examples["column"][slots] + counts * len(engine.state.labels), np.int32)
 
 
-def are_unfamiliar(engine: Engine, found: Records, probes: Ints) -> bool:
-    """Whether most of the texts that speak against their labels are of a kind that the model hardly knows."""
-    usual = engine.judge(_spread(probes, _MOST_PROBES // 6))["coverage"]
-    ours = found["coverage"][found["support"] < 0]
-    return bool((np.nan_to_num(ours, nan=-np.inf)[:, None] < usual).mean() > _STRANGE)
+def are_unfamiliar(engine: Engine, slots: Ints, others: Ints) -> bool:
+    """Whether the `others` knew far less of these texts than the first of them knew of the last."""
+    first, last = np.split(others, [2 * len(others) // 3])
+    return bool((_known_to(engine, others, slots)[:, None] < _known_to(engine, first, last)).mean() > _STRANGE)
+
+
+def _known_to(engine: Engine, earlier: Ints, slots: Ints) -> Floats:
+    """Each text's share of weight in features that are as old as the `earlier` examples, going by their numbers."""
+    memory = engine.state.memory
+
+    def postings(examples: Records) -> Records:
+        return memory.postings.take(spans(examples["first_posting"], examples["postings"].astype(np.int64)))
+
+    examples, newest = memory.examples.take(spread(slots, _COMPARED)), postings(memory.examples.take(earlier[-FEWEST:]))
+    own, owners = postings(examples), np.repeat(np.arange(len(examples)), examples["postings"])
+    weights = own["weight"] ** 2 * (own["feature"] <= newest["feature"].max(initial=0))
+    return np.asarray(np.bincount(owners, weights, len(examples)) / examples["norm"] ** 2)
 
 
 def have_tags_omitted(engine: Engine, slots: Ints, found: Records, probes: Ints) -> bool:
@@ -85,11 +89,11 @@ def have_tags_omitted(engine: Engine, slots: Ints, found: Records, probes: Ints)
     """
     if engine.state.trials["several"][SAMPLES] <= FAR_FEWER or found["true"].sum() >= found["given"].sum():
         return False
-    in_use = {label for labels in engine.labels_of(slots, now=True) for label in labels}
+    current = {label for labels in engine.labels_of(slots, now=True) for label in labels}
 
     def surplus(some: Ints) -> Floats:
         pairs = zip(engine.answers_without(some).labels, engine.labels_of(some, now=True), strict=True)
-        return np.array([len(in_use.intersection(given)) - len(in_use.intersection(true)) for given, true in pairs])
+        return np.array([len(current.intersection(given)) - len(current.intersection(true)) for given, true in pairs])
 
     lacking, usual = surplus(slots), surplus(probes)
     return bool(lacking.mean() - usual.mean() > SIGNIFICANT * np.hypot(_error(lacking), _error(usual)))
@@ -98,10 +102,11 @@ def have_tags_omitted(engine: Engine, slots: Ints, found: Records, probes: Ints)
 def is_indistinct(engine: Engine, slots: Ints, column: int) -> bool:
     """Whether the taught examples of a new class look no more like it than the others' do, each while left out."""
     examples = in_use(engine.state.memory)
-    others = probes_of(engine, len(slots) // 2 + _COMPARED // 2, examples["column"] != column)
+    others = present_slots(engine.state.memory, (examples["teaches"] != MISSING) & (examples["column"] != column))
+    others = spread(others, len(slots) // 2 + _COMPARED // 2)
     if len(others) < FEWEST:
         return False
-    ours, theirs = (engine.judge(each, column=column)["lift"] for each in (_spread(slots, len(others)), others))
+    ours, theirs = (engine.judge(each, column=column)["lift"] for each in (spread(slots, len(others)), others))
     return bool(np.sign(ours[:, None] - theirs).mean() / 2 + 0.5 < _DISTINCT)
 
 
@@ -122,13 +127,12 @@ def likelihoods(engine: Engine, found: Records) -> Floats:
     return np.asarray((1 - SURPRISE) * found["own"] + SURPRISE / max(len(engine.names), 2))
 
 
-def as_mistakes(engine: Engine, found: Records) -> Floats:
+def _as_mistakes(engine: Engine, found: Records) -> Floats:
     """The log-likelihood of each label if only the model's mistakes are sent."""
     samples = engine.state.trials[SAMPLES]
     usual = 1 - samples["exact"] if samples["seen"] > FEWEST else 0.3
-    errors = (
-        1 - SURPRISE
-    ) * 0.75 * usual + SURPRISE  # Corrections may have left it fewer errors than its samples show.
+    # Corrections may have left it fewer errors than its samples show.
+    errors = (1 - SURPRISE) * 0.75 * usual + SURPRISE
     sent = np.where(are_exact(found), FAR_FEWER * errors, 1)
     return np.asarray(np.log(likelihoods(engine, found) * sent / (errors * (1 + FAR_FEWER))))
 
@@ -141,7 +145,7 @@ def _soft_hits(found: Records) -> Floats:
     )
 
 
-def _spread(slots: Ints, most: int) -> Ints:
+def spread(slots: Ints, most: int = _MOST_PROBES) -> Ints:
     return slots[np.linspace(0, len(slots) - 1, min(len(slots), most), dtype=np.intp)]
 
 

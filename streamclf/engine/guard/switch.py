@@ -20,6 +20,7 @@ def reset_trials(engine: Engine) -> None:
     state = engine.state
     in_use(state.memory)["trial"] = MISSING
     state.trials.view(np.uint8).fill(0)
+    engine.scoreboard.header["errors"] = engine.scoreboard.header["expected_errors"] = 0
     for field in ("suspicion", "alarmed", "run_hold"):
         state.labels[field] = 0
 

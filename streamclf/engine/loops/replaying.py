@@ -13,7 +13,7 @@ from streamclf.engine.loops.updates import apply, take_back
 from streamclf.engine.scoreboard import Scoreboard
 
 _FIELDS = [(name, "i8" if kind is int else "f8") for name, kind in Comparison.__annotations__.items()]
-COMPARISON = np.dtype([*_FIELDS, ("support", "f8"), ("lift", "f8"), ("coverage", "f8")])
+COMPARISON = np.dtype([*_FIELDS, ("support", "f8"), ("lift", "f8")])
 REFILE, PRACTISE, WITH_SHARES = 1, 2, 4  # The options of `relearn_slots`.
 
 
@@ -62,7 +62,6 @@ def judge_slots(state: AnyState, slots: Ints, at: int, comparisons: Records, col
         take_back(state, slot)
         scored = score_remembered(state, slot, False)
         _store(comparisons[at], state.head.compare(state, scored, slot), support(state, scored, slot))
-        comparisons[at].coverage = scored.coverage
         is_foretold = column != MISSING and scored.verdict >= 0
         comparisons[at].lift = state.head.lift(state, scored, column) if is_foretold else 1.0
         if len(answers.verdicts):

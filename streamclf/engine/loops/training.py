@@ -13,10 +13,10 @@ from streamclf.core.compiled import (
     signed,
     unsigned,
 )
-from streamclf.core.memory.examples import ECHOED, OUTRANKED, REVIEW, postings_of
+from streamclf.core.memory.examples import AUDIT, ECHOED, OUTRANKED, REVIEW, postings_of
 from streamclf.core.text.terms import PAIR, kind_of
 from streamclf.core.text.tokens import BOILERPLATE, extend
-from streamclf.engine.guard.monitor import DOUBTING, in_sorted_run, is_exact
+from streamclf.engine.guard.monitor import CALM, SAMPLES, count_runs, in_sorted_run, is_alarmed, is_doubted, is_exact
 from streamclf.engine.head import FULL_STEP, GENTLE_STEP, NO_STEP, AnyState, Comparison, Scored
 from streamclf.engine.loops.predicting import is_current
 from streamclf.engine.loops.updates import apply, set_postings, take_back
@@ -74,11 +74,14 @@ def note_arrival(state: AnyState, scoreboard: Scoreboard, slot: int, terms: Reco
     example = state.memory.examples[slot]
     if example.held or not is_current(state, slot):
         return
-    if state.rules.stacked and not example.is_correction:
-        if scored.verdict >= 0 and example.is_sample and not example.skips_fit:
+    trial = state.trials[SAMPLES]
+    if state.rules.stacked and not (example.is_correction or (is_doubted(state, example) and is_alarmed(trial))):
+        # While some labels are under trial, the others would seem to follow their shares better than they do.
+        if scored.verdict >= 0 and example.is_sample and not example.skips_fit and trial.stage == CALM:
             state.head.fit_shares(state, slot, scored)
         note_shares(state, slot)
-    if example.via == REVIEW and not example.is_repeat:
+    is_tried_audit = example.via == AUDIT and not (example.is_sample or example.is_correction)
+    if (example.via == REVIEW or is_tried_audit) and not example.is_repeat:
         # Where a machine labels, its reviews are most of what there is to calibrate on.
         example.skips_fit |= not example.is_machine
         state.head.keep_score(state, scoreboard, slot, terms, scored)
@@ -122,9 +125,10 @@ def train(
     """
     example, is_answered = state.memory.examples[slot], is_current(state, slot)
     is_sample = example.is_sample > 0
-    practises = len(pool) > 0 and (example.trial == MISSING or state.trials[example.trial].stage < DOUBTING)
+    practises = len(pool) > 0 and not is_doubted(state, example)
     in_run = in_sorted_run(state, slot, scored.examples) and state.rules.stacked and practises
     keeps_score = is_sample and is_answered and example.bias != OUTRANKED
+    count_runs(state, slot)
     if keeps_score and not in_run:
         state.head.keep_score(state, scoreboard, slot, terms, scored)
     # A model that is taught its own answers grows sure of its mistakes.

@@ -106,6 +106,9 @@ class SingleHead(SingleParts, Head):
     def with_scratch(self, labels: int, rules: Record) -> Self:
         return self._replace(tables=_new_tables(labels, rules))
 
+    def columns_for(self, needed: int) -> int:
+        return padded(needed + needed // 16)  # Growing is slow, and so is each spare column.
+
     def with_room(self, state: AnyState, features: int, rows: int) -> Self:
         return self._replace(counts=counts.reserve(self.counts, int(state.vocabulary.header["size"]), features, rows))
 

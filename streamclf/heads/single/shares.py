@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamclf.core.compiled import Floats, exp, inlined, kernel, move, signed
+from streamclf.core.compiled import Floats, exp, inlined, kernel
 from streamclf.core.scorers.algebra import dot
 from streamclf.engine.head import Scored
 from streamclf.engine.shares import share_score
@@ -13,15 +13,28 @@ _NEGLIGIBLE = 0.005  # A probability.
 _LARGEST_SHIFT = 40.0
 
 
+@inlined
+def _set_scores(state: SingleState, column: int, examples: int) -> float:
+    """Returns what they add to the class's log-odds."""
+    shares, shift = state.shares[0], 0.0
+    for span in range(SPANS):
+        state.head.tables.shares[span, column] = score = share_score(shares, state.labels[column], examples, span)
+        shift += shares.weights[span] * score
+    return shift
+
+
+@inlined
+def _factor(shift: float) -> float:
+    return exp(min(shift - _LARGEST_SHIFT, 0.0))
+
+
 @kernel
 def set_factors(state: SingleState, examples: int) -> None:
-    scores, factors, weights = state.head.tables.shares, state.head.tables.factors, state.shares[0].weights
-    for span in range(SPANS):
-        for column in range(len(factors)):
-            scores[span, column] = share_score(state.shares[0], state.labels[column], examples, span)
+    factors = state.head.tables.factors
     for column in range(len(factors)):
-        shift = weights[0] * scores[0, column] + weights[1] * scores[1, column] + weights[2] * scores[2, column]
-        factors[column] = exp(min(shift - _LARGEST_SHIFT, 0.0))
+        factors[column] = _set_scores(state, column, examples)
+    for column in range(len(factors)):  # A loop of its own is vectorised.
+        factors[column] = _factor(factors[column])
 
 
 @kernel
@@ -32,7 +45,7 @@ def weigh_by_factors(probabilities: Floats, factors: Floats) -> tuple[int, float
         probabilities[column] *= factors[column]
         total += probabilities[column]
     for column in range(len(factors)):
-        probabilities[column] /= total
+        probabilities[column] *= 1 / total
         best = column if probabilities[column] > probabilities[best] else best
     return best, total
 
@@ -44,17 +57,31 @@ def lift(state: SingleState, scored: Scored, column: int) -> float:
     return float(by_text * scored.examples / state.labels[column].count)
 
 
+@inlined
+def _weigh_contenders(state: SingleState, examples: int) -> float:
+    """Fills `doubted` with what the shares would make of the classes that stand a chance. Returns their scale."""
+    tables, before, after = state.head.tables, 0.0, 0.0
+    for column in range(len(state.labels)):
+        probability, tables.doubted[column] = tables.vectors.probabilities[column], 0.0
+        if probability > _NEGLIGIBLE:
+            tables.factors[column] = _factor(_set_scores(state, column, examples))
+            tables.doubted[column] = probability * tables.factors[column]
+            before, after = before + probability, after + tables.doubted[column]
+    for column in range(len(state.labels)):
+        tables.doubted[column] *= 1 / after
+    return after / before
+
+
 @kernel
 def fit_shares(state: SingleState, slot: int, scored: Scored) -> None:
     shares, tables, truth = state.shares[0], state.head.tables, state.memory.examples[slot].column
     scores, probabilities, scale, mean = tables.shares, tables.vectors.probabilities, scored.scale, state.scratch.step
     if not state.labels[truth].count:
         return
-    if not scale:  # They had no part in the answer, so this works out what they would have done.
-        probabilities = tables.doubted
-        move(probabilities, signed(0), tables.vectors.probabilities, signed(0), len(probabilities))
-        set_factors(state, scored.examples)
-        scale = weigh_by_factors(probabilities, tables.factors)[1]
+    if not scale:  # They had no part in the answer.
+        if probabilities[truth] <= _NEGLIGIBLE:
+            return
+        scale, probabilities = _weigh_contenders(state, scored.examples), tables.doubted
     shares.pending += np.log(tables.factors[truth] / scale)
     for span in range(SPANS):
         mean[span] = dot(probabilities, scores[span])

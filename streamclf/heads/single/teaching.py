@@ -48,11 +48,11 @@ def write_tags(state: SingleState, columns: "array[int]", codes: "array[int]", f
 @kernel
 def file(state: SingleState, slot: int) -> None:
     """Of the classes that answer its label, it takes the likeliest for the item just scored."""
-    example, best, probabilities = state.memory.examples[slot], MISSING, state.head.tables.vectors.probabilities
+    example, probabilities = state.memory.examples[slot], state.head.tables.vectors.probabilities
+    best, top = MISSING, -1.0
     for column in range(len(state.labels)):
-        is_likelier = best == MISSING or probabilities[column] > probabilities[best]
-        if state.labels[column].meaning == example.label and is_likelier:
-            best = column
+        if state.labels[column].meaning == example.label and probabilities[column] > top:
+            best, top = column, probabilities[column]
     example.column = best
 
 

@@ -66,7 +66,7 @@ def reshape(file: FileMap) -> None:
     examples["answer"] = examples["trial"] = MISSING
     head = with_fields(state["head"], "evictions:i8")
     head["evictions"] = np.where(head["evicted"], max(labels["given"].sum() - len(examples), 1), 0)
-    state.update(labels=labels, examples=examples, head=head, checkpoint=state["stackers"])
+    state.update(labels=labels, examples=examples, head=head)
     state["spellings"] = _spellings(state["keys"], examples, state["data"])
 
 

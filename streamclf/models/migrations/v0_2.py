@@ -62,13 +62,12 @@ def _reshape_tagger(state: Arrays, names: list[Any]) -> None:
     np.maximum.at(examples["pull"], np.repeat(np.arange(len(examples)), state["tag_counts"]), tags["pull"])
     header["unlearned"] *= _STEP_WEIGHT
 
-    for name, calibration in zip(("stackers", "checkpoint"), state.pop("calibrations"), strict=True):
-        stackers = np.tile(with_fields(state[name], "hits:f8 labels:f8"), 2)
-        stackers[2:] = np.zeros(2, stackers.dtype)
-        stackers["weights"][2:] = _FIRST_VECTOR_WEIGHTS
-        stackers["hits"], stackers["labels"] = calibration["hits"], calibration["labels"]
-        state[name] = stackers
-    state.update(labels=labels, tags=tags)
+    calibration = state.pop("calibrations")[0]
+    stackers = np.tile(with_fields(state["stackers"], "hits:f8 labels:f8"), 2)
+    stackers[2:] = np.zeros(2, stackers.dtype)
+    stackers["weights"][2:] = _FIRST_VECTOR_WEIGHTS
+    stackers["hits"], stackers["labels"] = calibration["hits"], calibration["labels"]
+    state.update(labels=labels, tags=tags, stackers=stackers)
 
 
 def _reshape_decisions(record: Arrays) -> None:
@@ -112,3 +111,4 @@ def _reshape_guard(state: Arrays, history: dict[str, Any], learned: int) -> None
         history.update(holds=[{"number": 1, "reason": "unrecorded", "at": learned}], last_hold=1)
     state["labels"] = with_fields(state["labels"], "", without="seen error_rate expected suspicion onset alarmed")
     state.pop("trials", None)
+    state.pop("checkpoint", None)

@@ -45,6 +45,7 @@ HEADER = np.dtype(
         ("people", "<f8"),  # People's audits and samples, in a count that fades as a machine's labels come.
         ("echo", "<f8"),  # See `evidence.echoes`.
         ("echo_onset", "<i8"),
+        ("has_served", "<i8"),
         ("last_label", "<i8"),
         ("is_echoing", "<i8"),
         ("errors", "<f8"),

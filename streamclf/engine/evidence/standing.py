@@ -16,7 +16,8 @@ FEW_PEOPLE = 30  # Audits and samples. With fewer, the figures rest on a machine
 SUSPECT = 3.0  # Nats. From here on, samples wait for the test's verdict before they count towards a threshold.
 _ECHO, _SUREST = 8.0, 12.0  # Nats at which the alarm is raised, and at which the sum stops.
 _CORRECTED = 0.25  # The share of the mistakes that people still correct, among answers that come back unchecked.
-_RECORD_FADE, _PEOPLE_FADE = 1 - 1 / 1000, 1 - 1 / 5000
+_MATURE = 1500  # Samples.
+_RECORD_FADE, _PEOPLE_FADE = 1 - 1 / 2000, 1 - 1 / 5000
 
 
 @inlined
@@ -56,14 +57,15 @@ def _test_for_echoes(state: AnyState, scoreboard: Scoreboard, slot: int, compare
     # This is settled before the label is looked at, so that the samples which do calibrate are still fair.
     example.skips_fit = header.is_echoing or header.echo > SUSPECT
     example.bias = ECHOED if header.is_echoing else FAIR
-    # In a wave of one label, answers are right more often than their confidence says. Only those that break it count.
-    previous, header.last_label = header.last_label, example.column
-    if compared.answer == previous:
-        return
     risk = min((1 - compared.sureness) * min(header.errors / (header.expected_errors + 5), 1.0), 0.5)
     if not example.skips_fit:
         header.errors = _RECORD_FADE * header.errors + erred
         header.expected_errors = _RECORD_FADE * header.expected_errors + 1 - compared.sureness
+    # In a wave of one label, answers are right more often than their confidence says. Only those that break it count.
+    previous, header.last_label = header.last_label, example.column
+    # A model that learns a file fast is also right more often than it says, but a file has none of its answers.
+    if compared.answer == previous or not (header.has_served or header.samples >= _MATURE):
+        return
     header.echo_onset = example.serial if header.echo == 0 else header.echo_onset
     evidence = np.log(_CORRECTED) if erred else np.log((1 - _CORRECTED * risk) / (1 - risk))
     header.echo = min(max(header.echo + evidence, 0.0), _SUREST)

@@ -38,6 +38,7 @@ def observe(engine: Engine, observations: Sequence[Observation], requests: int) 
     rows, end = rows[(rows["familiarity"] < 1) & (len(engine.classes) > 1)], traffic.header["requests"] + requests
     references: dict[int, Floats] = {}  # The labels stay as they are meanwhile.
     with engine.changing():
+        engine.scoreboard.header["has_served"] |= requests > 0
         while len(rows) >= (missing := _STEP - traffic.header["observed"] % _STEP):
             traffic.add(rows[:missing])
             traffic.count(rows["request"][missing - 1] - traffic.header["requests"], serial)

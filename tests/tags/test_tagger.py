@@ -135,7 +135,7 @@ def test_precision_is_kept():
 
 
 def test_the_report_is_what_was_predicted():
-    model, (texts, tags) = Tagger(), tickets(1000)
+    model, (texts, tags) = Tagger(), tickets(1000, stray=0.6)
     answers, report = model.rehearse(texts, tags).labels, model.report()
     assert report.labels["t3"] == sum("t3" in row for row in tags)
     tags, answers = tags[-500:], answers[-500:]  # Before that, the model was far less sure.

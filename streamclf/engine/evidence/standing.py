@@ -11,6 +11,7 @@ from streamclf.core.memory.examples import AUDIT, ECHOED, FAIR, SAMPLE
 from streamclf.engine.guard.monitor import is_exact
 from streamclf.engine.head import AnyState, Comparison
 from streamclf.engine.scoreboard import RINGS, Scoreboard
+from streamclf.engine.shares import are_paying
 
 FEW_PEOPLE = 30  # Audits and samples. With fewer, the figures rest on a machine's labels if there are any.
 SUSPECT = 3.0  # Nats. From here on, samples wait for the test's verdict before they count towards a threshold.
@@ -39,7 +40,8 @@ def outranks(state: AnyState, via: int, is_machine: bool, slot: int) -> bool:
 
 @kernel
 def _mark_echoes(state: AnyState, scoreboard: Scoreboard, slot: int) -> None:
-    """Marks the samples that came while the sum was rising."""
+    """Marks the samples that came while the sum was rising. A replay then takes back what they did."""
+    state.header.unlearned += state.memory.header.size
     onset = scoreboard.header.echo_onset
     scoreboard.header.age[SAMPLE] = state.header.serial - onset
     for each in scoreboard.recent[SAMPLE]:
@@ -61,10 +63,9 @@ def _test_for_echoes(state: AnyState, scoreboard: Scoreboard, slot: int, compare
     if not example.skips_fit:
         header.errors = _RECORD_FADE * header.errors + erred
         header.expected_errors = _RECORD_FADE * header.expected_errors + 1 - compared.sureness
-    # In a wave of one label, answers are right more often than their confidence says. Only those that break it count.
-    previous, header.last_label = header.last_label, example.column
-    # A model that learns a file fast is also right more often than it says, but a file has none of its answers.
-    if compared.answer == previous or not (header.has_served or header.samples >= _MATURE):
+    # Answers are also right more often than their confidence says in a wave of one label, and while a file is learnt.
+    is_in_wave, header.last_label = are_paying(state.shares[0]) and compared.answer == header.last_label, example.column
+    if is_in_wave or not (header.has_served or header.samples >= _MATURE):
         return
     header.echo_onset = example.serial if header.echo == 0 else header.echo_onset
     evidence = np.log(_CORRECTED) if erred else np.log((1 - _CORRECTED * risk) / (1 - risk))

@@ -35,6 +35,11 @@ class Corpus:
     def mean_length(self) -> float:
         return sum(map(len, self.texts)) / len(self)
 
+    @property
+    def is_english(self) -> bool:
+        text = "".join(self.texts)
+        return len(text.encode("ascii", "ignore")) > 0.99 * len(text)
+
     def pick(self, rows: Iterable[int]) -> "Corpus":
         rows = list(rows)
         return Corpus(self.name, [self.texts[row] for row in rows], [self.labels[row] for row in rows])

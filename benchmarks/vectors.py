@@ -21,7 +21,7 @@ def run(corpora: list[Corpus], name: str, cache: Path | None) -> None:
     before, start = _resident_megabytes(), time.perf_counter()
     encoder = Classifier(encoder=name).open_encoder()
     print(f"`{name}` loads in {time.perf_counter() - start:.1f} s and takes {_resident_megabytes() - before:.0f} MB.\n")
-    english = [corpus for corpus in corpora if _is_english(corpus) and len(corpus) <= MOST_ROWS]
+    english = [corpus for corpus in corpora if corpus.is_english and len(corpus) <= MOST_ROWS]
     print_table(
         f"Whole English files of up to {MOST_ROWS:,} rows, each row predicted and then learnt. Accuracy is in percent. "
         "Fewer errors are counted against the best online peer.",
@@ -41,11 +41,6 @@ def run(corpora: list[Corpus], name: str, cache: Path | None) -> None:
 
 def _resident_megabytes() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
-
-
-def _is_english(corpus: Corpus) -> bool:
-    text = "".join(corpus.texts)
-    return len(text.encode("ascii", "ignore")) > 0.99 * len(text)
 
 
 def _row(corpus: Corpus, name: str, cache: Path | None) -> list[object]:

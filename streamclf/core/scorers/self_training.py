@@ -20,10 +20,9 @@ _NAME_WEIGHT = 0.1
 _EXAMPLE_WEIGHT, _RIDGE = 10.0, 1.0  # Where a guess weighs 1.
 _ROUNDS = 3
 _MODEL, _PROCESS, _REGRESSION = 4.0, 20.0, 30.0  # What each one's scores count for in a guess, as log-odds.
-_LEVELLING, _LEVELLING_STEPS = (
-    0.3,
-    10,
-)  # How far the guesses' shares are evened out, or large labels swallow small ones.
+# Labels with hardly an example would be swallowed by the others, so the guesses' shares are evened out. That harms
+# traffic which is truly uneven, so it ends once there are so many examples a label.
+_LEVELLING, _LEVELLED_UNTIL, _LEVELLING_STEPS = 0.4, 8, 10
 _SUREST, _DOUBT = 5.0, 20  # The log-odds of a label that gets all. Few examples are trusted with less.
 _SAME = 0.9999  # A similarity.
 
@@ -66,8 +65,9 @@ def fit_regression(
     similarities = np.exp(points.reshape(len(points), -1) @ landmarks.reshape(len(chosen), -1).T - 1, dtype=np.float64)
     weighted = similarities.T * np.where(np.arange(len(points)) < count, _EXAMPLE_WEIGHT, 1.0)
     normal = weighted @ similarities + _RIDGE * similarities[chosen] + 1e-4 * np.eye(len(chosen))
+    levelling = _LEVELLING * max(1 - count / (_LEVELLED_UNTIL * len(labels)), 0)
     for _ in range(_ROUNDS):
-        shares = np.vstack([targets, _levelled(scores)])
+        shares = np.vstack([targets, _levelled(scores, levelling)])
         intercepts = shares.mean(axis=0)
         coefficients = np.linalg.solve(normal, weighted @ (shares - intercepts))
         scores = (first + _REGRESSION * (similarities[count:] @ coefficients + intercepts)) / 2
@@ -76,11 +76,11 @@ def fit_regression(
     return Regression(centre, landmarks, fitted, labels, np.array([count], np.int32))
 
 
-def _levelled(scores: Floats) -> Floats:
+def _levelled(scores: Floats, levelling: float) -> Floats:
     """A softmax of each row, with each label's total moved towards the others' (Sinkhorn)."""
     shares = np.exp(scores - scores.max(axis=1, keepdims=True))
     shares /= shares.sum(axis=1, keepdims=True)
-    wanted = shares.mean(axis=0) ** (1 - _LEVELLING) + 1e-3 / shares.shape[1]
+    wanted = shares.mean(axis=0) ** (1 - levelling) + 1e-3 / shares.shape[1]
     for _ in range(_LEVELLING_STEPS):
         shares *= wanted / wanted.sum() / (shares.mean(axis=0) + 1e-9)
         shares /= shares.sum(axis=1, keepdims=True)

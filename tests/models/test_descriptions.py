@@ -6,7 +6,7 @@ import pytest
 
 from streamclf import KNN, Classifier, InputError, NaiveBayes, Tagger
 from tests.encoders.folders import MINILM, from_hub, lookup_model
-from tests.examples import reloaded, saved, stream
+from tests.examples import reloaded, saved, stream, word
 
 MEANINGS = {"billing": "charges, invoices and refunds", "bug": "crashes or errors", "shipping": ""}
 TEXTS = ["I want a refund", "it crashed twice", "when is shipping free?"]
@@ -93,6 +93,16 @@ def test_they_survive_a_switch_of_meanings():
     model.learn_many(texts, labels[:1200] + [{a: b, b: a}.get(label, label) for label in labels[1200:]])
     assert [drift.followed for drift in model.drifts] == [True]
     assert reloaded(model).predict("charges, invoices and refunds").label == "billing"
+
+
+def test_a_label_that_is_described_late_takes_its_texts_and_no_others():
+    texts, labels = stream(2000, labels=8)
+    (model := Classifier()).learn_many(texts[:1500], labels[:1500])
+    before = answers(model, texts[1500:])
+    model.describe({"billing": "invoices and refunds"})
+    common = " ".join(map(word, range(6)))
+    assert model.predict(f"{common} refund my invoice").label == "billing"
+    assert answers(model, texts[1500:]) == before
 
 
 def test_a_tag_that_is_suggested_in_vain_fades():

@@ -287,6 +287,12 @@ def discriminate(space: Space, vector: Singles, labels: Records, scores: Singles
                     scores[DISCRIMINANT, label] = trust * max(gain, -_FARTHEST)
 
 
+@inlined
+def name_share(examples: int) -> float:
+    """What is left of the weight of a name or a description."""
+    return _NAME_HALVED / (_NAME_HALVED + examples)
+
+
 @vectorised
 def match_names(space: Space, vector: Singles, labels: Records, scores: Singles) -> None:
     """How much more like each label's name the vector is than like the others. It helps until examples say more."""
@@ -308,8 +314,7 @@ def match_names(space: Space, vector: Singles, labels: Records, scores: Singles)
                 total, named = total + scores[label], named + 1
     for label in range(len(labels)):
         if scores[label]:
-            weight = _NAME_GAIN * _NAME_HALVED / (_NAME_HALVED + labels[label].count)
-            scores[label] = weight * (scores[label] - total / named)
+            scores[label] = _NAME_GAIN * name_share(labels[label].count) * (scores[label] - total / named)
 
 
 @vectorised

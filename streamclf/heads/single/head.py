@@ -99,7 +99,7 @@ class SingleHead(SingleParts, Head):
         if has_vectors:
             require(scoring.score_vector)
         if rules["described"]:
-            require(hints.add_descriptions)
+            require(hints.add_descriptions, hints.favour_newcomers)
         if rules["regresses"]:
             require(hints.add_regression)
 

@@ -13,7 +13,7 @@ from streamclf.engine.labels import can_score_vectors
 from streamclf.engine.predictions import UNKNOWN, UNTRAINED
 from streamclf.engine.shares import are_paying
 from streamclf.heads.single.census import take_census
-from streamclf.heads.single.hints import add_descriptions, add_regression
+from streamclf.heads.single.hints import add_descriptions, add_regression, favour_newcomers
 from streamclf.heads.single.scorers import BLEND, prior
 from streamclf.heads.single.shares import set_factors, weigh_by_factors
 from streamclf.heads.single.state import BOTH, NEAREST, PRIOR, TEXT_ONLY, VECTOR_ONLY, VOTE, SingleState
@@ -166,6 +166,8 @@ def score(state: SingleState, terms: Records, found: int, vector: Singles, with_
         if known:  # Its stacker is fitted to what the shares leave unexplained.
             weigh_by_factors(tables.words.probabilities, tables.factors)
     verdict = _sum_by_label(state, best)
+    if state.rules.described and grown < active and verdict >= 0:
+        verdict = favour_newcomers(state, terms, stacker > TEXT_ONLY, verdict)
     if stacker > TEXT_ONLY and len(state.regression.labels):
         verdict = add_regression(state, vector, verdict)
     return Scored(verdict, max(best, MISSING), stacker, known, norm, examples, covered, closeness, words_suffice, scale)

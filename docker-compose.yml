@@ -1,5 +1,6 @@
 # docker compose up --build                    Redis, a worker for all models, and the dashboard (its link is in the log)
 # docker compose up --build --scale worker=3   more workers
+# docker compose --profile teacher up --build  also a language model on the review queue (see docs/teachers.md)
 name: streamclf
 
 x-streamclf: &streamclf
@@ -59,6 +60,20 @@ services:
       interval: 15s
       timeout: 10s
       start_period: 30s
+
+  teacher:
+    <<: *streamclf
+    profiles: [teacher]
+    build: {context: ., args: {EXTRAS: "[llm]"}}
+    command: [teacher, --llm-url, "${STREAMCLF_LLM_URL:-}", --llm, "${STREAMCLF_LLM:-}"]
+    environment:
+      STREAMCLF_REDIS_URL: redis://redis:6379
+      STREAMCLF_MODEL: ${STREAMCLF_MODEL:-default}
+      STREAMCLF_LLM_KEY: ${STREAMCLF_LLM_KEY:-}
+      STREAMCLF_PER_DAY: ${STREAMCLF_PER_DAY:-}
+      STREAMCLF_AT_ONCE: ${STREAMCLF_AT_ONCE:-}
+    extra_hosts: ["host.docker.internal:host-gateway"] # For a language model on this machine.
+    stop_grace_period: 70s # A call may take a minute.
 
 volumes:
   redis-data:

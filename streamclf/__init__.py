@@ -3,10 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from streamclf.errors import InputError, ModelFileError, StreamclfError
+from streamclf.errors import InputError, ModelFileError, StreamclfError, TeacherError
 from streamclf.results import NONE, Explanation, Prediction
 
 if TYPE_CHECKING:
+    from streamclf.cascade import Cascade
     from streamclf.client import AsyncClient, Client
     from streamclf.models import KNN, Classifier, NaiveBayes, Tagger
 
@@ -14,6 +15,7 @@ __all__ = [
     "KNN",
     "NONE",
     "AsyncClient",
+    "Cascade",
     "Classifier",
     "Client",
     "Explanation",
@@ -23,11 +25,13 @@ __all__ = [
     "Prediction",
     "StreamclfError",
     "Tagger",
+    "TeacherError",
 ]
 
 # Imported on first use, so that a client never loads numba and a model never loads redis.
 _HOMES = {
     "AsyncClient": "client",
+    "Cascade": "cascade",
     "Client": "client",
     "Classifier": "models",
     "KNN": "models",
@@ -37,7 +41,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    if name in ("frames", "mail", "river", "sklearn"):
+    if name in ("frames", "llm", "mail", "river", "sklearn"):
         return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

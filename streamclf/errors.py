@@ -21,3 +21,11 @@ def not_text(error: UnicodeEncodeError) -> InputError:
 
 class ModelFileError(StreamclfError):
     """A saved model that is damaged, or that a newer version wrote."""
+
+
+class TeacherError(StreamclfError):
+    """A teacher gave no answer. It `refused` this very item, or else may answer later: after `wait` seconds, if set."""
+
+    def __init__(self, reason: str, *, refused: bool = False, wait: float = 0) -> None:
+        super().__init__(reason)
+        self.refused, self.wait = refused, wait

@@ -7,6 +7,7 @@ import pytest
 @pytest.mark.parametrize(
     "name",
     [
+        "cascade",
         "models.classifiers",
         "models.tagger",
         "core.confidence.automation",

@@ -17,6 +17,7 @@ from click.testing import CliRunner
 
 from streamclf.cli import main
 from tests.examples import stream
+from tests.teacher.chat_server import ChatServer
 from tests.web.conftest import serving  # noqa: F401
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -28,10 +29,12 @@ def folder(tmp_path, monkeypatch, redis_url):
     monkeypatch.setenv("STREAMCLF_REDIS_URL", redis_url)
 
 
-def follow(page):
+def follow(page, replacements=()):
     """Run a page's blocks, and return what its JavaScript printed."""
-    printed, variables = "", {}
-    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.M | re.S):
+    printed, variables, text = "", {}, (DOCS / page).read_text("utf-8")
+    for old, new in replacements:
+        text = text.replace(old, new)
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S):
         if language == "python":
             exec(code, {})
         elif language == "js":
@@ -80,6 +83,19 @@ def test_the_help_desk(worker, client):
     status = client.wait()
     assert set(status.labels) == {"billing", "bug", "delivery"}
     assert {name: source.examples for name, source in status.sources.items()} == {"history": 600, "ana": 1}
+
+
+def test_from_no_labels(worker, client, capsys):
+    texts, labels = stream(400, labels=3, signal=0.6)
+    teams = [{"label0": "billing", "label1": "bug", "label2": "shipping"}[label] for label in labels]
+    save_sheet("tickets.xlsx", [("text",), *zip(texts)])
+    with ChatServer([*zip(texts, teams, strict=True), ("My card was charged twice", "billing")]) as chat:
+        follow("recipes/no-labels.md", [("http://localhost:11434/v1", chat.url)])
+
+    rows = list(openpyxl.load_workbook("labelled.xlsx").active.values)[1:]
+    assert sum(row[1] == team for row, team in zip(rows, teams, strict=True)) >= 390
+    assert len(chat.calls) < 200
+    assert capsys.readouterr().out.startswith("billing")
 
 
 def test_the_spam_filter(worker, client, monkeypatch):

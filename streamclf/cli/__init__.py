@@ -21,6 +21,7 @@ _JOBS = {
     "Run the service": {
         "worker": ("worker", "worker", "Learn from the train stream and answer the predict stream."),
         "serve": ("serve", "serve", "Serve the HTTP API, the metrics and the dashboard."),
+        "teacher": ("teacher", "teacher", "Have a language model label the review queue."),
         "status": ("admin", "status", "Show what the model has learnt, its workers and its backlog."),
         "config": ("admin", "config", "Show or change the model's settings."),
     },

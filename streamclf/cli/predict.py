@@ -14,14 +14,17 @@ import msgspec
 from streamclf.cli.names import refuse_unknown
 from streamclf.cli.options import aimed, redis_options
 from streamclf.cli.reading import file_options
+from streamclf.cli.teacher import chat_teacher, llm_options
 from streamclf.cli.terminal import note, percent, print_json, print_table, printable, printable_json, progress, shorten
 from streamclf.client import transfer
+from streamclf.errors import StreamclfError
 from streamclf.files import Columns, Layout, Table, open_table, writers
 from streamclf.files.formats import SUFFIXES
 from streamclf.files.table import Answered, counted
 from streamclf.results import Evidence, Explanation, Prediction
 
 if TYPE_CHECKING:
+    from streamclf.cascade import Cascade
     from streamclf.client import Client
 
 _REASONS = {
@@ -41,6 +44,7 @@ Examples:
   streamclf predict "charged twice" --field tier=gold
   streamclf predict inbox.xlsx -o labelled.xlsx
   streamclf predict news.csv --text title --text body > labelled.csv
+  streamclf predict inbox.xlsx -o labelled.xlsx --llm-url http://localhost:11434/v1 --llm llama3.2
   cat texts.txt | streamclf predict - --json
 """
 )
@@ -56,6 +60,7 @@ Examples:
 @click.option("--details", is_flag=True, help="Add the columns abstain and familiarity, which JSON always has.")
 @click.option("--review/--no-review", default=True, help="Whether doubtful texts may join the review queue.")
 @click.option("--id", metavar="COLUMN", help="Your own id of each row, by which its true label can be given later.")
+@llm_options
 @file_options(labelled=False)
 @redis_options
 def predict(
@@ -65,6 +70,10 @@ def predict(
     explain: bool,
     details: bool,
     review: bool,
+    llm_url: str | None,
+    llm: str | None,
+    llm_timeout: float,
+    at_once: int,
     layout: Layout,
     redis_url: str,
     model: str,
@@ -73,22 +82,30 @@ def predict(
 
     A file's rows are written out in order, with a label and a confidence added. The label is empty where the model
     abstains. Beside a TEXT, --field takes NAME=VALUE, and --id the id itself.
+
+    With --llm-url and --llm, a language model labels what the model is unsure of, and the model learns from it.
     """
+    from streamclf.cascade import Cascade
     from streamclf.client import Client
 
     is_file = output is not None or _names_file(subject)
     if is_file and explain:
         raise click.UsageError("--explain takes one text, not a file.")
+    teacher = None if llm_url is llm is None else chat_teacher(llm_url, llm, llm_timeout, retries=4)
     with Client(redis_url, model) as client:
         refuse_unknown(client, unless_first=True)
+        cascade = Cascade(client, teacher, at_once=at_once) if teacher else None
         if is_file:
-            _predict_file(client, subject, layout, output, as_json, details, review)
-            return
-        prediction = client.predict(_item(subject, layout), id=layout.id, explain=explain, review=review)
-    if as_json:
-        print_json(msgspec.to_builtins(prediction))
-    else:
-        _print_prediction(prediction)
+            _predict_file(client, cascade, subject, layout, output, as_json, details, review)
+        else:
+            answer = (cascade or client).predict(_item(subject, layout), id=layout.id, explain=explain, review=review)
+            if as_json:
+                print_json(msgspec.to_builtins(answer))
+            else:
+                _print_prediction(answer)
+    if cascade and cascade.failures:
+        cure = "Run it again: the model has kept the other answers."
+        raise StreamclfError(f"The language model failed for {counted(cascade.failures, 'text')}. {cure}")
 
 
 def _names_file(subject: str) -> bool:
@@ -107,7 +124,14 @@ def _item(text: str, layout: Layout) -> str | dict[str, str]:
 
 
 def _predict_file(
-    client: "Client", path: str, layout: Layout, output: Path | None, as_json: bool, details: bool, review: bool
+    client: "Client",
+    cascade: "Cascade | None",
+    path: str,
+    layout: Layout,
+    output: Path | None,
+    as_json: bool,
+    details: bool,
+    review: bool,
 ) -> None:
     on_screen = output is None and sys.stdout.isatty()
     outcomes: Counter[str] = Counter()
@@ -119,7 +143,7 @@ def _predict_file(
         columns = Columns(table, transfer.layout_for(layout, client.status()))
         as_json = writers.is_json(output) if output else as_json or table.keyed
         answered = transfer.answer(
-            client, columns, outcomes, details=details or as_json, review=review, advance=advance
+            client, columns, outcomes, details=details or as_json, review=review, cascade=cascade, advance=advance
         )
         if output:
             writers.write_file(table, answered, output)
@@ -129,9 +153,13 @@ def _predict_file(
     written = f" into {output}" if output else ""
     note(f"Labelled {outcomes['labelled']:,} of {counted(outcomes.total(), 'row')}{written} ({columns}).")
     for reason in filter(outcomes.get, _REASONS):
-        note(f"No label for {counted(outcomes[reason], 'row')}: {aimed(_REASONS[reason])}.")
+        why = "the language model gave none" if cascade and reason == "unsure" else aimed(_REASONS[reason])
+        note(f"No label for {counted(outcomes[reason], 'row')}: {why}.")
     for line in table.notes:
         note(line)
+    if cascade:
+        saved = "" if cascade.failures else f" The model saved {cascade.saved:.0%} of the calls."
+        note(f"Made {counted(cascade.calls, 'call')} to the language model.{saved}")
 
 
 def _print_rows(table: Table, answered: Answered, as_json: bool, on_screen: bool) -> None:
@@ -147,6 +175,8 @@ def _print_rows(table: Table, answered: Answered, as_json: bool, on_screen: bool
 def _print_prediction(prediction: Prediction) -> None:
     if prediction.abstain or prediction.labels == []:
         click.echo(f"No label: {aimed(_REASONS[prediction.abstain or 'no_tags'])}.")
+    elif prediction.by == "teacher":
+        click.echo(printable(f"The language model says: {prediction.label}"))
     elif prediction.labels:
         click.echo(printable(f"Tags: {_listed(prediction.labels)}"))
     if prediction.abstain not in ("untrained", "unknown"):

@@ -1,16 +1,39 @@
-"""Tuning for the commands that run for months. Only the owner of a process may set these."""
+"""Logging, stopping and tuning for the commands that run for months. Only a process's owner may set these."""
 
 import ctypes
 import gc
+import logging
 import platform
+import signal
 import sys
 import threading
 import time
+
+from streamclf.cli.terminal import LogFormatter
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _COLLECTION_SECONDS = 10.0
 _COLLECTION_SHARE = 0.001  # Of the time, at most.
+
+
+def run_as_service() -> threading.Event:
+    """Log with times, and return an event that SIGTERM and SIGINT set."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(LogFormatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler], force=True)
+    logging.getLogger("streamclf").setLevel(logging.INFO)
+
+    stopping = threading.Event()
+    for number in signal.SIGTERM, signal.SIGINT:
+        signal.signal(number, lambda number, _: _stop(number, stopping))
+    return stopping
+
+
+def _stop(number: int, stopping: threading.Event) -> None:
+    signal.signal(number, signal.SIG_DFL)  # A second signal ends the process at once, which is also safe.
+    # The interrupted thread may hold the event's lock, so another one sets it.
+    threading.Thread(target=stopping.set).start()
 
 
 def tune_process() -> None:

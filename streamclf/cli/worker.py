@@ -2,15 +2,12 @@
 
 import gc
 import logging
-import signal
-import threading
 from typing import Any
 
 import click
 
 from streamclf.cli.options import option, redis_options, settings_options
-from streamclf.cli.process import tune_process
-from streamclf.cli.terminal import LogFormatter
+from streamclf.cli.process import run_as_service, tune_process
 
 
 def _seconds(given: str) -> float:
@@ -56,15 +53,7 @@ def worker(
 
     The settings shape a new model. An existing model keeps its own: see `streamclf config`.
     """
-    handler = logging.StreamHandler()
-    handler.setFormatter(LogFormatter("%(asctime)s %(levelname)s %(message)s"))
-    logging.basicConfig(handlers=[handler], force=True)
-    logging.getLogger("streamclf").setLevel(logging.INFO)
-
-    stopping = threading.Event()
-    for number in signal.SIGTERM, signal.SIGINT:
-        signal.signal(number, lambda number, _: _stop(number, stopping))
-
+    stopping = run_as_service()
     gc.disable()  # Collections over numba's many objects would slow the start.
     from streamclf.worker import Worker
     from streamclf.worker.options import DAY
@@ -75,9 +64,3 @@ def worker(
     budgets = {"budget": redis_budget << 20, "memory": memory_budget << 20}
     Worker(redis_url, model, settings=settings, stopping=stopping, **timing, **budgets).run()
     logging.getLogger("streamclf").info("Stopped.")
-
-
-def _stop(number: int, stopping: threading.Event) -> None:
-    signal.signal(number, signal.SIG_DFL)  # A second signal ends the process at once, which is also safe.
-    # The interrupted thread may hold the event's lock, so another one sets it.
-    threading.Thread(target=stopping.set).start()

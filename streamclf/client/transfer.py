@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import compress
 from multiprocessing.pool import ThreadPool
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streamclf.client.blocking import Client
 from streamclf.common.suggestions import by_key, nearest
@@ -19,6 +19,10 @@ from streamclf.settings import Settings
 from streamclf.store.errors import NoWorkerError
 from streamclf.store.status import Status
 
+if TYPE_CHECKING:
+    from streamclf.cascade import Cascade
+
+_CASCADE_ROWS = 64  # From one step of the progress bar to the next.
 _NO_TEXT: dict[str, Any] = {"label": "", "confidence": 0.0, "abstain": "empty"}
 
 
@@ -88,27 +92,33 @@ def answer(
     *,
     details: bool = False,
     review: bool = True,
+    cascade: "Cascade | None" = None,
     advance: Callable[[float], None] = lambda share: None,
 ) -> Answered:
     """The table's rows with their answers, asked for as they are consumed. `details` adds two columns.
 
-    `outcomes` counts the rows that were `labelled`, and each reason for which others were not.
+    `outcomes` counts the rows that were `labelled`, and each reason for which others were not. With a `cascade`, that
+    answers, and a column says who did.
     """
     tags = columns.layout.tags
+    replies = _cascaded(cascade, columns, review, advance) if cascade else _replies(client, columns, review, advance)
 
     def rows() -> Iterator[tuple[Row, list[Any]]]:
-        for row, reply in _replies(client, columns, review, advance):
+        for row, reply in replies:
             if "reason" in reply:
                 raise columns.table.error(row[0], reply["reason"])
             label, abstain = reply.get("labels") or [] if tags else reply["label"] or None, reply.get("abstain") or None
             outcomes[abstain or ("labelled" if label else "no_tags")] += 1
-            values = [label, round(reply["confidence"], 4)]
+            values = [label, None if reply.get("by") == "teacher" else round(reply["confidence"], 4)]
+            if cascade:
+                values.append(reply.get("by"))
             if details:
                 familiarity = reply.get("familiarity")
                 values += [abstain, None if familiarity is None else round(familiarity, 4)]
             yield row, values
 
     added: dict[str, type] = {"labels": list, "confidence": float} if tags else {"label": str, "confidence": float}
+    added |= {"by": str} if cascade else {}
     return Answered(added | ({"abstain": str, "familiarity": float} if details else {}), rows())
 
 
@@ -128,3 +138,18 @@ def _replies(
             (rows, replies), following = following, next(asked, None)
             yield from zip(rows, replies.get(), strict=True)
             advance(columns.table.progress())
+
+
+def _cascaded(
+    cascade: "Cascade", columns: Columns, review: bool, advance: Callable[[float], None]
+) -> Iterator[tuple[Row, dict[str, Any]]]:
+    reader, before = BatchReader(columns), 0.0
+    for rows in columns.table.batches():
+        after, left = columns.table.progress(), iter(rows)
+        for number, piece in enumerate(reader.read(rows).pieces(_CASCADE_ROWS)):
+            advance(before + (after - before) * number * _CASCADE_ROWS / len(rows))
+            filled = [bool(text or vector) for text, vector in zip(piece.texts, piece.vectors, strict=True)]
+            texts, ids, vectors = (list(compress(each, filled)) for each in (piece.texts, piece.ids, piece.vectors))
+            answers = iter(cascade.predict_many(texts, ids=ids, vectors=vectors, review=review))
+            yield from ((next(left), vars(next(answers)) if asked else _NO_TEXT) for asked in filled)
+        before = after

@@ -72,12 +72,12 @@ def typicality(familiarity: Record, words: float, vector: float) -> float:
 
 @kernel
 def share_less_typical(familiarity: Record, score: float) -> float:
-    """Of the recent samples, counting equals as half. It is a half while there are none."""
+    """Of the recent samples, counting equals as half, or a half while there are none. Only a remembered text has 1."""
     count, halves, mark = min(familiarity.samples, _RECENT), np.int32(0), np.float32(score)
     for at in range(count):
         other = familiarity.recent[at]
         halves = np.int32(halves + np.int32(other < mark) + np.int32(other <= mark))
-    return float(halves / (2 * count)) if count else 0.5
+    return float(min(halves / (2 * count), 0.999)) if count else 0.5
 
 
 @inlined

@@ -1,0 +1,240 @@
+"""A model that answers where it is sure, and learns the rest from a teacher."""
+
+import logging
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
+from dataclasses import dataclass, field, replace
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from streamclf import frames
+from streamclf.client import AsyncClient, Client, PredictionList
+from streamclf.client.items import builtin
+from streamclf.common.fingerprints import digest
+from streamclf.core.confidence.deferral import Deferral
+from streamclf.core.text.items import encode_item
+from streamclf.errors import InputError, TeacherError
+from streamclf.results import NONE, Label, Prediction, Via, fold_label
+from streamclf.settings import Settings
+
+if TYPE_CHECKING:
+    from streamclf.models import Model
+
+Teacher = Callable[[Any], Label | None]
+
+_KEPT_ANSWERS = 100_000
+_LAG, _LARGEST_PIECE = 1 / 50, 250  # A batch is answered in pieces of this share of the requests so far.
+_FAILURES_IN_A_ROW, _PAUSE_SECONDS = 3, 30.0
+_SETTINGS_SECONDS = 5.0
+
+logger = logging.getLogger("streamclf")
+
+
+@dataclass
+class _Question:
+    """A call to the teacher, which the repeats of its item share. `label` and `failed` hold once it is `over`."""
+
+    over: threading.Event = field(default_factory=threading.Event)
+    label: Label | None = None
+    failed: bool = True
+    is_taught: bool = False
+
+
+class Cascade:
+    """Answers from `model` where that is sure, and otherwise from `teacher`, whose answer the model then learns.
+
+    If the model has `precision` or `min_confidence`, it is sure where it does not abstain. Otherwise the cascade
+    chooses a threshold by itself, so as to be about as accurate as the teacher. Many threads can share one.
+
+    Args:
+        model: A model of one label a text, or a `Client` of one.
+        teacher: Gives an item's label, NONE if none fits, or None if it cannot say.
+        at_once: How many calls to the teacher `predict_many` makes at a time.
+
+    Attributes:
+        requests: The items that it has answered.
+        calls: Its calls to the teacher, audits included.
+        failures: The items for which the teacher failed, or was not asked because it kept failing.
+
+    Example:
+        >>> from streamclf import Classifier
+        >>> cascade = Cascade(Classifier(), lambda text: "billing" if "card" in text else "bug")
+        >>> cascade.predict_many(["card declined", "app crashes", "card declined"]).labels
+        ['billing', 'bug', 'billing']
+        >>> cascade.calls
+        2
+    """
+
+    def __init__(self, model: "Model | Client", teacher: Teacher, *, at_once: int = 1) -> None:
+        if isinstance(model, AsyncClient) or not hasattr(model, "predict_many") or not callable(teacher):
+            raise InputError("A Cascade takes a model or a Client, and a function from an item to its label.")
+        if not isinstance(at_once, int) or at_once < 1:
+            raise InputError("at_once is a whole number, 1 or more.")
+        self.model, self._at_once = model, at_once
+        self._served_settings, self._settings_until = Settings(), 0.0
+        self._settings()
+        self._teacher = teacher.for_model(model) if hasattr(teacher, "for_model") else teacher
+        self._source = str(getattr(teacher, "name", "teacher"))
+        self.requests = self.calls = self.failures = 0
+        self._lock, self._deferral = threading.Lock(), Deferral()
+        self._questions = OrderedDict[bytes, _Question]()
+        self._failures_in_a_row, self._paused_until = 0, 0.0
+
+    @property
+    def saved(self) -> float:
+        """The share of the requests for which the teacher did not have to be called."""
+        return max(0.0, 1 - self.calls / self.requests) if self.requests else 0.0
+
+    def predict(self, text: Any = None, *, id: Any = None, vector: Any = None, **options: Any) -> Prediction:
+        """The answer's `by` says whose label it is. If the teacher gives none where it is needed, it is `unsure`."""
+        ids, vectors = None if id is None else [id], None if vector is None else [vector]
+        return self.predict_many([text], ids=ids, vectors=vectors, **options)[0]
+
+    def predict_many(
+        self, texts: Iterable[Any], *, ids: Any = None, vectors: Any = None, **options: Any
+    ) -> PredictionList:
+        """Like `predict`. The model learns as the batch goes, so later items need fewer calls."""
+        items, answers = frames.items_from(texts), PredictionList()
+        columns = {"ids": None if ids is None else frames.column_from(ids, "ids")}
+        columns["vectors"] = None if vectors is None else frames.vectors_from(vectors)
+        for name, column in columns.items():
+            if column is not None and len(column) != len(items):
+                raise InputError(f"There are {len(items):,} texts but {len(column):,} {name}.")
+        while len(answers) < len(items):
+            size = max(self._at_once, min(int(_LAG * self.requests), _LARGEST_PIECE))
+            rows = slice(len(answers), len(answers) + size)
+            piece = {name: column and column[rows] for name, column in columns.items()}
+            answers += self._answer(items[rows], piece["ids"], piece["vectors"], options)
+        return answers
+
+    def _answer(self, items: Sequence[Any], ids: Any, vectors: Any, options: dict[str, Any]) -> list[Prediction]:
+        settings, predictions = self._settings(), self._predicted(items, ids, vectors, options)
+        sure = [self._is_sure(prediction, settings) for prediction in predictions]
+        wanted = {
+            row: items[row]
+            for row, prediction in enumerate(predictions)
+            if not sure[row] or (prediction.audit and not _is_remembered(prediction))
+        }
+        with self._lock:
+            self.requests += len(items)
+            for prediction in predictions:
+                self._deferral.note_answer(prediction.confidence)
+        for row, question in self._ask(wanted).items():
+            self._teach(question, items[row], predictions[row], id=ids and ids[row], vector=vectors and vectors[row])
+            if question.label is not None:
+                predictions[row] = _by_teacher(predictions[row], question.label)
+            elif not sure[row]:
+                predictions[row] = replace(predictions[row], label=None, abstain="unsure")
+        return predictions
+
+    def _predicted(self, items: Sequence[Any], ids: Any, vectors: Any, options: dict[str, Any]) -> list[Prediction]:
+        if isinstance(self.model, Client):
+            return self.model.predict_many(items, ids=ids, vectors=vectors, **options)
+        predictions = self.model.predict_many(items, vectors=vectors, **options)
+        self.model.observe_summary(self.model.summarise(items, predictions))  # As a worker does.
+        return list(map(copy, predictions))
+
+    def _settings(self) -> Settings:
+        if not isinstance(self.model, Client):
+            settings = self.model.settings
+        elif monotonic() < self._settings_until:
+            settings = self._served_settings
+        else:
+            settings = self._served_settings = self.model.status().settings or Settings()
+            self._settings_until = monotonic() + _SETTINGS_SECONDS
+        if settings.method == "tags":
+            raise InputError("A teacher gives a text one label, so it cannot teach a model of tags.", "bad_setting")
+        return settings
+
+    def _is_sure(self, prediction: Prediction, settings: Settings) -> bool:
+        if prediction.abstain not in (None, "out_of_scope"):
+            return False
+        is_routed = settings.precision or settings.min_confidence
+        return bool(is_routed or prediction.confidence >= self._deferral.threshold or _is_remembered(prediction))
+
+    def _ask(self, items: dict[int, Any]) -> dict[int, _Question]:
+        """By row, once they are all over. Blank items are left out."""
+        keys, questions, new = {row: key for row, item in items.items() if (key := _key(item))}, {}, []
+        with self._lock:
+            for row, key in keys.items():
+                question = self._questions.pop(key, None)
+                if question is None or (question.over.is_set() and question.failed):
+                    new.append((question := _Question(), items[row]))
+                questions[row] = self._questions[key] = question
+                if len(self._questions) > _KEPT_ANSWERS:
+                    self._questions.popitem(last=False)
+        try:
+            with ThreadPoolExecutor(self._at_once) as threads:  # A lone call stays on the caller's thread.
+                list((threads.map if self._at_once > 1 else map)(lambda each: self._call(*each), new))
+        finally:
+            for question, _ in new:
+                question.over.set()
+        for question in questions.values():
+            question.over.wait()
+        with self._lock:
+            self.failures += sum(question.failed for question in questions.values())
+        return questions
+
+    def _call(self, question: _Question, item: Any) -> None:
+        with self._lock:
+            if monotonic() < self._paused_until:
+                return
+            self.calls += 1
+        try:
+            question.label = builtin(self._teacher(item))
+        except (TeacherError, OSError) as error:
+            self._note_failure(error)
+        else:
+            question.failed, self._failures_in_a_row = False, 0
+
+    def _note_failure(self, error: Exception) -> None:
+        """A teacher that is down is left alone for a while, or every request would wait for it."""
+        logger.warning("The teacher failed, so a request is left for a person. %s", error)
+        with self._lock:
+            self._failures_in_a_row += not getattr(error, "refused", False)
+            if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
+                self._paused_until = monotonic() + max(_PAUSE_SECONDS, getattr(error, "wait", 0))
+
+    def _teach(self, question: _Question, item: Any, prediction: Prediction, **example: Any) -> None:
+        """Once for each question. A label that the model refuses is no answer."""
+        with self._lock:
+            if (label := question.label) is None or question.is_taught:
+                return
+            question.is_taught = True
+            if prediction.confidence and prediction.scores:
+                agreed = fold_label(next(iter(prediction.scores))) == fold_label(label)
+                self._deferral.note_comparison(prediction.confidence, agreed)
+        via: Via = "audit" if prediction.audit else "review"
+        try:
+            if isinstance(self.model, Client):
+                self.model.correct(prediction, label, via=via, source=self._source, machine=True)
+            else:
+                self.model.learn(item, label, **example, via=via, source=self._source, machine=True)
+        except InputError as error:
+            logger.warning("The model did not learn the teacher's answer. %s", error)
+            if error.code not in ("erased", "unknown_request"):
+                question.label = None
+
+
+def _key(item: Any) -> bytes:
+    """Empty for a blank text, which is not worth a call."""
+    try:
+        content = encode_item(builtin(item) or "")
+    except InputError:  # A vector.
+        content = repr(builtin(item)).encode()
+    return digest(content) if content.strip() else b""
+
+
+def _is_remembered(prediction: Prediction) -> bool:
+    """Whether it gives a remembered example's label, which may be a person's, or the teacher's from an earlier run."""
+    return prediction.familiarity == 1
+
+
+def _by_teacher(prediction: Prediction, label: Label) -> Prediction:
+    """The confidence is the model's in that label."""
+    label = next((known for known in prediction.scores if fold_label(known) == fold_label(label)), label)
+    answer = replace(prediction, label=label, abstain=None, confidence=prediction.scores.get(label, 0.0), by="teacher")
+    return replace(answer, label=None, abstain="out_of_scope") if label == NONE else answer

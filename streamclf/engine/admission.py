@@ -25,6 +25,8 @@ def check_labels(labels: Sequence[Label], names: Names, settings: Settings) -> N
     """Refuses the distinct labels of a batch unless the model can learn all of them."""
     new = set()
     for label in labels:
+        if not names.aliases and names.column(label) != MISSING:
+            continue
         if (present := names.resolve(label)) is None:
             cure = "To bring it back, rename it to itself."
             raise InputError(f"The label {label!r} was retired. {cure}", "retired_label")

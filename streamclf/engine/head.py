@@ -79,7 +79,9 @@ class Head:
         tuple[int, list[int]]
     ]  # The first stacker for vectors, and the rows that neighbours fill.
 
-    counts: Any  # Its `features` each have a `total`. Its `header` has how many are `known`, and the rows `used`.
+    # A header, features and rows. Each feature has a `total`. The header has how many are `known`, the rows `used`,
+    # and where they `end`.
+    counts: Any
 
     # Kernels. Each takes the state first.
 

@@ -20,6 +20,7 @@ _LEAST = 0.05  # Of its overall share, for a label that has not come lately.
 _SHORT_GAP = 20  # Rows.
 _FIRST_CURVATURE = 5.0
 _PAYING, _PROVEN, _MOST_GAIN = 3.0, 10.0, 50.0  # Nats.
+_YOUNG, _STIRRING, _IDLE_STRIDE = 1000, 0.5, 4  # Rows, nats, rows.
 _LARGE = 1e30
 
 # Older rows do not fade. Each new one counts for more instead, so that a row touches only its own labels.
@@ -59,6 +60,12 @@ def are_paying(shares: Record) -> bool:
 def are_proven(shares: Record) -> bool:
     """Whether they have paid so well that a long run of one label is taken for part of the traffic."""
     return bool(shares.gain > _PROVEN)
+
+
+@inlined
+def are_due_a_fit(shares: Record, serial: int) -> bool:
+    """While they gain nothing, a few of the rows are enough to notice a change."""
+    return bool(serial < _YOUNG or shares.gain > _STIRRING or serial % _IDLE_STRIDE == 0)
 
 
 @inlined

@@ -1,7 +1,8 @@
 """The arrays that kernels work on, and how their owners grow and repack them."""
 
 import mmap
-from ctypes import c_ssize_t
+import sys
+from ctypes import CDLL, c_size_t, c_ssize_t, c_void_p
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ Key = Any  # A uint64 hash. Mixed with a signed integer it would become a float.
 MISSING = -1  # In place of an index: no label, no slot, no feature.
 
 _CACHE_LINE, _LARGE, _HUGE_PAGE, _LEAP = 64, 1 << 20, 1 << 21, 1 << 24  # Bytes.
+_POPULATE_WRITE = 23  # Linux has had this advice since 5.14. An older one refuses it, which does no harm.
+_madvise = CDLL(None).madvise if sys.platform == "linux" else None
 
 
 def record(dtype: np.dtype[Any]) -> Record:
@@ -80,6 +83,13 @@ def with_room(array: NDArray[Any], used: int, extra: int) -> Any:
         return array
     size = (5 * used // 4 + extra + 1) * array.itemsize
     return extended(array, (size if size < _LARGE else 2 * size + _LEAP) // array.itemsize, used)
+
+
+def prefault(array: NDArray[Any], used: int) -> None:
+    """Has the system clear the huge page after the one that is being filled, to spare the writer that wait."""
+    start = (address_of(array) + used * array.itemsize) // _HUGE_PAGE * _HUGE_PAGE + _HUGE_PAGE
+    if _madvise and start + _HUGE_PAGE <= address_of(array) + array.nbytes:
+        _madvise(c_void_p(start), c_size_t(mmap.PAGESIZE), _POPULATE_WRITE)
 
 
 def used_bytes(parts: Any) -> int:

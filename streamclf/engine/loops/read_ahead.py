@@ -25,6 +25,7 @@ from streamclf.core.compiled import (
     fetch_add,
     macro,
     pin,
+    prefault,
     signed,
     unsigned,
     untouched,
@@ -85,6 +86,14 @@ def _read_rows(state: AnyState, readings: Readings, reader: Reader, texts: Strin
         fetch_add(readings.ready, signed(1))
 
 
+def _prefault(state: AnyState) -> None:
+    """Of the arrays that grow fastest. Clearing new pages can take a fifth of the loop's time."""
+    (header, features, rows), memory = state.head.counts, state.memory
+    prefault(features, int(state.vocabulary.header["size"]))
+    prefault(rows, int(header["end"]))
+    prefault(memory.postings, int(memory.header["postings"]))
+
+
 def warm_up_reading(state: AnyState) -> None:
     """Only a large batch needs this kernel, and then it should not have to wait for it."""
     _read_rows(state.pinned, _NO_READINGS, thread_reader()[1], NO_STRINGS, 0)
@@ -104,7 +113,7 @@ class ReadAhead(ExitStack):
             offsets = self._texts.offsets
             self._stop = min(max(bisect_right(offsets, offsets[row] + _BYTES) - 1, row + 1), row + _ROWS)
             is_worth_it = offsets[self._stop] - offsets[row + 1] >= WORTH_A_THREAD and thread_count() > 1
-            self._pinned = self._start(row, self._stop, state.pinned) if is_worth_it else _NO_READINGS
+            self._pinned = self._start(row, self._stop, state) if is_worth_it else _NO_READINGS
         return self._pinned, self._stop
 
     def discard(self) -> None:
@@ -115,11 +124,12 @@ class ReadAhead(ExitStack):
     def _start(self, first: int, stop: int, state: AnyState) -> Readings:
         if not hasattr(_thread, "readings"):
             _thread.readings = (new := _new_readings(_ROWS, _TERMS)), pin(new)
-        readings, pinned = _thread.readings
+        (readings, pinned), pinned_state = _thread.readings, state.pinned
         readings.first[0], readings.ready[0], readings.begun[0] = first, 0, 0
 
         def read_rows() -> None:
-            _read_rows(state, pinned, thread_reader()[1], self._texts, stop)
+            _read_rows(pinned_state, pinned, thread_reader()[1], self._texts, stop)
+            _prefault(state)
 
         self.enter_context(helped_by([read_rows]))
         return cast(Readings, pinned)

@@ -21,7 +21,7 @@ from streamclf.engine.head import FULL_STEP, GENTLE_STEP, NO_STEP, AnyState, Com
 from streamclf.engine.loops.predicting import is_current
 from streamclf.engine.loops.updates import apply, set_postings, take_back
 from streamclf.engine.scoreboard import Scoreboard
-from streamclf.engine.shares import note_shares
+from streamclf.engine.shares import are_due_a_fit, note_shares
 
 PRACTICE = 3  # Remembered examples for each row of a sorted run, and for each mistake that is no sample.
 _TEMPLATE_COPIES, _TEMPLATE_SHARE = 16, 0.005
@@ -77,7 +77,8 @@ def note_arrival(state: AnyState, scoreboard: Scoreboard, slot: int, terms: Reco
     trial = state.trials[SAMPLES]
     if state.rules.stacked and not (example.is_correction or (is_doubted(state, example) and is_alarmed(trial))):
         # While some labels are under trial, the others would seem to follow their shares better than they do.
-        if scored.verdict >= 0 and example.is_sample and not example.skips_fit and trial.stage == CALM:
+        is_fair = example.is_sample and not example.skips_fit and trial.stage == CALM
+        if is_fair and scored.verdict >= 0 and are_due_a_fit(state.shares[0], signed(example.serial)):
             state.head.fit_shares(state, slot, scored)
         note_shares(state, slot)
     is_tried_audit = example.via == AUDIT and not (example.is_sample or example.is_correction)

@@ -31,6 +31,7 @@ from streamclf.core.compiled import (
 
 WIDEST = 32
 _MOST = (1 << 28) - 1  # A count stops here, so that the squares of a feature's counts fit their sum.
+_NO_CELL, _SIZE_BITS = (1 << 63) - 1, (1 << 31) - 1
 
 CELL = np.dtype([("label", "<i4"), ("count", "<i4"), ("weight", "<f4")])
 STORED_FEATURE = np.dtype([("total", "<i4"), ("size", "<u2")])  # How many texts had it, and its cells.
@@ -159,12 +160,14 @@ def remove_label(cells: Cells, feature: Record, label: int, step: float) -> None
 
 @inlined
 def _weakest(cells: Cells, feature: Record) -> int:
-    weakest = signed(feature.start)
-    for place in range(feature.start + 1, feature.start + feature.size):
-        cell, least = cells.rows[unsigned(place)], cells.rows[unsigned(weakest)]
-        if cell.count < least.count or (cell.count == least.count and cell.weight < least.weight):
-            weakest = place
-    return weakest
+    """By count, and then by weight. Both are in one number with the place, whose least is found without a branch."""
+    least = _NO_CELL
+    for at in range(WIDEST):
+        cell = cells.rows[unsigned(feature.start + at)]
+        bits = signed(np.float32(cell.weight).view(np.int32))
+        order = (bits ^ (bits >> 31 & _SIZE_BITS)) >> 2  # Of a float's bits, only a negative one's run backwards.
+        least = min(least, ((signed(cell.count) << 30) + order) * WIDEST + at)
+    return signed(feature.start) + (least & (WIDEST - 1))
 
 
 @inlined

@@ -153,3 +153,10 @@ def test_a_long_text_may_be_full_of_passages():
     assert model.predict(repeated * 10 + TEXTS[0]).label == LABELS[0]
     model.learn(repeated * 1000, "long")
     assert reloaded(model).predict(repeated * 1000).label == "long"
+
+
+def test_a_flood_of_one_passage_is_not_taught_although_it_is_read_as_one_word():
+    model, notice = Classifier(), " ".join(f"notice{'x' * at}" for at in range(40))
+    model.learn_many(*stream(500))
+    model.learn_many([f"{notice} {word(5000 + at)} {word(7000 + at)}" for at in range(1000)], ["label0"] * 1000)
+    assert model._engine.state.labels["taught"].sum() < 1000

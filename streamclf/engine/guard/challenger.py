@@ -125,7 +125,6 @@ def _meaning(engine: Engine, slots: Ints, found: Records, innocent: Floats) -> I
 
     trust = np.minimum(found["top"], _MOST_TRUST)
     moved = np.maximum(fit_of_each_label(trust), fit_of_each_label(trust / 2))  # The model may be overconfident.
-    moved[:, np.arange(count) == engine.head.NONE_COLUMN] = -np.inf
     kept = np.bincount(answers, innocent - np.log(chance[engine.state.memory.examples["label"][slots]]))
     kept = np.maximum(kept, moved[np.arange(len(classes)), present[classes]])
     best, fit = moved.argmax(axis=1), moved.max(axis=1)

@@ -5,8 +5,8 @@
     DOUBTING   The same, but a rule speaks against them. There is no practice beside them, which would hide their harm.
     HOLDING    They have also done harm. They are taken back out and held, with those that follow.
 
-A review moves it among the last three. It ends when the alarms are lowered, or when a window of its labels turns out
-to be fair samples or a change of meaning.
+A review moves it among the last three. It ends when the alarms are lowered, when they prove false, or when a window of
+its labels turns out to be fair samples or a change of meaning.
 """
 
 from bisect import bisect_left
@@ -260,15 +260,13 @@ def _as_samples(engine: Engine, slots: Ints, *, fitting: bool) -> Iterator[None]
 
 
 def _close(engine: Engine, which: int) -> None:
-    """The labels look usual again. Those since they began to do so are taught, and any in doubt get a last look."""
-    trial, examples = engine.state.trials[which], engine.state.memory.examples
-    slots, recovered = _under(engine, which), _under(engine, which, engine.state.trials[which]["peak"] + 1)
+    """The labels look usual again. Those since they began to do so are taught."""
+    trial = engine.state.trials[which]
     if trial["stage"] == HOLDING:
-        examples["held"][recovered] = 0
+        recovered = _under(engine, which, trial["peak"] + 1)
+        engine.state.memory.examples["held"][recovered] = 0
         engine.relearn(recovered)
-    elif trial["stage"] == DOUBTING and len(slots) - len(recovered) >= _harmless_count(engine):
-        _teach_unless_harmful(engine, trial, slots[: len(slots) - len(recovered)])
-    _end(engine, trial, slots)
+    _end(engine, trial, _under(engine, which))
 
 
 def _end(engine: Engine, trial: Record, slots: Ints) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import warnings
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
@@ -98,7 +99,8 @@ def _peer(vectors: np.ndarray, corpus: Corpus, said: list[str | None], threshold
         if asked[row] and said[row] is not None:
             taught.append(row)
             if len(taught) % REFIT == 0:
-                student = LogisticRegression(C=20, max_iter=60).fit(vectors[taught], [said[at] for at in taught])
+                with warnings.catch_warnings(action="ignore"):  # It stops before it has converged.
+                    student = LogisticRegression(C=20, max_iter=60).fit(vectors[taught], [said[at] for at in taught])
                 scores = student.predict_proba(vectors)
                 sure, guesses = scores.max(axis=1), student.classes_[scores.argmax(axis=1)].tolist()
     return 100 * fmean(asked), corpus.score(answers)

@@ -25,7 +25,7 @@ class Keys:
     Beside the streams and `reply:NAME` there are `meta` (layout, epoch, settings, progress), `counters`, `report`,
     `workers`, `changes` (the latest operations), `snapshots` (their descriptions), `snapshot:NAME` (chunks), `edits`,
     `lease`, `sent:NAME` (a client's latest write), `vectors` (see vectors.lua) and `expiring` (see prelude.lua).
-    `deleted` is the one that outlives the model, so it lacks the prefix.
+    Teachers share `teacher:*` (see allowance.py). `deleted` is the one that outlives the model, so it lacks the prefix.
     """
 
     def __init__(self, model: str) -> None:

@@ -11,7 +11,7 @@ from itertools import product
 
 NEVER = 2.0  # A threshold that no confidence reaches.
 
-# A language model errs most on the texts that the model finds hard too, so under a third of this is really lost.
+# A language model errs most on the texts that the model finds hard too, so recorded ones lost under a third of this.
 _BUDGET = 0.03  # Of all answers.
 _WORTH_A_CALL = 0.2  # An answer that would lose this much goes to the teacher, whatever is left of the budget.
 

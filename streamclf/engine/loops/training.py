@@ -24,6 +24,10 @@ from streamclf.engine.scoreboard import Scoreboard
 from streamclf.engine.shares import are_due_a_fit, note_shares
 
 PRACTICE = 3  # Remembered examples for each row of a sorted run, and for each mistake that is no sample.
+_BLUNDER = (
+    0.97  # A model that people have calibrated, and that is so sure of another label, is right more than a machine.
+)
+_TRUSTED = 50  # Examples. Until a label has so many, the model may be sure only because it does not know it.
 _TEMPLATE_COPIES, _TEMPLATE_SHARE = 16, 0.005
 _PAIRS_IN_PASSAGE = 8  # At least. A passage of boilerplate is read as one word.
 
@@ -94,6 +98,14 @@ def _step_of(example: Record) -> int:
     return FULL_STEP if example.is_sample and not (example.is_machine and example.skips_fit) else GENTLE_STEP
 
 
+@inlined
+def _says_nothing(state: AnyState, example: Record, compared: Comparison) -> bool:
+    """Its own answers would make a model sure of its mistakes, and a machine's blunders would make it sure of nothing."""
+    is_blunder = example.is_machine and example.skips_fit and compared.rival >= _BLUNDER
+    is_echo = example.bias == ECHOED and is_exact(compared)
+    return bool(example.bias == OUTRANKED or is_echo or (is_blunder and state.labels[example.column].count >= _TRUSTED))
+
+
 @kernel
 def _plan(state: AnyState, slot: int, terms: Records, scored: Scored, step: int) -> None:
     set_postings(state, state.memory.examples[slot], terms, scored.norm)
@@ -132,11 +144,9 @@ def train(
     count_runs(state, slot)
     if keeps_score and not in_run:
         state.head.keep_score(state, scoreboard, slot, terms, scored)
-    # A model that is taught its own answers grows sure of its mistakes.
-    says_nothing = example.bias == OUTRANKED or (example.bias == ECHOED and is_exact(compared))
     is_skipped = (
         example.held > 0
-        or says_nothing
+        or _says_nothing(state, example, compared)
         or (state.rules.stacked and state.head.is_redundant(state, slot, terms, scored, compared))
     )
     takes_step = is_answered and not (in_run or is_skipped)

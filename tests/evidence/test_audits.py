@@ -160,3 +160,16 @@ def test_neither_batches_nor_saving_make_a_difference(kind):
 def test_a_rebuilt_model_knows_how_each_label_came():
     model = trained(Classifier(), *traffic(6, 0), via=["sample", "audit", "review"] * 2, machine=[False, True] * 3)
     assert list(model.rebuilt(method="bayes").examples()) == list(model.examples())
+
+
+def test_a_machines_blunders_do_not_cost_a_checked_model_its_confidence():
+    two = {"labels": 2, "leak": 0.2}
+    model, (texts, labels), requests = (
+        trained(Classifier(), *traffic(2000, 0, **two)),
+        traffic(4000, 1, **two),
+        traffic(2000, 2, **two)[0],
+    )
+    before = np.mean(np.array(model.predict_many(requests).confidences) > 0.95)
+    said = [f"label{1 - int(label[-1])}" if row % 8 == 0 else label for row, label in enumerate(labels)]
+    model.learn_many(texts, said, machine=True)
+    assert np.mean(np.array(model.predict_many(requests).confidences) > 0.95) > 0.9 * before

@@ -18,7 +18,7 @@ _EDGES = np.array([1e-9, 0.6, 0.8, 0.9, 0.97])
 _STRATA = len(_EDGES) + 1
 _LEAST_RISK = 0.003  # Even the surest answers meet a wrong label now and then.
 _TRUST = 4.0  # Imagined errors in each stratum, which come as often as the confidence says.
-_MISFIT = 0.1  # The share of the errors by which the factors may be off, since the model has changed meanwhile.
+_MISFIT = 0.14  # The share of the errors by which the factors may be off, since the model goes on changing.
 _MARGIN = 0.75  # Standard errors. Without it, the widest threshold that passes is often one that passed by luck.
 _LEAST_ERRORS = 5  # A promise rests on enough answers that this many could be wrong within it.
 

@@ -155,6 +155,7 @@ class Observation(Struct, frozen=True, array_like=True):
     label: Label | None
     confidence: float
     familiarity: float
+    checksum: int = 0  # 16 bits of its text, to tell a repeat by. It is 0 if the text is not at hand.
 
 
 class Traffic(Struct, frozen=True):

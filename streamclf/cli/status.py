@@ -115,6 +115,8 @@ def _routing_notes(status: Status) -> Iterator[str]:
             yield f"Until audits of the new requests come, {target} is not promised."
         elif not routing.promised and status.stale:
             yield f"The evidence is too old to promise {target}. Label some audits."
+        elif not routing.promised and status.settings.recall:
+            yield f"The model does not promise {target}: it has too few samples, or a recall target comes first."
         elif not routing.promised:
             yield f"{routing.samples:,} samples are too few to promise {target}."
         elif routing.threshold is None:

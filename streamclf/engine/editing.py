@@ -28,7 +28,7 @@ from streamclf.settings import Settings
 
 def forget(engine: Engine, slots: Ints, *, messages: int = 1) -> None:
     with _editing(engine, messages):
-        updates.forget(engine.state.pinned, slots)
+        _forget(engine, slots)
 
 
 def erase(engine: Engine, slots: Ints, fingerprints: Collection[bytes]) -> None:
@@ -39,7 +39,7 @@ def erase(engine: Engine, slots: Ints, fingerprints: Collection[bytes]) -> None:
         engine.erased.add(fingerprints)
         engine.unlabelled = Unlabelled()  # It does not know which texts its vectors came from.
         engine.state = boilerplate.erase(engine.state, slots)
-        updates.forget(engine.state.pinned, slots)
+        _forget(engine, slots)
         engine.state = maintenance.without_traces(engine.state)  # Also of a text that was forgotten earlier.
 
 
@@ -154,6 +154,13 @@ def _editing(engine: Engine, messages: int = 1) -> Iterator[None]:
         engine.scoreboard.header["learned"] += messages
         do_chores(engine, pending_chores(engine.state.pinned) | RELEASE_LABELS)
         set_thresholds(engine)
+
+
+def _forget(engine: Engine, slots: Ints) -> None:
+    """A label that is taken back is no evidence either."""
+    serials = engine.state.memory.examples["serial"][slots]
+    retract(engine.scoreboard, np.isin(engine.scoreboard.recent["serial"], serials))
+    updates.forget(engine.state.pinned, slots)
 
 
 def _column_of(engine: Engine, label: Label) -> int:

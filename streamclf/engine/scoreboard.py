@@ -30,7 +30,7 @@ ENTRY = np.dtype(
         ("bias", "u1"),
         ("boost", "<f4"),
         ("familiarity", "<f4"),  # Its typicality, as `familiarity` ranks it.
-        ("wanted", "<i2"),  # The likeliest of the labels that have a recall target,
+        ("wanted", "<i2"),  # Of the labels that have a recall target, the one that it spoke for most,
         ("wanted_probability", "<f4"),  # and its probability. That is 0 if there is none.
     ]
 )
@@ -126,6 +126,13 @@ def end_sample(scoreboard: Scoreboard, example: Record, first: int) -> None:
         point.weight += entry.weight
     point.learned = header.learned + 1
     header.samples += 1
+
+
+@kernel
+def withdraw(scoreboard: Scoreboard, example: Record) -> None:
+    for each in scoreboard.recent[ring_of(scoreboard, example)]:
+        if each.serial == example.serial:
+            each.label = each.predicted = MISSING
 
 
 def entries_in(scoreboard: Scoreboard, ring: int) -> Records:

@@ -3,8 +3,10 @@
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, ClassVar, Literal
+from zlib import crc32
 
 import numpy as np
+from msgspec.structs import replace
 
 from streamclf.common.batching import isolate_failures
 from streamclf.common.descriptions import checked_descriptions
@@ -171,12 +173,11 @@ class Model(ModelContainer):
 
     def summarise(self, items: Sequence[Item], predictions: Predictions) -> list[Observation]:
         """The half of `observe` that changes nothing which is saved. The `predictions` are those of the `items`."""
-        observations = predictions.observations()
-        strange = [item for item, each in zip(items, observations, strict=True) if each.familiarity < _STRANGE]
-        texts, _ = validation.encode_items(strange, None, 0)
+        pairs = list(zip(validation.encode_items(list(items), None, 0)[0], predictions.observations(), strict=True))
+        strange = [text for text, each in pairs if text and each.familiarity < _STRANGE]
         with self._lock:
-            self._unsettled.traffic.strange.extend(self._unsettled.erased.without(filter(None, texts)))
-        return observations
+            self._unsettled.traffic.strange.extend(self._unsettled.erased.without(strange))
+        return [replace(each, checksum=crc32(text) & 0xFFFF) for text, each in pairs]
 
     def observe_summary(self, observations: Sequence[Observation], requests: int | None = None) -> None:
         """The other half. The observations may be a random part of more `requests`."""

@@ -11,6 +11,7 @@ from streamclf.core.memory.examples import FAIR, in_use, present_slots
 from streamclf.engine import editing
 from streamclf.engine.admission import ErasedTexts
 from streamclf.engine.core import Engine
+from streamclf.engine.evidence.targets import set_thresholds
 from streamclf.engine.inspection.examples import examples_in
 from streamclf.engine.learning import means_none
 from streamclf.results import Example, Hold, Via
@@ -38,12 +39,14 @@ class Legacy:
         self._lessons, self._holds = [lesson for lesson in lessons if lesson.label is not None], old.history.holds
         self._aliases, self._erased, self._drifts = dict(old.names.aliases), bytes(old.erased), list(old.history.drifts)
         self._descriptions = old.names.described()
+        self._traffic = old.traffic.renumbered(records["serial"][records["held"] == 0])
 
     def teach(self, new: Engine, learn_many: Callable[..., None]) -> None:
         """Held examples stay held, as far as there is room for them."""
         settings = new.settings
         # Labels that are no longer allowed may still be answered, so their examples are learnt too.
         new.settings = settings.changed(allowed_labels=())
+        new.names.aliases = self._aliases  # A recall target may have a label's old name.
         if new.head.NONE_COLUMN != MISSING:
             self._descriptions = {name: text for name, text in self._descriptions.items() if not means_none(name)}
         if self._descriptions:
@@ -52,9 +55,11 @@ class Legacy:
         room = settings.capacity - int(new.state.memory.header["size"])
         if held := [lesson for lesson in self._lessons if lesson.hold][:room]:
             _hold(new, learn_many, held, self._holds)
-        new.settings, new.names.aliases, new.erased = settings, self._aliases, ErasedTexts(self._erased)
+        new.settings, new.erased = settings, ErasedTexts(self._erased)
         new.history.drifts[:0] = self._drifts  # They say why its examples have other labels than they were given.
+        new.traffic = self._traffic  # Evidence that was old, or from before a change, stays so.
         new.mark_labels()
+        set_thresholds(new)
 
 
 def _learn(new: Engine, learn_many: Callable[..., None], lessons: list[_Lesson]) -> None:

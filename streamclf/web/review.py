@@ -27,6 +27,7 @@ class _Wish(Struct, forbid_unknown_fields=True):
     holding: str | None = None
     first: str | None = None
     skipped: list[str] = []
+    audit: bool = False
 
 
 def routes(backend: Backend) -> APIRouter:
@@ -96,7 +97,8 @@ async def _unlearn(client: AsyncClient, decision: Decision) -> None:
     if not _is_from(current, decision):
         raise HttpError(409, "changed", "Its id has been given another label or text since, and that stays.")
     steps: list[dict[str, Any]] = []
-    if not previous or previous.machine:  # A machine's label cannot take the place of a person's.
+    # A machine's label cannot take the place of a person's, and one that took an audit's place would count as an audit.
+    if not previous or previous.machine or current.via == "audit":
         steps.append({"op": "forget"})
     if previous:
         steps += items.rows(

@@ -50,3 +50,24 @@ def test_a_recall_target_is_set_beside_its_curve_and_taken_back(site):
     press(page.locator("#recall-targets"), "billing", "Remove")
     undo(page, "no longer has a recall target")
     assert site.client.status().settings.recall == {"billing": 0.9}
+
+
+def test_an_audit_comes_fifth_however_many_doubtful_requests_wait_and_can_be_undone(site, monkeypatch):
+    monkeypatch.setattr("streamclf.worker.serving.review._AUDIT_BURST", 10)
+    site.client.configure(audit=0)
+    site.client.learn_many(*examples(100))
+    site.start_worker()
+    site.client.predict_many([f"unheard{row}" for row in range(20)])
+    site.client.configure(audit=1)
+    answer = site.client.predict("parcel courier late", id="t")
+    site.client.correct(answer, "shipping")  # It comes back unchecked.
+    page = site.open()
+    for waiting in range(20, 16, -1):
+        shows(page, f"unheard{waiting - 1}")
+        keys(page, "Delete")
+    shows(page, "parcel courier late")
+    choice(page, "billing").click()
+    expect(page.locator("#basis")).to_contain_text("1 audit")
+    keys(page, "Control+z")
+    expect(page.locator("#basis")).not_to_contain_text("1 audit")
+    assert [each.label for each in site.client.examples(id="t")] == ["shipping"]

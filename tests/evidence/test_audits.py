@@ -173,3 +173,41 @@ def test_a_machines_blunders_do_not_cost_a_checked_model_its_confidence():
     said = [f"label{1 - int(label[-1])}" if row % 8 == 0 else label for row, label in enumerate(labels)]
     model.learn_many(texts, said, machine=True)
     assert np.mean(np.array(model.predict_many(requests).confidences) > 0.95) > 0.9 * before
+
+
+@pytest.mark.parametrize("kind", [Classifier, Tagger])
+@pytest.mark.parametrize("mend", ["forget", "erase", "relabel", "audit"])
+def test_a_careless_audit_leaves_the_figures_once_it_is_mended(kind, mend):
+    """The memory is too small for a replay to make a new record."""
+    model, (texts, labels) = (
+        trained(kind(capacity=300), *traffic(600, 0, signal=0.9), via="review"),
+        traffic(100, 1, signal=0.9),
+    )
+    wrong = ["label1" if label == "label0" else "label0" for label in labels[95:]]
+    model.learn_many(texts[:95], labels[:95], via="audit")
+    before = model.report()
+    model.learn_many(texts[95:], wrong, ids=range(95, 100), via="audit")
+    assert model.report().accuracy < before.accuracy - 0.04
+    for row in range(95, 100):
+        {
+            "forget": lambda row: model.forget(row),
+            "erase": lambda row: model.erase(id=row),
+            "relabel": lambda row: model.relabel(row, labels[row]),
+            "audit": lambda row: model.learn(texts[row], labels[row], id=row, via="audit"),
+        }[mend](row)
+    report = model.report()
+    assert (report.accuracy, report.confusions) == (pytest.approx(before.accuracy, abs=0.002), before.confusions)
+    assert report.basis.audits == (95 if mend in ("forget", "erase") else 100)
+
+
+def test_an_unchecked_answer_does_not_replace_its_audit_but_a_correction_does():
+    model, (texts, labels) = routing_model(), traffic(300, 2)
+    serve(model, *traffic(800, 1), audits=False, reviews=False, rest=unchecked)
+    answers = model.predict_many(texts).labels
+    rows = [row for row, answer in enumerate(answers) if answer not in (None, labels[row])]
+    for row in rows[:3]:
+        model.learn(texts[row], labels[row], id=row, via="audit")
+        assert model.learn_each([texts[row]], [answers[row]], ids=[row]) == ["kept"]
+        assert model.predict(texts[row]).label == labels[row]
+    model.relabel(rows[0], answers[rows[0]])
+    assert model.predict(texts[rows[0]]).label == answers[rows[0]]

@@ -89,3 +89,17 @@ def test_a_label_that_is_never_found_is_pointed_out():
 def test_a_target_is_a_share(value):
     with pytest.raises(InputError, match="recall"):
         Classifier(recall={"spam": value})
+
+
+def test_a_common_labels_target_does_not_hide_a_rare_ones():
+    model = trained(Classifier(recall={"label0": 0.5, "label1": 0.5, "label2": 0.6}), *traffic(8000, 0, **RARE))
+    texts, labels = traffic(8000, 1, **RARE)
+    assert recall_and_precision(model.predict_many(texts), labels)[0] > 0.52
+    model.recall = {"label0": 0.99, "label1": 0.99, "label2": 0.99}
+    assert "targets compete" in model.report().notes[0]
+
+
+def test_a_rebuilt_model_reports_the_recall_of_a_label_that_was_renamed():
+    model = trained(Classifier(recall={"label2": 0.85}), *traffic(5000, 0, **RARE))
+    model.rename("label2", "rare")
+    assert model.rebuilt().report().per_label["rare"].recall == pytest.approx(0.85, abs=0.08)

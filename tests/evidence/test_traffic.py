@@ -53,6 +53,7 @@ def test_unchanged_traffic_and_repeats_raise_no_alarm():
 def test_a_tagger_watches_its_traffic_too():
     model = taught(*tickets(1500))
     model.observe(tickets(1000, seed=1)[0])
+    model.observe(["ping"] * 500)
     assert not model.report().traffic.changed
     model.observe(tickets(500, seed=2, labels=24)[0])
     assert model.report().traffic.changed and model.report().traffic.words
@@ -117,3 +118,47 @@ def test_mistakes_that_are_sent_as_reviews_do_not_raise_the_threshold_to_the_top
         )
     }
     assert serve(model, *traffic(4000, 1), **mistakes)[0] > 0.9 * serve(routing_model(), *traffic(4000, 1))[0]
+
+
+@pytest.mark.parametrize("place", [0, -1])
+def test_a_flood_of_one_text_neither_raises_the_alarm_nor_moves_the_figures(place):
+    model, (texts, _) = routing_model(), traffic(500, 1)
+    model.observe(texts)
+    before, ranked = model.report(), sorted(zip(model.predict_many(texts).confidences, texts, strict=True))
+    model.observe([ranked[place][1]] * 2000)
+    after = model.report()
+    assert (after.traffic.changed, after.traffic.requests) == (False, 2500)
+    assert (after.accuracy, after.routing) == (pytest.approx(before.accuracy, abs=0.003), before.routing)
+
+
+def test_a_file_of_the_old_traffic_neither_relaxes_the_care_nor_prolongs_the_alarm():
+    model = routing_model()
+    model.observe(with_new_topics(500)[0])
+    model.learn_many(*traffic(2000, 5))
+    assert serve(model, *with_new_topics(1000, 2), audits=False, reviews=False)[1] > 0.9
+    serve(model, *with_new_topics(2500, 3))
+    assert not model.report().traffic.changed and model.report().basis.samples == 0
+
+
+def test_a_rebuilt_model_promises_no_more_than_the_old_one():
+    changed, stale = routing_model(), routing_model()
+    changed.observe(with_new_topics(500)[0])
+    stale.observe_summary([], 50_000)
+    first, second = changed.rebuilt().report(), stale.rebuilt().report()
+    assert first.traffic == changed.report().traffic and first.accuracy is None and second.stale
+    assert not first.routing.promised and not second.routing.promised
+
+
+@pytest.mark.parametrize("labels", [LABELS, 12])
+def test_the_alarm_works_on_a_record_without_familiarities_as_0_2_wrote_it(labels):
+    model = routing_model()
+    model._engine.scoreboard.recent["familiarity"] = 1
+    model.observe(traffic(1000, 1, labels=labels)[0])
+    assert model.report().traffic.changed == (labels > LABELS)
+
+
+def test_without_audits_the_report_does_not_speak_of_them():
+    model = routing_model(audit=0)
+    model.observe(with_new_topics(500)[0])
+    report = model.report()
+    assert report.traffic.changed and "audit" not in report.traffic.explanation + report.basis.explanation

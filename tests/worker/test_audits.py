@@ -159,3 +159,10 @@ def test_recall_targets_are_set_one_label_at_a_time_and_have_curves(auditing, re
     assert "recall target does nothing yet. Did you mean 'shipping'?" in noted
     assert "and its target is 95%" in command(redis_url, "status").stdout
     assert auditing.recall_curve("billing") == admin.current(link(redis_url)).recall_curve("billing") != []
+
+
+def test_relabelling_an_audit_is_a_correction_also_by_way_of_its_request(auditing, raw):
+    auditing.correct(auditing.predict(SURE, id="t"), "shipping", via="audit")
+    auditing.relabel("t", "billing")
+    [sent] = read(raw, "train")[-1]
+    assert (sent["via"], auditing.wait().basis.audits) == ("correction", 1)

@@ -6,16 +6,16 @@ the samples have far fewer mistakes than the model's confidence, and its record 
 
 import numpy as np
 
-from streamclf.core.compiled import MISSING, entry, inlined, kernel
+from streamclf.core.compiled import MISSING, Records, entry, inlined, kernel
 from streamclf.core.memory.examples import AUDIT, ECHOED, FAIR, SAMPLE
 from streamclf.engine.guard.monitor import is_exact
-from streamclf.engine.head import AnyState, Comparison
-from streamclf.engine.scoreboard import RINGS, Scoreboard
+from streamclf.engine.head import AnyState, Comparison, Scored
+from streamclf.engine.scoreboard import RINGS, Scoreboard, withdraw
 from streamclf.engine.shares import are_paying
 
 FEW_PEOPLE = 30  # Audits and samples. With fewer, the figures rest on a machine's labels if there are any.
 SUSPECT = 3.0  # Nats. From here on, samples wait for the test's verdict before they count towards a threshold.
-_ECHO, _SUREST = 8.0, 12.0  # Nats at which the alarm is raised, and at which the sum stops.
+_ECHO, _SUREST = 9.0, 12.0  # Nats at which the alarm is raised, and at which the sum stops.
 _CORRECTED = 0.25  # The share of the mistakes that people still correct, among answers that come back unchecked.
 _MATURE = 1500  # Samples.
 _RECORD_FADE, _PEOPLE_FADE = 1 - 1 / 2000, 1 - 1 / 5000
@@ -38,10 +38,38 @@ def outranks(state: AnyState, via: int, is_machine: bool, slot: int) -> bool:
     return bool(other.is_machine or (via == AUDIT and other.via != AUDIT) or (via != SAMPLE and other.bias == ECHOED))
 
 
+@inlined
+def is_audited(state: AnyState, slot: int) -> bool:
+    """Whether an example is on record as a person's audit. One that is under trial is, though it is no sample."""
+    example = state.memory.examples[slot]
+    is_fair = example.is_sample or not (example.is_correction or example.is_repeat)
+    return bool(example.via == AUDIT and is_fair and not example.is_machine)
+
+
+@kernel
+def echoes_audited_answer(state: AnyState, scoreboard: Scoreboard, slot: int, audit: int) -> bool:
+    """Whether a new sample has the answer that an audit checked, at a time when answers come back unchecked."""
+    answer, repeats = state.memory.examples[audit].answer, False
+    for at in range(state.head.tag_count(state, slot) if answer != MISSING else 0):
+        repeats |= state.head.tag(state, slot, at).label == state.labels[answer].meaning
+    return bool(repeats and (scoreboard.header.is_echoing or scoreboard.header.echo > SUSPECT))
+
+
+@inlined
+def amend_audit(state: AnyState, scoreboard: Scoreboard, slot: int, audit: int, terms: Records, scored: Scored) -> None:
+    """The example that was just scored corrects an audit, and takes its place in the record."""
+    example, former = state.memory.examples[slot], state.memory.examples[audit]
+    withdraw(scoreboard, former)
+    example.via, example.boost, example.skips_fit = AUDIT, former.boost, True
+    state.head.keep_score(state, scoreboard, slot, terms, scored)
+    example.skips_fit = False
+
+
 @kernel
 def _mark_echoes(state: AnyState, scoreboard: Scoreboard, slot: int) -> None:
     """Marks the samples that came while the sum was rising. A replay then takes back what they did."""
-    state.header.unlearned += state.memory.header.size
+    if scoreboard.header.has_served:  # Otherwise they may be an honest file, whose learning a replay would double.
+        state.header.unlearned += state.memory.header.size
     onset = scoreboard.header.echo_onset
     scoreboard.header.age[SAMPLE] = state.header.serial - onset
     for each in scoreboard.recent[SAMPLE]:

@@ -5,7 +5,7 @@ import numpy as np
 from streamclf.core.compiled import MISSING, Floats, Ints
 from streamclf.core.confidence.recall import FEWEST_POSITIVES, cut_for
 from streamclf.core.confidence.routing import factors_of, threshold_for
-from streamclf.core.memory.examples import FAIR, in_use, present_slots
+from streamclf.core.memory.examples import AUDIT, FAIR, in_use, present_slots
 from streamclf.engine.core import Engine
 from streamclf.engine.evidence.selection import checked_answers, evidence_of, latest, weights_of
 
@@ -37,6 +37,8 @@ def set_precision_threshold(engine: Engine) -> None:
     if not (len(traffic) and engine.head.NONE_COLUMN == MISSING):
         recent = latest(evidence.drawn)
         traffic, chosen = recent["confidence"][recent["predicted"] != MISSING], chosen[:0]
+    if is_changed:  # Samples may be a file of the old traffic. Those of the new soon end the alarm.
+        drawn = drawn[drawn["via"] == AUDIT]
     checked = checked_answers(engine, drawn, chosen)
     factors = factors_of(checked, CAUTION if is_changed else 1.0)
     routing["threshold"], routing["promised"] = threshold_for(precision, factors, traffic.astype(np.float64), checked)

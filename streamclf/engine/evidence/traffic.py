@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from streamclf.core.compiled import MISSING, Floats, Records
+from streamclf.core.compiled import MISSING, Floats, Ints, Records
 from streamclf.engine.checks import HUGE, all_within, ensure, within
 from streamclf.engine.head import Arrays
 
@@ -15,13 +15,20 @@ _KEPT, _MOST_TICKS, _STRANGE_TEXTS = 1000, 512, 300
 _OUTGROWN = 0.7  # An observation is of another model if that had learnt under this share of today's examples.
 
 OBSERVATION = np.dtype(
-    [("serial", "<i8"), ("request", "<i8"), ("confidence", "<f4"), ("familiarity", "<f4"), ("label", "<i2")]
+    [
+        ("serial", "<i8"),
+        ("request", "<i8"),
+        ("confidence", "<f4"),
+        ("familiarity", "<f4"),
+        ("label", "<i2"),
+        ("checksum", "<u2"),
+    ]
 )
 _TICK = np.dtype([("serial", "<i8"), ("request", "<i8")])
 _HEADER = np.dtype(
     [
         ("requests", "<i8"),
-        ("observed", "<i8"),  # Repeats of remembered texts are not, and a busy worker observes only some.
+        ("observed", "<i8"),  # Repeats are not, and a busy worker observes only some.
         ("are_samples_selected", "<i8"),  # Whether they are chosen by the model's answers.
         ("is_changed", "<i8"),
         ("since", "<i8"),  # Examples before this serial belong to the traffic before its last change,
@@ -51,10 +58,32 @@ class Traffic:
         traffic.header, traffic.recent, traffic._clock = header[0], recent, clock
         return traffic
 
+    def renumbered(self, serials: Ints) -> Self:
+        """For a model that has learnt the examples with these serials anew. The observations were of the old one."""
+        traffic = type(self)()
+        traffic._clock, traffic.strange = self._clock.copy(), self.strange.copy()
+        traffic._clock["serial"] = serials.searchsorted(self._clock["serial"])
+        for field in ("requests", "is_changed"):
+            traffic.header[field] = self.header[field]
+        for field in ("since", "former_since"):
+            traffic.header[field] = serials.searchsorted(self.header[field])
+        return traffic
+
     @property
     def first_serial(self) -> int:
         """That of the first example that came after a request had been served."""
         return int(self._clock["serial"][0])
+
+    def without_repeats(self, observations: Records) -> Records:
+        """A flood of one text would stand for all the traffic. A repeat has the same checksum and answer."""
+        numbers = ["checksum", "confidence", "familiarity"]
+        places = {each: place for place, each in enumerate(self.recent[numbers].tolist(), -len(self.recent))}
+        kept: list[int] = []
+        for row, each in enumerate(observations[numbers].tolist()):
+            if not (each[0] and each in places and len(kept) - places[each] <= _KEPT):
+                places[each] = len(kept)
+                kept.append(row)
+        return observations[kept]
 
     def add(self, observations: Records) -> None:
         self.recent = np.concatenate([self.recent, observations])[-_KEPT:]

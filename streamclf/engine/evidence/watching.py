@@ -1,6 +1,7 @@
 """Observing requests, and comparing them with the labels: have they changed, and are the samples like them?"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,13 @@ _SELECTED, _NOTABLE = 8.0, 0.05  # Nats: in all, and for each sample. Labels com
 _FEWEST_SAMPLES = 50  # To compare with the traffic. If fewer came beside it, earlier ones make up the number.
 
 
+class _Reference(NamedTuple):
+    """The labelled examples that the traffic is compared with."""
+
+    ranked: Floats  # Their scores,
+    has_familiarity: bool  # which are otherwise confidences alone.
+
+
 def observe(engine: Engine, observations: Sequence[Observation], requests: int) -> None:
     """Each observation stands for as many of the `requests`."""
     traffic, serial = engine.traffic, int(engine.state.header["serial"])
@@ -32,11 +40,13 @@ def observe(engine: Engine, observations: Sequence[Observation], requests: int) 
     rows["label"] = [columns[each.label] for each in observations]
     for field in ("confidence", "familiarity"):
         rows[field] = np.nan_to_num([getattr(each, field) for each in observations]).clip(0, 1)
+    rows["checksum"] = [each.checksum & 0xFFFF for each in observations]
     served = np.arange(1, len(rows) + 1) * requests // max(len(rows), 1)
     rows["serial"], rows["request"] = serial, traffic.header["requests"] + served
     # A remembered text is answered with its label, and is no more part of the traffic than of the samples.
     rows, end = rows[(rows["familiarity"] < 1) & (len(engine.classes) > 1)], traffic.header["requests"] + requests
-    references: dict[int, Floats] = {}  # The labels stay as they are meanwhile.
+    rows = traffic.without_repeats(rows)
+    references: dict[int, _Reference] = {}  # The labels stay as they are meanwhile.
     with engine.changing():
         engine.scoreboard.header["has_served"] |= requests > 0
         while len(rows) >= (missing := _STEP - traffic.header["observed"] % _STEP):
@@ -61,35 +71,44 @@ def _column_of(engine: Engine, label: Label | None) -> int:
         return MISSING
 
 
-def _test_for_change(engine: Engine, references: dict[int, Floats]) -> None:
-    """`references` keeps the ranked scores of the fair labels since a serial."""
+def _test_for_change(engine: Engine, references: dict[int, _Reference]) -> None:
+    """`references` keeps that of the fair labels since a serial."""
     header, window = engine.traffic.header, engine.traffic.recent[-_WINDOW:]
 
-    def reference(since: int) -> Floats:
+    def reference(since: int) -> _Reference:
         if since not in references:
-            references[since] = np.sort(
-                scores_of(_as_observed(engine, evidence_of(engine, since=since).drawn))[-_REFERENCE:]
-            )
+            references[since] = _reference_of(_as_observed(engine, evidence_of(engine, since=since).drawn))
         return references[since]
 
     present = reference(header["since"])
+    decline, onset = _decline(present, window), max(window["serial"][len(window) // 2], header["since"])
     if not header["is_changed"]:
-        if _decline(present, scores_of(window)) <= _ALARM:
+        if decline <= _ALARM:
             return
-        header["is_changed"], header["former_since"] = True, header["since"]
-        header["since"] = max(window["serial"][len(window) // 2], header["since"])
-    elif len(present) >= _MEASURED_ANEW and _decline(present, scores_of(window)) < _ALARM / 2:
+        header["is_changed"], header["former_since"], header["since"] = True, header["since"], onset
+    elif len(present.ranked) >= _MEASURED_ANEW and decline < _ALARM / 2:
         header["is_changed"] = False
-    elif _decline(reference(header["former_since"]), scores_of(window)) < _CALM:
+    elif _decline(reference(header["former_since"]), window) < _CALM:
         header["is_changed"], header["since"] = False, header["former_since"]
+    elif decline > _ALARM:  # The labels since the change are unlike the traffic too, as an old file is.
+        header["since"] = onset
     engine.mark_labels()
 
 
-def _decline(ranked: Floats, scores: Floats) -> float:
+def _reference_of(rows: Records) -> _Reference:
+    """Version 0.2 noted no familiarity. While most labels are of its time, the confidence has to do."""
+    noted = rows[rows["familiarity"] < 1][-_REFERENCE:]
+    if 2 * len(noted) < len(rows := rows[-_REFERENCE:]) and rows["confidence"].any():
+        return _Reference(np.sort(rows["confidence"].astype(np.float64)), False)
+    return _Reference(np.sort(scores_of(noted)), True)
+
+
+def _decline(reference: _Reference, window: Records) -> float:
     """By how many standard errors the traffic scores lower than the labelled examples did.
 
     It is a rank test that weighs the lowest ranks most (Savage), since a new topic is a part that ranks very low.
     """
+    ranked, scores = reference.ranked, scores_of(window) if reference.has_familiarity else window["confidence"]
     if len(ranked) < _MEASURED_ANEW:
         return 0.0
     places = np.linspace(0, 1, len(ranked) + 1)
@@ -101,8 +120,8 @@ def _decline(ranked: Floats, scores: Floats) -> float:
 
 
 def _as_observed(engine: Engine, entries: Records) -> Records:
-    """A row for each example, as its request would have been observed. Those of 0.2 did not note their familiarity."""
-    entries = as_answered(engine, entries[(entries["is_first"] > 0) & (entries["familiarity"] < 1)])
+    """A row for each example, as its request would have been observed."""
+    entries = as_answered(engine, entries[entries["is_first"] > 0])
     rows = np.zeros(len(entries), OBSERVATION)
     rows["serial"], rows["familiarity"], rows["label"] = entries["serial"], entries["familiarity"], MISSING
     if engine.head.NONE_COLUMN == MISSING:
@@ -116,7 +135,8 @@ def _mark_selected(engine: Engine) -> bool:
     if ring["serial"].max() < traffic["serial"][0]:
         return False
     samples = entries_in(engine.scoreboard, SAMPLE)
-    samples = _as_observed(engine, samples.compress(samples["serial"] >= engine.traffic.first_serial))
+    is_comparable = (samples["serial"] >= engine.traffic.first_serial) & (samples["familiarity"] < 1)
+    samples = _as_observed(engine, samples.compress(is_comparable))
     beside = int(np.count_nonzero(samples["serial"] >= traffic["serial"][0]))
     if not beside or beside > 2 * np.ptp(traffic["request"]):  # So many are a file, and no part of the traffic.
         return False

@@ -79,7 +79,8 @@ def _basis(engine: Engine, evidence: Evidence, drawn: Records, chosen: Records) 
     counts = {"audit": audits, "sample": count(drawn) - audits, "review": count(chosen)}
     parts = ", ".join(f"{number:,} {name}{'s' * (number != 1)}" for name, number in counts.items() if number)
     if not parts:
-        words = "There is no fair evidence of the accuracy. Label the audits, or a random sample of the traffic."
+        audits_or = "the audits, or " * bool(engine.settings.audit)
+        words = f"There is no fair evidence of the accuracy. Label {audits_or}a random sample of the traffic."
     elif evidence.kind == "machine":
         words = f"The figures measure agreement with a machine ({parts}), since people have checked too few answers."
     else:

@@ -28,7 +28,13 @@ def routing_of(engine: Engine, evidence: Evidence, scores: dict[Label, LabelScor
 
 
 def notes_on(engine: Engine, scores: dict[Label, LabelScore]) -> list[str]:
-    return [*_conflicts(engine, scores), *_unsure_recalls(engine), *_idle_thresholds(engine), *_unfound(scores)]
+    return [
+        *_conflicts(engine, scores),
+        *_unsure_recalls(engine),
+        *_missed_recalls(engine, scores),
+        *_idle_thresholds(engine),
+        *_unfound(scores),
+    ]
 
 
 def _conflicts(engine: Engine, scores: dict[Label, LabelScore]) -> Iterator[str]:
@@ -54,7 +60,19 @@ def _unsure_recalls(engine: Engine) -> Iterator[str]:
         if own > cut[column]:
             yield f"The threshold of {own:g} for {name!r} is too high for its recall, which needs {cut[column]:.2g}."
         if (found := len(positives(engine, column)[0])) < FEW_PEOPLE:
-            yield f"The recall target for {name!r} rests on only {found} audits or samples of it, so it may be missed."
+            yield f"The recall target for {name!r} may be missed, since it has too few audits or samples ({found})."
+
+
+def _missed_recalls(engine: Engine, scores: dict[Label, LabelScore]) -> Iterator[str]:
+    """With one label a text, the targets compete for the texts."""
+    targets, names = engine.recall_targets(), engine.names.by_column()
+    for column, target in targets.items() if len(targets) > 1 and engine.head.NONE_COLUMN == MISSING else ():
+        score = scores.get(names[column])
+        if score and score.recall_interval and score.recall_interval[1] < target:
+            yield (
+                f"The recall targets compete, since a text gets one label. "
+                f"That of {names[column]!r} is {target:g}, and only {score.recall:.0%} of its texts are found."
+            )
 
 
 def _idle_thresholds(engine: Engine) -> Iterator[str]:
@@ -86,10 +104,13 @@ def traffic_of(engine: Engine) -> Traffic:
     earlier = present_slots(memory, in_use(memory)["serial"] < engine.traffic.header["since"])[-_USUAL_TEXTS:]
     found = new_words(strange, [_shortened(strings_of(memory, slot)[2]) for slot in earlier.tolist()], _NEW_WORDS)
     examples = list(dict.fromkeys([*(strange[place] for _, place in found), *reversed(strange)]))[:_EXAMPLES]
-    care = "The model answers with more care and draws" if engine.settings.precision else "The model draws"
+    steps = ["answers with more care"] * bool(engine.settings.precision) + ["draws more audits"] * bool(
+        engine.settings.audit
+    )
+    response = f" The model {' and '.join(steps)} until some of them are labelled." if steps else ""
     explanation = (
-        "The requests are less like what the model knows than the labelled examples were, as when a new topic arrives. "
-        f"{care} more audits until they are labelled."
+        "The requests are less like what the model knows than the labelled examples were, as when a new topic arrives."
+        + response
     )
     return Traffic(requests, True, [word for word, _ in found], examples, explanation)
 

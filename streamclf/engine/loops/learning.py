@@ -20,6 +20,7 @@ from streamclf.core.memory.eviction import CORRECTIONS, FIRST_LABEL, UNTAUGHT, e
 from streamclf.core.memory.examples import (
     AUDIT,
     OUTRANKED,
+    SAMPLE,
     expect_copy,
     find,
     latest_copy,
@@ -34,7 +35,14 @@ from streamclf.core.text.reader import Reader
 from streamclf.core.text.terms import WHOLE, kind_of
 from streamclf.core.text.vocabulary import has_room
 from streamclf.engine.evidence.audits import boost_if_drawn
-from streamclf.engine.evidence.standing import is_by_a_person, outranks, weigh
+from streamclf.engine.evidence.standing import (
+    amend_audit,
+    echoes_audited_answer,
+    is_audited,
+    is_by_a_person,
+    outranks,
+    weigh,
+)
 from streamclf.engine.guard.monitor import is_exact, watch
 from streamclf.engine.head import Answers, AnyState, Comparison, Scored
 from streamclf.engine.loops.items import Items, Strings, is_pending, string_at, vector_at
@@ -196,8 +204,10 @@ def _learn_row(
         return ENCODE
     via, is_machine = batch.origins[row] % BY_MACHINE, batch.origins[row] >= BY_MACHINE
     is_kept = is_machine and (is_by_a_person(state, old) or is_by_a_person(state, latest_copy(memory, key, text)))
-    batch.outcomes[row] = KEPT if is_kept else REPLACED if old != MISSING else LEARNED
     relabelled = old != MISSING and _holds_item(state, old, key, text)
+    amends = relabelled and is_audited(state, old)
+    is_kept |= amends and via == SAMPLE and echoes_audited_answer(state, scoreboard, slot, old)
+    batch.outcomes[row] = KEPT if is_kept else REPLACED if old != MISSING else LEARNED
     resent = relabelled and _has_labels(state, old, slot, relabelled)
     if resent and via > AUDIT:  # A correction still has work to do if a later copy has other labels.
         resent = _has_labels(state, latest_copy(memory, key, text), slot, not resent)
@@ -236,10 +246,12 @@ def _learn_row(
     remember(memory, key, name, string_at(batch.sources, row), text, size)
     if len(vector):
         store(state.space, slot, vector)
+    if amends:
+        amend_audit(state, scoreboard, slot, old, terms, scored)
     note_arrival(state, scoreboard, slot, terms, scored)
     train(state, scoreboard, slot, terms, scored, compared, memory.roster[: memory.header.size])
     if relabelled and not example.is_sample:  # A replay will learn it as if it had had these labels from the start.
-        example.position, example.is_sample = memory.examples[old].position, memory.examples[old].is_sample
+        example.position, example.is_sample = memory.examples[old].position, memory.examples[old].is_sample or amends
         example.via = memory.examples[old].via if example.is_sample else via
     corrects = state.rules.stacked and (example.is_correction or (is_current(state, copy) and not confirms))
     example.queue = UNTAUGHT if example.teaches == MISSING else CORRECTIONS if corrects else FIRST_LABEL + example.label

@@ -105,11 +105,12 @@ def doubt(state: SingleState, scored: Scored, result: Floats) -> Doubted:
 
 @kernel
 def most_wanted(state: SingleState, probabilities: Floats) -> int:
-    """The likeliest of the labels that have a recall target, or MISSING."""
-    wanted = MISSING
+    """Of the labels that have a recall target, the likeliest for its share, or MISSING. So a rare one is not hidden."""
+    wanted, most = MISSING, -1.0
     for label in range(len(probabilities) * state.rules.has_recall):
-        if state.labels[label].cut and (wanted == MISSING or probabilities[label] > probabilities[wanted]):
-            wanted = label
+        lift = probabilities[label] / (state.labels[label].given + 1)
+        if state.labels[label].cut and lift > most:
+            wanted, most = label, lift
     return wanted
 
 

@@ -51,18 +51,21 @@ async def claim(
     holding: str | None = None,
     first: str | None = None,
     skipped: Sequence[str] = (),
+    audit: bool = False,
     machine: bool = False,
     without: Collection[str] = (),
 ) -> Turn:
     """Renew the claim on `holding`, or else claim the best free request: `first` if it can, and `skipped` last.
 
+    The head of the queue is always a doubtful request, so a reviewer must now and then ask for an `audit`.
     The queue is taken `without` some requests, and for a `machine` without the audits, which are for people.
     """
     waiting, queued = await queues.waiting(link)
     waiting = [item for item in waiting if item.request not in without and not (machine and item.via == "audit")]
     entries = {item.request: item.entry for item in waiting if item.reviewer in ("", reviewer)}
     places = {request: place for place, request in enumerate(skipped, 1)} | {first: -1}
-    candidates = [holding] if holding else sorted(entries, key=lambda request: places.get(request, 0))
+    due = {item.request for item in waiting if audit and item.via == "audit"}
+    candidates = [holding] if holding else sorted(entries, key=lambda name: (places.get(name, 0), name not in due))
     pairs = [part for request in candidates for part in (request, entries.get(request, ""))]
     [taken] = await link.ask(_CLAIM.command(link.keys, reviewer, CLAIM_SECONDS, _KEY_SECONDS, *pairs))
     request = taken.decode() if taken else None

@@ -4,6 +4,7 @@ import { randomName } from "./format.js";
 import { model } from "./model.js";
 
 const RETRY_MS = 1500;
+const AUDIT_EVERY = 5; // Requests, at least.
 const LOOKS_MS = [30, 100, 300, 1000]; // Between looks at a label's outcome. The last repeats.
 
 // A decision is { item, label, state }. Its label is undefined for a dismissal. Its state is one of:
@@ -19,6 +20,7 @@ export class Decisions {
   #released = null; // The request that was in view when the reviewer left the page.
   #queued = [];
   #chain = Promise.resolve();
+  #sinceAudit = 0; // Requests that have been shown.
   #tasks = 0;
   #unsaved = 0;
 
@@ -127,7 +129,9 @@ export class Decisions {
 
   async #claim(first) {
     this.#released = null;
-    this.counts = await this.#call("claim", { first, skipped: this.skipped });
+    const audit = this.#sinceAudit >= AUDIT_EVERY - 1;
+    this.counts = await this.#call("claim", { first, skipped: this.skipped, audit });
+    if (this.counts.item) this.#sinceAudit = this.counts.item.via === "audit" ? 0 : this.#sinceAudit + 1;
     if (this.#tasks === 1) this.item = this.counts.item; // Or an Undo has come meanwhile, and will claim its own.
   }
 

@@ -65,6 +65,8 @@ function policy({ precision, min_confidence }) {
   if (!routing) return [aim, "It applies once a worker has read it.", floor];
   if (traffic.changed)
     return [aim, "The requests have changed, so the model is more careful, and cannot promise it until audits come.", floor];
+  if (!routing.promised && Object.keys(model.status.settings.recall ?? {}).length)
+    return [aim, "The model does not promise it: it has too few samples, or a recall target comes first.", floor];
   if (!routing.promised)
     return [aim, `With ${plural(routing.samples, "sample")}, the model cannot promise it yet.`, floor];
   if (routing.threshold === null) return [aim, `No confidence reaches it, so no ${answers()} are given.`, floor];

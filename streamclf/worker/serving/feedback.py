@@ -80,8 +80,15 @@ class _Requests:
             )
         queued, audit = self._queued.get(name), self._audits.get(name)
         via, closes = _as_audit(feedback, audit) if audit else (feedback.via or "sample", True)
+        if via == "sample" and self._amends_an_audit(feedback):
+            via = "correction"
         given |= {"via": via, "review_entry": queued[0].decode() if queued and closes else None}
         return Update(**request.content(), id=request.id or name, origin=origin, **given)
+
+    def _amends_an_audit(self, feedback: Feedback) -> bool:
+        """Whoever relabels an example has looked at it, so the model must not take that for an unchecked answer."""
+        example = None if feedback.request or feedback.prefer == "request" else self._recall(str(feedback.id))
+        return example is not None and example.via == "audit"
 
     def _means_the_example(self, feedback: Feedback, name: str) -> bool:
         """If both have the same text, the label goes by way of the request, which then leaves the review queue."""

@@ -211,3 +211,9 @@ def test_an_unchecked_answer_does_not_replace_its_audit_but_a_correction_does():
         assert model.predict(texts[row]).label == labels[row]
     model.relabel(rows[0], answers[rows[0]])
     assert model.predict(texts[rows[0]]).label == answers[rows[0]]
+
+
+def test_audits_that_come_sorted_by_label_all_count():
+    model, rows = routing_model(), sorted(zip(*traffic(200, 1), strict=True), key=lambda row: row[1])
+    model.learn_many(*zip(*rows, strict=True), via="audit")
+    assert model.report().basis.audits == 200 and holds(model.report().accuracy_interval, true_accuracy(model))

@@ -100,7 +100,7 @@ def _step_of(example: Record) -> int:
 
 @inlined
 def _says_nothing(state: AnyState, example: Record, compared: Comparison) -> bool:
-    """Its own answers would make a model sure of its mistakes, and a machine's blunders would make it sure of nothing."""
+    """Its own answers would make a model sure of its mistakes, and a machine's blunders sure of nothing."""
     is_blunder = example.is_machine and example.skips_fit and compared.rival >= _BLUNDER
     is_echo = example.bias == ECHOED and is_exact(compared)
     return bool(example.bias == OUTRANKED or is_echo or (is_blunder and state.labels[example.column].count >= _TRUSTED))
@@ -142,8 +142,10 @@ def train(
     in_run = in_sorted_run(state, slot, scored.examples) and state.rules.stacked and practises
     keeps_score = is_sample and is_answered and example.bias != OUTRANKED
     count_runs(state, slot)
-    if keeps_score and not in_run:
+    if keeps_score and (not in_run or example.via == AUDIT):  # No other example can stand in for an audit.
+        example.skips_fit |= in_run
         state.head.keep_score(state, scoreboard, slot, terms, scored)
+        keeps_score = False
     is_skipped = (
         example.held > 0
         or _says_nothing(state, example, compared)

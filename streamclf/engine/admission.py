@@ -24,7 +24,7 @@ _MOST_ERASED = 1_000_000
 def check_labels(labels: Sequence[Label], names: Names, settings: Settings) -> None:
     """Refuses the distinct labels of a batch unless the model can learn all of them."""
     new = set()
-    for label in labels:
+    for label in () if names.are_found(labels) else labels:
         if not names.aliases and names.column(label) != MISSING:
             continue
         if (present := names.resolve(label)) is None:

@@ -6,7 +6,7 @@ that was learnt has to move. So a switch is cheap, and can be taken back whole.
 """
 
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 from functools import lru_cache
 from typing import cast
@@ -17,6 +17,8 @@ from streamclf.common.limits import MAX_LABEL_LENGTH
 from streamclf.core.compiled import MISSING, Flags, Ints, Record, Records, inlined
 from streamclf.errors import InputError
 from streamclf.results import Label, fold_label, spelling_of
+
+_MOST_FOUND = 20_000  # Spellings.
 
 # A column's record. Kernels also see `count`, which `count_of` gives.
 LABEL_FIELDS = [
@@ -101,6 +103,7 @@ class Names:
         self.spellings = list(spellings)  # By column, as first given. None if the column has no label.
         self.aliases = dict(aliases)  # By the key of an old name: the present one, or None if it is retired.
         self._columns = {fold_label(name): column for column, name in self.by_column().items()}
+        self._found: dict[Label, int] = {}  # The columns of strings that have been looked up, as they were spelt.
 
     def __len__(self) -> int:
         return len(self._columns)
@@ -125,15 +128,22 @@ class Names:
         column = self._columns.get(key := checked_key(label), MISSING)
         if column == MISSING and (present := self.aliases.get(key)) is not None:
             return self._columns.get(fold_label(present), MISSING)
+        if column != MISSING and type(label) is str and key not in self.aliases and len(self._found) < _MOST_FOUND:
+            self._found[label] = column
         return column
 
-    def columns(self, labels: Iterable[Label]) -> "array[int]":
-        return array("i", map(self.column, labels))
+    def are_found(self, labels: Iterable[Label]) -> bool:
+        """Whether all are present names that have been looked up before. That is quick."""
+        return all(map(self._found.__contains__, labels))
+
+    def columns(self, labels: Sequence[Label]) -> "array[int]":
+        return array("i", map(self._found.__getitem__ if self.are_found(labels) else self.column, labels))
 
     def assign(self, column: int, label: Label | None) -> None:
         """Names a column, which may be the one after the last that has been used, or takes its name away."""
         if column < len(self.spellings) and (old := self.spellings[column]) is not None:
             del self._columns[fold_label(old)]
+            self._found.clear()
         self.spellings[column : column + 1] = [label]
         if label is not None:
             self._columns[fold_label(label)] = column
@@ -141,6 +151,7 @@ class Names:
     def redirect(self, old: Label, new: Label | None) -> None:
         """From now on `old`, and every name that led to it, leads to `new`."""
         key = fold_label(old)
+        self._found.clear()
         leading = [name for name, target in self.aliases.items() if target is not None and fold_label(target) == key]
         self.aliases |= dict.fromkeys([*leading, key], new)
         if new is not None:

@@ -11,6 +11,7 @@ from streamclf.core.text.items import encode_item, readable
 from streamclf.results import Example, fold_label
 
 FINGERPRINT_BYTES = 16
+NO_EXAMPLE = "none"
 
 _DISTINCTIVE = 40  # Characters. A shorter value of a field, such as a product's name, is shared by many items.
 
@@ -54,8 +55,10 @@ def of_copies(item: Any, vector: Iterable[float] | None = None) -> set[bytes]:
     return {identity(item), identity(None, vector), *of_long_fields(item)} - {b""}
 
 
-def of_example(example: Example) -> str:
+def of_example(example: Example | None) -> str:
     """It changes with the example's content and with its labels."""
+    if example is None:
+        return NO_EXAMPLE
     labels = sorted(map(fold_label, example.label if isinstance(example.label, list) else [example.label]))
     return digest(identity(example.text, example.vector) + "\0".join(labels).encode()).hex()
 

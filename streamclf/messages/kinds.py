@@ -143,7 +143,9 @@ class Update(_Content):
     )
     origin: RequestName | None = field(default=None, name="_feedback")  # The item of feedback that this began as.
     review_entry: RequestName | None = field(default=None, name="_review")  # It leaves the queue once this is learnt.
-    expect: str | None = field(default=None, name="_expect")  # It acts only if its id's example has this fingerprint.
+    # An undo says what it expects to find, so that the look and the change are one step.
+    expect: str | None = field(default=None, name="_expect")  # The fingerprint of its id's example, or NO_EXAMPLE.
+    old_names: list[str] | None = field(default=None, name="_old_names")  # For `rename`: all that may lead to `label`.
 
     def __post_init__(self) -> None:
         if self.id is not None:

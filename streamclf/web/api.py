@@ -4,10 +4,11 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
-from msgspec import Struct
+from msgspec import Struct, field
 
 from streamclf import messages
 from streamclf.client import Rejection, ReviewItem, Status
+from streamclf.common.fingerprints import of_example
 from streamclf.messages import Feedback, Inbound, Update
 from streamclf.messages.kinds import SettingChanges
 from streamclf.messages.operations import OPERATIONS
@@ -32,6 +33,12 @@ class ExamplePage(Struct):
     examples: list[Example]
     total: int
     next: int | None
+
+
+class _ExampleById(ExamplePage):
+    """With the fingerprint that the dashboard's Undo sends back as `_expect`."""
+
+    fingerprint: str = field(name="_fingerprint")
 
 
 def routes(backend: Backend) -> APIRouter:
@@ -159,6 +166,8 @@ def _add_review(router: APIRouter, backend: Backend) -> None:
                 limit=limit,
                 newest=newest,
             )
+        if id and page:
+            return reply(_ExampleById(list(page), page.total, page.next, of_example(page[0])))
         return reply(ExamplePage(list(page), page.total, page.next))
 
     @router.get("/{model}/suspects", **reviewing, openapi_extra=returning(list[Suspect]))

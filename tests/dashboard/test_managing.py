@@ -37,6 +37,42 @@ def test_undoing_a_rename_leaves_a_later_one_alone(crowded, later, labels):
     assert crowded.client.wait().labels.keys() == labels
 
 
+def undo_after_a_colleague(page, words, route, change):
+    """The colleague's change comes after all that the page can look at, and just before its Undo arrives."""
+    notice(page, words)
+    held, release = hold(page, f"**/{route}")
+    notice(page, words).get_by_role("button", name="Undo").click()
+    until(page, lambda: held)
+    change()
+    release()
+    expect(notice(page, "Not undone")).to_contain_text("meanwhile, and that stays")
+
+
+def test_undoing_a_rename_spares_a_merge_that_overtakes_it(trained):
+    page = trained.open("labels")
+    rename(page, "billing", "money")
+    undo_after_a_colleague(page, "Renamed", "rename", lambda: trained.client.rename("shipping", "money"))
+    assert trained.client.wait().labels == {"money": 8}
+
+
+@pytest.mark.parametrize(
+    ("verb", "machine", "route"),
+    [("Relabel", False, "relabel"), ("Relabel", True, "forget"), ("Forget", False, "learn")],
+)
+def test_undo_spares_a_label_that_overtakes_it(trained, verb, machine, route):
+    def colleague():
+        trained.client.learn("my old card", "account", id="T-1", wait=True)
+
+    trained.client.learn("my old card", "billing", id="T-1", machine=machine, wait=True)
+    page = trained.open("examples?id=T-1")
+    press(page.locator("#example-list"), "my old card", verb)
+    if verb == "Relabel":
+        choice(page, "shipping").click()
+    undo_after_a_colleague(page, "my old card", route, colleague)
+    assert [example.label for example in trained.client.examples(id="T-1")] == ["account"]
+    assert trained.client.rejected() == []
+
+
 def test_a_rename_never_merges_unasked(trained):
     trained.client.configure(allowed_labels=["billing", "shipping"])
     trained.client.rename("billing", "money")

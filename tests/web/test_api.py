@@ -176,6 +176,7 @@ def test_the_schema_of_a_message_is_its_definition(http):
         "reply",
         "origin",
         "review_entry",
+        "old_names",
         "expect",
     }
     assert "base64" not in json.dumps(schemas["Request"])

@@ -6,29 +6,35 @@ import { labelKey, plural } from "./format.js";
 import { model } from "./model.js";
 
 const SHORT = 240; // Characters. A longer example is folded.
+const CHANGED = "That example has been changed or forgotten since.";
 
 export const nameOf = (example) => example.id ?? example.handle;
 const contentOf = ({ text, vector }) => ({
   [Array.isArray(text) ? "tokens" : text instanceof Object ? "fields" : "text"]: text,
   vector,
 });
-export const hasLabel = (example, label) =>
+const hasLabel = (example, label) =>
   same(...[example.label, label].map((each) => [each].flat().map(labelKey).sort()));
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
-// The example as the model has it now, with its vector, unless it has been changed or forgotten.
-async function remembered(example, conditions = { id: nameOf(example) }) {
-  const { examples } = await model.read(`examples?${query(conditions)}`);
-  return examples.find(
+// The example as the model has it now, with its vector. The list may be old, so it is read again before a change.
+async function unchanged(example, conditions = { id: nameOf(example) }) {
+  const { examples, _fingerprint } = await model.read(`examples?${query(conditions)}`);
+  const found = examples.find(
     (each) => each.id === example.id && same(each.text, example.text) && hasLabel(each, example.label),
   );
+  if (!found) throw new Error(CHANGED);
+  return { ...found, _fingerprint };
 }
 
-// The list may be old, so an example is read again before it is changed.
-async function unchanged(example) {
-  const found = await remembered(example);
-  if (!found) throw new Error("That example has been changed or forgotten since.");
-  return found;
+// Fields that have the worker act only on the very example that was read. A handle alone already ensures that.
+const exactly = (found) => ({ id: nameOf(found), _expect: found._fingerprint });
+
+// Takes back an example that this page taught, unless its label has been changed since.
+export async function forgetIfLabelled(id, label) {
+  const { examples, _fingerprint } = await model.read(`examples?${query({ id })}`);
+  if (!examples.some((each) => hasLabel(each, label))) throw new Error(CHANGED);
+  return model.post("forget", exactly({ id, _fingerprint }));
 }
 
 const teachAgain = (example) =>
@@ -38,20 +44,20 @@ const teachAgain = (example) =>
     id: example.id,
     via: "correction",
     machine: example.machine,
+    _expect: example.id ? "none" : undefined, // Someone may have used its id again.
   });
 
 export function relabel(example, label) {
   const { source } = model;
-  const give = (found, ...labelling) => model.post("relabel", { id: nameOf(found), ...model.labelling(...labelling) });
-  let relabelled; // An example without an id gets a new handle along with its label.
   return perform({
-    call: async () => give(await unchanged(example), label),
+    call: async () => model.post("relabel", { id: nameOf(await unchanged(example)), ...model.labelling(label) }),
     done: ["Relabelled ", excerpt(example), " as ", tags(label), "."],
-    intact: async () =>
-      (relabelled = await remembered({ ...example, label }, { id: example.id, source, newest: true })),
     async undo() {
-      if (!example.machine || !model.can("learn")) return give(relabelled, example.label, example.source);
-      await model.post("forget", { id: nameOf(relabelled) }); // A machine's label cannot take the place of a person's.
+      // An example without an id has got a new handle along with its label.
+      const relabelled = exactly(await unchanged({ ...example, label }, { id: example.id, source, newest: true }));
+      if (!example.machine || !model.can("learn"))
+        return model.post("relabel", { ...relabelled, ...model.labelling(example.label, example.source) });
+      await model.post("forget", relabelled); // A machine's label cannot take the place of a person's.
       return teachAgain(example);
     },
   });
@@ -68,7 +74,6 @@ async function forget(example) {
   return perform({
     call: async () => model.post("forget", { id: nameOf((example = await unchanged(example))) }),
     done: ["Forgot ", excerpt(example), "."],
-    intact: async () => !example.id || !(await model.read(`examples?${query({ id: example.id })}`)).total,
     undo: model.can("learn") && (() => teachAgain(example)),
     offer: model.can("admin") && button("Erase", () => erase(() => contentOf(example), excerpt(example)), "plain"),
   });

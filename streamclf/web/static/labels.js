@@ -3,7 +3,7 @@ import { query } from "./api.js";
 import { describeLabel } from "./describe.js";
 import { askText, confirm, perform } from "./dialogs.js";
 import { $, actions, button, el, empty, fill, labelName, link, note, rate, row, span, spelt, tag } from "./dom.js";
-import { NONE, count, folded, labelKey, matches, plural } from "./format.js";
+import { NONE, count, folded, matches, plural } from "./format.js";
 import { model } from "./model.js";
 import { evidence } from "./overview.js";
 
@@ -17,15 +17,11 @@ const oldNames = (label, { aliases }) => Object.keys(aliases).filter((old) => al
 
 // The worker refuses to merge unless that is asked for, since this page's list of labels may be old.
 function giveNewName(label, to) {
-  const names = [labelKey(label), ...oldNames(label, model.status)];
+  const names = [label, ...oldNames(label, model.status)];
   return perform({
     call: () => model.post("rename", { label, to, merge: false }),
     done: ["Renamed ", tag(label), " to ", tag(to), "."],
-    async intact() {
-      const status = await model.settled();
-      return Object.hasOwn(status.labels, to) && oldNames(to, status).every((old) => names.includes(old));
-    },
-    undo: () => model.post("rename", { label: to, to: label, merge: false }),
+    undo: () => model.post("rename", { label: to, to: label, merge: false, _old_names: names }),
   });
 }
 

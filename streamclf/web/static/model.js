@@ -1,8 +1,7 @@
 // The model that the page is about: its last known status, calls to it, and what the signed-in person may do.
-import { call, pause } from "./api.js";
+import { call } from "./api.js";
 import { NONE, labelKey } from "./format.js";
 
-const LOOK_MS = 100;
 const WORKER_SECONDS = 70; // The server itself gives up on a worker after 60.
 
 // How many entries of the training log the status covers.
@@ -23,15 +22,6 @@ export const model = {
   configure: (body) => model.call("settings", { method: "PATCH", body }),
   // Our own questions are not traffic: they stay out of the review queue and the counters.
   ask: (body, signal) => model.post("predict", { ...body, review: false, counted: false }, signal),
-
-  // The status, once it shows all that has been sent so far. The usual one trails the workers by a moment.
-  async settled() {
-    for (let goal; ; await pause(LOOK_MS)) {
-      const status = await model.call("status");
-      if (applied(status) >= (goal ??= status.appended)) return status;
-      if (!status.workers.length) throw new Error("No worker is running.");
-    }
-  },
 
   can: (permission) => [permission, "admin"].some((each) => model.me.can.includes(each)),
   // The fields of a message that gives this label, or these tags.

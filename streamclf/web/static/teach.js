@@ -2,7 +2,7 @@
 import { composer } from "./compose.js";
 import { askLabel, perform } from "./dialogs.js";
 import { $, excerpt, tags } from "./dom.js";
-import { hasLabel } from "./example.js";
+import { forgetIfLabelled } from "./example.js";
 import { randomName } from "./format.js";
 import { composing } from "./input.js";
 import { model } from "./model.js";
@@ -12,8 +12,7 @@ export function teachExample(item, label, via) {
   return perform({
     call: () => model.post("learn", { ...item, ...model.labelling(label), id, via }),
     done: ["Learnt ", excerpt(item), " as ", tags(label), "."],
-    intact: async () => (await model.read(`examples?id=${id}`)).examples.some((each) => hasLabel(each, label)),
-    undo: () => model.post("forget", { id }),
+    undo: () => forgetIfLabelled(id, label),
   });
 }
 

@@ -214,7 +214,7 @@ def _apply_alone(model: Model, update: Update) -> ItemResult:
     if update.op in ("learn", "relabel", "describe") or (update.op == "rename" and model.descriptions):
         model.open_encoder()  # Failing at that is this replica's fault, and must not reject the item.
     try:
-        if update.expect and update.expect not in map(of_example, model.examples(id=update.id or "")):
+        if update.expect and update.expect != of_example(next(model.examples(id=update.id or ""), None)):
             raise InputError("The example has been changed or forgotten meanwhile, and that stays.", "changed")
         return _learn_alone(model, update) if update.op == "learn" else FUNCTIONS[update.op](model, update)
     except InputError as error:

@@ -52,6 +52,10 @@ def describe(model: Model, update: Update) -> Receipt:
 
 def rename(model: Model, update: Update) -> Receipt:
     old, new, report = str(update.label), str(update.to), model.report()
+    if update.old_names is not None:
+        old_names = {name for name, label in report.aliases.items() if label == old}
+        if old not in report.labels or not old_names.issubset(map(fold_label, update.old_names)):
+            raise InputError("The label has been changed again meanwhile, and that stays.", "changed")
     others = set(map(fold_label, report.labels)) - {fold_label(report.aliases.get(fold_label(old)) or old)}
     if (merged := fold_label(new) in others) and not update.merge:
         raise InputError(f"There is a label {new!r} already, so this would merge the two.", "label_exists")

@@ -1,7 +1,7 @@
 """The operations: what an item of `train` can do to a model other than teach it an example.
 
 The stream's checks, the HTTP routes and their permissions, the clients' `operate` and `streamclf operate` all follow
-from this table. The function of the same name in `worker/operations.py` carries a row out.
+from this table. The function of the same name in `worker/learning/operations.py` does each.
 """
 
 from collections.abc import Mapping

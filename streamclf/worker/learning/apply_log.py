@@ -1,7 +1,7 @@
 """Applying entries of the training log to a model. What happens depends on the model and the entries alone."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, pairwise, repeat
 from operator import countOf
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from streamclf.errors import InputError
 from streamclf.messages import Chunk, Entry, Envelope, Form, Rejected, Table, Update, decode_in_chunks
 from streamclf.messages.jobs import Job
 from streamclf.messages.kinds import SettingChanges
-from streamclf.messages.operations import Done
+from streamclf.messages.operations import OPERATIONS, Done
 from streamclf.messages.outcomes import Receipt
 from streamclf.messages.outgoing import Outbox, addressed
 from streamclf.messages.settings import changed_settings
@@ -23,10 +23,13 @@ from streamclf.messages.tables import entry_ids, item_count
 from streamclf.models import Model
 from streamclf.settings import Settings
 from streamclf.store.keys import order
-from streamclf.worker.learning.operations import FUNCTIONS, label_for, takes_tags
+from streamclf.worker.learning import operations
+from streamclf.worker.learning.operations import label_for, takes_tags
 
 ItemResult = Done | Receipt | Job | Rejected  # A bare status stands for a receipt that says no more.
 
+# An operation without a function fails here, as the worker starts.
+_FUNCTIONS: dict[str, Callable[[Model, Update], Receipt | Job]] = {op: getattr(operations, op) for op in OPERATIONS}
 _CHUNK_ITEMS = 4000
 _CONFIG, _SWITCH = [b"op", b"config"], [b"op", b"switch"]
 
@@ -216,7 +219,7 @@ def _apply_alone(model: Model, update: Update) -> ItemResult:
     try:
         if update.expect and update.expect != of_example(next(model.examples(id=update.id or ""), None)):
             raise InputError("The example has been changed or forgotten meanwhile, and that stays.", "changed")
-        return _learn_alone(model, update) if update.op == "learn" else FUNCTIONS[update.op](model, update)
+        return _learn_alone(model, update) if update.op == "learn" else _FUNCTIONS[update.op](model, update)
     except InputError as error:
         return Rejected.of(update, error)
 

@@ -4,14 +4,12 @@ A function has the name of its operation. It returns a receipt, or a `Job` if th
 `jobs` then finishes. To reject the item it raises InputError, before it has changed anything.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from streamclf.common.fingerprints import identity, of_copies
 from streamclf.errors import InputError
 from streamclf.messages import Update
 from streamclf.messages.jobs import Job
-from streamclf.messages.operations import OPERATIONS
 from streamclf.messages.outcomes import Receipt
 from streamclf.models import Model
 from streamclf.results import fold_label
@@ -83,9 +81,6 @@ def rebuild(model: Model, update: Update) -> Job:
 
 
 rollback = rebuild
-
-# A row without a function fails here, as the worker starts.
-FUNCTIONS: dict[str, Callable[[Model, Update], Receipt | Job]] = {op: globals()[op] for op in OPERATIONS}
 
 
 def takes_tags(model: Model) -> bool:

@@ -1,7 +1,7 @@
 """The plain values that models and clients return."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec import Struct
@@ -75,7 +75,8 @@ class Prediction:
     learned: int | None = None
     familiarity: float | None = None  # The share of recent samples that were less like what the model knew.
     labels: list[Label] | None = None
-    audit: bool = False  # Whether it was drawn at random for a check. Send its true label with `via="audit"`.
+    # Whether it was drawn at random for a check. Send its true label with `via="audit"`.
+    audit: bool = field(default=False, compare=False)
     by: Literal["model", "teacher"] = "model"  # Who answered, in a `Cascade`.
 
 
@@ -255,9 +256,7 @@ class Report(Struct, frozen=True):
     drifts: list[Drift]
     dimensions: int = 0  # Of the vectors that it takes. 0 until it has learnt one.
     evicted: int = 0  # Examples that have left the memory to make room.
-    age: int = (
-        0  # Examples since the last audit or sample: corrections, repeats, or stretches that were no fair sample.
-    )
+    age: int = 0  # Examples since the last audit or fair sample.
     stale: bool = False  # Whether so many examples or requests have come since that the accuracy is old.
     held: int = 0  # Remembered examples that are not taught.
     holding: bool = False  # Whether such labels are still arriving.

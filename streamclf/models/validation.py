@@ -29,7 +29,7 @@ Column = Any  # A list, an array, or a column or a frame of pandas, polars or Ar
 Result = TypeVar("Result")
 
 _VIAS = {name: bytes([code]) for code, name in enumerate(get_args(Via))}
-_FOR_ALL_ROWS = {"via": (str,), "sources": (str,), "machine": (bool, np.bool_)}  # One value of such a type may be.
+_FOR_ALL_ROWS = {"via": (str,), "sources": (str,), "machine": (int, str, np.bool_)}  # One value of such a type may be.
 
 
 class Rows(NamedTuple):

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
-from streamclf.core.compiled import helper
+from streamclf.core.compiled import helper, require
 from streamclf.core.text.boilerplate import SHINGLE
+from streamclf.engine.loops.items import NO_VECTORS
 from streamclf.engine.loops.read_ahead import warm_up_reading
 from streamclf.engine.rules import Variant
+from streamclf.heads.single import hints
 from streamclf.models.base import Model
 from streamclf.models.migrations import v0_1
 from streamclf.settings import Method, Settings
@@ -57,12 +59,18 @@ def _make_other_methods(_: Model) -> None:
     Model.create(Settings(method="bayes"), Variant(variant="multinomial"))
 
 
+def _self_train(model: Model) -> None:
+    """A model that has observed texts may be imported."""
+    require(hints.add_regression)
+    model._engine.head.score_vectors(model._engine.state, NO_VECTORS)
+
+
 def _migrate(_: Model) -> None:
     v0_1.warm_up()
 
 
 _STEPS: list[Step] = [_use_vectors, _explain, _inspect, _forget, _shrink, _describe, _read_ahead, _find_boilerplate]
-_STEPS_FOR_ONE_LABEL: list[Step] = [_make_other_methods, _migrate]
+_STEPS_FOR_ONE_LABEL: list[Step] = [_make_other_methods, _self_train, _migrate]
 
 
 def warm_up(method: Method = "blend") -> None:

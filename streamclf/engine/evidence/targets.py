@@ -10,7 +10,7 @@ from streamclf.engine.core import Engine
 from streamclf.engine.evidence.selection import checked_answers, evidence_of, latest, weights_of
 
 STRIDE = 64  # Training messages from one setting to the next.
-CAUTION = 2.2  # How many times as often the model is taken to err on changed traffic, until labels say otherwise.
+CAUTION = 2.6  # How many times as often the model is taken to err on changed traffic, until labels say otherwise.
 _POSITIVES = 300  # The latest examples of a label, from which its recall is estimated.
 
 

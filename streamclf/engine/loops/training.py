@@ -102,6 +102,7 @@ def _step_of(example: Record) -> int:
 def _says_nothing(state: AnyState, example: Record, compared: Comparison) -> bool:
     """Its own answers would make a model sure of its mistakes, and a machine's blunders sure of nothing."""
     is_blunder = example.is_machine and example.skips_fit and compared.rival >= _BLUNDER
+    is_blunder &= example.trial == MISSING  # The guard must see what they would do, or it could not report them.
     is_echo = example.bias == ECHOED and is_exact(compared)
     return bool(example.bias == OUTRANKED or is_echo or (is_blunder and state.labels[example.column].count >= _TRUSTED))
 

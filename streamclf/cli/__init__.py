@@ -31,7 +31,7 @@ _JOBS = {
         "relabel": ("examples", "relabel", "Label a request or an example by its id."),
     },
     "Look after labels and examples": {
-        "labels": ("labels", "labels", "List, rename, merge or retire labels."),
+        "labels": ("labels", "labels", "List, describe, rename, merge or retire labels."),
         "drift": ("labels", "drift", "Show when labels changed their meaning, or take a switch back."),
         "examples": ("examples", "examples", "Search the remembered examples."),
         "suspects": ("examples", "suspects", "List the examples that are likeliest to be mislabelled."),

@@ -26,8 +26,10 @@ def run(corpora: list[Corpus], folder: Path, peers_file: Path | None) -> None:
     known = peers_file and peers_file.with_name("ordered.jsonl")
     print_table(
         "Each row is predicted and then learnt, in the file's order. Accuracy is in percent. Held is the most that "
-        "were at any time. Speed is that of learning, against the same rows shuffled.",
+        "were at any time. Speed is that of learning, against the same rows shuffled. The best peer is "
+        "told the labels in advance, as streamclf is only in the column `named`.",
         {"file": "", "streamclf": ".1f", "best peer": ".1f", "fewer errors": ".1%", "calibration error": ".3f"}
+        | {"named": ".1f", "fewer errors, named": ".1%"}
         | {"held": ".1%", "switches": "d", "speed": ".2f"},
         (_ordered(Corpus.read(path), known) for path in sorted(folder.glob("ordered/*.jsonl"))),
         MEAN,
@@ -73,6 +75,8 @@ def _ordered(corpus: Corpus, known: Path | None) -> list[object]:
         return rate(len(rows), lambda: [model.learn_many(part.texts, part.labels) for part in batches(rows, 1000)])
 
     ours, theirs = map(max, zip(*((speed(corpus), speed(shuffled)) for _ in range(_ROUNDS)), strict=True))
+    (told := Classifier()).describe(corpus.classes)
+    named = corpus.score(told.rehearse(corpus.texts, corpus.labels).labels)
     error = float(calibration_error(*zip(*answered, strict=True)))
     return [
         corpus.name,
@@ -80,6 +84,8 @@ def _ordered(corpus: Corpus, known: Path | None) -> list[object]:
         best,
         fewer_errors(online, best),
         error,
+        named,
+        fewer_errors(named, best),
         *_guard(Classifier(), corpus.texts, corpus.labels),
         ours / theirs,
     ]

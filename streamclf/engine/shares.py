@@ -69,9 +69,26 @@ def are_due_a_fit(shares: Record, serial: int) -> bool:
 
 
 @inlined
+def rarity_of(label: Record, examples: int) -> float:
+    """The inverse of a class's overall share."""
+    return float((examples + 1) / (label.count + 1))
+
+
+@inlined
+def span_of(shares: Record, span: int) -> tuple[float, float]:
+    """What a span makes of a class's recent count times its rarity: a factor, and what is added to that."""
+    scale = (1 - _LEAST) / shares.totals[span]
+    return scale, _LEAST + scale * shares.overall[span]
+
+
+@inlined
+def score_in(span: tuple[float, float], lately: float) -> float:
+    return rough_log(span[0] * lately + span[1])
+
+
+@inlined
 def share_score(shares: Record, label: Record, examples: int, span: int) -> float:
-    lately = (label.recent[span] * ((examples + 1) / (label.count + 1)) + shares.overall[span]) / shares.totals[span]
-    return rough_log(_LEAST + (1 - _LEAST) * lately)
+    return score_in(span_of(shares, span), label.recent[span] * rarity_of(label, examples))
 
 
 @inlined

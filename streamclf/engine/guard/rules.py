@@ -17,7 +17,7 @@ _TOLERATED = 0.005  # Of accuracy, or of F1.
 SIGNIFICANT = 3.0  # Standard errors.
 _STRANGE = 0.75  # How often a text of a new kind has fewer known words than a usual one.
 _DISTINCT = 0.58  # How often a label's own text must look more like it than another does.
-_COMPARED = 64  # Texts on each side of that comparison.
+_COMPARED, _PLAINLY_DISTINCT = 32, 0.75  # A first look at so many texts on each side settles most runs.
 
 
 def witnesses(engine: Engine, slots: Ints) -> Ints:
@@ -103,11 +103,15 @@ def is_indistinct(engine: Engine, slots: Ints, column: int) -> bool:
     """Whether the taught examples of a new class look no more like it than the others' do, each while left out."""
     examples = in_use(engine.state.memory)
     others = present_slots(engine.state.memory, (examples["teaches"] != MISSING) & (examples["column"] != column))
-    others = spread(others, len(slots) // 2 + _COMPARED // 2)
     if len(others) < FEWEST:
         return False
-    ours, theirs = (engine.judge(each, column=column)["lift"] for each in (spread(slots, len(others)), others))
-    return bool(np.sign(ours[:, None] - theirs).mean() / 2 + 0.5 < _DISTINCT)
+
+    def distinctness(most: int) -> float:
+        some = spread(others, most)
+        ours, theirs = (engine.judge(each, column=column)["lift"] for each in (spread(slots, len(some)), some))
+        return float(np.sign(ours[:, None] - theirs).mean() / 2 + 0.5)
+
+    return distinctness(_COMPARED) < _PLAINLY_DISTINCT and distinctness(len(slots) // 2 + _COMPARED) < _DISTINCT
 
 
 def harm(before: Records, after: Records) -> tuple[float, bool]:

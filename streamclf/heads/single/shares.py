@@ -5,7 +5,7 @@ import numpy as np
 from streamclf.core.compiled import Floats, exp, inlined, kernel
 from streamclf.core.scorers.algebra import dot
 from streamclf.engine.head import Scored
-from streamclf.engine.shares import share_score
+from streamclf.engine.shares import rarity_of, score_in, share_score, span_of
 from streamclf.engine.state import SPANS
 from streamclf.heads.single.state import SingleState
 
@@ -30,9 +30,16 @@ def _factor(shift: float) -> float:
 
 @kernel
 def set_factors(state: SingleState, examples: int) -> None:
-    factors = state.head.tables.factors
+    scores, factors, shares = state.head.tables.shares, state.head.tables.factors, state.shares[0]
+    spans = span_of(shares, 0), span_of(shares, 1), span_of(shares, 2)  # Out of the loop, since dividing is slow.
+    weights = shares.weights[0], shares.weights[1], shares.weights[2]
     for column in range(len(factors)):
-        factors[column] = _set_scores(state, column, examples)
+        label, shift = state.labels[column], 0.0
+        rarity = rarity_of(label, examples)
+        for span in range(SPANS):
+            scores[span, column] = score = score_in(spans[span], label.recent[span] * rarity)
+            shift += weights[span] * score
+        factors[column] = shift
     for column in range(len(factors)):  # A loop of its own is vectorised.
         factors[column] = _factor(factors[column])
 
@@ -40,13 +47,14 @@ def set_factors(state: SingleState, examples: int) -> None:
 @kernel
 def weigh_by_factors(probabilities: Floats, factors: Floats) -> tuple[int, float]:
     """Returns the likeliest class, and what the products added up to."""
-    best, total = 0, 0.0
+    best, top, total = 0, 0.0, 0.0
     for column in range(len(factors)):
-        probabilities[column] *= factors[column]
-        total += probabilities[column]
+        probabilities[column] = product = probabilities[column] * factors[column]
+        total += product
+        if product > top:
+            best, top = column, product
     for column in range(len(factors)):
         probabilities[column] *= 1 / total
-        best = column if probabilities[column] > probabilities[best] else best
     return best, total
 
 

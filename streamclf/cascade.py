@@ -4,20 +4,20 @@ import logging
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass, field, replace
+from multiprocessing.pool import ThreadPool
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamclf import frames
 from streamclf.client import AsyncClient, Client, PredictionList
 from streamclf.client.items import builtin
 from streamclf.common.fingerprints import digest
 from streamclf.core.confidence.deferral import Deferral
-from streamclf.core.text.items import encode_item
+from streamclf.core.text.items import encode_item, readable
 from streamclf.errors import InputError, TeacherError
-from streamclf.results import NONE, Label, Prediction, Via, fold_label
+from streamclf.results import NONE, Label, Prediction, Via, fold_label, spelling_of
 from streamclf.settings import Settings
 
 if TYPE_CHECKING:
@@ -29,18 +29,26 @@ _KEPT_ANSWERS = 100_000
 _LAG, _LARGEST_PIECE = 1 / 50, 250  # A batch is answered in pieces of this share of the requests so far.
 _FAILURES_IN_A_ROW, _PAUSE_SECONDS = 3, 30.0
 _SETTINGS_SECONDS = 5.0
+_SEARCHED_CHARACTERS = 200
 
 logger = logging.getLogger("streamclf")
 
 
 @dataclass
 class _Question:
-    """A call to the teacher, which the repeats of its item share. `label` and `failed` hold once it is `over`."""
+    """A call to the teacher, which the repeats of its item share. The other fields hold once it is `over`."""
 
     over: threading.Event = field(default_factory=threading.Event)
     label: Label | None = None
     failed: bool = True
-    is_taught: bool = False
+    is_learnt: bool = False
+
+
+class _Request(NamedTuple):
+    item: Any
+    prediction: Prediction
+    id: Any
+    vector: Any
 
 
 class Cascade:
@@ -114,21 +122,22 @@ class Cascade:
         settings, predictions = self._settings(), self._predicted(items, ids, vectors, options)
         sure = [self._is_sure(prediction, settings) for prediction in predictions]
         wanted = {
-            row: items[row]
+            row: _Request(items[row], prediction, ids and ids[row], vectors and vectors[row])
             for row, prediction in enumerate(predictions)
-            if not sure[row] or (prediction.audit and not _is_remembered(prediction))
+            if not _is_remembered(prediction) and (prediction.audit or not sure[row])
         }
         with self._lock:
             self.requests += len(items)
             for prediction in predictions:
                 self._deferral.note_answer(prediction.confidence)
         for row, question in self._ask(wanted).items():
-            self._teach(question, items[row], predictions[row], id=ids and ids[row], vector=vectors and vectors[row])
             if question.label is not None:
-                predictions[row] = _by_teacher(predictions[row], question.label)
+                answer = _with_label(predictions[row], self._as_named(question.label, predictions[row]))
+                predictions[row] = replace(answer, by="teacher")
             elif not sure[row]:
                 predictions[row] = replace(predictions[row], label=None, abstain="unsure")
-        return predictions
+        # A threshold may withhold a remembered label, but the teacher has nothing to add to it.
+        return [_with_label(each, next(iter(each.scores))) if _is_remembered(each) else each for each in predictions]
 
     def _predicted(self, items: Sequence[Any], ids: Any, vectors: Any, options: dict[str, Any]) -> list[Prediction]:
         if isinstance(self.model, Client):
@@ -153,22 +162,28 @@ class Cascade:
         if prediction.abstain not in (None, "out_of_scope"):
             return False
         is_routed = settings.precision or settings.min_confidence
-        return bool(is_routed or prediction.confidence >= self._deferral.threshold or _is_remembered(prediction))
+        return bool(is_routed or prediction.confidence >= self._deferral.threshold)
 
-    def _ask(self, items: dict[int, Any]) -> dict[int, _Question]:
+    def _ask(self, requests: dict[int, _Request]) -> dict[int, _Question]:
         """By row, once they are all over. Blank items are left out."""
-        keys, questions, new = {row: key for row, item in items.items() if (key := _key(item))}, {}, []
+        keys = {row: key for row, request in requests.items() if (key := _key(request.item))}
+        questions, new = {}, []
+        taken_back = [self._taken_back(key, requests[row].item) for row, key in keys.items()]
         with self._lock:
-            for row, key in keys.items():
+            for (row, key), outdated in zip(keys.items(), taken_back, strict=True):
                 question = self._questions.pop(key, None)
-                if question is None or (question.over.is_set() and question.failed):
-                    new.append((question := _Question(), items[row]))
+                if question is None or question is outdated or (question.over.is_set() and question.failed):
+                    new.append((question := _Question(), requests[row]))
                 questions[row] = self._questions[key] = question
                 if len(self._questions) > _KEPT_ANSWERS:
                     self._questions.popitem(last=False)
         try:
-            with ThreadPoolExecutor(self._at_once) as threads:  # A lone call stays on the caller's thread.
-                list((threads.map if self._at_once > 1 else map)(lambda each: self._call(*each), new))
+            if (at_once := min(self._at_once, len(new))) > 1:
+                with ThreadPool(at_once) as threads:  # Unlike an executor, it does not make Ctrl-C wait for a call.
+                    list(threads.imap(lambda each: self._call(*each), new))
+            else:
+                for question, request in new:
+                    self._call(question, request)
         finally:
             for question, _ in new:
                 question.over.set()
@@ -178,17 +193,31 @@ class Cascade:
             self.failures += sum(question.failed for question in questions.values())
         return questions
 
-    def _call(self, question: _Question, item: Any) -> None:
+    def _taken_back(self, key: bytes, item: Any) -> _Question | None:
+        """The item's earlier question, if the model has lost its example since, as by `forget` or `retire`."""
+        question = self._questions.get(key)
+        if not (question and question.is_learnt):
+            return None
+        content = _content(item)
+        examples = self.model.examples(label=question.label, words=readable(content)[:_SEARCHED_CHARACTERS])
+        return None if any(_content(each.text) == content for each in examples) else question
+
+    def _call(self, question: _Question, request: _Request) -> None:
+        """The answer is taught at once, so that an interruption wastes none."""
         with self._lock:
             if monotonic() < self._paused_until:
                 return
             self.calls += 1
         try:
-            question.label = builtin(self._teacher(item))
+            label = builtin(self._teacher(request.item))
         except (TeacherError, OSError) as error:
             self._note_failure(error)
         else:
             question.failed, self._failures_in_a_row = False, 0
+            if isinstance(label, str | int):
+                self._teach(question, request, label)
+            elif label is not None:
+                logger.warning("The teacher gave %s. A label is a string or an integer.", type(label).__name__)
 
     def _note_failure(self, error: Exception) -> None:
         """A teacher that is down is left alone for a while, or every request would wait for it."""
@@ -198,25 +227,44 @@ class Cascade:
             if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
                 self._paused_until = monotonic() + max(_PAUSE_SECONDS, getattr(error, "wait", 0))
 
-    def _teach(self, question: _Question, item: Any, prediction: Prediction, **example: Any) -> None:
-        """Once for each question. A label that the model refuses is no answer."""
-        with self._lock:
-            if (label := question.label) is None or question.is_taught:
-                return
-            question.is_taught = True
-            if prediction.confidence and prediction.scores:
-                agreed = fold_label(next(iter(prediction.scores))) == fold_label(label)
-                self._deferral.note_comparison(prediction.confidence, agreed)
+    def _teach(self, question: _Question, request: _Request, label: Label) -> None:
+        """A label that the model refuses is no answer."""
+        item, prediction, id, vector = request
         via: Via = "audit" if prediction.audit else "review"
         try:
             if isinstance(self.model, Client):
                 self.model.correct(prediction, label, via=via, source=self._source, machine=True)
             else:
-                self.model.learn(item, label, **example, via=via, source=self._source, machine=True)
+                self.model.learn(item, label, id=id, vector=vector, via=via, source=self._source, machine=True)
+            is_learnt = True
         except InputError as error:
             logger.warning("The model did not learn the teacher's answer. %s", error)
             if error.code not in ("erased", "unknown_request"):
-                question.label = None
+                return
+            is_learnt = False
+        question.label, question.is_learnt = label, is_learnt
+        if prediction.confidence and prediction.scores:
+            agreed = next(iter(prediction.scores)) == self._as_named(label, prediction)
+            with self._lock:
+                self._deferral.note_comparison(prediction.confidence, agreed)
+
+    def _as_named(self, label: Label, prediction: Prediction) -> Label:
+        """The label as the model gives it. The teacher may use another spelling, or a name from before a rename."""
+        key = fold_label(label)
+        if (known := {fold_label(each): each for each in prediction.scores}).get(key) is None:
+            report = self.model.status() if isinstance(self.model, Client) else self.model.report()
+            known = {fold_label(each): each for each in report.labels}
+            known |= {fold_label(old): new for old, new in report.aliases.items() if new is not None}
+        label = known.get(key, label)
+        return spelling_of(label) if isinstance(self.model, Client) else label
+
+
+def _content(item: Any) -> bytes:
+    """Empty for a vector."""
+    try:
+        return encode_item(builtin(item) or "")
+    except InputError:
+        return b""
 
 
 def _key(item: Any) -> bytes:
@@ -233,8 +281,7 @@ def _is_remembered(prediction: Prediction) -> bool:
     return prediction.familiarity == 1
 
 
-def _by_teacher(prediction: Prediction, label: Label) -> Prediction:
+def _with_label(prediction: Prediction, label: Label) -> Prediction:
     """The confidence is the model's in that label."""
-    label = next((known for known in prediction.scores if fold_label(known) == fold_label(label)), label)
-    answer = replace(prediction, label=label, abstain=None, confidence=prediction.scores.get(label, 0.0), by="teacher")
+    answer = replace(prediction, label=label, abstain=None, confidence=prediction.scores.get(label, 0.0))
     return replace(answer, label=None, abstain="out_of_scope") if label == NONE else answer

@@ -1,5 +1,6 @@
 import csv
 import random
+import signal
 import subprocess
 import sys
 import threading
@@ -122,6 +123,41 @@ def test_a_person_s_label_outlasts_the_teacher_s_answer(model):
     assert len(teacher.asked) == 3
 
 
+def test_a_threshold_does_not_hand_a_person_s_label_to_the_teacher(model):
+    configure(model, min_confidence=0.999)
+    model.learn_many(["card declined", "app crashes"], ["billing", "bug"])
+    assert model.predict("card declined").abstain == "unsure"
+    cascade = Cascade(model, lambda text: "bug")
+    assert (cascade.predict("card declined").label, cascade.calls) == ("billing", 0)
+
+
+@pytest.mark.parametrize("item", ["Card declined, " + "once again " * 40, {"subject": "card", "tries": 3}])
+def test_an_answer_that_was_taken_back_is_not_given_again(model, item):
+    """With one label the model answers nothing, so only the cascade knows the repeats."""
+    said = ["billing"]
+    cascade = Cascade(model, lambda _: said[-1])
+
+    def twice():
+        return cascade.predict_many([item, item]).labels, cascade.calls
+
+    assert twice() == (["billing"] * 2, 1)
+    model.forget_source("teacher")
+    said.append("bug")
+    assert twice() == (["bug"] * 2, 2)
+    assert [each.label for each in model.examples()] == ["bug"]
+    model.retire("bug")
+    assert twice() == ([None] * 2, 3)
+
+
+def test_a_teacher_s_label_is_given_as_the_model_names_it(model):
+    model.learn_many(["card declined", "app crashes"], ["bills", "bug"])
+    model.rename("bills", "billing")
+    getattr(model, "wait", dict)()
+    teacher = Recorded({"one": "Bills", "two": "BUG", "three": ["bug"], "four": 4})
+    answers = Cascade(model, teacher).predict_many(list(teacher.answers))
+    assert answers.labels == ["billing", "bug", None, model.predict("four").label]
+
+
 def test_a_label_that_the_model_refuses_is_no_answer(model):
     configure(model, allowed_labels=["billing", "bug"])
     cascade = Cascade(model, Recorded({"hello": "greeting"}))
@@ -174,9 +210,22 @@ def test_an_interrupted_batch_makes_no_more_calls_and_wastes_none():
     cascade = Cascade(model := Classifier(), teacher)
     with pytest.raises(KeyboardInterrupt):
         cascade.predict_many(texts)
-    assert len(asked) == 153
+    assert (len(asked), model.learned) == (153, 152)
     assert cascade.predict_many(texts).labels == ["bug"] * 200
     assert (len(asked), model.learned) == (201, 200)
+
+
+def test_an_interruption_does_not_wait_for_the_calls_under_way():
+    def teacher(text):
+        if text == "interrupt":
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        returned.append(release.wait(5))
+
+    release, returned = threading.Event(), []
+    with pytest.raises(KeyboardInterrupt):
+        Cascade(Classifier(), teacher, at_once=2).predict_many(["slow", "interrupt"])
+    assert not returned
+    release.set()
 
 
 def test_tags_are_refused():
@@ -222,3 +271,13 @@ def test_a_spreadsheet_is_written_even_if_the_teacher_fails(sheet, chat, caplog)
     assert (result.exit_code, len(rows)) == (1, 501)
     assert "needs a key" in caplog.text and "Run it again" in result.stderr
     assert len(chat.calls) < 10
+
+
+def test_a_labelled_spreadsheet_is_not_taken_for_the_work_of_people(sheet, client, redis_url, tmp_path):
+    _, rows, _ = sheet()
+    rows[0]["by"], rows[1]["by"] = "", "ana"
+    with (tmp_path / "checked.csv").open("w") as file:
+        csv.writer(file).writerows([rows[0].keys(), *(row.values() for row in rows[:-1])])
+    assert "Clear that cell" in command(redis_url, "train", tmp_path / "checked.csv").output
+    assert {each.text for each in client.examples(machine=False)} == {row["text"] for row in rows[:2]}
+    assert client.wait().basis.kind == "machine"

@@ -47,7 +47,7 @@ class BatchReader:
             self._convert(rows, columns.vector, cells.read_vector),
             self._convert(rows, columns.source, lambda cell: cells.read_id(cell, "--source-column")),
             self._convert(rows, columns.via, _via),
-            self._convert(rows, columns.machine, _is_machine),
+            self._convert(rows, columns.by or columns.machine, _is_by_machine if columns.by else _is_machine),
         )
 
     def _items(self, rows: list[Row]) -> list[Any]:
@@ -140,6 +140,10 @@ def _is_machine(cell: Any) -> bool:
     if (flag := as_text(cell).lower()) not in ("", "true", "false"):
         raise InputError(f"machine is {excerpt(cell)}, and not true or false.")
     return flag == "true"
+
+
+def _is_by_machine(cell: Any) -> bool:
+    return as_text(cell) in ("model", "teacher")
 
 
 def _class_name(names: list[str], cell: Any) -> Any:

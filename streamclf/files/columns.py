@@ -46,6 +46,7 @@ class Columns:
             self.text = self._usual_text()
         if layout.needs_label_column:
             self.label = self.label or self._usual_label()
+        self.by = self._usual_by() if layout.labelled and not self.machine else []
         self._infer_the_rest()
         if table.keyed:  # The keys of a message may first appear beyond the sample.
             self.id = self.id or self._absent("id")
@@ -152,6 +153,20 @@ class Columns:
                 self._taken.append(column)
                 return [column]
         return self._absent("machine") if self.via and self.table.keyed else []
+
+    def _usual_by(self) -> list[int]:
+        """Which says who answered, if the label is one that `predict --llm-url` wrote."""
+        by = self.label[0] + 2 if len(self.label) == 1 else None
+        if by is None or by not in self.unused():
+            return []
+        if [name.removeprefix("predicted_") for name in self.table.columns[by - 1 : by + 1]] != ["confidence", "by"]:
+            return []
+        self._taken.append(by)
+        self.table.notes.append(
+            f"A label counts as a machine's where {self.name(by)} says model or teacher. "
+            "Clear that cell in the rows that a person has checked."
+        )
+        return [by]
 
     def _usual_held(self) -> list[int]:
         """In which an export marks the examples that the model had not been taught."""

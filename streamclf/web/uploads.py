@@ -138,8 +138,10 @@ def routes(backend: Backend) -> APIRouter:
         return reply(await while_wanted(model, request, partial(_check, either_purpose)))
 
     @router.post("/learn", dependencies=[needs("learn", creates=True)])
-    async def learn(model: str, request: Request, source: Annotated[str, Query(max_length=MAX_ID_LENGTH)]) -> Response:
-        teaching = _Teaching(source)
+    async def learn(
+        model: str, request: Request, source: Annotated[str, Query(max_length=MAX_ID_LENGTH)], machine: bool = False
+    ) -> Response:
+        teaching = _Teaching(source, machine)
         # It is never stopped, so that closing a page never teaches half a file.
         done = await start(model, request, teaching.run, threading.Event())
         return StreamingResponse(teaching.lines(done), media_type="application/x-ndjson")
@@ -177,8 +179,8 @@ def _check(either_purpose: bool, client: Client, upload: Upload) -> dict[str, An
 class _Teaching:
     """Teaches a file in one thread, while another tells how far it has come."""
 
-    def __init__(self, source: str) -> None:
-        self._source, self._outcomes, self._share = source, Counter[str](), 0.0
+    def __init__(self, source: str, machine: bool) -> None:
+        self._source, self._machine, self._outcomes, self._share = source, machine, Counter[str](), 0.0
 
     def run(self, client: Client, upload: Upload) -> int:
         """Returns how many entries of the log a worker must have applied to have all of the file."""
@@ -187,10 +189,14 @@ class _Teaching:
             known = KnownRows(client, status)
 
             def prepare(batch: Batch) -> Batch:
-                batch = known.without(batch)
+                batch = known.without(batch, machine=self._machine)
                 return batch._replace(sources=[self._source] * len(batch.sources))  # Undo finds the rows by this.
 
-            options: dict[str, Any] = {"shuffle": examples.grouped, "wait": bool(status.workers)}
+            options: dict[str, Any] = {
+                "shuffle": examples.grouped,
+                "wait": bool(status.workers),
+                "machine": self._machine,
+            }
             transfer.teach(client, examples, self._outcomes, prepare=prepare, advance=self._advance, **options)
         return client.status().appended
 

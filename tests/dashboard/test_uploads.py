@@ -61,6 +61,15 @@ def test_a_sheet_is_not_taught_twice(trained, header):
     assert [score.examples for score in trained.client.wait().sources.values()] == [2]
 
 
+def test_a_sheet_can_be_marked_as_a_machine_s(trained):
+    page = trained.open("files")
+    drop(page, "llm.csv", sheet("text,label", ["card number 1", "parcel number 2"], ["billing", "shipping"]))
+    page.get_by_label("A machine gave these labels").check()
+    page.get_by_role("button", name="Teach these rows").click()
+    outcome(page, "Learnt 2 rows")
+    assert trained.client.examples(machine=True).total == 2
+
+
 def test_a_sheet_is_not_queued_twice_nor_under_the_wrong_column_unawares(site):
     texts, labels = examples(20)
     content = sheet("text,label,tier", texts, labels, ["gold", "free"] * 10)

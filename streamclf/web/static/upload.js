@@ -169,6 +169,7 @@ function obstacle() {
 }
 
 function refresh() {
+  $("upload-by").hidden = !teaching();
   $("upload-start").disabled = !checked?.rows || Boolean(obstacle());
   fill($("upload-start"), obstacle() || (teaching() ? "Teach these rows" : "Label and download"));
   if (taught) fill($("upload-progress"), taught.outcome(inPageTerms));
@@ -176,7 +177,8 @@ function refresh() {
 
 async function teachRows() {
   const source = `${file.name.slice(0, 80)}, ${date(Date.now() / 1000)}`;
-  const response = await request(address("learn", { source }), { method: "POST", body: file });
+  const machine = $("upload-machine").checked;
+  const response = await request(address("learn", { source, machine }), { method: "POST", body: file });
   await (taught = new Teaching(source)).follow(response, refresh);
 }
 
@@ -217,6 +219,7 @@ $("upload-start").onclick = once(async () => {
 });
 
 form.onchange = ({ target }) => {
+  if (target.id === "upload-machine") return;
   if (target.name) roles = null; // The columns themselves may differ now.
   check();
 };

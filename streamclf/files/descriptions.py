@@ -1,5 +1,6 @@
 """A file that lists labels, each with or without a description."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,11 +11,12 @@ from streamclf.files.cells import as_text
 from streamclf.files.formats import SUFFIXES, open_table
 from streamclf.files.input_file import InputFile, open_input
 from streamclf.files.names import BODY, LABEL, fold_name
-from streamclf.files.table import Layout, Table, listing
+from streamclf.files.table import Layout, Table, excerpt, listing
 from streamclf.results import fold_label
 
 _Pairs = Iterable[tuple[str, str]]
 _NAMES, _TEXTS = LABEL | {"name"}, BODY | {"meaning", "definition"}
+_OTHER_SEPARATOR = re.compile(r"(:| [-\u2013\u2014=] )\S+ \S+ \S")  # Then more words than a name would have.
 
 
 def read_descriptions(path: str, encoding: str = "utf-8") -> dict[str, str]:
@@ -30,8 +32,11 @@ def read_descriptions(path: str, encoding: str = "utf-8") -> dict[str, str]:
 def _in_lines(file: InputFile) -> _Pairs:
     for line in file.lines():
         if line.strip() and not line.startswith("# "):
-            label, _, text = line.replace("\t", ": ", 1).replace("\uff1a", ": ", 1).partition(": ")
-            yield label.strip().removeprefix("- ").removesuffix(":"), text
+            label, _, text = f"{line.rstrip()} ".replace("\t", ": ", 1).replace("\uff1a", ": ", 1).partition(": ")
+            if not text and not line.rstrip().endswith(":") and _OTHER_SEPARATOR.search(label.strip()):
+                cure = "Put a colon and a space after the label, or a colon at the end if all of it is the name."
+                raise InputError(f"{file.name} has the line {excerpt(line.strip())}. {cure}", "bad_file")
+            yield label.strip().removeprefix("- "), text
 
 
 def _in_json(file: InputFile) -> _Pairs:

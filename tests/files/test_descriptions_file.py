@@ -27,6 +27,8 @@ def test_every_form_gives_the_same(tmp_path, name, content):
     [
         ("a.txt", "\n", "names no label"),
         ("a.txt", ": charges\n", "without a label"),
+        ("a.txt", "billing:charges and refunds\n", "a colon and a space"),
+        ("a.txt", "bug - the app crashes\n", "a colon and a space"),
         ("a.json", '{"billing": 3}', "is not like"),
         ("a.csv", "billing,charges\nbug,crashes\n", "one column named label"),
         ("a.csv", "text,label\nmy card,billing\nmy invoice,Billing\n", "streamclf train"),

@@ -17,7 +17,7 @@ from streamclf.common.fingerprints import digest
 from streamclf.core.confidence.deferral import Deferral
 from streamclf.core.text.items import encode_item, readable
 from streamclf.errors import InputError, TeacherError
-from streamclf.results import NONE, Label, Prediction, Via, fold_label, spelling_of
+from streamclf.results import NONE, Label, Prediction, Report, Via, fold_label, spelling_of
 from streamclf.settings import Settings
 
 if TYPE_CHECKING:
@@ -88,6 +88,7 @@ class Cascade:
         self._source = str(getattr(teacher, "name", "teacher"))
         self.requests = self.calls = self.failures = 0
         self._lock, self._deferral = threading.Lock(), Deferral()
+        self._deferral.resume(self._report())
         self._questions = OrderedDict[bytes, _Question]()
         self._failures_in_a_row, self._paused_until = 0, 0.0
 
@@ -145,6 +146,9 @@ class Cascade:
         predictions = self.model.predict_many(items, vectors=vectors, **options)
         self.model.observe_summary(self.model.summarise(items, predictions))  # As a worker does.
         return list(map(copy, predictions))
+
+    def _report(self) -> Report:
+        return self.model.status() if isinstance(self.model, Client) else self.model.report()
 
     def _settings(self) -> Settings:
         if not isinstance(self.model, Client):
@@ -252,7 +256,7 @@ class Cascade:
         """The label as the model gives it. The teacher may use another spelling, or a name from before a rename."""
         key = fold_label(label)
         if (known := {fold_label(each): each for each in prediction.scores}).get(key) is None:
-            report = self.model.status() if isinstance(self.model, Client) else self.model.report()
+            report = self._report()
             known = {fold_label(each): each for each in report.labels}
             known |= {fold_label(old): new for old, new in report.aliases.items() if new is not None}
         label = known.get(key, label)

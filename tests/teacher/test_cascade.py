@@ -56,6 +56,17 @@ def test_the_model_takes_over_and_stays_as_accurate_as_the_teacher(model):
     assert all(each.machine and each.source == "teacher" for each in model.examples())
 
 
+def test_a_new_cascade_goes_on_from_what_the_model_has_saved(model):
+    """One that knows nothing asks about every answer of a confidence under 0.97."""
+    texts, labels = stream(1000, signal=0.35)
+    teacher = Recorded(zip(texts, labels, strict=True))
+    Cascade(model, teacher).predict_many(texts[:800])
+    getattr(model, "wait", dict)()
+    answers = [Cascade(model, teacher).predict(text) for text in texts[800:]]
+    assert min(each.confidence for each in answers if each.by == "model") < Deferral().threshold
+    assert sum(each.label == label for each, label in zip(answers, labels[800:], strict=True)) >= 194
+
+
 def test_a_threshold_of_the_model_s_own_decides():
     texts, labels = stream(400)
     answers = Cascade(Classifier(min_confidence=0.6, audit=0), Recorded(zip(texts, labels, strict=True)))
@@ -218,6 +229,7 @@ def test_an_interrupted_batch_makes_no_more_calls_and_wastes_none():
 def test_an_interruption_does_not_wait_for_the_calls_under_way():
     def teacher(text):
         if text == "interrupt":
+            release.wait(0.1)  # A signal that comes just before a thread blocks does not wake it.
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         returned.append(release.wait(5))
 

@@ -75,6 +75,7 @@ class Episode:
         status = self.client.status()
         settings = {name: getattr(status.settings, name) for name in model.settings}
         assert settings == model.settings, f"settings: {settings}, not {model.settings}"
+        eventually(lambda: self.client.status().descriptions == model.descriptions, timeout=5)
         stored = self.stored()
         assert not (kept := [word for word in self.reference.erased if word in stored]), f"erased but kept: {kept}"
         requests = repr(self.raw.xrange(key("predict"))).lower()
@@ -125,12 +126,13 @@ class Episode:
 
     def operation(self):
         chance, label, source = self.chance, self.chance.choice(LABELS), self.chance.choice(SOURCES)
-        if chance.random() < 0.7:
+        if chance.random() < 0.6:
             relabel = {"op": "relabel", "label": label, "source": source, "machine": chance.random() < 0.25}
             return self.about_an_example(**chance.choice([relabel, relabel, {"op": "forget"}]))
         rename = {"op": "rename", "label": label, "to": chance.choice(LABELS)}
         item = chance.choice([rename, rename, rename | {"to": label}, {"op": "retire", "label": label}])
-        item = chance.choice([item] * 8 + [{"op": "teach_held"}, {"op": "undo_drift"}])
+        describe = {"op": "describe", "label": label, "text": chance.choice(["", "some words", "other words"])}
+        item = chance.choice([item] * 8 + [describe] * 5 + [{"op": "teach_held"}, {"op": "undo_drift"}])
         return item | {"wire": item}
 
     def edit(self, *, alone):
@@ -210,7 +212,7 @@ class Episode:
         elif item["op"] == "to":  # The log no longer leads on from it.
             settings = reference.model().settings | {"method": target[1].settings["method"]}
             examples = [each for each in target[1].examples if each["word"] not in reference.erased]
-            (model := Model(settings, examples, target[1].evicted, target[1].aliases)).evict()
+            (model := Model(settings, examples, target[1].evicted, target[1].aliases, target[1].descriptions)).evict()
             reference.begin(model)
         elif item["op"] == "erase":
             kept = [x for at, x in enumerate(reference.log) if at >= self.trimmed_at or x["op"] == "ask"]

@@ -11,9 +11,10 @@ ROUTING = ("min_confidence", "precision", "thresholds", "allowed_labels")
 
 
 class Model:
-    def __init__(self, settings, examples=(), evicted=(), aliases=()):
+    def __init__(self, settings, examples=(), evicted=(), aliases=(), descriptions=()):
         self.settings, self.examples = deepcopy(settings), deepcopy(list(examples))
         self.evicted, self.aliases = set(evicted), dict(aliases)  # The labels of evicted examples; old names.
+        self.descriptions = dict(descriptions)
 
     def find(self, item):
         """By its id or, in place of a handle, by its word and its label."""
@@ -23,9 +24,17 @@ class Model:
             )
         return next((each for each in self.examples if item["id"] and each["id"] == item["id"]), None)
 
+    def taken_as(self, name):
+        """The label that a name leads to, or None if it is refused."""
+        label, allowed = self.aliases.get(name, name), self.settings["allowed_labels"]
+        return label if not allowed or label in [self.aliases.get(each, each) for each in allowed] else None
+
+    def describe(self, item):
+        if label := self.taken_as(item["label"]):
+            self.descriptions[label] = item["text"]
+
     def learn(self, item, old=None):
-        label, allowed = self.aliases.get(item["label"], item["label"]), self.settings["allowed_labels"]
-        if label is None or (allowed and label not in [self.aliases.get(name, name) for name in allowed]):
+        if (label := self.taken_as(item["label"])) is None:
             return False
         old = old or self.find(item)
         copy = next((each for each in reversed(self.examples) if each["text"] == item["text"]), None)
@@ -57,7 +66,12 @@ class Model:
         label = self.aliases.get(old, old)
         if label is None and old == new:
             del self.aliases[old]
-        elif label and (was_there or label in self.evicted or any(each["label"] == label for each in self.examples)):
+        elif label and (
+            was_there or label in {*self.evicted, *self.descriptions, *(x["label"] for x in self.examples)}
+        ):
+            texts = [self.descriptions.pop(each) for each in (new, label) if each in self.descriptions]
+            if new and texts:
+                self.descriptions[new] = "; ".join(dict.fromkeys(filter(None, texts)))
             self.aliases = {name: new if to == label else to for name, to in self.aliases.items()} | {label: new}
             self.aliases.pop(new, None)
             self.evicted = {new if each == label else each for each in self.evicted} - {None}
@@ -66,7 +80,7 @@ class Model:
             self.examples = [each for each in moved if each["label"] is not None]
 
     def rebuilt(self, changes):
-        new = Model(self.settings | changes, aliases=self.aliases)
+        new = Model(self.settings | changes, aliases=self.aliases, descriptions=self.descriptions)
         for example in self.examples:
             new.examples.append(example | {"correction": not example["sample"]})
             new.evict()
@@ -82,7 +96,8 @@ class Reference:
     def begin(self, model):
         """Go on from another model, as after an import. Its examples become items, so that edits can name them."""
         begun = len(self.log)
-        self.log.append({"op": "begin", "model": Model(model.settings, (), model.evicted, model.aliases)})
+        empty = Model(model.settings, (), model.evicted, model.aliases, model.descriptions)
+        self.log.append({"op": "begin", "model": empty})
         self.log += [
             each | {"op": "restore", "begun": begun} for each in model.examples if each["word"] not in self.erased
         ]
@@ -148,6 +163,8 @@ class Reference:
                     del examples[_name(item)]
             elif op == "relabel" and (example := model.find(item)):
                 model.learn(example | _correction(item, example["source"]), example)
+            elif op == "describe":
+                model.describe(item)
             elif op in ("rename", "retire"):
                 model.move(item["label"], item.get("to"), was_there=at < labels[item["label"]])
                 if at < labels[item["label"]]:

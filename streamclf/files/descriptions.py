@@ -16,7 +16,8 @@ from streamclf.results import fold_label
 
 _Pairs = Iterable[tuple[str, str]]
 _NAMES, _TEXTS = LABEL | {"name"}, BODY | {"meaning", "definition"}
-_OTHER_SEPARATOR = re.compile(r"(:| [-\u2013\u2014=] )\S+ \S+ \S")  # Then more words than a name would have.
+_SEPARATOR = re.compile(r":\s|:$|[\t\uff1a]")
+_OTHER_SEPARATOR = re.compile(r"(:| [-\u2013\u2014=] \S+ )\S+ \S")  # Then more words than a name would have.
 
 
 def read_descriptions(path: str, encoding: str = "utf-8") -> dict[str, str]:
@@ -26,17 +27,21 @@ def read_descriptions(path: str, encoding: str = "utf-8") -> dict[str, str]:
         with open_table(path, Layout(header=True, labelled=False, encoding=encoding)) as table:
             return _checked(table.name, _in_table(table))
     with open_input(path, encoding) as file:
-        return _checked(file.name, _in_json(file) if file.head(1000).lstrip()[:1] in ("{", "[") else _in_lines(file))
+        is_json = suffix == ".json" or file.head(1000).lstrip()[:1] in ("{", "[")
+        return _checked(file.name, _in_json(file) if is_json else _in_lines(file))
 
 
 def _in_lines(file: InputFile) -> _Pairs:
     for line in file.lines():
-        if line.strip() and not line.startswith("# "):
-            label, _, text = f"{line.rstrip()} ".replace("\t", ": ", 1).replace("\uff1a", ": ", 1).partition(": ")
-            if not text and not line.rstrip().endswith(":") and _OTHER_SEPARATOR.search(label.strip()):
-                cure = "Put a colon and a space after the label, or a colon at the end if all of it is the name."
-                raise InputError(f"{file.name} has the line {excerpt(line.strip())}. {cure}", "bad_file")
-            yield label.strip().removeprefix("- "), text
+        if not line.strip() or line.startswith("# "):
+            continue
+        if line.startswith(("```", "//")):
+            raise InputError(f"{file.name} has the line {excerpt(line.strip())}, which is no label.", "bad_file")
+        label, *text = _SEPARATOR.split(line, maxsplit=1)
+        if not text and _OTHER_SEPARATOR.search(label.strip()):
+            cure = "Put a colon and a space after the label, or a colon at the end if all of it is the name."
+            raise InputError(f"{file.name} has the line {excerpt(line.strip())}. {cure}", "bad_file")
+        yield label.strip().removeprefix("- "), "".join(text)
 
 
 def _in_json(file: InputFile) -> _Pairs:

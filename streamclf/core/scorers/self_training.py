@@ -13,11 +13,10 @@ from streamclf.core.compiled import Floats, Ints, Singles, vectorised
 
 MOST_EXAMPLES = 800  # By then the examples say all that it could.
 _LANDMARK_STRIDE = 4  # The regression rests on every example, and on one unlabelled vector in so many (Nyström).
-_WEIGHING_EXAMPLES, _WEIGHING_STEPS = 200, 20  # To find how far each view is to be trusted.
-_USUAL_WEIGHTS, _USUAL_SHARE = (0.6, 0.3, 0.1), 0.4  # Of the views. Few examples would otherwise settle on one.
+_WEIGHING_EXAMPLES, _WEIGHING_STEPS = 200, 20  # To find how far each view is to be trusted. A step's cost is cubic.
+_VIEW_WEIGHTS = (0.6, 0.3, 0.1)  # In the regression.
 _LEAST_NOISE = 0.05  # Of the variance.
 _NAME_WEIGHT = 0.1
-_EXAMPLE_WEIGHT, _RIDGE = 10.0, 1.0  # Where a guess weighs 1.
 _ROUNDS = 3
 _MODEL, _PROCESS, _REGRESSION = 4.0, 20.0, 30.0  # What each one's scores count for in a guess, as log-odds.
 # Labels with hardly an example would be swallowed by the others, so the guesses' shares are evened out. That harms
@@ -55,21 +54,19 @@ def fit_regression(
     centre = unlabelled.mean(axis=0).reshape(-1, size)
     points = _unit(np.vstack([examples, unlabelled]).reshape(-1, *centre.shape) - centre)
     targets = (given[:, None] == labels).astype(np.float64)
-    process, weights = _guess(points, targets, _likeness_to_names(points[:, 0], names))
+    process = _guess(points, targets, _likeness_to_names(points[:, 0], names))
     first = scores = _MODEL * np.log(probabilities + 1e-9) + _PROCESS * process[count:]
 
-    usual = np.array(_USUAL_WEIGHTS[: len(centre)])
-    weights = (1 - _USUAL_SHARE) * weights + _USUAL_SHARE * usual / usual.sum()
+    weights = np.array(_VIEW_WEIGHTS[: len(centre)], np.float32)
     chosen = np.r_[:count, count : len(points) : _LANDMARK_STRIDE]
-    landmarks = points[chosen] * weights[:, None].astype(np.float32)
+    landmarks = points[chosen] * (weights / weights.sum())[:, None]
     similarities = np.exp(points.reshape(len(points), -1) @ landmarks.reshape(len(chosen), -1).T - 1, dtype=np.float64)
-    weighted = similarities.T * np.where(np.arange(len(points)) < count, _EXAMPLE_WEIGHT, 1.0)
-    normal = weighted @ similarities + _RIDGE * similarities[chosen] + 1e-4 * np.eye(len(chosen))
+    normal = similarities.T @ similarities + similarities[chosen] + 1e-4 * np.eye(len(chosen))
     levelling = _LEVELLING * max(1 - count / (_LEVELLED_UNTIL * len(labels)), 0)
     for _ in range(_ROUNDS):
         shares = np.vstack([targets, _levelled(scores, levelling)])
         intercepts = shares.mean(axis=0)
-        coefficients = np.linalg.solve(normal, weighted @ (shares - intercepts))
+        coefficients = np.linalg.solve(normal, similarities.T @ (shares - intercepts))
         scores = (first + _REGRESSION * (similarities[count:] @ coefficients + intercepts)) / 2
     scale = np.log(len(labels)) + _SUREST * (count + _DOUBT / 4) / (count + _DOUBT)
     fitted = (scale * np.vstack([coefficients, intercepts])).astype(np.float32)
@@ -102,8 +99,8 @@ def _likeness_to_names(points: Singles, names: Singles) -> Floats:
     return np.asarray(likeness / (likeness.std() + 1e-20))
 
 
-def _guess(points: Singles, targets: Floats, likeness: Floats) -> tuple[Floats, Floats]:
-    """Each point's score for each label, and the weight of each view. The first points have the `targets`."""
+def _guess(points: Singles, targets: Floats, likeness: Floats) -> Floats:
+    """Each point's score for each label. The first points have the `targets`."""
     count, labels = targets.shape
     targets, views = targets - 1 / labels, points.transpose(1, 0, 2)
     kernels = np.exp(views @ views[:, :count].transpose(0, 2, 1) - 1, dtype=np.float64)
@@ -112,7 +109,7 @@ def _guess(points: Singles, targets: Floats, likeness: Floats) -> tuple[Floats, 
     covariances = np.tensordot(variances[:-1], kernels, 1) + 1  # The constant gives each label an intercept.
     residuals = targets - name_weight * likeness[:count]
     duals = np.linalg.solve(covariances[:count] + variances[-1] * np.eye(count), residuals)
-    return covariances @ duals + name_weight * likeness, variances[:-1] / variances[:-1].sum()
+    return np.asarray(covariances @ duals + name_weight * likeness)
 
 
 def _weigh(kernels: Floats, targets: Floats, likeness: Floats) -> tuple[Floats, float]:

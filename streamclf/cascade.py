@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -29,6 +29,7 @@ _KEPT_ANSWERS = 100_000
 _LAG, _LARGEST_PIECE = 1 / 50, 250  # A batch is answered in pieces of this share of the requests so far.
 _FAILURES_IN_A_ROW, _PAUSE_SECONDS = 3, 30.0
 _SETTINGS_SECONDS = 5.0
+_FEW_EXAMPLES = 5  # Against `min_confidence`, the odds of a label with about so many count for half.
 _SEARCHED_CHARACTERS = 200
 
 logger = logging.getLogger("streamclf")
@@ -54,8 +55,9 @@ class _Request(NamedTuple):
 class Cascade:
     """Answers from `model` where that is sure, and otherwise from `teacher`, whose answer the model then learns.
 
-    If the model has `precision` or `min_confidence`, it is sure where it does not abstain. Otherwise the cascade
-    chooses a threshold by itself, so as to be about as accurate as the teacher. Many threads can share one.
+    If the model has `precision` or `min_confidence`, it is sure where it does not abstain, though a label of few
+    examples must clear `min_confidence` by more. Otherwise the cascade chooses a threshold by itself, so as to be
+    about as accurate as the teacher. Many threads can share one.
 
     Args:
         model: A model of one label a text, or a `Client` of one.
@@ -88,7 +90,8 @@ class Cascade:
         self._source = str(getattr(teacher, "name", "teacher"))
         self.requests = self.calls = self.failures = 0
         self._lock, self._deferral = threading.Lock(), Deferral()
-        self._deferral.resume(self._report())
+        self._deferral.resume(report := self._report())
+        self._examples = Counter({fold_label(label): count for label, count in report.labels.items()})
         self._questions = OrderedDict[bytes, _Question]()
         self._failures_in_a_row, self._paused_until = 0, 0.0
 
@@ -125,7 +128,8 @@ class Cascade:
         wanted = {
             row: _Request(items[row], prediction, ids and ids[row], vectors and vectors[row])
             for row, prediction in enumerate(predictions)
-            if not _is_remembered(prediction) and (prediction.audit or not sure[row])
+            if not _is_remembered(prediction)
+            and (prediction.audit or not sure[row] or self._is_worth_learning(prediction, settings))
         }
         with self._lock:
             self.requests += len(items)
@@ -167,6 +171,15 @@ class Cascade:
             return False
         is_routed = settings.precision or settings.min_confidence
         return bool(is_routed or prediction.confidence >= self._deferral.threshold)
+
+    def _is_worth_learning(self, prediction: Prediction, settings: Settings) -> bool:
+        """A call also improves later answers, most of all for a label of few examples.
+
+        The other thresholds start high and fall as evidence comes, but `min_confidence` is fixed.
+        """
+        examples = self._examples[fold_label(NONE if prediction.label is None else prediction.label)] + 1
+        support = prediction.confidence * examples / (examples + _FEW_EXAMPLES)
+        return support < settings.min_confidence * (support + 1 - prediction.confidence)
 
     def _ask(self, requests: dict[int, _Request]) -> dict[int, _Question]:
         """By row, once they are all over. Blank items are left out."""
@@ -247,8 +260,11 @@ class Cascade:
                 return
             is_learnt = False
         question.label, question.is_learnt = label, is_learnt
+        named = self._as_named(label, prediction)
+        with self._lock:
+            self._examples[fold_label(named)] += is_learnt
         if prediction.confidence and prediction.scores:
-            agreed = next(iter(prediction.scores)) == self._as_named(label, prediction)
+            agreed = next(iter(prediction.scores)) == named
             with self._lock:
                 self._deferral.note_comparison(prediction.confidence, agreed)
 

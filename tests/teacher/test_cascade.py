@@ -74,6 +74,21 @@ def test_a_threshold_of_the_model_s_own_decides():
     assert 0.6 <= min(alone) < 0.65
 
 
+def test_a_label_of_few_examples_is_asked_about_above_the_threshold():
+    def surest_asked(model, rows):
+        cascade, surest = Cascade(model, Recorded(zip(texts, labels, strict=True))), []
+        for text in texts[rows]:
+            confidence = model.predict(text).confidence
+            surest.append(confidence * (cascade.predict(text).by == "teacher"))
+        return surest
+
+    texts, labels = stream(900)
+    surest = surest_asked(young := Classifier(min_confidence=0.6, audit=0), slice(600))
+    assert max(surest[:100]) > 0.65 > max(surest[-200:])
+    young.learn_many(texts[:600], labels[:600])
+    assert max(surest_asked(young, slice(600, None))) < 0.62
+
+
 def simulate(noise, power, rows=3000):
     """Returns the share of calls, and the accuracy lost. The model errs as `Deferral` supposes."""
     chance, deferral, calls, lost = random.Random(0), Deferral(), 0, 0

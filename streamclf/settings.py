@@ -1,6 +1,7 @@
 """What shapes a model. Settings are stored with it, so that every replica learns the same thing."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -69,8 +70,18 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         except UnicodeError:
             raise InputError("Bad setting: it holds a lone surrogate, which is not text.", "bad_setting") from None
         except (TypeError, ValueError) as error:
-            raise InputError(f"Bad setting: {str(error).replace('$.', '')}.", "bad_setting") from None
+            raise InputError(f"Bad setting: {_explained(error)}.", "bad_setting") from None
         return changed
+
+
+def _explained(error: Exception) -> str:
+    """Every setting that is a float is a share, which people often give in percent."""
+    pattern = r"Expected `float`(?: ([<>]=?) (\d)\.0|, got .*) - at `\$\.(\w+)(?:\[\.\.\.\])?`"
+    if found := re.fullmatch(pattern, str(error)):
+        relation, bound, name = found.groups()
+        limit = f"between 0 and 1 (but not {bound})" if relation in ("<", ">") else "from 0 to 1"
+        return f"{name} takes a share {limit}, such as 0.9 for 90%"
+    return str(error).replace("$.", "")
 
 
 def _plain(name: str, value: Any) -> object:

@@ -51,4 +51,11 @@ def test_the_cost_of_many_thresholds_grows_no_faster_than_their_number():
         assert len(changed_settings(START, {f"thresholds.{n}": 0.5 for n in range(count)}).thresholds) == count + 2
         return time.thread_time() - started
 
-    assert seconds(5000) < 30 * seconds(500)
+    assert min(seconds(5000) for _ in range(7)) < 30 * min(seconds(500) for _ in range(7))
+
+
+@pytest.mark.parametrize("value", ["90", "90%", "-1"])
+@pytest.mark.parametrize("key", ["recall.x", "thresholds.x", "precision", "audit", "min_confidence"])
+def test_a_share_that_is_given_in_percent_is_explained(key, value):
+    with pytest.raises(InputError, match=rf"{key.removesuffix('.x')} takes a share .* such as 0\.9"):
+        changed_settings(START, {key: value})

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike
 
-from streamclf.common.metrics import label_score
+from streamclf.common.metrics import interval, label_score
 from streamclf.results import Interval, Label, LabelScore
 
 BINS = 10
@@ -47,9 +47,12 @@ def f1_intervals(rows: Iterable[tuple[Collection[Label], Collection[Label]]]) ->
 
     chance = np.random.default_rng(0)
     resampled = [micro_and_macro(chance.multinomial(counts.sum(), counts / counts.sum())) for _ in range(_RESAMPLES)]
-    bounds = np.array(micro_and_macro(counts)) + np.outer(
-        [-_STANDARD_ERRORS, _STANDARD_ERRORS], np.std(resampled, axis=0)
-    )
+    found = np.array(micro_and_macro(counts))
+    bounds = found + np.outer([-_STANDARD_ERRORS, _STANDARD_ERRORS], np.std(resampled, axis=0))
+    # Resampling cannot see a kind of row that has not come. Wilson's interval says what share of them may be such.
+    unseen = interval(0, counts.sum())[1]
+    least = found * (1 - unseen), found + (1 - found) * unseen
+    bounds = np.array([np.minimum(bounds[0], least[0]), np.maximum(bounds[1], least[1])])
     (micro_low, macro_low), (micro_high, macro_high) = bounds.clip(0, 1).tolist()
     return (micro_low, micro_high), (macro_low, macro_high)
 

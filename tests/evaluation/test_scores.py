@@ -3,7 +3,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from scipy.stats import bootstrap
+from scipy.stats import binomtest, bootstrap
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
@@ -81,3 +81,10 @@ def test_the_intervals_of_f1_are_near_scipys_bootstrap():
         f1 = partial(metrics.f1_score, average=average)
         theirs = bootstrap((truth, predicted), f1, paired=True, n_resamples=300, method="percentile", random_state=0)
         assert interval == pytest.approx(theirs.confidence_interval, abs=0.015)
+
+
+@pytest.mark.parametrize("rows", [1, 10])
+def test_a_few_rows_that_are_all_alike_leave_the_f1_in_doubt(rows):
+    for given, hits in ("a", rows), ("b", 0):
+        wilson = tuple(binomtest(hits, rows).proportion_ci(method="wilson"))
+        assert scores.f1_intervals([(("a",), (given,))] * rows) == (pytest.approx(wilson, abs=1e-4),) * 2

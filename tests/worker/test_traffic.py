@@ -108,7 +108,8 @@ def test_summaries_alone_cause_no_snapshot(trained, redis_url, monkeypatch):
         eventually(lambda: trained.status().snapshots[-1].position.count == trained.status().appended)
 
 
-def test_a_model_that_sleeps_between_requests_still_observes_them(trained, redis_url):
+def test_a_model_that_sleeps_between_requests_still_observes_them(trained, redis_url, monkeypatch):
+    monkeypatch.setattr("streamclf.worker.scheduling.scheduler._IDLE_SECONDS_PER_BYTE", 0)
     with Worker(redis_url, "*", memory=1).running():
         trained.predict_many(USUAL[:7])
         eventually(lambda: trained.status().traffic.requests == 7)

@@ -203,6 +203,7 @@ class Engine:
             self.head.reset(state)
             state.shares[:] = first_shares()
         restart_spans(state)
+        maintenance.reinstate_outranked(state)
         slots = slots[np.argsort(state.memory.examples["position"][slots], kind="stable")]
         self.relearn(slots, practise=True, replay_on=record)
         state.header["unlearned"] = 0

@@ -5,7 +5,7 @@ import numpy as np
 from streamclf.core.compiled import MISSING, Flags, Ints, Records, extended, pin, resized
 from streamclf.core.memory.compaction import close_gaps
 from streamclf.core.memory.eviction import FIRST_LABEL
-from streamclf.core.memory.examples import in_use, mark_features, present_slots, renumber
+from streamclf.core.memory.examples import FAIR, OUTRANKED, SELECTED, in_use, mark_features, present_slots, renumber
 from streamclf.core.memory.inverted_index import new_index
 from streamclf.core.scorers import vectors
 from streamclf.core.text.vocabulary import Vocabulary, retained, with_more_keys, with_room_for_words
@@ -137,6 +137,18 @@ def with_room_to_learn(state: AnyState, rows_to_come: int, bytes_to_come: int) -
         expected = min(rows * bytes_to_come // rows_to_come, int(state.rules["memory_bytes"]) // 10) // 2
         state = compacted(state, (terms + expected, text + 1 + expected), rows)
     return state
+
+
+def reinstate_outranked(state: AnyState) -> None:
+    """An example may teach again once no person's later label for its item is left, unless that may be evicted."""
+    examples, slots = state.memory.examples, present_slots(state.memory)
+    outranked = slots[(examples["bias"][slots] == OUTRANKED) & (examples["serial"][slots] >= state.header["evicted"])]
+    rivals = slots[np.isin(examples["key"][slots], examples["key"][outranked]) & (examples["is_machine"][slots] == 0)]
+    latest = dict(zip(examples["key"][rivals].tolist(), rivals.tolist(), strict=True))
+    for slot in outranked.tolist():
+        if latest.get(int(examples["key"][slot]), MISSING) <= slot:
+            # Whether a person's sample was a fair one is no longer known.
+            examples["bias"][slot] = FAIR if examples["is_machine"][slot] else SELECTED
 
 
 def _most_frequent(state: AnyState, most: float) -> Flags:

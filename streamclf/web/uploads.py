@@ -24,6 +24,7 @@ from streamclf.common import turns
 from streamclf.common.limits import MAX_ID_LENGTH
 from streamclf.errors import InputError, StreamclfError
 from streamclf.files import Columns, Layout, Table, open_table, read_examples, writers
+from streamclf.files.descriptions import read_descriptions
 from streamclf.files.input_file import open_input, unpacked_name
 from streamclf.files.table import Batch
 from streamclf.web import preview
@@ -65,16 +66,26 @@ class Upload:
                 file.write(chunk)
 
     @contextmanager
-    def table(self) -> Iterator[Table]:
+    def _reading(self) -> Iterator[None]:
         try:
             with open_input(str(self.path), self.layout.encoding) as file:
                 if file.unpacks_past(MAX_FILE_BYTES):
                     raise InputError(_TOO_LARGE, "too_large")
-            with open_table(str(self.path), self.layout) as table:
-                table.rows = _giving_way(table.rows)
-                yield table
+            yield
         except InputError as error:
             raise InputError(self.unlocated(str(error)), error.code) from None
+
+    @contextmanager
+    def table(self) -> Iterator[Table]:
+        with self._reading(), open_table(str(self.path), self.layout) as table:
+            table.rows = _giving_way(table.rows)
+            yield table
+
+    def descriptions(self) -> list[dict[str, str]]:
+        """As the messages that `describe` takes."""
+        with self._reading():
+            found = read_descriptions(str(self.path), self.layout.encoding)
+        return [{"label": label, "text": text} for label, text in found.items()]
 
     def unlocated(self, message: str) -> str:
         """The message, without the folder that the file is in on this server."""
@@ -145,6 +156,10 @@ def routes(backend: Backend) -> APIRouter:
         # It is never stopped, so that closing a page never teaches half a file.
         done = await start(model, request, teaching.run, threading.Event())
         return StreamingResponse(teaching.lines(done), media_type="application/x-ndjson")
+
+    @router.post("/descriptions", dependencies=[needs("admin")])
+    async def descriptions(model: str, request: Request) -> Response:
+        return reply(await while_wanted(model, request, lambda _, upload: upload.descriptions()))
 
     @router.post("/predict", dependencies=[needs("predict", creates=True)])
     async def predict(model: str, request: Request) -> Response:

@@ -6,13 +6,9 @@ import { model } from "./model.js";
 
 const LONGEST = 2000;
 
-// Each line is a label, and then perhaps a colon or a tab and its description. `labels describe --file` reads the same.
-const typed = () =>
-  $("described-text")
-    .value.split("\n")
-    .filter((line) => line.trim())
-    .map((line) => line.match(/^\s*(?:- )?(.*?)\s*(?:(?::\s|:$|：|\t)(.*))?$/s))
-    .map(([, label, text = ""]) => ({ label, text: text.trim() }));
+const typed = () => $("described-text").value;
+// The server reads the box as `labels describe --file` reads a file. Its messages call it by this name.
+const read = (text) => model.post("files/descriptions?name=The%20list", new Blob([text]));
 
 async function send(descriptions) {
   const receipts = await model.post("describe", descriptions);
@@ -27,11 +23,15 @@ export async function describeLabel(label) {
   if (text !== undefined) await perform({ call: () => send([{ label, text }]), done: ["Described ", tag(label), "."] });
 }
 
-$("described-text").oninput = () => ($("described-save").disabled = !typed().length);
+$("described-text").oninput = () => ($("described-save").disabled = !typed().trim());
 $("described-save").onclick = async () => {
-  const descriptions = typed();
   $("described-save").disabled = true;
-  const done = `Described ${plural(descriptions.length, "label")}. Try a text on the overview.`;
-  if (await perform({ call: () => send(descriptions), done })) $("described-text").value = "";
+  const call = async () => {
+    const descriptions = await read(typed());
+    await send(descriptions);
+    return descriptions.length;
+  };
+  const done = (count) => `Described ${plural(count, "label")}. Try a text on the overview.`;
+  if (await perform({ call, done })) $("described-text").value = "";
   $("described-text").oninput();
 };

@@ -42,6 +42,7 @@ The labels:
 _TURN_MARK = re.compile(r"<(?=[|｜]|/?s>|(?:start|end)_of_turn>)|\[(?=/?(?:INST|SYSTEM_PROMPT)\])")
 
 # The client would add the machine's system and processor, and an OpenAI account's names from the environment.
+_MOST_USELESS_REPLIES = 20  # In a row. From then on each is a failure, so that callers stop paying for them.
 _HEADERS = frozenset({"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"})
 
 
@@ -75,6 +76,7 @@ class ChatTeacher:
         self.name, self._url, self._timeout, self._key = name, url, timeout, _key(address)
         self._model: Model | Client | None = None
         self._optional: dict[str, Any] = {"temperature": 0}
+        self._useless_replies = 0
         connection = openai.DefaultHttpxClient(
             follow_redirects=False,  # Texts go only where the user said.
             trust_env=address.hostname not in ("localhost", "127.0.0.1", "::1"),  # A proxy is on another machine.
@@ -94,7 +96,10 @@ class ChatTeacher:
         return bound
 
     def __call__(self, item: Any) -> Label | None:
-        """The item's label, NONE if none fits, or None for any other answer. Raises TeacherError if none comes."""
+        """The item's label, NONE if none fits, or None for any other answer.
+
+        Raises TeacherError if no answer comes, or if many in a row name no label.
+        """
         if self._model is None:
             raise InputError("This teacher has no labels. Give it to a Cascade, or call teacher.for_model(model).")
         if not (text := _shown(item, _TEXT_CHARACTERS)).strip():
@@ -107,7 +112,14 @@ class ChatTeacher:
             (words, names[label]) for words, label in _nearest(text, _from_people(self._model)) if label in names
         ]
         reply = self._complete(_messages(text, meanings, examples), _schema(list(names.values())))
-        return {fold_label(name): label for label, name in names.items()}.get(fold_label(_label_in(reply)))
+        answer = {fold_label(name): label for label, name in names.items()}.get(fold_label(_label_in(reply)))
+        self._useless_replies = self._useless_replies + 1 if answer is None else 0
+        if self._useless_replies >= _MOST_USELESS_REPLIES:
+            raise TeacherError(
+                f"The language model at {self._url} has named no label in {self._useless_replies} replies in a row. "
+                f"The last was {self._quoted(reply)!r}. Check that {self.name!r} can answer by a JSON schema."
+            )
+        return answer
 
     def __repr__(self) -> str:
         return f"ChatTeacher({self._url!r}, {self.name!r})"

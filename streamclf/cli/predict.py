@@ -160,6 +160,8 @@ def _predict_file(
     if cascade:
         saved = "" if cascade.failures else f" The model saved {cascade.saved:.0%} of the calls."
         note(f"Made {counted(cascade.calls, 'call')} to the language model.{saved}")
+        if cascade.calls and not cascade.failures and outcomes["unsure"] == outcomes.total() - outcomes["empty"]:
+            raise StreamclfError("The language model named no label. Check that it can answer by a JSON schema.")
 
 
 def _print_rows(table: Table, answered: Answered, as_json: bool, on_screen: bool) -> None:

@@ -62,5 +62,5 @@ def teacher(
         refuse_unknown(client, unless_first=True)
         chat, stopping = chat.for_model(client), run_as_service()
         logging.getLogger("streamclf").info("Teaching %r with %s, up to %d calls a day.", model, llm, per_day)
-        QueueTeacher(Server(redis_url, model), chat, chat.name, Limits(at_once, per_day), stopping).run()
+        QueueTeacher(Server(redis_url, model), client, chat, chat.name, Limits(at_once, per_day), stopping).run()
     logging.getLogger("streamclf").info("Stopped.")

@@ -55,6 +55,7 @@ class Client:
     relabel = _blocking(AsyncClient.relabel)
     forget_source = _blocking(AsyncClient.forget_source)
     erase = _blocking(AsyncClient.erase)
+    has_erased = _blocking(AsyncClient.has_erased)
     describe = _blocking(AsyncClient.describe)
     rename = _blocking(AsyncClient.rename)
     retire = _blocking(AsyncClient.retire)

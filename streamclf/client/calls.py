@@ -176,6 +176,10 @@ class AsyncClient:
         """Remove an id's or a source's texts from the model and from all of Redis. Returns how many there were."""
         return (await self.operate("erase", id=id, source=source)).count or 0
 
+    async def has_erased(self, fingerprint: bytes) -> bool:
+        """Whether the model refuses an item as erased. See `streamclf.common.fingerprints.identity`."""
+        return bool(fingerprint and (await self._search(erased=fingerprint.hex())).total)
+
     async def describe(self, descriptions: Mapping[Label, str] | Iterable[Label]) -> None:
         """Say what labels mean, so that they are answered before they have examples. The status lists them."""
         pairs = checked_descriptions(descriptions).items()

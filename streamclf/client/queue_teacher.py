@@ -13,6 +13,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
+from streamclf.client.blocking import Client
+from streamclf.common.fingerprints import identity
 from streamclf.errors import TeacherError
 from streamclf.messages import Feedback
 from streamclf.results import Label
@@ -28,18 +30,23 @@ POLL_SECONDS, LONGEST_PAUSE = 1.0, 300.0
 logger = logging.getLogger("streamclf")
 
 
+class _Erased(Exception):
+    """The request has an erased text, which must not be sent anywhere."""
+
+
 class QueueTeacher:
     """Labels a model's review queue with `teacher`'s answers, under the name `source`, until `stopping` is set."""
 
     def __init__(
         self,
         server: Server,
+        client: Client,
         teacher: Callable[[Any], Label | None],
         source: str,
         limits: Limits,
         stopping: threading.Event,
     ) -> None:
-        self._server, self._teacher, self._source = server, teacher, source
+        self._server, self._client, self._teacher, self._source = server, client, teacher, source
         self._limits, self._stopping = limits, stopping
         self._failed: deque[str] = deque(maxlen=100)  # These requests are tried last.
         self._pause, self._paused_until = 0.0, 0.0
@@ -91,12 +98,18 @@ class QueueTeacher:
             allowance.take(link, name, self._limits)
             finish(claims.claim(link, name, machine=True, holding=item.request))
 
-        call: Future[Label | None] = self._threads.submit(self._teacher, item.fields or item.text)
+        call: Future[Label | None] = self._threads.submit(self._ask, item.fields or item.text)
         while wait([call], claims.CLAIM_SECONDS / 3).not_done:
             self._persist(renew)
         try:
             label, self._pause = call.result(), 0.0
-        except (TeacherError, UnavailableError) as cause:  # A prompt needs a worker too.
+        except _Erased:
+            allowance.refund(link, name)
+            allowance.note_asked(link, item.request)
+            return
+        except (TeacherError, UnavailableError) as cause:
+            if isinstance(cause, UnavailableError):  # What comes before a call needs a worker.
+                self._persist(lambda: allowance.refund(link, name))
             error = cause if isinstance(cause, TeacherError) else TeacherError(str(cause))
             self._pause = min(LONGEST_PAUSE, 2 * self._pause or POLL_SECONDS)
             self._paused_until = time.monotonic() + max(self._pause, error.wait)
@@ -112,6 +125,11 @@ class QueueTeacher:
             feedback = Feedback(request=item.request, label=label, via=item.via, source=self._source, machine=True)
             self._persist(lambda: finish(claims.decide(link, name, item.request, feedback)))
         allowance.note_asked(link, item.request)
+
+    def _ask(self, content: Any) -> Label | None:
+        if self._client.has_erased(identity(content)):
+            raise _Erased
+        return self._teacher(content)
 
     def _persist(self, step: Callable[[], object]) -> None:
         """An answer has been paid for, so it outwaits an outage of Redis."""

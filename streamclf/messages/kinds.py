@@ -99,6 +99,8 @@ class Search(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     offset: Annotated[int, Meta(ge=0, le=1 << 32)] = 0
     limit: Annotated[int, Meta(ge=0, le=1 << 32)] = 100
     newest: bool = False
+    # In place of all that, `total` says whether the text with this fingerprint was erased.
+    erased: Annotated[str, Meta(pattern="^([0-9a-f]{2}){1,64}$")] | None = None
 
     def __post_init__(self) -> None:
         if self.among == "curve" and self.label is None:

@@ -89,6 +89,11 @@ class InspectableModel(ModelContainer):
         has_own_vector = len(matrix) and not (encoded and self.settings.encoder)
         return remembered.handle_prefix(encoded, matrix[0] if has_own_vector else np.zeros(0, np.float32))
 
+    def has_erased(self, fingerprint: bytes) -> bool:
+        """Whether it refuses an item as erased. See `streamclf.common.fingerprints.identity`."""
+        with self._lock:
+            return self._engine.erased.has_all([fingerprint])
+
     def recall_curve(self, label: Label) -> list[RecallPoint]:
         """A label's precision against its recall, on the latest audits and samples, as its threshold falls."""
         with self._lock:

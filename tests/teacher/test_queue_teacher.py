@@ -10,6 +10,7 @@ from streamclf.client import queue_teacher
 from streamclf.client.queue_teacher import QueueTeacher
 from streamclf.llm import ChatTeacher
 from streamclf.store.connection.server import Server
+from streamclf.store.errors import UnavailableError
 from streamclf.store.serving.allowance import Limits
 from tests.servers import eventually
 from tests.service import command, key
@@ -34,7 +35,7 @@ def teaching(chat, client, redis_url):
     @contextmanager
     def running(at_once=1, per_day=100):
         ask, stopping = ChatTeacher(chat.url, "small", retries=0).for_model(client), threading.Event()
-        teacher = QueueTeacher(Server(redis_url, "default"), ask, "small", Limits(at_once, per_day), stopping)
+        teacher = QueueTeacher(Server(redis_url, "default"), client, ask, "small", Limits(at_once, per_day), stopping)
         thread = threading.Thread(target=teacher.run)
         thread.start()
         try:
@@ -140,3 +141,26 @@ def test_the_compose_service_teaches_and_leaves_people_their_audits(chat, client
 
 def test_the_command_needs_a_url(redis_url):
     assert "Give both --llm-url and --llm" in command(redis_url, "teacher", "--llm", "small", check=False).output
+
+
+def test_an_erased_text_that_comes_again_is_not_sent_and_uses_no_call(teaching, chat, client, raw):
+    client.learn("my secret ticket", "bug", id="t")
+    client.erase("t")
+    client.predict("My  secret ticket")
+    assert len(client.review()) == len(TEXTS) + 1
+    with teaching():
+        eventually(lambda: raw.zcard(key("teacher:asked")) == len(TEXTS) + 1)
+    assert (sorted(chat.texts), int(raw.hget(key("teacher:spent"), "calls"))) == (sorted(TEXTS), len(TEXTS))
+
+
+def test_a_turn_that_finds_no_worker_uses_no_call(teaching, chat, client, monkeypatch):
+    outages, has_erased = [UnavailableError("No worker answered.")] * 3, type(client).has_erased
+
+    def after_an_outage(*arguments):
+        if outages:
+            raise outages.pop()
+        return has_erased(*arguments)
+
+    monkeypatch.setattr(type(client), "has_erased", after_an_outage)
+    with teaching(per_day=len(TEXTS)):
+        assert_all_learnt_once(client)

@@ -10,7 +10,9 @@ if not redis.call('ZSCORE', leases, caller) then
   calls = tonumber(day) == today and tonumber(calls) or 0
   if calls >= per_day then return 'spent' end
   if redis.call('ZCARD', leases) >= at_once then return 'busy' end
-  redis.call('HSET', spent, 'day', today, 'calls', calls + 1)
+  if tonumber(day) ~= today then redis.call('DEL', spent) end
+  -- The caller's own field shows that its call was counted today, and so can be refunded.
+  redis.call('HSET', spent, 'day', today, 'calls', calls + 1, caller, 1)
 end
 redis.call('ZADD', leases, time + seconds, caller)
 return 'granted'

@@ -29,6 +29,12 @@ def give_back(link: BlockingLink, caller: str) -> None:
     link.call("ZREM", link.keys[_LEASES], caller)
 
 
+def refund(link: BlockingLink, caller: str) -> None:
+    """The caller's latest call was not made after all."""
+    if link.call("HDEL", link.keys[_SPENT], caller):
+        link.call("HINCRBY", link.keys[_SPENT], "calls", -1)
+
+
 def note_asked(link: BlockingLink, request: str) -> None:
     key = link.keys[_ASKED]
     link.calls(("ZADD", key, time.time(), request), ("ZREMRANGEBYRANK", key, 0, -_KEPT_REQUESTS - 1))

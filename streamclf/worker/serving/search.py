@@ -15,6 +15,9 @@ MAX_PAGE_BYTES = 4 << 20  # A page ends early at either limit, and its `next` sa
 
 
 def search(borrow: Callable[[], AbstractContextManager[Model]], wanted: Search, request: str) -> Found:
+    if wanted.erased:
+        with borrow() as model:
+            return Found(request, [], [], int(model.has_erased(bytes.fromhex(wanted.erased))), None)
     if wanted.among == "curve":
         with borrow() as model:
             curve = model.recall_curve(str(wanted.label))

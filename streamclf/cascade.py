@@ -1,5 +1,6 @@
 """A model that answers where it is sure, and learns the rest from a teacher."""
 
+import inspect
 import logging
 import threading
 from collections import Counter, OrderedDict
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from streamclf import frames
 from streamclf.client import AsyncClient, Client, PredictionList
 from streamclf.client.items import builtin
-from streamclf.common.fingerprints import digest
+from streamclf.common.fingerprints import digest, identity
 from streamclf.core.confidence.deferral import Deferral
 from streamclf.core.text.items import encode_item, readable
 from streamclf.errors import InputError, TeacherError
@@ -31,6 +32,7 @@ _FAILURES_IN_A_ROW, _PAUSE_SECONDS = 3, 30.0
 _SETTINGS_SECONDS = 5.0
 _FEW_EXAMPLES = 5  # Against `min_confidence`, the odds of a label with about so many count for half.
 _SEARCHED_CHARACTERS = 200
+_NOT_ASYNC = "A teacher must return its label, and cannot be async. Wrap it: lambda text: asyncio.run(teacher(text))."
 
 logger = logging.getLogger("streamclf")
 
@@ -81,6 +83,8 @@ class Cascade:
     def __init__(self, model: "Model | Client", teacher: Teacher, *, at_once: int = 1) -> None:
         if isinstance(model, AsyncClient) or not hasattr(model, "predict_many") or not callable(teacher):
             raise InputError("A Cascade takes a model or a Client, and a function from an item to its label.")
+        if inspect.iscoroutinefunction(teacher):
+            raise InputError(_NOT_ASYNC)
         if not isinstance(at_once, int) or at_once < 1:
             raise InputError("at_once is a whole number, 1 or more.")
         self.model, self._at_once = model, at_once
@@ -109,6 +113,9 @@ class Cascade:
         self, texts: Iterable[Any], *, ids: Any = None, vectors: Any = None, **options: Any
     ) -> PredictionList:
         """Like `predict`. The model learns as the batch goes, so later items need fewer calls."""
+        known = ("explain", "review", "top") if isinstance(self.model, Client) else ("explain", "review")
+        if unknown := options.keys() - known:
+            raise InputError(f"This cascade has no option {min(unknown)!r}. It has {', '.join(known)}.")
         items, answers = frames.items_from(texts), PredictionList()
         columns = {"ids": None if ids is None else frames.column_from(ids, "ids")}
         columns["vectors"] = None if vectors is None else frames.vectors_from(vectors)
@@ -147,8 +154,9 @@ class Cascade:
     def _predicted(self, items: Sequence[Any], ids: Any, vectors: Any, options: dict[str, Any]) -> list[Prediction]:
         if isinstance(self.model, Client):
             return self.model.predict_many(items, ids=ids, vectors=vectors, **options)
-        predictions = self.model.predict_many(items, vectors=vectors, **options)
-        self.model.observe_summary(self.model.summarise(items, predictions))  # As a worker does.
+        predictions = self.model.predict_many(items, vectors=vectors, explain=options.get("explain", False))
+        shown = items if options.get("review", True) else [""] * len(items)  # The report may quote some.
+        self.model.observe_summary(self.model.summarise(shown, predictions))  # As a worker does.
         return list(map(copy, predictions))
 
     def _report(self) -> Report:
@@ -215,15 +223,17 @@ class Cascade:
         question = self._questions.get(key)
         if not (question and question.is_learnt):
             return None
-        content = _content(item)
-        examples = self.model.examples(label=question.label, words=readable(content)[:_SEARCHED_CHARACTERS])
-        return None if any(_content(each.text) == content for each in examples) else question
+        examples = self.model.examples(label=question.label, words=readable(_content(item))[:_SEARCHED_CHARACTERS])
+        return None if any(_key(each.text or each.vector) == key for each in examples) else question
 
     def _call(self, question: _Question, request: _Request) -> None:
         """The answer is taught at once, so that an interruption wastes none."""
+        if monotonic() < self._paused_until:
+            return
+        if self.model.has_erased(_identity(request.item)):  # It must not be sent anywhere.
+            question.failed = False
+            return
         with self._lock:
-            if monotonic() < self._paused_until:
-                return
             self.calls += 1
         try:
             label = builtin(self._teacher(request.item))
@@ -233,6 +243,9 @@ class Cascade:
             question.failed, self._failures_in_a_row = False, 0
             if isinstance(label, str | int):
                 self._teach(question, request, label)
+            elif inspect.iscoroutine(label):
+                label.close()
+                raise InputError(_NOT_ASYNC)
             elif label is not None:
                 logger.warning("The teacher gave %s. A label is a string or an integer.", type(label).__name__)
 
@@ -287,12 +300,20 @@ def _content(item: Any) -> bytes:
         return b""
 
 
+def _identity(item: Any) -> bytes:
+    """By which the model knows an erased item."""
+    try:
+        return identity(encode_item(builtin(item) or ""))
+    except InputError:  # A vector.
+        return identity(None, builtin(item))
+
+
 def _key(item: Any) -> bytes:
     """Empty for a blank text, which is not worth a call."""
     try:
         content = encode_item(builtin(item) or "")
     except InputError:  # A vector.
-        content = repr(builtin(item)).encode()
+        return _identity(item)
     return digest(content) if content.strip() else b""
 
 

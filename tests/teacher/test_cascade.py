@@ -13,7 +13,7 @@ from streamclf.core.confidence.deferral import Deferral
 from streamclf.llm import ChatTeacher
 from tests.examples import accuracy, stream
 from tests.service import command
-from tests.teacher.chat_server import HANG_UP, OVERLOADED, error
+from tests.teacher.chat_server import HANG_UP, OVERLOADED, completion, error
 
 
 class Recorded:
@@ -308,3 +308,60 @@ def test_a_labelled_spreadsheet_is_not_taken_for_the_work_of_people(sheet, clien
     assert "Clear that cell" in command(redis_url, "train", tmp_path / "checked.csv").output
     assert {each.text for each in client.examples(machine=False)} == {row["text"] for row in rows[:2]}
     assert client.wait().basis.kind == "machine"
+
+
+@pytest.mark.parametrize(
+    ("item", "again"),
+    [("my secret card", "My secret  card"), ({"text": "my secret"},) * 2, (["my", "secret"],) * 2, ([0.1, 2.7],) * 2],
+)
+def test_an_erased_item_is_not_sent_to_the_teacher(model, item, again):
+    model.learn_many([item, "app crashes", "card declined"], ["billing", "bug", "billing"], ids=["t", "a", "b"])
+    model.erase(id="t")
+    configure(model, min_confidence=0.99)
+    cascade = Cascade(model, lambda item: "bug")
+    answer = cascade.predict(again)
+    assert (answer.label, answer.by, cascade.calls, cascade.failures) == (None, "model", 0, 0)
+    assert cascade.predict("another text").by == "teacher"
+
+
+def test_a_forgotten_vector_is_asked_about_again(model):
+    cascade = Cascade(model, lambda item: "bug")
+    for _ in range(2):
+        cascade.predict_many([[0.1, 2.7], [3.3, 0.2]], ids=["a", "b"])
+    assert cascade.calls == 2
+    model.forget("a")
+    cascade.predict([0.1, 2.7])
+    assert cascade.calls == 3
+
+
+def test_options_are_taken_or_refused_by_name(model):
+    cascade = Cascade(model, lambda item: "bug")
+    assert cascade.predict("it crashes", review=False, explain=True).label == "bug"
+    with pytest.raises(InputError, match="no option 'reveiw'"):
+        cascade.predict("it crashes", reveiw=False)
+
+
+def test_an_async_teacher_is_refused():
+    async def teacher(text):
+        return "bug"
+
+    with pytest.raises(InputError, match="cannot be async"):
+        Cascade(Classifier(), teacher)
+    with pytest.raises(InputError, match="cannot be async"):
+        Cascade(Classifier(), lambda text: teacher(text)).predict("it crashes")
+
+
+def test_a_teacher_that_answers_only_nonsense_is_soon_given_up(sheet, chat, caplog):
+    chat.always = completion("As a language model, I")
+    result, rows, _ = sheet()
+    assert (result.exit_code, len(rows)) == (1, 501)
+    assert "named no label in 20 replies" in caplog.text and "As a language model" in caplog.text
+    assert len(chat.calls) < 30
+
+
+def test_a_short_file_that_gets_only_nonsense_is_an_error(sheet, chat, tmp_path):
+    chat.always = completion("As a language model, I")
+    (tmp_path / "in.csv").write_text("n,text\n1,card declined\n2,app crashes\n")
+    result, rows, _ = sheet()
+    assert (result.exit_code, len(rows)) == (1, 2)
+    assert "named no label" in result.stderr

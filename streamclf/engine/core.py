@@ -153,8 +153,10 @@ class Engine:
     def judge(self, slots: Ints, answers: Answers = None, column: int = MISSING) -> Records:
         """A COMPARISON of each example with the answer of the model without it. `answers` gets those answers."""
         comparisons, at, answers = np.empty(len(slots), COMPARISON), 0, answers or self.head.new_answers(0, 0)
+        self.state.header["turn"] += 1  # They continue no run, or a long one would make its own label look new.
         while (at := judge_slots(self.state.pinned, slots, at, comparisons, column, answers)) < len(slots):
             self.state = maintenance.with_room_to_teach(self.state)
+        self.state.header["turn"] -= 1
         return comparisons
 
     def answers_without(self, slots: Ints) -> Predictions:

@@ -147,3 +147,12 @@ def test_noise_does_not_make_the_shares_pay():
     noise = [" ".join(f"{chance.getrandbits(20):x}" for _ in range(12)) for _ in range(2000)]
     model.learn_many(noise, chance.choices(["label0", "label1"], k=2000))
     assert model._engine.state.shares["gain"][0] < 3
+
+
+def test_a_run_that_outgrows_its_label_is_still_judged():
+    texts, labels = stream(2400, 20, signal=0.5)
+    model = trained(Classifier(), texts[:2000], labels[:2000])
+    model.learn_many(texts[2000:2150], ["label0"] * 150)
+    engine = model._engine
+    engine.unteach(run := np.arange(2000, 2150, dtype=np.int32))
+    assert np.median(engine.judge(run)["support"]) < -2

@@ -18,7 +18,7 @@ from streamclf.results import Label, Observation
 
 _STEP = 50  # Observations from one look to the next.
 _WINDOW, _REFERENCE = 400, 800  # The latest observations, and the labels that they are compared with.
-_ALARM, _CALM = 3.6, 1.0  # Standard errors.
+_ALARM, _CALM = 4.0, 1.0  # Standard errors.
 _LOWEST_RANK = 0.02  # Ranks below this share count alike, since few labels have them.
 _MEASURED_ANEW = 60  # Audits or samples of the changed traffic.
 _SELECTED, _NOTABLE = 8.0, 0.05  # Nats: in all, and for each sample. Labels come late, so they always differ a little.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamclf.core.compiled import Key, inlined, kernel, signed, unsigned
+from streamclf.core.compiled import Key, entry, inlined, signed, unsigned
 from streamclf.core.text.tokens import extend
 from streamclf.engine.head import AnyState, Scored
 
@@ -17,7 +17,7 @@ def _lot(key: Key) -> float:
     return float((extend(extend(_SEED, key), key) >> unsigned(11)) / 2**53)
 
 
-@kernel
+@entry
 def _boost(state: AnyState, scored: Scored) -> float:
     """How many times as often as usual the item just scored is drawn.
 

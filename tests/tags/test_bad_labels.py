@@ -2,9 +2,13 @@ import copy
 import io
 import random
 
+import numpy as np
 import pytest
 
 from streamclf import InputError
+from streamclf.engine.guard.challenger import beats_luck, challenge
+from streamclf.engine.guard.monitor import SAMPLES
+from streamclf.engine.loops.replaying import COMPARISON
 from streamclf.models import load
 from tests.examples import stream
 from tests.tags.tickets import file_of, held_out_f1, micro_f1, taught, tickets
@@ -154,3 +158,19 @@ def test_two_labels_that_swap_are_learnt_again(model):
     texts, tags = tickets(2500, seed=3)
     model.learn_many(texts, list(map(swapped, tags)))
     assert held_out_f1(model, swapped) > 0.85
+
+
+def test_giving_several_tags_a_text_does_not_beat_luck():
+    model = taught(*tickets(400, labels=40))
+    slots, found = np.arange(400, dtype=np.int32), np.zeros(400, COMPARISON)
+    found["given"], found["hits"][:80] = 4, 1
+    assert not beats_luck(model._engine, slots, found)
+    found["given"] = 1
+    assert beats_luck(model._engine, slots, found)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_young_model_that_gains_by_learning_alone_changes_no_meaning(seed):
+    model, window = taught(*tickets(550, seed, labels=150)), np.arange(150, 550, dtype=np.int32)
+    meaning = challenge(model._engine, SAMPLES, window, window)
+    assert meaning is not None and (meaning == model._engine.state.labels["meaning"][: len(meaning)]).all()

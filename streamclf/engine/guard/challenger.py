@@ -57,6 +57,11 @@ def challenge(engine: Engine, which: int, slots: Ints, window: Ints) -> Ints | N
     wins = gain > _MARGIN and (
         beats_luck(engine, evidence, ours) or _depend(serving["answer"], examples["label"][evidence])
     )
+    present = engine.state.labels["meaning"][: len(whole)].copy()
+    if wins and (whole != present).any():
+        # The challenger also learns the examples. If that alone explains its lead, no meaning has changed.
+        unmoved = np.log(likelihoods(engine, _try_meaning(engine, present, evidence)))
+        whole = whole if (np.log(likelihoods(engine, ours)) - unmoved)[is_late].sum() > _MARGIN / 2 else present
 
     examples["held"][everything] = flags["held"]
     engine.relearn(everything)
@@ -89,7 +94,7 @@ def beats_luck(engine: Engine, slots: Ints, found: Records) -> bool:
     """Whether the answers are right far more often than the commonest label would be."""
     rows, places, _ = engine.head.tags(engine.state, slots)
     luck = np.bincount(rows["label"][places]).max() / len(slots)
-    hits = (found["hits"] > 0).sum() / max((found["given"] > 0).sum(), len(slots) / 2)
+    hits = found["hits"].sum() / max(found["given"].sum(), len(slots) / 2)  # Each tag that is given has that luck.
     return bool(hits > luck + 3 * np.sqrt(luck * (1 - luck) / len(slots)))
 
 

@@ -25,7 +25,7 @@ def test_new_topics_raise_the_alarm_without_a_label():
     later = with_new_topics(3000, 2)
     assert np.mean(model.predict_many(later[0]).audits) == pytest.approx(0.09, abs=0.02)
     answered, right = serve(model, *later, audits=False, reviews=False)
-    assert right > 0.9 and answered > 0.2
+    assert right > 0.9 and answered > 0.3
 
 
 def test_the_alarm_ends_when_the_traffic_is_as_before_or_has_been_labelled():

@@ -11,6 +11,7 @@ from streamclf.engine.evidence.selection import checked_answers, evidence_of, la
 
 STRIDE = 64  # Training messages from one setting to the next.
 CAUTION = 2.6  # How many times as often the model is taken to err on changed traffic, until labels say otherwise.
+_SUREST = 0.35  # Of changed traffic. Caution spares this share, in which a new topic is seldom found.
 _POSITIVES = 300  # The latest examples of a label, from which its recall is estimated.
 
 
@@ -43,6 +44,8 @@ def set_precision_threshold(engine: Engine) -> None:
     factors = factors_of(checked, CAUTION if is_changed else 1.0)
     routing["threshold"], routing["promised"] = threshold_for(precision, factors, traffic.astype(np.float64), checked)
     routing["samples"] = len(checked.confidences)
+    if is_changed and len(traffic) and not checked.errors[: len(drawn)].any():  # No audit speaks against that yet.
+        routing["threshold"] = min(routing["threshold"], max(np.quantile(traffic, 1 - _SUREST), precision))
 
 
 def fair_slots(engine: Engine) -> Ints:

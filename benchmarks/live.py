@@ -101,7 +101,7 @@ def run(corpora: list[Corpus], opener: Opener = in_the_library) -> None:
             "precision, %": ".1f",
             "of the best in hindsight": ".2f",
         },
-        (_recall_row(each) for corpus in large for each in (corpus, _thinned(corpus)) if _is_rare_enough(each)),
+        (_recall_row(each) for corpus in large for each in _as_is_and_thinned(corpus) if _is_rare_enough(each)),
     )
 
 
@@ -169,11 +169,13 @@ def _rarest(corpus: Corpus) -> str:
     return min(corpus.classes, key=corpus.labels.count)
 
 
-def _thinned(corpus: Corpus) -> Corpus:
+def _as_is_and_thinned(corpus: Corpus) -> Iterator[Corpus]:
     label = _rarest(corpus)
     own = [row for row, each in enumerate(corpus.labels) if each == label]
     dropped = set(own[round(_RARE_SHARE * (len(corpus) - len(own)) / (1 - _RARE_SHARE)) :])
-    return corpus.pick(row for row in range(len(corpus)) if row not in dropped or not dropped)
+    yield corpus
+    if dropped:
+        yield corpus.pick(row for row in range(len(corpus)) if row not in dropped)
 
 
 def _is_rare_enough(corpus: Corpus) -> bool:

@@ -15,6 +15,7 @@ import click
 from benchmarks import traffic
 from streamclf import Classifier, Client
 from streamclf.models import Model
+from streamclf.store.errors import UnavailableError
 from streamclf.store.training import snapshots
 from streamclf.worker.edits import admin
 from tests.servers import RedisServer, cluster, eventually
@@ -37,6 +38,12 @@ class Tenant:
         self._taught_before: dict[str, int] = {}  # By request.
         self._url, self._has_erased = url, False
         self.link.call("XGROUP", "CREATE", key("predictions", name), "audit", "0", "MKSTREAM")
+
+    def has_workers(self) -> bool:
+        try:
+            return bool(self.client.status().workers)
+        except UnavailableError:  # A Cluster stays down for some seconds after a restart, and `status` does not wait.
+            return False
 
     def await_answers(self) -> None:
         self.client.send("predict", [{"text": "", "review": False, "counted": False}])
@@ -149,7 +156,7 @@ def run(
         for turn in range(kills):
             chosen = [tenants[(turn * each_turn + place) % models] for place in range(each_turn)]
             for tenant in chosen:
-                eventually(lambda tenant=tenant: tenant.client.status().workers, timeout=300)
+                eventually(tenant.has_workers, timeout=300)
                 tenant.await_answers()
                 tenant.send(rows, plain=True)
             restarted = rng.choice(servers) if turn in restart_turns else None

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from streamclf import Classifier, InputError, Tagger
+from streamclf.engine.scoreboard import MACHINE
 from tests.evidence.team import holds, machine, routing_model, serve, traffic, true_accuracy, unchecked
 from tests.examples import reloaded, saved, stream, trained
 from tests.tags.tickets import taught, tickets
@@ -217,3 +218,14 @@ def test_audits_that_come_sorted_by_label_all_count():
     model, rows = routing_model(), sorted(zip(*traffic(200, 1), strict=True), key=lambda row: row[1])
     model.learn_many(*zip(*rows, strict=True), via="audit")
     assert model.report().basis.audits == 200 and holds(model.report().accuracy_interval, true_accuracy(model))
+
+
+def test_a_model_that_a_machine_has_changed_answers_with_more_care():
+    thresholds = []
+    for by_machine in (False, True):
+        model = routing_model()
+        model.learn_many(*traffic(4000, 1), machine=True)
+        model._engine.scoreboard.header["entries"][MACHINE] *= by_machine
+        model.precision = 0.94
+        thresholds.append(model.report().routing.threshold)
+    assert thresholds[1] > thresholds[0]

@@ -8,9 +8,11 @@ from streamclf.core.confidence.routing import factors_of, threshold_for
 from streamclf.core.memory.examples import AUDIT, FAIR, in_use, present_slots
 from streamclf.engine.core import Engine
 from streamclf.engine.evidence.selection import checked_answers, evidence_of, latest, weights_of
+from streamclf.engine.scoreboard import MACHINE
 
 STRIDE = 64  # Training messages from one setting to the next.
 CAUTION = 2.6  # How many times as often the model is taken to err on changed traffic, until labels say otherwise.
+_UNCHECKED = 0.25  # How many more errors are allowed for, if a machine gave nearly all the labels.
 _SUREST = 0.35  # Of changed traffic. Caution spares this share, in which a new topic is seldom found.
 _POSITIVES = 300  # The latest examples of a label, from which its recall is estimated.
 
@@ -42,6 +44,9 @@ def set_precision_threshold(engine: Engine) -> None:
         drawn = drawn[drawn["via"] == AUDIT]
     checked = checked_answers(engine, drawn, chosen)
     factors = factors_of(checked, CAUTION if is_changed else 1.0)
+    if evidence.kind != "machine":  # A machine's labels change the model without checking it.
+        unchecked = min(engine.scoreboard.header["entries"][MACHINE] / max(engine.state.header["serial"], 1), 1.0)
+        factors = factors._replace(means=factors.means * (1 + _UNCHECKED * unchecked))
     routing["threshold"], routing["promised"] = threshold_for(precision, factors, traffic.astype(np.float64), checked)
     routing["samples"] = len(checked.confidences)
     if is_changed and len(traffic) and not checked.errors[: len(drawn)].any():  # No audit speaks against that yet.

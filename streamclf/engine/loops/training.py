@@ -27,6 +27,7 @@ PRACTICE = 3  # Remembered examples for each row of a sorted run, and for each m
 _BLUNDER = (
     0.97  # A model that people have calibrated, and that is so sure of another label, is right more than a machine.
 )
+_FEW_CLASSES = 3  # Among more, blunders are spread too thinly to harm any one.
 _TRUSTED = 50  # Examples. Until a label has so many, the model may be sure only because it does not know it.
 _TEMPLATE_COPIES, _TEMPLATE_SHARE = 16, 0.005
 _PAIRS_IN_PASSAGE = 8  # At least. A passage of boilerplate is read as one word.
@@ -99,12 +100,25 @@ def _step_of(example: Record) -> int:
 
 
 @inlined
+def _is_blunder(state: AnyState, example: Record, compared: Comparison) -> bool:
+    """Whether a machine's label is likelier a stray one than right, by a model that people have calibrated."""
+    # The guard must see what labels under trial would do, or it could not report them.
+    if not (
+        example.is_machine and example.skips_fit and example.trial == MISSING and state.head.NONE_COLUMN == MISSING
+    ):
+        return False
+    classes = 0
+    for label in state.labels:
+        classes += label.count > 0
+    is_known = state.labels[example.column].count >= _TRUSTED
+    return bool(classes <= _FEW_CLASSES and compared.own < _BLUNDER and is_known)
+
+
+@inlined
 def _says_nothing(state: AnyState, example: Record, compared: Comparison) -> bool:
-    """Its own answers would make a model sure of its mistakes, and a machine's blunders sure of nothing."""
-    is_blunder = example.is_machine and example.skips_fit and compared.rival >= _BLUNDER
-    is_blunder &= example.trial == MISSING  # The guard must see what they would do, or it could not report them.
+    """Its own answers would make a model sure of its mistakes, and blunders would make it sure of nothing."""
     is_echo = example.bias == ECHOED and is_exact(compared)
-    return bool(example.bias == OUTRANKED or is_echo or (is_blunder and state.labels[example.column].count >= _TRUSTED))
+    return bool(example.bias == OUTRANKED or is_echo or _is_blunder(state, example, compared))
 
 
 @kernel

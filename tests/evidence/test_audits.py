@@ -4,7 +4,7 @@ import pytest
 from streamclf import Classifier, InputError, Tagger
 from streamclf.engine.scoreboard import MACHINE
 from tests.evidence.team import holds, machine, routing_model, serve, traffic, true_accuracy, unchecked
-from tests.examples import reloaded, saved, stream, trained
+from tests.examples import accuracy, reloaded, saved, stream, trained
 from tests.tags.tickets import taught, tickets
 
 
@@ -229,3 +229,11 @@ def test_a_model_that_a_machine_has_changed_answers_with_more_care():
         model.precision = 0.94
         thresholds.append(model.report().routing.threshold)
     assert thresholds[1] > thresholds[0]
+
+
+def test_a_machine_still_teaches_a_checked_model_what_it_is_unsure_of():
+    two = {"labels": 2, "signal": 0.1, "leak": 0}
+    model, (texts, labels) = trained(Classifier(), *traffic(200, 0, **two)), traffic(2000, 2, **two)
+    before = accuracy(model.predict_many(texts), labels)
+    model.learn_many(*traffic(3000, 1, **two), machine=True)
+    assert accuracy(model.predict_many(texts), labels) > before + 0.05

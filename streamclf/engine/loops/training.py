@@ -24,9 +24,7 @@ from streamclf.engine.scoreboard import Scoreboard
 from streamclf.engine.shares import are_due_a_fit, note_shares
 
 PRACTICE = 3  # Remembered examples for each row of a sorted run, and for each mistake that is no sample.
-_BLUNDER = (
-    0.97  # A model that people have calibrated, and that is so sure of another label, is right more than a machine.
-)
+_BLUNDER = 0.08  # A probability.
 _FEW_CLASSES = 3  # Among more, blunders are spread too thinly to harm any one.
 _TRUSTED = 50  # Examples. Until a label has so many, the model may be sure only because it does not know it.
 _TEMPLATE_COPIES, _TEMPLATE_SHARE = 16, 0.005
@@ -103,9 +101,8 @@ def _step_of(example: Record) -> int:
 def _is_blunder(state: AnyState, example: Record, compared: Comparison) -> bool:
     """Whether a machine's label is likelier a stray one than right, by a model that people have calibrated."""
     # The guard must see what labels under trial would do, or it could not report them.
-    if not (
-        example.is_machine and example.skips_fit and example.trial == MISSING and state.head.NONE_COLUMN == MISSING
-    ):
+    is_checked = example.is_machine and example.skips_fit and example.trial == MISSING
+    if not is_checked or state.head.NONE_COLUMN != MISSING:
         return False
     classes = 0
     for label in state.labels:

@@ -43,7 +43,7 @@ HEADER = np.dtype(
         ("entries", "<i8", (RINGS,)),
         ("age", "<i8", (RINGS,)),  # Examples since each ring's last fair audit or sample.
         ("people", "<f8"),  # People's audits and samples, in a count that fades as a machine's labels come.
-        ("echo", "<f8"),  # See `evidence.echoes`.
+        ("echo", "<f8"),  # See `evidence.standing`.
         ("echo_onset", "<i8"),
         ("has_served", "<i8"),
         ("last_label", "<i8"),

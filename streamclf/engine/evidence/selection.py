@@ -1,5 +1,6 @@
 """The best evidence that there is: people's audits, else their samples, else agreement with a machine."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ def count(entries: Records) -> int:
 def evidence_of(engine: Engine, *, since: int | None = None, wary: bool = False) -> Evidence:
     """It begins at the serial `since`, or with today's traffic. If `wary`, it omits samples that may prove echoes."""
     header, since = engine.scoreboard.header, engine.traffic.header["since"] if since is None else since
-    samples, audits, reviews, machine = (_entries(engine, ring, since) for ring in (SAMPLE, AUDIT, REVIEW, MACHINE))
+    samples, audits, reviews, machine = _entries(engine, since)
     if wary and header["echo"] > SUSPECT:
         samples = samples[samples["serial"] < header["echo_onset"]]
     fair, selected, age = samples[samples["bias"] == FAIR], samples[samples["bias"] == SELECTED], header["age"].tolist()
@@ -58,15 +59,15 @@ def evidence_of(engine: Engine, *, since: int | None = None, wary: bool = False)
     return people
 
 
-def _entries(engine: Engine, ring: int, since: int) -> Records:
-    """Those of the labels that the model still has."""
-    if not len(entries := entries_in(engine.scoreboard, ring)):
-        return entries
+def _entries(engine: Engine, since: int) -> Iterator[Records]:
+    """For each ring, those of the labels that the model still has."""
     labels = engine.state.labels
     is_named = np.append((labels["given"] > 0) | answerable(labels), False)
     is_named[engine.head.NONE_COLUMN] = engine.head.NONE_COLUMN != MISSING
-    kept = is_named[np.where(entries["label"] == MISSING, entries["predicted"], entries["label"])]
-    return entries.compress(kept & (entries["serial"] >= since) if since else kept)
+    for ring in (SAMPLE, AUDIT, REVIEW, MACHINE):
+        entries = entries_in(engine.scoreboard, ring)
+        kept = is_named[np.where(entries["label"] == MISSING, entries["predicted"], entries["label"])]
+        yield entries.compress(kept & (entries["serial"] >= since) if since else kept)
 
 
 def _dated(
@@ -78,9 +79,9 @@ def _dated(
     if not len(drawn):
         return Evidence(kind, drawn, chosen, age, int(engine.traffic.header["requests"]), age >= _STALE, True)
     serials = np.maximum.accumulate(drawn["serial"][drawn["is_first"] > 0]) if count(drawn) else drawn["serial"]
-    latest, span = serials[-FEW_PEOPLE:], max(serials[-1] - serials[0], len(serials))
-    requests = engine.traffic.requests_since(latest)
-    usual_examples, usual_requests = (_USUAL_GAPS * np.ptp(each) / len(latest) for each in (latest, requests))
+    newest, span = serials[-FEW_PEOPLE:], max(serials[-1] - serials[0], len(serials))
+    requests = engine.traffic.requests_since(newest)
+    usual_examples, usual_requests = (_USUAL_GAPS * np.ptp(each) / len(newest) for each in (newest, requests))
     is_expired = age > max(2 * _STALE, span / 2)
     is_stale = age >= max(_STALE, usual_examples) or requests[-1] >= max(_STALE_REQUESTS, usual_requests)
     return Evidence(kind, drawn, chosen, age, int(requests[-1]), bool(is_stale or is_expired), bool(is_expired))

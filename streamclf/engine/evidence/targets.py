@@ -23,8 +23,10 @@ def has_targets(engine: Engine) -> bool:
 
 def set_thresholds(engine: Engine) -> None:
     set_precision_threshold(engine)
-    for column, target in engine.recall_targets().items():
-        engine.state.labels["cut"][column] = _cut_for(engine, column, target)
+    if targets := engine.recall_targets():
+        fair = fair_slots(engine)
+        for column, target in targets.items():
+            engine.state.labels["cut"][column] = _cut_for(engine, fair, column, target)
 
 
 def set_precision_threshold(engine: Engine) -> None:
@@ -60,17 +62,17 @@ def fair_slots(engine: Engine) -> Ints:
     return present_slots(engine.state.memory, is_fair & (examples["is_machine"] == is_machine))
 
 
-def positives(engine: Engine, column: int) -> tuple[Floats, Floats]:
-    """The probability that a label had for each of its latest fair examples, and their weights."""
-    state, slots = engine.state, fair_slots(engine)
+def positives(engine: Engine, slots: Ints, column: int) -> tuple[Floats, Floats]:
+    """The probability that a label had for each of its latest examples among the fair `slots`, and their weights."""
+    state = engine.state
     rows, places, owners = state.head.tags(state, slots)
     is_own = (state.labels["meaning"][rows["column"][places]] == column) & (rows["own"][places] > 0)
     places, slots = places[is_own][-_POSITIVES:], slots[owners[is_own][-_POSITIVES:]]
     return rows["own"][places].astype(np.float64), weights_of(state.memory.examples[slots])
 
 
-def _cut_for(engine: Engine, column: int, target: float) -> float:
-    probabilities, weights = positives(engine, column)
+def _cut_for(engine: Engine, fair: Ints, column: int, target: float) -> float:
+    probabilities, weights = positives(engine, fair, column)
     if len(probabilities) >= FEWEST_POSITIVES:
         return cut_for(target, probabilities, weights)
     # With too few to tell, the label is given wherever the text speaks for it at all.

@@ -109,5 +109,5 @@ class Traffic:
 
 
 def scores_of(records: Records) -> Floats:
-    """How much at home the model is with each of some observations, or of the scoreboard's entries."""
+    """How much at home the model is with each of some observations."""
     return np.asarray(records["familiarity"] + records["confidence"], np.float64)

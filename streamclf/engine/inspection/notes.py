@@ -9,7 +9,7 @@ from streamclf.core.text.items import readable
 from streamclf.engine.core import Engine
 from streamclf.engine.evidence.selection import Evidence
 from streamclf.engine.evidence.standing import FEW_PEOPLE
-from streamclf.engine.evidence.targets import positives
+from streamclf.engine.evidence.targets import fair_slots, positives
 from streamclf.engine.inspection.new_words import new_words
 from streamclf.results import Label, LabelScore, Routing, Traffic
 
@@ -55,11 +55,14 @@ def _unsure_recalls(engine: Engine) -> Iterator[str]:
     for named in engine.settings.recall:
         if engine.names.column(named) == MISSING:
             yield f"The recall target for {named!r} has no effect, since the model has no such label."
-    for column in engine.recall_targets():
+    if not (targets := engine.recall_targets()):
+        return
+    fair = fair_slots(engine)
+    for column in targets:
         name, own, cut = engine.names.by_column()[column], engine.state.thresholds[column], engine.state.labels["cut"]
         if own > cut[column]:
             yield f"The threshold of {own:g} for {name!r} is too high for its recall, which needs {cut[column]:.2g}."
-        if (found := len(positives(engine, column)[0])) < FEW_PEOPLE:
+        if (found := len(positives(engine, fair, column)[0])) < FEW_PEOPLE:
             yield f"The recall target for {name!r} may be missed, since it has too few audits or samples ({found})."
 
 
